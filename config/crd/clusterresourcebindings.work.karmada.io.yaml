@@ -1,0 +1,1239 @@
+# Generated from crates/api. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: clusterresourcebindings.work.karmada.io
+spec:
+  group: work.karmada.io
+  names:
+    categories:
+    - karmada-io
+    - eskadra
+    kind: ClusterResourceBinding
+    plural: clusterresourcebindings
+    shortNames:
+    - crb
+    singular: clusterresourcebinding
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Scheduled")].status
+      name: Scheduled
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="FullyApplied")].status
+      name: FullyApplied
+      type: string
+    - jsonPath: .spec.replicas
+      name: Replicas
+      type: integer
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="FullyApplied")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha2
+    schema:
+      openAPIV3Schema:
+        description: Records where a cluster-scoped template goes, and how it fares there.
+        properties:
+          spec:
+            description: The template, what its policy asks for, and the clusters chosen for it.
+            properties:
+              clusters:
+                description: 'The scheduler''s answer: where the template should run.'
+                items:
+                  description: A cluster and its share.
+                  properties:
+                    components:
+                      description: Its replicas of each component.
+                      items:
+                        description: A cluster's share of one component.
+                        properties:
+                          name:
+                            description: The component.
+                            type: string
+                          replicas:
+                            description: Its replicas there.
+                            format: int32
+                            type: integer
+                        required:
+                        - name
+                        - replicas
+                        type: object
+                      type: array
+                    name:
+                      description: The cluster.
+                      type: string
+                    replicas:
+                      description: Its replicas; none if unset.
+                      format: int32
+                      minimum: 0
+                      type: integer
+                  required:
+                  - name
+                  type: object
+                type: array
+              components:
+                description: The parts of a workload that has several pod templates.
+                items:
+                  description: One pod template of a workload that has several.
+                  properties:
+                    name:
+                      description: Its name within the workload.
+                      maxLength: 32
+                      type: string
+                    replicaRequirements:
+                      description: What one of its replicas needs.
+                      properties:
+                        nodeClaim:
+                          description: The nodes that it can run on.
+                          properties:
+                            hardNodeAffinity:
+                              description: The pod's required node affinity.
+                              properties:
+                                nodeSelectorTerms:
+                                  description: A node must match one of these.
+                                  items:
+                                    description: Tests that a node must all pass.
+                                    properties:
+                                      matchExpressions:
+                                        description: Tests of its labels.
+                                        items:
+                                          description: A test of one label or field of a node.
+                                          properties:
+                                            key:
+                                              description: The label or field.
+                                              type: string
+                                            operator:
+                                              description: In, NotIn, Exists, DoesNotExist, Gt or Lt.
+                                              type: string
+                                            values:
+                                              description: The values to compare with.
+                                              items:
+                                                type: string
+                                              type: array
+                                          required:
+                                          - key
+                                          - operator
+                                          type: object
+                                        type: array
+                                      matchFields:
+                                        description: Tests of its fields.
+                                        items:
+                                          description: A test of one label or field of a node.
+                                          properties:
+                                            key:
+                                              description: The label or field.
+                                              type: string
+                                            operator:
+                                              description: In, NotIn, Exists, DoesNotExist, Gt or Lt.
+                                              type: string
+                                            values:
+                                              description: The values to compare with.
+                                              items:
+                                                type: string
+                                              type: array
+                                          required:
+                                          - key
+                                          - operator
+                                          type: object
+                                        type: array
+                                    type: object
+                                  type: array
+                              required:
+                              - nodeSelectorTerms
+                              type: object
+                            nodeSelector:
+                              additionalProperties:
+                                type: string
+                              description: The pod's node selector.
+                              type: object
+                            tolerations:
+                              description: The pod's tolerations.
+                              items:
+                                description: A pod's toleration, with any operator that the hub admits in a pod.
+                                properties:
+                                  effect:
+                                    description: The taint's effect; empty matches any.
+                                    type: string
+                                  key:
+                                    description: The taint's key; empty matches any.
+                                    type: string
+                                  operator:
+                                    description: Equal (the default) compares the value; Exists ignores it.
+                                    type: string
+                                  tolerationSeconds:
+                                    description: How long a NoExecute taint is borne; for ever if unset.
+                                    format: int64
+                                    type: integer
+                                  value:
+                                    description: The taint's value.
+                                    type: string
+                                type: object
+                              type: array
+                          type: object
+                        priorityClassName:
+                          description: Its priority class.
+                          type: string
+                        resourceRequest:
+                          additionalProperties:
+                            pattern: ^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                            x-kubernetes-int-or-string: true
+                          description: Its requests.
+                          type: object
+                      type: object
+                    replicas:
+                      description: Its replica count.
+                      format: int32
+                      type: integer
+                  required:
+                  - name
+                  - replicas
+                  type: object
+                type: array
+              conflictResolution:
+                default: Abort
+                description: The policy's conflictResolution.
+                enum:
+                - Abort
+                - Overwrite
+                type: string
+              failover:
+                description: The policy's failover.
+                properties:
+                  application:
+                    description: Moves a workload that stays unhealthy in a cluster.
+                    properties:
+                      decisionConditions:
+                        description: When to move it.
+                        properties:
+                          tolerationSeconds:
+                            default: 300
+                            description: How long it may stay unhealthy.
+                            format: int32
+                            minimum: 0
+                            type: integer
+                        type: object
+                      gracePeriodSeconds:
+                        description: The longest wait for a replacement; 600 if unset.
+                        format: int32
+                        minimum: 1
+                        type: integer
+                      purgeMode:
+                        default: Gracefully
+                        description: 'When the old copy goes: Directly at once, Gracefully once replaced, Never until a person says so.'
+                        enum:
+                        - Directly
+                        - Gracefully
+                        - Never
+                        type: string
+                      statePreservation:
+                        description: Status of the old copy to hand to the new one.
+                        properties:
+                          rules:
+                            description: One rule for each label.
+                            items:
+                              description: Turns one status field into a label.
+                              properties:
+                                aliasLabelName:
+                                  description: The label to set.
+                                  pattern: ^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                  type: string
+                                jsonPath:
+                                  description: The field, such as {.checkpoint}, relative to the copy's status.
+                                  type: string
+                              required:
+                              - aliasLabelName
+                              - jsonPath
+                              type: object
+                            type: array
+                        required:
+                        - rules
+                        type: object
+                    required:
+                    - decisionConditions
+                    type: object
+                    x-kubernetes-validations:
+                    - message: 'gracePeriodSeconds needs purgeMode: Gracefully'
+                      rule: '!has(self.gracePeriodSeconds) || self.purgeMode == ''Gracefully'''
+                  cluster:
+                    description: Moves workloads off a failed cluster.
+                    properties:
+                      purgeMode:
+                        default: Gracefully
+                        description: 'When the old copy goes: Directly at once, or Gracefully once replaced.'
+                        enum:
+                        - Directly
+                        - Gracefully
+                        type: string
+                      statePreservation:
+                        description: Status of the old copy to hand to the new one.
+                        properties:
+                          rules:
+                            description: One rule for each label.
+                            items:
+                              description: Turns one status field into a label.
+                              properties:
+                                aliasLabelName:
+                                  description: The label to set.
+                                  pattern: ^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                  type: string
+                                jsonPath:
+                                  description: The field, such as {.checkpoint}, relative to the copy's status.
+                                  type: string
+                              required:
+                              - aliasLabelName
+                              - jsonPath
+                              type: object
+                            type: array
+                        required:
+                        - rules
+                        type: object
+                    type: object
+                type: object
+              gracefulEvictionTasks:
+                description: Clusters that the workload is being evicted from.
+                items:
+                  description: An eviction in progress.
+                  properties:
+                    clustersBeforeFailover:
+                      description: The clusters in use before it began.
+                      items:
+                        type: string
+                      type: array
+                    creationTimestamp:
+                      description: When the eviction began.
+                      format: date-time
+                      type: string
+                    fromCluster:
+                      description: The cluster being left.
+                      type: string
+                    gracePeriodSeconds:
+                      description: The longest wait for a replacement.
+                      format: int32
+                      type: integer
+                    message:
+                      description: The cause, for people.
+                      maxLength: 1024
+                      type: string
+                    preservedLabelState:
+                      additionalProperties:
+                        type: string
+                      description: Labels that carry the old copy's state to its replacement.
+                      type: object
+                    producer:
+                      description: Who started the eviction.
+                      type: string
+                    purgeMode:
+                      description: When the old copy goes.
+                      enum:
+                      - Directly
+                      - Gracefully
+                      - Never
+                      type: string
+                    reason:
+                      description: The cause, as one word for programs.
+                      maxLength: 32
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    replicas:
+                      description: The replicas that ran there.
+                      format: int32
+                      type: integer
+                    suppressDeletion:
+                      description: While true, the old copy stays.
+                      type: boolean
+                  required:
+                  - fromCluster
+                  - reason
+                  - producer
+                  type: object
+                type: array
+              placement:
+                description: The policy's placement.
+                properties:
+                  clusterAffinities:
+                    description: Groups of clusters, tried in order until one fits.
+                    items:
+                      description: A named group of clusters.
+                      properties:
+                        affinityName:
+                          description: Names the group in the binding's status.
+                          maxLength: 32
+                          minLength: 1
+                          pattern: ^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                          type: string
+                        clusterNames:
+                          description: Only these clusters.
+                          items:
+                            type: string
+                          type: array
+                        exclude:
+                          description: Never these clusters.
+                          items:
+                            type: string
+                          type: array
+                        fieldSelector:
+                          description: Only clusters of some providers, regions or zones.
+                          properties:
+                            matchExpressions:
+                              description: Tests that must all hold.
+                              items:
+                                description: A test of a cluster's provider, region or zones.
+                                properties:
+                                  key:
+                                    description: The field to test. A cluster is in a zone if any of its zones is listed.
+                                    enum:
+                                    - provider
+                                    - region
+                                    - zone
+                                    type: string
+                                  operator:
+                                    description: How to test it. NotIn holds when the field is unset.
+                                    enum:
+                                    - In
+                                    - NotIn
+                                    type: string
+                                  values:
+                                    description: The values to look for.
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                          type: object
+                        labelSelector:
+                          description: Only clusters with these labels.
+                          properties:
+                            matchExpressions:
+                              description: Further tests of labels.
+                              items:
+                                description: A test of one label.
+                                properties:
+                                  key:
+                                    description: The label to test.
+                                    pattern: ^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                    type: string
+                                  operator:
+                                    description: How to test it. NotIn and DoesNotExist hold when the label is missing.
+                                    enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                    type: string
+                                  values:
+                                    description: The values for In and NotIn.
+                                    items:
+                                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                                x-kubernetes-validations:
+                                - message: In and NotIn need values; Exists and DoesNotExist take none
+                                  rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                              maxItems: 64
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                type: string
+                              description: Labels that must be present with these values.
+                              maxProperties: 64
+                              type: object
+                              x-kubernetes-validations:
+                              - message: each key must be a valid label key, such as example.com/tier
+                                rule: self.all(key, key.matches('^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                          type: object
+                          x-kubernetes-map-type: atomic
+                        overflowAffinities:
+                          description: Further clusters, used in order for the replicas that the group has no room for.
+                          items:
+                            description: Clusters that take what their group has no room for.
+                            properties:
+                              affinityName:
+                                description: Names these clusters.
+                                maxLength: 32
+                                minLength: 1
+                                pattern: ^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                type: string
+                              clusterNames:
+                                description: Only these clusters.
+                                items:
+                                  type: string
+                                type: array
+                              exclude:
+                                description: Never these clusters.
+                                items:
+                                  type: string
+                                type: array
+                              fieldSelector:
+                                description: Only clusters of some providers, regions or zones.
+                                properties:
+                                  matchExpressions:
+                                    description: Tests that must all hold.
+                                    items:
+                                      description: A test of a cluster's provider, region or zones.
+                                      properties:
+                                        key:
+                                          description: The field to test. A cluster is in a zone if any of its zones is listed.
+                                          enum:
+                                          - provider
+                                          - region
+                                          - zone
+                                          type: string
+                                        operator:
+                                          description: How to test it. NotIn holds when the field is unset.
+                                          enum:
+                                          - In
+                                          - NotIn
+                                          type: string
+                                        values:
+                                          description: The values to look for.
+                                          items:
+                                            type: string
+                                          type: array
+                                      required:
+                                      - key
+                                      - operator
+                                      type: object
+                                    type: array
+                                type: object
+                              labelSelector:
+                                description: Only clusters with these labels.
+                                properties:
+                                  matchExpressions:
+                                    description: Further tests of labels.
+                                    items:
+                                      description: A test of one label.
+                                      properties:
+                                        key:
+                                          description: The label to test.
+                                          pattern: ^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                          type: string
+                                        operator:
+                                          description: How to test it. NotIn and DoesNotExist hold when the label is missing.
+                                          enum:
+                                          - In
+                                          - NotIn
+                                          - Exists
+                                          - DoesNotExist
+                                          type: string
+                                        values:
+                                          description: The values for In and NotIn.
+                                          items:
+                                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                            type: string
+                                          type: array
+                                      required:
+                                      - key
+                                      - operator
+                                      type: object
+                                      x-kubernetes-validations:
+                                      - message: In and NotIn need values; Exists and DoesNotExist take none
+                                        rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                                    maxItems: 64
+                                    type: array
+                                  matchLabels:
+                                    additionalProperties:
+                                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                      type: string
+                                    description: Labels that must be present with these values.
+                                    maxProperties: 64
+                                    type: object
+                                    x-kubernetes-validations:
+                                    - message: each key must be a valid label key, such as example.com/tier
+                                      rule: self.all(key, key.matches('^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                                type: object
+                                x-kubernetes-map-type: atomic
+                            required:
+                            - affinityName
+                            type: object
+                          maxItems: 32
+                          type: array
+                      required:
+                      - affinityName
+                      type: object
+                      x-kubernetes-validations:
+                      - message: each overflow affinityName must be unique, and differ from its group's
+                        rule: '!has(self.overflowAffinities) || self.overflowAffinities.all(a, a.affinityName != self.affinityName && self.overflowAffinities.exists_one(b, a.affinityName == b.affinityName))'
+                      - message: a group with overflowAffinities must select clusters of its own
+                        rule: '!has(self.overflowAffinities) || size(self.overflowAffinities) == 0 || has(self.labelSelector) || has(self.fieldSelector) || has(self.clusterNames) || has(self.exclude)'
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-validations:
+                    - message: each affinityName must be unique
+                      rule: self.all(a, self.exists_one(b, a.affinityName == b.affinityName))
+                  clusterAffinity:
+                    description: The clusters that may be used.
+                    properties:
+                      clusterNames:
+                        description: Only these clusters.
+                        items:
+                          type: string
+                        type: array
+                      exclude:
+                        description: Never these clusters.
+                        items:
+                          type: string
+                        type: array
+                      fieldSelector:
+                        description: Only clusters of some providers, regions or zones.
+                        properties:
+                          matchExpressions:
+                            description: Tests that must all hold.
+                            items:
+                              description: A test of a cluster's provider, region or zones.
+                              properties:
+                                key:
+                                  description: The field to test. A cluster is in a zone if any of its zones is listed.
+                                  enum:
+                                  - provider
+                                  - region
+                                  - zone
+                                  type: string
+                                operator:
+                                  description: How to test it. NotIn holds when the field is unset.
+                                  enum:
+                                  - In
+                                  - NotIn
+                                  type: string
+                                values:
+                                  description: The values to look for.
+                                  items:
+                                    type: string
+                                  type: array
+                              required:
+                              - key
+                              - operator
+                              type: object
+                            type: array
+                        type: object
+                      labelSelector:
+                        description: Only clusters with these labels.
+                        properties:
+                          matchExpressions:
+                            description: Further tests of labels.
+                            items:
+                              description: A test of one label.
+                              properties:
+                                key:
+                                  description: The label to test.
+                                  pattern: ^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                  type: string
+                                operator:
+                                  description: How to test it. NotIn and DoesNotExist hold when the label is missing.
+                                  enum:
+                                  - In
+                                  - NotIn
+                                  - Exists
+                                  - DoesNotExist
+                                  type: string
+                                values:
+                                  description: The values for In and NotIn.
+                                  items:
+                                    pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                    type: string
+                                  type: array
+                              required:
+                              - key
+                              - operator
+                              type: object
+                              x-kubernetes-validations:
+                              - message: In and NotIn need values; Exists and DoesNotExist take none
+                                rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                            maxItems: 64
+                            type: array
+                          matchLabels:
+                            additionalProperties:
+                              pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                              type: string
+                            description: Labels that must be present with these values.
+                            maxProperties: 64
+                            type: object
+                            x-kubernetes-validations:
+                            - message: each key must be a valid label key, such as example.com/tier
+                              rule: self.all(key, key.matches('^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                        type: object
+                        x-kubernetes-map-type: atomic
+                    type: object
+                  clusterTolerations:
+                    description: Cluster taints that do not keep this template away.
+                    items:
+                      description: Accepts the taints that it matches.
+                      properties:
+                        effect:
+                          description: The taint's effect; empty matches any.
+                          type: string
+                        key:
+                          description: The taint's key; empty matches any.
+                          type: string
+                        operator:
+                          description: Equal (the default) compares the value; Exists ignores it.
+                          enum:
+                          - ''
+                          - Equal
+                          - Exists
+                          type: string
+                        tolerationSeconds:
+                          description: How long a NoExecute taint is borne; for ever if unset.
+                          format: int64
+                          type: integer
+                        value:
+                          description: The taint's value.
+                          type: string
+                      type: object
+                    maxItems: 256
+                    type: array
+                  replicaScheduling:
+                    description: How replicas are shared. Without it, every cluster runs them all.
+                    properties:
+                      replicaDivisionPreference:
+                        description: Weighted (the default) splits by weight; Aggregated uses as few clusters as have room.
+                        enum:
+                        - Aggregated
+                        - Weighted
+                        type: string
+                      replicaSchedulingType:
+                        default: Divided
+                        description: Duplicated runs the full count in each cluster; Divided splits it.
+                        enum:
+                        - Duplicated
+                        - Divided
+                        type: string
+                      weightPreference:
+                        description: The weights. Without them, all clusters weigh the same.
+                        properties:
+                          dynamicWeight:
+                            description: Weighs each cluster by the replicas that it has room for, in place of the list.
+                            enum:
+                            - AvailableReplicas
+                            type: string
+                          staticWeightList:
+                            description: A cluster weighs as much as the heaviest entry that matches it. One that no entry matches gets nothing.
+                            items:
+                              description: The weight of some clusters.
+                              properties:
+                                targetCluster:
+                                  description: The clusters that each have this weight.
+                                  properties:
+                                    clusterNames:
+                                      description: Only these clusters.
+                                      items:
+                                        type: string
+                                      type: array
+                                    exclude:
+                                      description: Never these clusters.
+                                      items:
+                                        type: string
+                                      type: array
+                                    fieldSelector:
+                                      description: Only clusters of some providers, regions or zones.
+                                      properties:
+                                        matchExpressions:
+                                          description: Tests that must all hold.
+                                          items:
+                                            description: A test of a cluster's provider, region or zones.
+                                            properties:
+                                              key:
+                                                description: The field to test. A cluster is in a zone if any of its zones is listed.
+                                                enum:
+                                                - provider
+                                                - region
+                                                - zone
+                                                type: string
+                                              operator:
+                                                description: How to test it. NotIn holds when the field is unset.
+                                                enum:
+                                                - In
+                                                - NotIn
+                                                type: string
+                                              values:
+                                                description: The values to look for.
+                                                items:
+                                                  type: string
+                                                type: array
+                                            required:
+                                            - key
+                                            - operator
+                                            type: object
+                                          type: array
+                                      type: object
+                                    labelSelector:
+                                      description: Only clusters with these labels.
+                                      properties:
+                                        matchExpressions:
+                                          description: Further tests of labels.
+                                          items:
+                                            description: A test of one label.
+                                            properties:
+                                              key:
+                                                description: The label to test.
+                                                pattern: ^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                                type: string
+                                              operator:
+                                                description: How to test it. NotIn and DoesNotExist hold when the label is missing.
+                                                enum:
+                                                - In
+                                                - NotIn
+                                                - Exists
+                                                - DoesNotExist
+                                                type: string
+                                              values:
+                                                description: The values for In and NotIn.
+                                                items:
+                                                  pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                                  type: string
+                                                type: array
+                                            required:
+                                            - key
+                                            - operator
+                                            type: object
+                                            x-kubernetes-validations:
+                                            - message: In and NotIn need values; Exists and DoesNotExist take none
+                                              rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                                          maxItems: 64
+                                          type: array
+                                        matchLabels:
+                                          additionalProperties:
+                                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                            type: string
+                                          description: Labels that must be present with these values.
+                                          maxProperties: 64
+                                          type: object
+                                          x-kubernetes-validations:
+                                          - message: each key must be a valid label key, such as example.com/tier
+                                            rule: self.all(key, key.matches('^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                                      type: object
+                                      x-kubernetes-map-type: atomic
+                                  type: object
+                                weight:
+                                  description: Their weight, relative to the other entries.
+                                  format: int64
+                                  minimum: 1
+                                  type: integer
+                              required:
+                              - targetCluster
+                              - weight
+                              type: object
+                            maxItems: 1024
+                            type: array
+                        type: object
+                    type: object
+                  spreadConstraints:
+                    description: How many clusters, regions, zones or providers to use.
+                    items:
+                      description: Bounds the number of groups that the chosen clusters fall into.
+                      properties:
+                        maxGroups:
+                          description: The most groups to use.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        minGroups:
+                          description: The fewest groups to use; 1 if unset.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        spreadByField:
+                          description: Groups clusters by this field; by cluster if neither a field nor a label is given.
+                          enum:
+                          - cluster
+                          - region
+                          - zone
+                          - provider
+                          type: string
+                        spreadByLabel:
+                          description: Groups clusters by the value of this label.
+                          type: string
+                      type: object
+                      x-kubernetes-validations:
+                      - message: spreadByField and spreadByLabel cannot be used together
+                        rule: '!has(self.spreadByField) || !has(self.spreadByLabel)'
+                      - message: maxGroups cannot be below minGroups
+                        rule: self.?maxGroups.orValue(0) == 0 || self.maxGroups >= self.?minGroups.orValue(0)
+                    maxItems: 16
+                    type: array
+                    x-kubernetes-validations:
+                    - message: a spreadByField can be constrained only once
+                      rule: self.all(a, !has(a.spreadByField) || self.exists_one(b, has(b.spreadByField) && a.spreadByField == b.spreadByField))
+                    - message: 'spreading by a field also needs a constraint with spreadByField: cluster'
+                      rule: '!self.exists(c, has(c.spreadByField)) || self.exists(c, has(c.spreadByField) ? c.spreadByField == ''cluster'' : !has(c.spreadByLabel))'
+                  workloadAffinity:
+                    description: Keeps workloads together or apart.
+                    properties:
+                      affinity:
+                        description: Workloads of one group share their clusters.
+                        properties:
+                          groupByLabelKey:
+                            description: Templates with the same value of this label are a group.
+                            maxLength: 317
+                            pattern: ^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                            type: string
+                        required:
+                        - groupByLabelKey
+                        type: object
+                      antiAffinity:
+                        description: Workloads of one group share no cluster.
+                        properties:
+                          groupByLabelKey:
+                            description: Templates with the same value of this label are a group.
+                            maxLength: 317
+                            pattern: ^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                            type: string
+                        required:
+                        - groupByLabelKey
+                        type: object
+                    type: object
+                    x-kubernetes-validations:
+                    - message: affinity and antiAffinity must group by different labels
+                      rule: '!has(self.affinity) || !has(self.antiAffinity) || self.affinity.groupByLabelKey != self.antiAffinity.groupByLabelKey'
+                type: object
+                x-kubernetes-validations:
+                - message: clusterAffinity and clusterAffinities cannot be used together
+                  rule: '!has(self.clusterAffinity) || !has(self.clusterAffinities) || size(self.clusterAffinities) == 0'
+                - message: overflowAffinities need replicas that are Divided by Aggregated or by dynamicWeight
+                  rule: '!has(self.clusterAffinities) || self.clusterAffinities.all(g, !has(g.overflowAffinities) || size(g.overflowAffinities) == 0) || (has(self.replicaScheduling) && self.replicaScheduling.replicaSchedulingType == ''Divided'' && (self.replicaScheduling.?replicaDivisionPreference.orValue('''') == ''Aggregated'' || self.replicaScheduling.?weightPreference.?dynamicWeight.hasValue()))'
+              preserveResourcesOnDeletion:
+                description: The policy's preserveResourcesOnDeletion.
+                type: boolean
+              propagateDeps:
+                description: The policy's propagateDeps.
+                type: boolean
+              replicaRequirements:
+                description: What one replica needs.
+                properties:
+                  namespace:
+                    description: The namespace whose quota it counts against.
+                    type: string
+                  nodeClaim:
+                    description: The nodes that it can run on.
+                    properties:
+                      hardNodeAffinity:
+                        description: The pod's required node affinity.
+                        properties:
+                          nodeSelectorTerms:
+                            description: A node must match one of these.
+                            items:
+                              description: Tests that a node must all pass.
+                              properties:
+                                matchExpressions:
+                                  description: Tests of its labels.
+                                  items:
+                                    description: A test of one label or field of a node.
+                                    properties:
+                                      key:
+                                        description: The label or field.
+                                        type: string
+                                      operator:
+                                        description: In, NotIn, Exists, DoesNotExist, Gt or Lt.
+                                        type: string
+                                      values:
+                                        description: The values to compare with.
+                                        items:
+                                          type: string
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  type: array
+                                matchFields:
+                                  description: Tests of its fields.
+                                  items:
+                                    description: A test of one label or field of a node.
+                                    properties:
+                                      key:
+                                        description: The label or field.
+                                        type: string
+                                      operator:
+                                        description: In, NotIn, Exists, DoesNotExist, Gt or Lt.
+                                        type: string
+                                      values:
+                                        description: The values to compare with.
+                                        items:
+                                          type: string
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  type: array
+                              type: object
+                            type: array
+                        required:
+                        - nodeSelectorTerms
+                        type: object
+                      nodeSelector:
+                        additionalProperties:
+                          type: string
+                        description: The pod's node selector.
+                        type: object
+                      tolerations:
+                        description: The pod's tolerations.
+                        items:
+                          description: A pod's toleration, with any operator that the hub admits in a pod.
+                          properties:
+                            effect:
+                              description: The taint's effect; empty matches any.
+                              type: string
+                            key:
+                              description: The taint's key; empty matches any.
+                              type: string
+                            operator:
+                              description: Equal (the default) compares the value; Exists ignores it.
+                              type: string
+                            tolerationSeconds:
+                              description: How long a NoExecute taint is borne; for ever if unset.
+                              format: int64
+                              type: integer
+                            value:
+                              description: The taint's value.
+                              type: string
+                          type: object
+                        type: array
+                    type: object
+                  priorityClassName:
+                    description: Its priority class.
+                    type: string
+                  resourceRequest:
+                    additionalProperties:
+                      pattern: ^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                      x-kubernetes-int-or-string: true
+                    description: Its requests.
+                    type: object
+                type: object
+              replicas:
+                description: The template's replica count, for a kind that has one.
+                format: int32
+                minimum: 0
+                type: integer
+              requiredBy:
+                description: Bindings whose workloads need this template beside them.
+                items:
+                  description: A binding that needs this template.
+                  properties:
+                    clusters:
+                      description: Its clusters.
+                      items:
+                        description: A cluster and its share.
+                        properties:
+                          components:
+                            description: Its replicas of each component.
+                            items:
+                              description: A cluster's share of one component.
+                              properties:
+                                name:
+                                  description: The component.
+                                  type: string
+                                replicas:
+                                  description: Its replicas there.
+                                  format: int32
+                                  type: integer
+                              required:
+                              - name
+                              - replicas
+                              type: object
+                            type: array
+                          name:
+                            description: The cluster.
+                            type: string
+                          replicas:
+                            description: Its replicas; none if unset.
+                            format: int32
+                            minimum: 0
+                            type: integer
+                        required:
+                        - name
+                        type: object
+                      type: array
+                    name:
+                      description: Its name.
+                      type: string
+                    namespace:
+                      description: Its namespace.
+                      type: string
+                  required:
+                  - name
+                  type: object
+                type: array
+              rescheduleTriggeredAt:
+                description: A time later than the last schedule asks for a new one from scratch.
+                format: date-time
+                type: string
+              resource:
+                description: The template.
+                properties:
+                  apiVersion:
+                    description: Its group and version.
+                    type: string
+                  kind:
+                    description: Its kind.
+                    type: string
+                  name:
+                    description: Its name.
+                    type: string
+                  namespace:
+                    description: Its namespace, which is the binding's own.
+                    type: string
+                  resourceVersion:
+                    description: Its version when this binding was last written.
+                    type: string
+                  uid:
+                    description: Its UID.
+                    type: string
+                required:
+                - apiVersion
+                - kind
+                - name
+                type: object
+              schedulePriority:
+                description: The binding's place in the scheduling queue.
+                properties:
+                  priority:
+                    default: 0
+                    description: Higher goes first.
+                    format: int32
+                    type: integer
+                type: object
+              schedulerName:
+                description: The scheduler that fills in clusters.
+                type: string
+              suspension:
+                description: Holds scheduling or delivery back.
+                properties:
+                  dispatching:
+                    description: Holds changes back from every member.
+                    type: boolean
+                  dispatchingOnClusters:
+                    description: Holds changes back from these members.
+                    properties:
+                      clusterNames:
+                        description: Their names.
+                        items:
+                          type: string
+                        type: array
+                    type: object
+                  scheduling:
+                    description: Stops the scheduler from changing clusters. No policy sets this; it is for outside controllers.
+                    type: boolean
+                type: object
+                x-kubernetes-validations:
+                - message: dispatching and dispatchingOnClusters cannot be used together
+                  rule: '!self.?dispatching.orValue(false) || size(self.?dispatchingOnClusters.?clusterNames.orValue([])) == 0'
+              workloadAffinityGroups:
+                description: The groups that the workload is kept with or apart from.
+                properties:
+                  affinityGroup:
+                    description: The group that it shares clusters with.
+                    type: string
+                  antiAffinityGroup:
+                    description: The group that it shares no cluster with.
+                    type: string
+                type: object
+            required:
+            - resource
+            type: object
+          status:
+            description: The outcome of scheduling and delivery.
+            properties:
+              aggregatedStatus:
+                description: What each cluster reports, by name.
+                items:
+                  description: How the template fares in one cluster.
+                  properties:
+                    applied:
+                      description: Whether it has the current manifest.
+                      type: boolean
+                    appliedMessage:
+                      description: Why it does not, or why that cannot be seen.
+                      type: string
+                    clusterName:
+                      description: The cluster.
+                      type: string
+                    health:
+                      description: The health of its copy.
+                      enum:
+                      - Healthy
+                      - Unhealthy
+                      - Unknown
+                      type: string
+                    replicas:
+                      description: The replicas that it is asked to run. During a move this can be above its share in the spec.
+                      format: int32
+                      type: integer
+                    status:
+                      description: The status of its copy, as last seen.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                  required:
+                  - clusterName
+                  type: object
+                type: array
+              conditions:
+                description: Scheduled and FullyApplied.
+                items:
+                  description: One aspect of an object's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When `status` last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: The cause, for people.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the object that this describes.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: The cause, as one word for programs.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
+                      type: string
+                    type:
+                      description: The aspect, in CamelCase.
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              lastScheduledTime:
+                description: When the scheduler last placed it.
+                format: date-time
+                type: string
+              schedulerObservedGeneration:
+                description: The generation that the scheduler last placed.
+                format: int64
+                type: integer
+              schedulerObservingAffinityName:
+                description: The group of clusterAffinities in use.
+                type: string
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -1,0 +1,55 @@
+//! Admission policies, for the rules that a CRD cannot state because they need the namespace or cover other kinds.
+
+use serde_json::{Value, json};
+
+use crate::keys::label::DELETION_PROTECTED;
+use crate::kinds::{self, ApiKind};
+
+/// Refuses a namespaced policy that selects in another namespace.
+pub const SELECTOR_SCOPE: &str = "selector-scope.eskadra.dev";
+
+/// Each ValidatingAdmissionPolicy, followed by its binding. [`SELECTOR_SCOPE`] comes last, so once it is enforced all are.
+pub fn all() -> Vec<(&'static ApiKind, Value)> {
+    let writes_of = |kinds: &[&ApiKind]| {
+        let rule = |kind: &&ApiKind| json!({"apiGroups": [kind.group], "apiVersions": ["*"], "resources": [kind.plural], "operations": ["CREATE", "UPDATE"]});
+        json!({"resourceRules": kinds.iter().map(rule).collect::<Vec<_>>()})
+    };
+    [
+        policy(
+            "deletion-protection.eskadra.dev",
+            json!({
+                "objectSelector": {"matchLabels": {DELETION_PROTECTED: "Always"}},
+                "resourceRules": [{"apiGroups": ["*"], "apiVersions": ["*"], "resources": ["*"], "operations": ["DELETE"]}],
+            }),
+            "false",
+            &format!("the object is protected; remove its label {DELETION_PROTECTED} first"),
+        ),
+        policy(
+            "binding-scope.eskadra.dev",
+            writes_of(&kinds::BINDING.both()),
+            "object.spec.resource.?namespace.orValue('') == object.metadata.?namespace.orValue('')",
+            "spec.resource.namespace must be the binding's own namespace",
+        ),
+        policy(
+            SELECTOR_SCOPE,
+            writes_of(&[&kinds::PROPAGATION_POLICY.namespaced, &kinds::OVERRIDE_POLICY.namespaced]),
+            "object.spec.?resourceSelectors.orValue([]).all(s, s.?namespace.orValue('') in ['', request.namespace])",
+            "spec.resourceSelectors[].namespace must be the policy's own namespace",
+        ),
+    ]
+    .concat()
+}
+
+fn policy(name: &str, matches: Value, expression: &str, message: &str) -> [(&'static ApiKind, Value); 2] {
+    let object = |kind: &'static ApiKind, spec| {
+        (kind, json!({"apiVersion": kind.api_version(), "kind": kind.kind, "metadata": {"name": name}, "spec": spec}))
+    };
+    let validation = json!({"expression": expression, "message": message});
+    [
+        object(
+            &kinds::ADMISSION_POLICY,
+            json!({"failurePolicy": "Fail", "matchConstraints": matches, "validations": [validation]}),
+        ),
+        object(&kinds::ADMISSION_POLICY_BINDING, json!({"policyName": name, "validationActions": ["Deny"]})),
+    ]
+}

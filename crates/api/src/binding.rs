@@ -1,0 +1,316 @@
+//! ResourceBinding and ClusterResourceBinding: one template's placement, and how it fares in each cluster.
+
+use serde_json::Value;
+
+use crate::placement::{Placement, Toleration};
+use crate::policy::{ConflictResolution, Failover, PurgeMode, Suspension};
+use crate::quantity::ResourceList;
+use crate::schema::{self, api_structs};
+use crate::work::Health;
+use crate::{Condition, GroupKind, Object, ObjectKey, StringMap, TemplateKey, Time};
+
+pub type Binding = Object<BindingSpec, BindingStatus>;
+
+pub const SCHEDULED: &str = "Scheduled";
+pub const FULLY_APPLIED: &str = "FullyApplied";
+
+api_structs! {
+    /// The template, what its policy asks for, and the clusters chosen for it.
+    pub struct BindingSpec {
+        /// The template.
+        pub resource: TemplateReference,
+        /// The template's replica count, for a kind that has one.
+        #[schemars(range(min = 0))]
+        pub replicas: Option<i32>,
+        /// What one replica needs.
+        pub replica_requirements: Option<ReplicaRequirements>,
+        /// The parts of a workload that has several pod templates.
+        pub components: Vec<Component>,
+        /// The scheduler's answer: where the template should run.
+        pub clusters: Vec<TargetCluster>,
+        /// The policy's placement.
+        pub placement: Option<Placement>,
+        /// Clusters that the workload is being evicted from.
+        pub graceful_eviction_tasks: Vec<EvictionTask>,
+        /// Bindings whose workloads need this template beside them.
+        pub required_by: Vec<Dependant>,
+        /// The policy's propagateDeps.
+        pub propagate_deps: Option<bool>,
+        /// The scheduler that fills in clusters.
+        pub scheduler_name: Option<String>,
+        /// The policy's failover.
+        pub failover: Option<Failover>,
+        /// The policy's conflictResolution.
+        #[serde(default)]
+        pub conflict_resolution: ConflictResolution,
+        /// A time later than the last schedule asks for a new one from scratch.
+        pub reschedule_triggered_at: Option<Time>,
+        /// Holds scheduling or delivery back.
+        pub suspension: Option<BindingSuspension>,
+        /// The policy's preserveResourcesOnDeletion.
+        pub preserve_resources_on_deletion: Option<bool>,
+        /// The binding's place in the scheduling queue.
+        pub schedule_priority: Option<QueuePriority>,
+        /// The groups that the workload is kept with or apart from.
+        pub workload_affinity_groups: Option<WorkloadAffinityGroups>,
+    }
+
+    /// Names a template on the hub.
+    pub struct TemplateReference {
+        /// Its group and version.
+        pub api_version: String,
+        /// Its kind.
+        pub kind: String,
+        /// Its namespace, which is the binding's own.
+        pub namespace: Option<String>,
+        /// Its name.
+        pub name: String,
+        /// Its UID.
+        pub uid: Option<String>,
+        /// Its version when this binding was last written.
+        pub resource_version: Option<String>,
+    }
+
+    /// A cluster and its share.
+    pub struct TargetCluster {
+        /// The cluster.
+        pub name: String,
+        /// Its replicas; none if unset.
+        #[schemars(range(min = 0))]
+        pub replicas: Option<i32>,
+        /// Its replicas of each component.
+        pub components: Vec<ComponentShare>,
+    }
+
+    /// A cluster's share of one component.
+    pub struct ComponentShare {
+        /// The component.
+        pub name: String,
+        /// Its replicas there.
+        pub replicas: i32,
+    }
+
+    /// What one replica needs from a cluster.
+    pub struct ReplicaRequirements {
+        #[serde(flatten)]
+        pub pod: PodRequirements,
+        /// The namespace whose quota it counts against.
+        pub namespace: Option<String>,
+    }
+
+    /// What one pod needs from a node.
+    pub struct PodRequirements {
+        /// The nodes that it can run on.
+        pub node_claim: Option<NodeClaim>,
+        /// Its requests.
+        #[schemars(schema_with = "schema::resource_list")]
+        pub resource_request: ResourceList,
+        /// Its priority class.
+        pub priority_class_name: Option<String>,
+    }
+
+    /// The nodes that a pod can run on.
+    pub struct NodeClaim {
+        /// The pod's required node affinity.
+        pub hard_node_affinity: Option<NodeSelector>,
+        /// The pod's node selector.
+        pub node_selector: StringMap,
+        /// The pod's tolerations.
+        pub tolerations: Vec<NodeToleration>,
+    }
+
+    /// A pod's toleration, with any operator that the hub admits in a pod.
+    #[schemars(transform = any_operator)]
+    pub struct NodeToleration {
+        #[serde(flatten)]
+        pub toleration: Toleration,
+    }
+
+    /// Selects nodes.
+    pub struct NodeSelector {
+        /// A node must match one of these.
+        #[serde_with(skip_apply)]
+        pub node_selector_terms: Vec<NodeSelectorTerm>,
+    }
+
+    /// Tests that a node must all pass.
+    pub struct NodeSelectorTerm {
+        /// Tests of its labels.
+        pub match_expressions: Vec<NodeRequirement>,
+        /// Tests of its fields.
+        pub match_fields: Vec<NodeRequirement>,
+    }
+
+    /// A test of one label or field of a node.
+    pub struct NodeRequirement {
+        /// The label or field.
+        pub key: String,
+        /// In, NotIn, Exists, DoesNotExist, Gt or Lt.
+        pub operator: String,
+        /// The values to compare with.
+        pub values: Vec<String>,
+    }
+
+    /// One pod template of a workload that has several.
+    pub struct Component {
+        /// Its name within the workload.
+        #[schemars(length(max = 32))]
+        pub name: String,
+        /// Its replica count.
+        pub replicas: i32,
+        /// What one of its replicas needs.
+        pub replica_requirements: Option<PodRequirements>,
+    }
+
+    /// An eviction in progress.
+    pub struct EvictionTask {
+        /// The cluster being left.
+        pub from_cluster: String,
+        /// When the old copy goes.
+        pub purge_mode: Option<PurgeMode>,
+        /// The replicas that ran there.
+        pub replicas: Option<i32>,
+        /// The cause, as one word for programs.
+        #[schemars(length(min = 1, max = 32), pattern(r"^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$"))]
+        pub reason: String,
+        /// The cause, for people.
+        #[schemars(length(max = 1024))]
+        pub message: Option<String>,
+        /// Who started the eviction.
+        pub producer: String,
+        /// The longest wait for a replacement.
+        pub grace_period_seconds: Option<i32>,
+        /// While true, the old copy stays.
+        pub suppress_deletion: Option<bool>,
+        /// Labels that carry the old copy's state to its replacement.
+        pub preserved_label_state: StringMap,
+        /// When the eviction began.
+        pub creation_timestamp: Option<Time>,
+        /// The clusters in use before it began.
+        pub clusters_before_failover: Vec<String>,
+    }
+
+    /// A binding that needs this template.
+    pub struct Dependant {
+        /// Its namespace.
+        pub namespace: Option<String>,
+        /// Its name.
+        pub name: String,
+        /// Its clusters.
+        pub clusters: Vec<TargetCluster>,
+    }
+
+    /// Holds scheduling or delivery back.
+    pub struct BindingSuspension {
+        #[serde(flatten)]
+        pub delivery: Suspension,
+        /// Stops the scheduler from changing clusters. No policy sets this; it is for outside controllers.
+        pub scheduling: Option<bool>,
+    }
+
+    /// A place in the scheduling queue.
+    pub struct QueuePriority {
+        /// Higher goes first.
+        #[serde(default)]
+        pub priority: i32,
+    }
+
+    /// The groups of a workload, each as label=value.
+    pub struct WorkloadAffinityGroups {
+        /// The group that it shares clusters with.
+        pub affinity_group: Option<String>,
+        /// The group that it shares no cluster with.
+        pub anti_affinity_group: Option<String>,
+    }
+
+    /// The outcome of scheduling and delivery.
+    pub struct BindingStatus {
+        /// The generation that the scheduler last placed.
+        pub scheduler_observed_generation: Option<i64>,
+        /// The group of clusterAffinities in use.
+        pub scheduler_observing_affinity_name: Option<String>,
+        /// When the scheduler last placed it.
+        pub last_scheduled_time: Option<Time>,
+        /// Scheduled and FullyApplied.
+        #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
+        pub conditions: Vec<Condition>,
+        /// What each cluster reports, by name.
+        pub aggregated_status: Vec<ClusterReport>,
+    }
+
+    /// How the template fares in one cluster.
+    pub struct ClusterReport {
+        /// The cluster.
+        pub cluster_name: String,
+        /// The replicas that it is asked to run. During a move this can be above its share in the spec.
+        pub replicas: Option<i32>,
+        /// Whether it has the current manifest.
+        pub applied: Option<bool>,
+        /// Why it does not, or why that cannot be seen.
+        pub applied_message: Option<String>,
+        /// The health of its copy.
+        pub health: Option<Health>,
+        /// The status of its copy, as last seen.
+        #[schemars(schema_with = "schema::any_object")]
+        pub status: Option<Value>,
+    }
+}
+
+fn any_operator(schema: &mut schemars::Schema) {
+    if let Some(operator) = schema.pointer_mut("/properties/operator").and_then(Value::as_object_mut) {
+        operator.remove("enum");
+    }
+}
+
+impl Binding {
+    /// The template, unless the binding reaches outside its own namespace for it.
+    pub fn template(&self) -> Option<TemplateKey> {
+        let resource = &self.spec.resource;
+        let object = ObjectKey::new(resource.namespace.as_deref(), &resource.name);
+        let kind = GroupKind::from_api_version(&resource.api_version, &resource.kind);
+        (object.namespace == self.metadata.namespace).then_some(TemplateKey { kind, object })
+    }
+
+    pub fn is_namespaced(&self) -> bool {
+        self.metadata.namespace.is_some()
+    }
+}
+
+impl BindingSpec {
+    /// The fields in use that are accepted but not honoured. No policy sets them, so only the binding can say so.
+    pub fn unsupported(&self) -> Vec<&'static str> {
+        [
+            ("components", !self.components.is_empty()),
+            ("gracefulEvictionTasks", !self.graceful_eviction_tasks.is_empty()),
+            ("requiredBy", !self.required_by.is_empty()),
+        ]
+        .into_iter()
+        .filter_map(|(field, used)| used.then_some(field))
+        .collect()
+    }
+}
+
+impl TargetCluster {
+    /// A share of 0 is stored as no share, as Karmada does.
+    pub fn new(name: &str, replicas: i32) -> Self {
+        Self { name: name.to_owned(), replicas: (replicas > 0).then_some(replicas), components: Vec::new() }
+    }
+
+    pub fn share(&self) -> i32 {
+        self.replicas.unwrap_or(0)
+    }
+}
+
+/// What the scheduling stage hands on to the binding's status.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Scheduling {
+    Placed {
+        affinity_name: Option<String>,
+    },
+    Failed {
+        reason: &'static str,
+        message: String,
+    },
+    /// Another scheduler chooses the clusters, or scheduling is suspended.
+    LeftToOthers,
+}

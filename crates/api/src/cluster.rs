@@ -1,0 +1,205 @@
+//! Cluster: a member, how to reach it, and what it has to offer.
+
+use crate::quantity::{Quantity, ResourceList};
+use crate::schema::{self, LABEL_KEY, LABEL_VALUE, api_enums, api_structs, rules};
+use crate::{Condition, Conditions, Object, StringMap, Time};
+
+pub type Cluster = Object<ClusterSpec, ClusterStatus>;
+
+pub const READY: &str = "Ready";
+pub const COMPLETE_API_ENABLEMENTS: &str = "CompleteAPIEnablements";
+
+api_enums! {
+    pub enum SyncMode { #[default] Push, Pull }
+    pub enum TaintEffect { #[default] NoSchedule, NoExecute }
+}
+
+api_structs! {
+    /// How a member is reached, and where it is.
+    #[schemars(extend("x-kubernetes-validations" = rules(&[(
+        "!has(self.zone) || size(self.zone) == 0 || !has(self.zones) || size(self.zones) == 0",
+        "zone and zones cannot be used together",
+    )])))]
+    pub struct ClusterSpec {
+        /// Tells clusters apart: the UID of the member's kube-system namespace.
+        #[schemars(length(max = 128_000))]
+        pub id: Option<String>,
+        /// Push: the hub calls the member. Pull: an agent in the member calls the hub.
+        pub sync_mode: SyncMode,
+        /// The URL of the member's API server, for push.
+        #[schemars(pattern(r"^(https?://[^/?#@\s]+(/[^?#\s]*)?)?$"))]
+        pub api_endpoint: Option<String>,
+        /// The Secret on the hub whose token and caBundle entries let the hub in, for push.
+        pub secret_ref: Option<SecretReference>,
+        /// The Secret for Karmada's cluster proxy, which Eskadra does not serve.
+        pub impersonator_secret_ref: Option<SecretReference>,
+        /// Accepts any certificate from the member.
+        #[serde(rename = "insecureSkipTLSVerification")]
+        pub insecure_skip_tls_verification: Option<bool>,
+        /// A proxy to reach the member through.
+        #[serde(rename = "proxyURL")]
+        #[schemars(pattern(r"^((https?|socks5)://\S+)?$"))]
+        pub proxy_url: Option<String>,
+        /// Headers for the proxy.
+        pub proxy_header: StringMap,
+        /// The cloud or platform, for field selectors.
+        #[schemars(pattern(LABEL_VALUE))]
+        pub provider: Option<String>,
+        /// The region, for field selectors.
+        #[schemars(pattern(LABEL_VALUE))]
+        pub region: Option<String>,
+        /// Deprecated: a single zone. Use zones.
+        #[schemars(pattern(LABEL_VALUE))]
+        pub zone: Option<String>,
+        /// The zones, for field selectors.
+        #[schemars(inner(pattern(LABEL_VALUE)))]
+        pub zones: Vec<String>,
+        /// Keep away the workloads that do not tolerate them.
+        #[schemars(length(max = 64), extend("x-kubernetes-validations" = rules(&[(
+            "self.all(a, self.exists_one(b, a.key == b.key && a.effect == b.effect))",
+            "each pair of key and effect must be unique",
+        )])))]
+        pub taints: Vec<Taint>,
+        /// Karmada's grades of nodes. Eskadra keeps them and does not use them.
+        pub resource_models: Vec<ResourceModel>,
+    }
+
+    /// Names a Secret on the hub.
+    pub struct SecretReference {
+        /// Its namespace.
+        pub namespace: String,
+        /// Its name.
+        pub name: String,
+    }
+
+    /// Keeps away the workloads that do not tolerate it.
+    pub struct Taint {
+        /// What tolerations match on.
+        #[schemars(length(max = 317), pattern(LABEL_KEY))]
+        pub key: String,
+        /// A value that tolerations may compare.
+        #[schemars(pattern(LABEL_VALUE))]
+        pub value: Option<String>,
+        /// NoSchedule keeps new workloads away. NoExecute does too, and is meant to evict the others.
+        pub effect: TaintEffect,
+        /// When it was added.
+        pub time_added: Option<Time>,
+    }
+
+    /// A grade of nodes, by their free resources.
+    pub struct ResourceModel {
+        /// Its rank.
+        #[schemars(range(min = 0))]
+        pub grade: i64,
+        /// Its bounds for each resource.
+        #[serde_with(skip_apply)]
+        pub ranges: Vec<ResourceRange>,
+    }
+
+    /// What the member's agent last saw.
+    pub struct ClusterStatus {
+        /// The member's version.
+        pub kubernetes_version: Option<String>,
+        /// The kinds that it serves. A template goes only where its kind is served.
+        pub api_enablements: Vec<ApiEnablement>,
+        /// Ready and CompleteAPIEnablements.
+        #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
+        pub conditions: Vec<Condition>,
+        /// Its nodes.
+        pub node_summary: Option<NodeSummary>,
+        /// Its capacity.
+        pub resource_summary: Option<ResourceSummary>,
+        /// Actions asked for by Karmada's Remedy objects, which Eskadra does not serve.
+        pub remedy_actions: Vec<String>,
+    }
+
+    /// The kinds of one group and version.
+    pub struct ApiEnablement {
+        /// The group and version, such as apps/v1.
+        pub group_version: String,
+        /// The kinds.
+        pub resources: Vec<ApiResource>,
+    }
+
+    /// A kind that a member serves.
+    pub struct ApiResource {
+        /// Its plural name in URLs.
+        pub name: String,
+        /// The kind.
+        pub kind: String,
+    }
+
+    /// Counts of nodes.
+    pub struct NodeSummary {
+        /// All nodes.
+        pub total_num: Option<i32>,
+        /// Those that are Ready.
+        pub ready_num: Option<i32>,
+    }
+
+    /// Capacity, and how much of it is spoken for.
+    pub struct ResourceSummary {
+        /// The sum over the nodes that are Ready and schedulable.
+        #[schemars(schema_with = "schema::resource_list")]
+        pub allocatable: ResourceList,
+        /// The requests of unfinished pods that wait for a node.
+        #[schemars(schema_with = "schema::resource_list")]
+        pub allocating: ResourceList,
+        /// The requests of unfinished pods on those nodes.
+        #[schemars(schema_with = "schema::resource_list")]
+        pub allocated: ResourceList,
+        /// Nodes in each grade of resourceModels. Eskadra does not fill this in.
+        pub allocatable_modelings: Vec<GradeCount>,
+    }
+
+    /// The nodes of one grade.
+    pub struct GradeCount {
+        /// The grade.
+        pub grade: i64,
+        /// How many.
+        pub count: i64,
+    }
+}
+
+/// A grade's bounds for one resource.
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+pub struct ResourceRange {
+    /// The resource.
+    pub name: String,
+    /// The least amount.
+    #[schemars(schema_with = "schema::quantity")]
+    pub min: Quantity,
+    /// The amount at which the next grade starts.
+    #[schemars(schema_with = "schema::quantity")]
+    pub max: Quantity,
+}
+
+impl TaintEffect {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::NoSchedule => "NoSchedule",
+            Self::NoExecute => "NoExecute",
+        }
+    }
+}
+
+impl ClusterSpec {
+    pub fn all_zones(&self) -> &[String] {
+        if self.zones.is_empty() { self.zone.as_slice() } else { &self.zones }
+    }
+}
+
+impl ClusterStatus {
+    pub fn ready(&self) -> Option<&Condition> {
+        self.conditions.of_type(READY)
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.ready().is_some_and(Condition::is_true)
+    }
+
+    pub fn serves(&self, api_version: &str, kind: &str) -> bool {
+        let versions = self.api_enablements.iter().filter(|served| served.group_version == api_version);
+        versions.flat_map(|served| &served.resources).any(|resource| resource.kind == kind)
+    }
+}

@@ -1,0 +1,113 @@
+//! Status conditions.
+
+use crate::Time;
+use crate::schema::{api_enums, api_structs};
+
+/// Messages quote other systems, so they are cut to keep a status far below etcd's size limit.
+const MAX_MESSAGE: usize = 2048;
+
+api_enums! {
+    pub enum ConditionStatus { True, False, #[default] Unknown }
+}
+
+api_structs! {
+    /// One aspect of an object's state.
+    pub struct Condition {
+        /// The aspect, in CamelCase.
+        #[serde(rename = "type")]
+        pub type_: String,
+        /// Whether it holds.
+        pub status: ConditionStatus,
+        /// The cause, as one word for programs.
+        pub reason: String,
+        /// The cause, for people.
+        pub message: String,
+        /// The generation of the object that this describes.
+        pub observed_generation: Option<i64>,
+        /// When `status` last changed.
+        pub last_transition_time: Option<Time>,
+    }
+}
+
+impl From<bool> for ConditionStatus {
+    fn from(holds: bool) -> Self {
+        if holds { Self::True } else { Self::False }
+    }
+}
+
+impl Condition {
+    pub fn new(type_: &str, status: impl Into<ConditionStatus>, reason: &str, message: &str) -> Self {
+        Self {
+            type_: type_.to_owned(),
+            status: status.into(),
+            reason: reason.to_owned(),
+            message: shorten(message, MAX_MESSAGE),
+            ..Self::default()
+        }
+    }
+
+    #[must_use]
+    pub fn at(self, generation: Option<i64>) -> Self {
+        Self { observed_generation: generation, ..self }
+    }
+
+    pub fn is_true(&self) -> bool {
+        self.status == ConditionStatus::True
+    }
+}
+
+/// A list of conditions, with at most one of each type.
+pub trait Conditions {
+    fn of_type(&self, type_: &str) -> Option<&Condition>;
+    /// Adds or replaces a condition. Its transition time moves only if its status does.
+    fn set(&mut self, condition: Condition, now: &Time);
+}
+
+impl Conditions for Vec<Condition> {
+    fn of_type(&self, type_: &str) -> Option<&Condition> {
+        self.iter().find(|condition| condition.type_ == type_)
+    }
+
+    fn set(&mut self, mut condition: Condition, now: &Time) {
+        let old = self.iter_mut().find(|old| old.type_ == condition.type_);
+        let unchanged = old.as_ref().filter(|old| old.status == condition.status);
+        condition.last_transition_time =
+            unchanged.and_then(|old| old.last_transition_time.clone()).or_else(|| Some(now.clone()));
+        match old {
+            Some(old) => *old = condition,
+            None => self.push(condition),
+        }
+    }
+}
+
+/// Cuts text to at most `limit` bytes, marking the cut.
+pub fn shorten(text: &str, limit: usize) -> String {
+    if text.len() <= limit {
+        return text.to_owned();
+    }
+    format!("{}...", &text[..text.floor_char_boundary(limit.saturating_sub(3))])
+}
+
+#[cfg(test)]
+mod tests {
+    use k8s_openapi::jiff::Timestamp;
+
+    use super::*;
+
+    #[test]
+    fn the_transition_time_moves_only_with_the_status() {
+        let at = |second| Time(Timestamp::from_second(second).unwrap());
+        let mut conditions = Vec::new();
+        conditions.set(Condition::new("Ready", false, "A", ""), &at(1));
+        conditions.set(Condition::new("Ready", false, "B", ""), &at(2));
+        assert_eq!((conditions[0].reason.as_str(), &conditions[0].last_transition_time), ("B", &Some(at(1))));
+        conditions.set(Condition::new("Ready", true, "C", ""), &at(3));
+        assert_eq!((conditions.len(), &conditions[0].last_transition_time), (1, &Some(at(3))));
+    }
+
+    #[test]
+    fn text_is_cut_between_characters() {
+        assert_eq!(shorten("żółć żółć", 8), "żó...");
+        assert_eq!(shorten("short", 8), "short");
+    }
+}

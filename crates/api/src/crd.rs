@@ -1,0 +1,164 @@
+//! Builds the CustomResourceDefinitions from the resource types.
+
+use schemars::generate::SchemaSettings;
+use schemars::transform::RecursiveTransform;
+use schemars::{JsonSchema, Schema};
+use serde_json::{Value, json};
+
+use crate::binding::{BindingSpec, BindingStatus};
+use crate::cluster::{ClusterSpec, ClusterStatus};
+use crate::names::MAX_CLUSTER_NAME;
+use crate::overrides::OverrideSpec;
+use crate::policy::{PolicyStatus, PropagationSpec};
+use crate::schema::rules;
+use crate::work::{WorkSpec, WorkStatus};
+use crate::{ApiKind, kinds};
+
+/// Every CRD that the hub serves.
+pub fn all() -> Vec<Value> {
+    let propagation = |kind, short_name, about| {
+        let columns = [
+            status_of("Ready"),
+            column("Priority", "integer", ".spec.priority"),
+            column("Conflict-Resolution", "string", ".spec.conflictResolution"),
+            wide(message_of("Ready")),
+        ];
+        crd::<PropagationSpec, PolicyStatus>(kind, short_name, about, &columns)
+    };
+    let overrides = |kind, short_name, about| {
+        crd::<OverrideSpec, PolicyStatus>(kind, short_name, about, &[status_of("Ready"), wide(message_of("Ready"))])
+    };
+    let binding = |kind, short_name, about| {
+        let columns = [
+            status_of("Scheduled"),
+            status_of("FullyApplied"),
+            column("Replicas", "integer", ".spec.replicas"),
+            wide(message_of("FullyApplied")),
+        ];
+        crd::<BindingSpec, BindingStatus>(kind, short_name, about, &columns)
+    };
+    vec![
+        propagation(&kinds::PROPAGATION_POLICY.namespaced, "pp", "Sends objects of its namespace to member clusters."),
+        propagation(
+            &kinds::PROPAGATION_POLICY.global,
+            "cpp",
+            "Sends cluster-scoped objects, and those of any namespace, to member clusters.",
+        ),
+        overrides(&kinds::OVERRIDE_POLICY.namespaced, "op", "Adapts objects of its namespace to each member cluster."),
+        overrides(
+            &kinds::OVERRIDE_POLICY.global,
+            "cop",
+            "Adapts any object to each member cluster, before the OverridePolicies do.",
+        ),
+        binding(&kinds::BINDING.namespaced, "rb", "Records where a namespaced template runs, and how it fares there."),
+        binding(&kinds::BINDING.global, "crb", "Records where a cluster-scoped template goes, and how it fares there."),
+        work(),
+        cluster(),
+    ]
+}
+
+fn work() -> Value {
+    let columns = [
+        column("Workload-Kind", "string", ".spec.workload.manifests[*].kind"),
+        status_of("Applied"),
+        column("Health", "string", ".status.manifestStatuses[*].health"),
+        wide(message_of("Applied")),
+    ];
+    let about = "Holds what one member cluster should run for one template. It lives in karmada-es-CLUSTER.";
+    crd::<WorkSpec, WorkStatus>(&kinds::WORK, "wk", about, &columns)
+}
+
+fn cluster() -> Value {
+    let columns = [
+        column("Version", "string", ".status.kubernetesVersion"),
+        column("Mode", "string", ".spec.syncMode"),
+        status_of("Ready"),
+        wide(column("Zones", "string", ".spec.zones")),
+        wide(column("Region", "string", ".spec.region")),
+        wide(column("Provider", "string", ".spec.provider")),
+        wide(column("API-Endpoint", "string", ".spec.apiEndpoint")),
+        wide(message_of("Ready")),
+    ];
+    let mut crd = crd::<ClusterSpec, ClusterStatus>(&kinds::CLUSTER, "mcl", "A member cluster of the fleet.", &columns);
+    crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["x-kubernetes-validations"] = rules(&[(
+        &format!("size(self.metadata.name) <= {MAX_CLUSTER_NAME} && !self.metadata.name.contains('.')"),
+        &format!("metadata.name must have at most {MAX_CLUSTER_NAME} characters, and no dot"),
+    )]);
+    crd
+}
+
+fn crd<Spec: JsonSchema, Status: JsonSchema>(
+    kind: &ApiKind,
+    short_name: &str,
+    about: &str,
+    columns: &[Value],
+) -> Value {
+    let (wide, mut columns): (Vec<_>, Vec<_>) = columns.iter().cloned().partition(|column| column["priority"] == 1);
+    columns.push(column("Age", "date", ".metadata.creationTimestamp"));
+    columns.extend(wide);
+    json!({
+        "apiVersion": kinds::CRD.api_version(),
+        "kind": kinds::CRD.kind,
+        "metadata": {"name": format!("{}.{}", kind.plural, kind.group)},
+        "spec": {
+            "group": kind.group,
+            "scope": if kind.namespaced { "Namespaced" } else { "Cluster" },
+            "names": {
+                "kind": kind.kind,
+                "plural": kind.plural,
+                "singular": kind.kind.to_lowercase(),
+                "shortNames": [short_name],
+                "categories": ["karmada-io", "eskadra"],
+            },
+            "versions": [{
+                "name": kind.version,
+                "served": true,
+                "storage": true,
+                "subresources": {"status": {}},
+                "additionalPrinterColumns": columns,
+                "schema": {"openAPIV3Schema": {
+                    "type": "object",
+                    "description": about,
+                    "required": ["spec"],
+                    "properties": {"spec": schema_of::<Spec>(), "status": schema_of::<Status>()},
+                }},
+            }],
+        },
+    })
+}
+
+fn schema_of<T: JsonSchema>() -> Schema {
+    let settings = SchemaSettings::openapi3().with(|settings| {
+        settings.inline_subschemas = true;
+        settings.meta_schema = None;
+    });
+    settings.with_transform(RecursiveTransform(make_structural)).into_generator().into_root_schema_for::<T>()
+}
+
+/// An optional field is absent rather than null: the server then drops a `null`, which YAML makes of a bare key.
+fn make_structural(schema: &mut Schema) {
+    schema.remove("title");
+    if schema.get("type").is_some() {
+        schema.remove("nullable");
+    }
+    if let Some(Value::Array(words)) = schema.get_mut("enum") {
+        words.retain(|word| !word.is_null());
+    }
+}
+
+fn column(name: &str, type_: &str, path: &str) -> Value {
+    json!({"name": name, "type": type_, "jsonPath": path})
+}
+
+fn status_of(condition: &str) -> Value {
+    column(condition, "string", &format!(".status.conditions[?(@.type==\"{condition}\")].status"))
+}
+
+fn message_of(condition: &str) -> Value {
+    column("Message", "string", &format!(".status.conditions[?(@.type==\"{condition}\")].message"))
+}
+
+fn wide(mut column: Value) -> Value {
+    column["priority"] = json!(1);
+    column
+}

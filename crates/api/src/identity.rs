@@ -1,0 +1,145 @@
+//! How objects are named in caches and queues.
+
+use std::fmt;
+
+use serde_json::Value;
+
+/// An object within one kind. Cluster-scoped objects have no namespace.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ObjectKey {
+    pub namespace: Option<String>,
+    pub name: String,
+}
+
+impl ObjectKey {
+    pub fn new(namespace: Option<&str>, name: &str) -> Self {
+        Self { namespace: namespace.filter(|n| !n.is_empty()).map(str::to_owned), name: name.to_owned() }
+    }
+
+    pub fn namespaced(namespace: &str, name: &str) -> Self {
+        Self::new(Some(namespace), name)
+    }
+
+    pub fn cluster_scoped(name: &str) -> Self {
+        Self::new(None, name)
+    }
+
+    pub fn namespace(&self) -> Option<&str> {
+        self.namespace.as_deref()
+    }
+}
+
+impl fmt::Display for ObjectKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.namespace {
+            Some(namespace) => write!(f, "{namespace}/{}", self.name),
+            None => f.write_str(&self.name),
+        }
+    }
+}
+
+/// A kind, whatever its version. The core group is the empty string.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct GroupKind {
+    pub group: String,
+    pub kind: String,
+}
+
+impl GroupKind {
+    pub fn from_api_version(api_version: &str, kind: &str) -> Self {
+        let group = api_version.split_once('/').map_or("", |(group, _)| group);
+        Self { group: group.to_owned(), kind: kind.to_owned() }
+    }
+
+    pub fn of(manifest: &Value) -> Self {
+        Self::from_api_version(text(&manifest["apiVersion"]), text(&manifest["kind"]))
+    }
+
+    /// For matching against known kinds.
+    pub fn as_pair(&self) -> (&str, &str) {
+        (&self.group, &self.kind)
+    }
+
+    pub fn is_namespace(&self) -> bool {
+        self.as_pair() == ("", "Namespace")
+    }
+
+    pub fn is_secret(&self) -> bool {
+        self.as_pair() == ("", "Secret")
+    }
+
+    pub fn is_crd(&self) -> bool {
+        self.as_pair() == ("apiextensions.k8s.io", "CustomResourceDefinition")
+    }
+}
+
+impl fmt::Display for GroupKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.group.as_str() {
+            "" => f.write_str(&self.kind),
+            group => write!(f, "{}.{group}", self.kind),
+        }
+    }
+}
+
+/// A template on the hub, and so also its copy in each member.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct TemplateKey {
+    pub kind: GroupKind,
+    pub object: ObjectKey,
+}
+
+impl TemplateKey {
+    pub fn of(manifest: &Value) -> Self {
+        let metadata = &manifest["metadata"];
+        let object = ObjectKey::new(metadata["namespace"].as_str(), text(&metadata["name"]));
+        Self { kind: GroupKind::of(manifest), object }
+    }
+
+    /// The stored form, `group/Kind/namespace/name`. No part can hold a slash.
+    pub fn encode(&self) -> String {
+        let namespace = self.object.namespace().unwrap_or_default();
+        format!("{}/{}/{namespace}/{}", self.kind.group, self.kind.kind, self.object.name)
+    }
+
+    pub fn decode(encoded: &str) -> Option<Self> {
+        let [group, kind, namespace, name] = encoded.split('/').collect::<Vec<_>>()[..] else { return None };
+        Some(Self {
+            kind: GroupKind { group: group.to_owned(), kind: kind.to_owned() },
+            object: ObjectKey::namespaced(namespace, name),
+        })
+    }
+}
+
+impl fmt::Display for TemplateKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.kind, self.object)
+    }
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_template_key_survives_its_stored_form() {
+        for (manifest, stored) in [
+            (json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "a"}}), "/Namespace//a"),
+            (
+                json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"namespace": "a", "name": "b"}}),
+                "apps/Deployment/a/b",
+            ),
+        ] {
+            let key = TemplateKey::of(&manifest);
+            assert_eq!(key.encode(), stored);
+            assert_eq!(TemplateKey::decode(stored), Some(key));
+        }
+        assert_eq!(TemplateKey::decode("apps/Deployment"), None);
+    }
+}

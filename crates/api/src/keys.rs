@@ -1,0 +1,102 @@
+//! Labels, annotations, finalizers and well-known names. All of them are stored, so none may change.
+
+/// The field manager of every write, on the hub and in members.
+pub const FIELD_MANAGER: &str = "eskadra";
+/// The `schedulerName` that Eskadra's own scheduler answers to.
+pub const DEFAULT_SCHEDULER: &str = "default-scheduler";
+
+/// Holds the hub's ID and its leader Lease.
+pub const SYSTEM_NAMESPACE: &str = "karmada-system";
+/// Holds members' credentials and heartbeat Leases on the hub, and the hub's identity in a member.
+pub const CLUSTER_NAMESPACE: &str = "karmada-cluster";
+/// The ConfigMap in [`SYSTEM_NAMESPACE`] whose `id` entry names this hub, and also the leader Lease.
+pub const HUB_RECORD: &str = "eskadra-hub";
+
+pub mod label {
+    pub const POLICY_ID: &str = "propagationpolicy.karmada.io/permanent-id";
+    pub const CLUSTER_POLICY_ID: &str = "clusterpropagationpolicy.karmada.io/permanent-id";
+    pub const BINDING_ID: &str = "resourcebinding.karmada.io/permanent-id";
+    pub const CLUSTER_BINDING_ID: &str = "clusterresourcebinding.karmada.io/permanent-id";
+    pub const WORK_ID: &str = "work.karmada.io/permanent-id";
+    pub const MANAGED: &str = "karmada.io/managed";
+    pub const SYSTEM: &str = "karmada.io/system";
+    pub const SKIP_NAMESPACE: &str = "namespace.karmada.io/skip-auto-propagation";
+    pub const CLAIMED_BY: &str = "resourcetemplate.karmada.io/claimed-by";
+    pub const DELETION_PROTECTED: &str = "resourcetemplate.karmada.io/deletion-protected";
+
+    /// What a copy loses when it is released.
+    pub const ON_COPIES: [&str; 6] = [POLICY_ID, CLUSTER_POLICY_ID, BINDING_ID, CLUSTER_BINDING_ID, WORK_ID, MANAGED];
+
+    pub fn policy_id(namespaced: bool) -> &'static str {
+        if namespaced { POLICY_ID } else { CLUSTER_POLICY_ID }
+    }
+
+    pub fn binding_id(namespaced: bool) -> &'static str {
+        if namespaced { BINDING_ID } else { CLUSTER_BINDING_ID }
+    }
+}
+
+pub mod annotation {
+    pub const POLICY_NAMESPACE: &str = "propagationpolicy.karmada.io/namespace";
+    pub const POLICY_NAME: &str = "propagationpolicy.karmada.io/name";
+    pub const CLUSTER_POLICY_NAME: &str = "clusterpropagationpolicy.karmada.io/name";
+    pub const BINDING_NAMESPACE: &str = "resourcebinding.karmada.io/namespace";
+    pub const BINDING_NAME: &str = "resourcebinding.karmada.io/name";
+    pub const CLUSTER_BINDING_NAME: &str = "clusterresourcebinding.karmada.io/name";
+    pub const WORK_NAMESPACE: &str = "work.karmada.io/namespace";
+    pub const WORK_NAME: &str = "work.karmada.io/name";
+    pub const TEMPLATE_UID: &str = "resourcetemplate.karmada.io/uid";
+    pub const TEMPLATE_GENERATION: &str = "resourcetemplate.karmada.io/generation";
+    pub const CONFLICT_RESOLUTION: &str = "work.karmada.io/conflict-resolution";
+    pub const APPLIED_PLACEMENT: &str = "policy.karmada.io/applied-placement";
+    pub const APPLIED_OVERRIDES: &str = "policy.karmada.io/applied-overrides";
+    pub const APPLIED_CLUSTER_OVERRIDES: &str = "policy.karmada.io/applied-cluster-overrides";
+
+    /// On a policy or template: `Directly` shrinks a move's source without waiting for its destination.
+    pub const MOVE: &str = "eskadra.dev/move";
+    /// On a copy: the ID of the hub that owns it.
+    pub const HUB_ID: &str = "eskadra.dev/hub-id";
+    /// On a member's namespace: Eskadra created it, and so may remove it.
+    pub const CREATED: &str = "eskadra.dev/created";
+    /// On a Work that the hub rendered: its template, as `group/Kind/namespace/name`.
+    pub const TEMPLATE: &str = "eskadra.dev/template";
+    /// On a Work: the cluster's share of replicas, before overrides.
+    pub const REPLICAS: &str = "eskadra.dev/replicas";
+    /// On a Work: it gains replicas in a move whose sources are still waiting for it.
+    pub const RECEIVING: &str = "eskadra.dev/receiving";
+    /// On a Work: fields that only the hub's defaulting set, which a member that does not know them may go without.
+    pub const DEFAULTED: &str = "eskadra.dev/defaulted-fields";
+    /// On a Work: the hub decided that the copy goes. Without it, deleting a rendered Work leaves the copy alone.
+    pub const REMOVE: &str = "eskadra.dev/remove";
+
+    /// What a copy loses when it is released.
+    pub const ON_COPIES: [&str; 13] = [
+        POLICY_NAMESPACE,
+        POLICY_NAME,
+        CLUSTER_POLICY_NAME,
+        BINDING_NAMESPACE,
+        BINDING_NAME,
+        CLUSTER_BINDING_NAME,
+        WORK_NAMESPACE,
+        WORK_NAME,
+        TEMPLATE_UID,
+        TEMPLATE_GENERATION,
+        CONFLICT_RESOLUTION,
+        HUB_ID,
+        CREATED,
+    ];
+}
+
+pub mod finalizer {
+    pub const WORK: &str = "karmada.io/execution-controller";
+    pub const CLUSTER: &str = "karmada.io/cluster-controller";
+
+    pub fn binding(namespaced: bool) -> &'static str {
+        if namespaced { "karmada.io/binding-controller" } else { "karmada.io/cluster-resource-binding-controller" }
+    }
+}
+
+pub mod taint {
+    pub const NOT_READY: &str = "cluster.karmada.io/not-ready";
+    pub const UNREACHABLE: &str = "cluster.karmada.io/unreachable";
+}

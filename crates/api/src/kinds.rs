@@ -1,0 +1,103 @@
+//! Where each kind lives in an API server.
+
+use std::borrow::Cow;
+
+use crate::GroupKind;
+
+/// A kind at one version, with what it takes to build its URLs.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct ApiKind {
+    pub group: Cow<'static, str>,
+    pub version: Cow<'static, str>,
+    pub kind: Cow<'static, str>,
+    pub plural: Cow<'static, str>,
+    pub namespaced: bool,
+}
+
+impl ApiKind {
+    pub const fn namespaced(
+        group: &'static str,
+        version: &'static str,
+        kind: &'static str,
+        plural: &'static str,
+    ) -> Self {
+        Self {
+            group: Cow::Borrowed(group),
+            version: Cow::Borrowed(version),
+            kind: Cow::Borrowed(kind),
+            plural: Cow::Borrowed(plural),
+            namespaced: true,
+        }
+    }
+
+    pub const fn global(group: &'static str, version: &'static str, kind: &'static str, plural: &'static str) -> Self {
+        let mut global = Self::namespaced(group, version, kind, plural);
+        global.namespaced = false;
+        global
+    }
+
+    pub fn api_version(&self) -> String {
+        if self.group.is_empty() { self.version.to_string() } else { format!("{}/{}", self.group, self.version) }
+    }
+
+    pub fn group_kind(&self) -> GroupKind {
+        GroupKind { group: self.group.to_string(), kind: self.kind.to_string() }
+    }
+}
+
+/// A namespaced kind and its cluster-scoped twin, or anything that exists once for each.
+#[derive(Clone, Debug)]
+pub struct Twins<T> {
+    pub namespaced: T,
+    pub global: T,
+}
+
+impl<T> Twins<T> {
+    pub fn of(&self, namespace: Option<&str>) -> &T {
+        if namespace.is_some() { &self.namespaced } else { &self.global }
+    }
+
+    pub fn both(&self) -> [&T; 2] {
+        [&self.namespaced, &self.global]
+    }
+
+    pub fn map<U>(&self, mut convert: impl FnMut(&T) -> U) -> Twins<U> {
+        Twins { namespaced: convert(&self.namespaced), global: convert(&self.global) }
+    }
+}
+
+const POLICY: &str = "policy.karmada.io";
+const RBAC: &str = "rbac.authorization.k8s.io";
+const ADMISSION: &str = "admissionregistration.k8s.io";
+
+pub static PROPAGATION_POLICY: Twins<ApiKind> = Twins {
+    namespaced: ApiKind::namespaced(POLICY, "v1alpha1", "PropagationPolicy", "propagationpolicies"),
+    global: ApiKind::global(POLICY, "v1alpha1", "ClusterPropagationPolicy", "clusterpropagationpolicies"),
+};
+pub static OVERRIDE_POLICY: Twins<ApiKind> = Twins {
+    namespaced: ApiKind::namespaced(POLICY, "v1alpha1", "OverridePolicy", "overridepolicies"),
+    global: ApiKind::global(POLICY, "v1alpha1", "ClusterOverridePolicy", "clusteroverridepolicies"),
+};
+pub static BINDING: Twins<ApiKind> = Twins {
+    namespaced: ApiKind::namespaced("work.karmada.io", "v1alpha2", "ResourceBinding", "resourcebindings"),
+    global: ApiKind::global("work.karmada.io", "v1alpha2", "ClusterResourceBinding", "clusterresourcebindings"),
+};
+pub static WORK: ApiKind = ApiKind::namespaced("work.karmada.io", "v1alpha1", "Work", "works");
+pub static CLUSTER: ApiKind = ApiKind::global("cluster.karmada.io", "v1alpha1", "Cluster", "clusters");
+
+pub static NAMESPACE: ApiKind = ApiKind::global("", "v1", "Namespace", "namespaces");
+pub static NODE: ApiKind = ApiKind::global("", "v1", "Node", "nodes");
+pub static POD: ApiKind = ApiKind::namespaced("", "v1", "Pod", "pods");
+pub static EVENT: ApiKind = ApiKind::namespaced("", "v1", "Event", "events");
+pub static SECRET: ApiKind = ApiKind::namespaced("", "v1", "Secret", "secrets");
+pub static CONFIG_MAP: ApiKind = ApiKind::namespaced("", "v1", "ConfigMap", "configmaps");
+pub static SERVICE_ACCOUNT: ApiKind = ApiKind::namespaced("", "v1", "ServiceAccount", "serviceaccounts");
+pub static LEASE: ApiKind = ApiKind::namespaced("coordination.k8s.io", "v1", "Lease", "leases");
+pub static CLUSTER_ROLE: ApiKind = ApiKind::global(RBAC, "v1", "ClusterRole", "clusterroles");
+pub static CLUSTER_ROLE_BINDING: ApiKind = ApiKind::global(RBAC, "v1", "ClusterRoleBinding", "clusterrolebindings");
+pub static CRD: ApiKind =
+    ApiKind::global("apiextensions.k8s.io", "v1", "CustomResourceDefinition", "customresourcedefinitions");
+pub static ADMISSION_POLICY: ApiKind =
+    ApiKind::global(ADMISSION, "v1", "ValidatingAdmissionPolicy", "validatingadmissionpolicies");
+pub static ADMISSION_POLICY_BINDING: ApiKind =
+    ApiKind::global(ADMISSION, "v1", "ValidatingAdmissionPolicyBinding", "validatingadmissionpolicybindings");

@@ -1,0 +1,39 @@
+//! The resources that Eskadra serves, and the keys and names that tie them together.
+//!
+//! A namespaced kind and its cluster-scoped twin are one Rust type: an object without a namespace is the twin.
+//! Doc comments on the resource types become the descriptions in `kubectl explain`. Nothing here talks to a server.
+
+pub mod admission;
+pub mod apportion;
+pub mod binding;
+pub mod cluster;
+pub mod condition;
+pub mod crd;
+pub mod digest;
+pub mod identity;
+pub mod keys;
+pub mod kinds;
+pub mod names;
+pub mod object;
+pub mod overrides;
+pub mod placement;
+pub mod policy;
+pub mod quantity;
+mod schema;
+pub mod selector;
+pub mod work;
+
+pub use condition::{Condition, ConditionStatus, Conditions};
+pub use identity::{GroupKind, ObjectKey, TemplateKey};
+pub use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
+pub use kinds::ApiKind;
+pub use object::{MetaExt, Object};
+
+/// Labels or annotations.
+pub type StringMap = std::collections::BTreeMap<String, String>;
+
+/// The wall clock, at the whole seconds that the API stores.
+pub fn now() -> Time {
+    let now = k8s_openapi::jiff::Timestamp::now();
+    Time(k8s_openapi::jiff::Timestamp::from_second(now.as_second()).unwrap_or(now))
+}

@@ -1,0 +1,113 @@
+//! The envelope that all our resources share.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{ApiKind, ObjectKey, ObjectMeta, StringMap};
+
+/// A resource with the usual top-level fields.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Object<Spec, Status: Default + PartialEq> {
+    #[serde(default)]
+    pub api_version: String,
+    #[serde(default)]
+    pub kind: String,
+    pub metadata: ObjectMeta,
+    pub spec: Spec,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub status: Status,
+}
+
+impl<Spec, Status: Default + PartialEq> Object<Spec, Status> {
+    pub fn new(kind: &ApiKind, key: ObjectKey, spec: Spec) -> Self {
+        Self {
+            api_version: kind.api_version(),
+            kind: kind.kind.to_string(),
+            metadata: ObjectMeta { name: Some(key.name), namespace: key.namespace, ..ObjectMeta::default() },
+            spec,
+            status: Status::default(),
+        }
+    }
+
+    pub fn name(&self) -> &str {
+        self.metadata.name()
+    }
+}
+
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+/// Reads and edits metadata without the `Option` around every field.
+pub trait MetaExt {
+    fn name(&self) -> &str;
+    fn uid(&self) -> &str;
+    fn key(&self) -> ObjectKey;
+    fn is_deleting(&self) -> bool;
+    fn labels(&self) -> &StringMap;
+    fn label(&self, key: &str) -> Option<&str>;
+    fn annotation(&self, key: &str) -> Option<&str>;
+    fn set_label(&mut self, key: &str, value: Option<&str>);
+    fn set_annotation(&mut self, key: &str, value: Option<&str>);
+    fn has_finalizer(&self, finalizer: &str) -> bool;
+    fn add_finalizer(&mut self, finalizer: &str);
+}
+
+impl MetaExt for ObjectMeta {
+    fn name(&self) -> &str {
+        self.name.as_deref().unwrap_or_default()
+    }
+
+    fn uid(&self) -> &str {
+        self.uid.as_deref().unwrap_or_default()
+    }
+
+    fn key(&self) -> ObjectKey {
+        ObjectKey::new(self.namespace.as_deref(), self.name())
+    }
+
+    fn is_deleting(&self) -> bool {
+        self.deletion_timestamp.is_some()
+    }
+
+    fn labels(&self) -> &StringMap {
+        static NONE: StringMap = StringMap::new();
+        self.labels.as_ref().unwrap_or(&NONE)
+    }
+
+    fn label(&self, key: &str) -> Option<&str> {
+        self.labels().get(key).map(String::as_str)
+    }
+
+    fn annotation(&self, key: &str) -> Option<&str> {
+        self.annotations.as_ref()?.get(key).map(String::as_str)
+    }
+
+    fn set_label(&mut self, key: &str, value: Option<&str>) {
+        set(&mut self.labels, key, value);
+    }
+
+    fn set_annotation(&mut self, key: &str, value: Option<&str>) {
+        set(&mut self.annotations, key, value);
+    }
+
+    fn has_finalizer(&self, finalizer: &str) -> bool {
+        self.finalizers.iter().flatten().any(|held| held == finalizer)
+    }
+
+    fn add_finalizer(&mut self, finalizer: &str) {
+        if !self.has_finalizer(finalizer) {
+            self.finalizers.get_or_insert_default().push(finalizer.to_owned());
+        }
+    }
+}
+
+/// An emptied map becomes `None`, as the server returns it, so that desired and stored metadata compare equal.
+fn set(map: &mut Option<StringMap>, key: &str, value: Option<&str>) {
+    let mut entries = map.take().unwrap_or_default();
+    match value {
+        Some(value) => entries.insert(key.to_owned(), value.to_owned()),
+        None => entries.remove(key),
+    };
+    *map = (!entries.is_empty()).then_some(entries);
+}

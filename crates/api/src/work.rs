@@ -1,0 +1,106 @@
+//! Work: what one cluster should hold for one template, and what it reports back.
+
+use serde_json::Value;
+
+use crate::keys::annotation;
+use crate::schema::{self, api_enums, api_structs};
+use crate::{Condition, Conditions, MetaExt, Object, TemplateKey, names};
+
+pub type Work = Object<WorkSpec, WorkStatus>;
+
+pub const APPLIED: &str = "Applied";
+pub const DISPATCHING: &str = "Dispatching";
+/// The reason of a false `Applied` when the change is held back on purpose.
+pub const SUSPENDED: &str = "SuspendDispatching";
+/// Set by the agent on a Work that is being deleted. Once it is true, the hub lifts the finalizer.
+pub const REMOVED: &str = "Removed";
+
+api_enums! {
+    pub enum Health { Healthy, Unhealthy, #[default] Unknown }
+}
+
+api_structs! {
+    /// The objects that one member cluster should hold.
+    pub struct WorkSpec {
+        /// The objects.
+        pub workload: Option<Workload>,
+        /// While true, nothing is created, updated or repaired. Deletion still happens.
+        pub suspend_dispatching: Option<bool>,
+        /// Leaves the objects running, unmanaged, when the Work is deleted.
+        pub preserve_resources_on_deletion: Option<bool>,
+    }
+
+    /// The objects of a Work.
+    pub struct Workload {
+        /// Each object whole, as it is applied.
+        #[schemars(schema_with = "schema::any_objects")]
+        pub manifests: Vec<Value>,
+    }
+
+    /// What the cluster's agent reports.
+    pub struct WorkStatus {
+        /// Applied and Dispatching, and Removed during deletion.
+        #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
+        pub conditions: Vec<Condition>,
+        /// One entry for each manifest that has a copy.
+        pub manifest_statuses: Vec<ManifestStatus>,
+    }
+
+    /// The state of one copy.
+    pub struct ManifestStatus {
+        /// The copy.
+        pub identifier: ManifestIdentifier,
+        /// Its health.
+        pub health: Option<Health>,
+        /// The part of its status that the hub needs.
+        #[schemars(schema_with = "schema::any_object")]
+        pub status: Option<Value>,
+        /// A hash of the manifest and of what the member made of it. It lets a restarted agent see drift without writing.
+        pub applied_digest: Option<String>,
+    }
+
+    /// Names a copy in a member.
+    pub struct ManifestIdentifier {
+        /// The manifest's position in the Work, from 0.
+        pub ordinal: i64,
+        /// Its API group.
+        pub group: Option<String>,
+        /// Its API version.
+        pub version: String,
+        /// Its kind.
+        pub kind: String,
+        /// The kind's plural name in URLs.
+        pub resource: String,
+        /// Its namespace.
+        pub namespace: Option<String>,
+        /// Its name.
+        pub name: String,
+    }
+}
+
+impl Work {
+    pub fn manifests(&self) -> &[Value] {
+        self.spec.workload.as_ref().map_or(&[], |workload| &workload.manifests)
+    }
+
+    /// The cluster whose execution namespace holds this Work.
+    pub fn cluster(&self) -> Option<&str> {
+        names::cluster_of(self.metadata.namespace.as_deref()?)
+    }
+
+    /// The template that the hub rendered this from. A hand-written Work has none.
+    pub fn template(&self) -> Option<TemplateKey> {
+        TemplateKey::decode(self.metadata.annotation(annotation::TEMPLATE)?)
+    }
+
+    /// A condition, if it describes the Work as it is now.
+    pub fn current(&self, type_: &str) -> Option<&Condition> {
+        self.status.conditions.of_type(type_).filter(|found| found.observed_generation == self.metadata.generation)
+    }
+
+    /// Whether deleting this Work takes its copies too. A rendered Work can also vanish with its namespace, its
+    /// cluster or a slip of the hand, so it needs the hub's mark.
+    pub fn removal_is_meant(&self) -> bool {
+        self.template().is_none() || self.metadata.annotation(annotation::REMOVE).is_some()
+    }
+}

@@ -1,0 +1,12 @@
+//! The last stage for a template: one Work for each cluster, and the status that comes back from them.
+//!
+//! [`plan`] decides what each cluster should hold now, [`Snapshot::render`] makes its Work, and [`Report`] folds the
+//! Works' statuses into the binding's and the template's. All are plain functions that read no cache.
+
+mod plan;
+mod render;
+mod report;
+
+pub use plan::{Plan, Share, Site, Step, plan};
+pub use render::{Error as RenderError, Snapshot};
+pub use report::{Outcome, Report};

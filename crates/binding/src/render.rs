@@ -1,0 +1,197 @@
+//! Makes one cluster's Work: replicas, then overrides, then pruning, then our own labels and annotations.
+
+use eskadra_api::binding::Binding;
+use eskadra_api::cluster::Cluster;
+use eskadra_api::digest::permanent_id;
+use eskadra_api::keys::{annotation, finalizer, label};
+use eskadra_api::overrides::OverridePolicy;
+use eskadra_api::policy::ConflictResolution;
+use eskadra_api::work::{Work, WorkSpec, Workload};
+use eskadra_api::{MetaExt, ObjectKey, ObjectMeta, kinds, names};
+use eskadra_interpreter::{Template, fields, portable, replicas};
+use eskadra_overrides::Applied;
+use serde_json::{Value, json};
+
+use crate::Share;
+
+/// JSON parsers stop at 128 levels, and a Work wraps its manifest in a few more.
+const MAX_DEPTH: usize = 100;
+/// An object's annotations share 256 KiB, so past this the record of overrides names the policies alone.
+const MAX_OVERRIDE_RECORD: usize = 32 * 1024;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Override(#[from] eskadra_overrides::Error),
+    #[error("the object is nested more than {MAX_DEPTH} levels deep")]
+    TooDeep,
+}
+
+/// Everything that a template's Works are made from.
+pub struct Snapshot<'a> {
+    pub template: &'a Template,
+    /// A namespace that follows the hub has none.
+    pub binding: Option<&'a Binding>,
+    pub overrides: &'a [&'a OverridePolicy],
+}
+
+impl Snapshot<'_> {
+    /// The Work that `cluster` should have. It equals `existing` if nothing needs to be written.
+    pub fn render(
+        &self,
+        cluster: &Cluster,
+        share: Share,
+        existing: Option<&Work>,
+        is_taken: impl Fn(&ObjectKey) -> bool,
+    ) -> Result<Work, Error> {
+        let template = self.template;
+        let (mut manifest, overrides) = self.manifest(cluster, share)?;
+        let mut work = existing.cloned().unwrap_or_else(|| {
+            let key = |name: &str| ObjectKey::namespaced(&names::execution_namespace(cluster.name()), name);
+            Work::new(
+                &kinds::WORK,
+                key(&names::work_name(&template.key, |name| is_taken(&key(name)))),
+                WorkSpec::default(),
+            )
+        });
+        self.mark_both(cluster, &mut work.metadata, &mut manifest);
+
+        let defaulted = template.origins.still_defaulted(&template.object, &manifest).join(",");
+        for (key, value) in [
+            (annotation::TEMPLATE, Some(template.key.encode())),
+            (annotation::REPLICAS, share.replicas.map(|replicas| replicas.to_string())),
+            (annotation::RECEIVING, share.receiving.then(|| "true".to_owned())),
+            (annotation::DEFAULTED, (!defaulted.is_empty()).then_some(defaulted)),
+            (annotation::APPLIED_CLUSTER_OVERRIDES, record(&overrides, false)),
+            (annotation::APPLIED_OVERRIDES, record(&overrides, true)),
+            (annotation::REMOVE, None),
+        ] {
+            work.metadata.set_annotation(key, value.as_deref());
+        }
+        work.metadata.add_finalizer(finalizer::WORK);
+
+        let spec = self.binding.map(|binding| &binding.spec);
+        let suspension = spec.and_then(|spec| spec.suspension.as_ref());
+        work.spec = WorkSpec {
+            workload: Some(Workload { manifests: vec![manifest] }),
+            suspend_dispatching: suspension.is_some_and(|own| own.delivery.holds_back(cluster.name())).then_some(true),
+            preserve_resources_on_deletion: spec.and_then(|spec| spec.preserve_resources_on_deletion),
+        };
+        Ok(work)
+    }
+
+    fn manifest(&self, cluster: &Cluster, share: Share) -> Result<(Value, Vec<Applied<'_>>), Error> {
+        let template = self.template;
+        let mut manifest = template.object.clone();
+        if let Some(count) = share.replicas {
+            replicas::revise(&template.key.kind, &mut manifest, count);
+        }
+        if let Some(spec) = self.binding.map(|binding| &binding.spec)
+            && spec.placement.as_ref().is_some_and(|placement| placement.division().is_some())
+        {
+            replicas::revise_completions(template, &mut manifest, &spec.clusters, cluster.name());
+        }
+        let overrides = eskadra_overrides::apply(&mut manifest, &template.api_versions, cluster, self.overrides)?;
+        template.origins.drop_allocated(&template.object, &mut manifest);
+        portable::prune(&template.key.kind, &mut manifest);
+        if fields::depth(&manifest) > MAX_DEPTH {
+            return Err(Error::TooDeep);
+        }
+        Ok((manifest, overrides))
+    }
+
+    /// Sets the keys that lead from a Work and its copy back to the template and the binding.
+    fn mark_both(&self, cluster: &Cluster, work: &mut ObjectMeta, manifest: &mut Value) {
+        let template = &self.template.metadata;
+        fields::set_annotation(manifest, annotation::TEMPLATE_UID, template.uid());
+        if let Some(generation) = template.generation {
+            fields::set_annotation(manifest, annotation::TEMPLATE_GENERATION, &generation.to_string());
+        }
+
+        let work_id =
+            work.label(label::WORK_ID).map_or_else(|| permanent_id(&[template.uid(), cluster.name()]), str::to_owned);
+        let conflict_resolution = match fields::annotation(manifest, annotation::CONFLICT_RESOLUTION) {
+            Some("overwrite") => "overwrite",
+            Some("abort") => "abort",
+            _ if self.binding.is_some_and(|b| b.spec.conflict_resolution == ConflictResolution::Overwrite) => {
+                "overwrite"
+            }
+            _ => "abort",
+        };
+        let mut labels = vec![(label::WORK_ID, work_id.as_str())];
+        let mut annotations = vec![(annotation::CONFLICT_RESOLUTION, conflict_resolution)];
+        if let Some(binding) = self.binding {
+            let id = label::binding_id(binding.is_namespaced());
+            labels.extend(binding.metadata.label(id).map(|value| (id, value)));
+            match binding.metadata.namespace.as_deref() {
+                Some(namespace) => {
+                    annotations.extend([
+                        (annotation::BINDING_NAMESPACE, namespace),
+                        (annotation::BINDING_NAME, binding.name()),
+                    ]);
+                }
+                None => annotations.push((annotation::CLUSTER_BINDING_NAME, binding.name())),
+            }
+        }
+        for (key, value) in labels {
+            work.set_label(key, Some(value));
+            fields::set_label(manifest, key, value);
+        }
+        for (key, value) in annotations {
+            work.set_annotation(key, Some(value));
+            fields::set_annotation(manifest, key, value);
+        }
+    }
+}
+
+/// The applied rules of the namespaced policies, or of the cluster-scoped ones, in the order of application.
+fn record(applied: &[Applied], namespaced: bool) -> Option<String> {
+    let rules: Vec<_> = applied.iter().filter(|rule| rule.policy.metadata.namespace.is_some() == namespaced).collect();
+    let as_text = |entry: fn(&Applied) -> Value| rules.iter().map(|rule| entry(rule)).collect::<Value>().to_string();
+    let whole = || as_text(|rule| json!({"policyName": rule.policy.name(), "overriders": rule.overriders}));
+    let names = || as_text(|rule| json!({"policyName": rule.policy.name()}));
+    let forms: [&dyn Fn() -> String; 2] = [&whole, &names];
+    forms.into_iter().filter(|_| !rules.is_empty()).map(|form| form()).find(|text| text.len() <= MAX_OVERRIDE_RECORD)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn render(object: Value, existing: Option<&Work>) -> Result<Work, Error> {
+        let template = Template::from_object(object).unwrap();
+        let cluster = Cluster::new(&kinds::CLUSTER, ObjectKey::cluster_scoped("member1"), Default::default());
+        let snapshot = Snapshot { template: &template, binding: None, overrides: &[] };
+        snapshot.render(&cluster, Share { replicas: Some(2), receiving: false }, existing, |_| false)
+    }
+
+    fn nginx() -> Value {
+        let metadata =
+            json!({"namespace": "default", "name": "nginx", "uid": "u", "generation": 3, "resourceVersion": "7"});
+        json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata, "spec": {"replicas": 6}})
+    }
+
+    #[test]
+    fn a_work_holds_its_clusters_share() {
+        let work = render(nginx(), None).unwrap();
+        assert_eq!(work.metadata.key().to_string(), "karmada-es-member1/nginx-687f7fb96f");
+        assert_eq!(work.manifests()[0]["spec"], json!({"replicas": 2}));
+        assert_eq!(fields::annotation(&work.manifests()[0], annotation::TEMPLATE_GENERATION), Some("3"));
+    }
+
+    #[test]
+    fn a_status_write_on_the_template_changes_no_work() {
+        let work = render(nginx(), None).unwrap();
+        let mut later = nginx();
+        later["status"] = json!({"replicas": 6});
+        later["metadata"]["resourceVersion"] = json!("8");
+        assert_eq!(render(later, Some(&work)).unwrap(), work);
+    }
+
+    #[test]
+    fn an_object_too_deep_to_read_back_is_refused() {
+        let mut object = nginx();
+        object["spec"] = (0..MAX_DEPTH).fold(json!(1), |inner, _| json!([inner]));
+        assert!(matches!(render(object, None), Err(Error::TooDeep)));
+    }
+}

@@ -1,0 +1,194 @@
+//! Folds the Works' statuses into the binding's and the template's.
+
+use std::collections::BTreeMap;
+
+use eskadra_api::binding::{Binding, BindingStatus, ClusterReport, FULLY_APPLIED, SCHEDULED, Scheduling};
+use eskadra_api::condition::shorten;
+use eskadra_api::work::{self, Health};
+use eskadra_api::{Condition, ConditionStatus, Conditions, Time};
+use eskadra_interpreter::Template;
+use eskadra_interpreter::merge::{self, Delivery, Member};
+use serde_json::Value;
+
+use crate::{Plan, Site, Step};
+
+const MAX_CLUSTER_MESSAGE: usize = 768;
+
+/// What came of one pass over a template.
+pub struct Outcome {
+    pub scheduling: Scheduling,
+    /// Why nothing is sent at all, if that is so: a reason and a message.
+    pub standstill: Option<(&'static str, String)>,
+    pub plan: Plan,
+    /// Clusters whose Work could not be rendered or written, with the cause.
+    pub failures: BTreeMap<String, String>,
+}
+
+/// How a template fares across the fleet.
+pub struct Report<'a> {
+    outcome: &'a Outcome,
+    /// The clusters that run it or should.
+    members: Vec<Member<'a>>,
+    /// Clusters that it has left, whose removal is not confirmed yet, with what that waits for.
+    leaving: Vec<String>,
+    left_behind: Vec<&'a str>,
+}
+
+impl<'a> Report<'a> {
+    /// `sites` are as they stand after the pass.
+    pub fn new(outcome: &'a Outcome, binding: &'a Binding, sites: &[Site<'a>]) -> Self {
+        let mut report = Self { outcome, members: Vec::new(), leaving: Vec::new(), left_behind: Vec::new() };
+        let is_target = |name: &str| binding.spec.clusters.iter().any(|target| target.name == name);
+        for site in sites {
+            let name = site.cluster.name();
+            match outcome.plan.steps.get(name) {
+                Some(Step::Deliver(_)) => report.members.push(member(site, outcome)),
+                Some(Step::AwaitRemoval) if is_target(name) => report.members.push(member(site, outcome)),
+                Some(Step::LeaveBehind) => report.left_behind.push(name),
+                Some(Step::Remove | Step::AwaitRemoval) => report.leaving.push(format!("{name}: {}", removal(site))),
+                None => {}
+            }
+        }
+        for target in binding.spec.clusters.iter().filter(|t| sites.iter().all(|site| site.cluster.name() != t.name)) {
+            let delivery = Delivery::Failed("it is not a member of the fleet".to_owned());
+            let (cluster, replicas) = (target.name.as_str(), target.replicas);
+            report.members.push(Member { cluster, replicas, delivery, health: Health::Unknown, status: None });
+        }
+        report.members.sort_by_key(|member| member.cluster);
+        report
+    }
+
+    /// The binding's status. It equals the present one if there is no news.
+    pub fn binding_status(&self, binding: &Binding, now: &Time) -> BindingStatus {
+        let (mut status, generation) = (binding.status.clone(), binding.metadata.generation);
+        match &self.outcome.scheduling {
+            Scheduling::Placed { affinity_name } => {
+                if status.scheduler_observed_generation != generation {
+                    status.scheduler_observed_generation = generation;
+                    status.last_scheduled_time = Some(now.clone());
+                }
+                status.scheduler_observing_affinity_name.clone_from(affinity_name);
+                status
+                    .conditions
+                    .set(Condition::new(SCHEDULED, true, "Success", &placed_on(binding)).at(generation), now);
+            }
+            Scheduling::Failed { reason, message } => {
+                status.conditions.set(Condition::new(SCHEDULED, false, reason, message).at(generation), now);
+            }
+            Scheduling::LeftToOthers => {}
+        }
+        status.conditions.set(self.fully_applied().at(generation), now);
+        status.aggregated_status = self.members.iter().map(cluster_report).collect();
+        status
+    }
+
+    /// The template's status, if its kind has a merged one and there is news.
+    pub fn template_status(&self, template: &Template, now: &Time) -> Option<Value> {
+        let fault = match (&self.outcome.standstill, &self.outcome.scheduling) {
+            (Some((_, message)), _) | (_, Scheduling::Failed { message, .. }) => Some(message.as_str()),
+            _ => None,
+        };
+        merge::merge(template, &self.members, fault, now)
+            .filter(|new| !merge::is_same_status(new, &template.object["status"]))
+    }
+
+    fn fully_applied(&self) -> Condition {
+        let say =
+            |status: ConditionStatus, reason, message: &str| Condition::new(FULLY_APPLIED, status, reason, message);
+        let list = |pick: fn(&Delivery) -> bool| {
+            let picked = self.members.iter().filter(|member| pick(&member.delivery));
+            let lines: Vec<_> =
+                picked.filter_map(|m| Some(format!("{}: {}", m.cluster, cause(&m.delivery)?))).collect();
+            (!lines.is_empty()).then(|| lines.join("; "))
+        };
+        let plan = &self.outcome.plan;
+        if let Some((reason, message)) = &self.outcome.standstill {
+            say(false.into(), reason, message)
+        } else if let Some(causes) = list(|delivery| matches!(delivery, Delivery::Failed(_))) {
+            say(false.into(), "FullyAppliedFailed", &causes)
+        } else if !plan.held.is_empty() {
+            let (held, awaited) = (plan.held.join(", "), plan.awaited.join(", "));
+            say(false.into(), "Moving", &format!("the old share stays in {held} until it is healthy in {awaited}"))
+        } else if let Some(causes) = list(|delivery| matches!(delivery, Delivery::Unseen(_))) {
+            say(ConditionStatus::Unknown, "ClusterNotReady", &causes)
+        } else if let Some(causes) = list(|delivery| matches!(delivery, Delivery::Pending(_))) {
+            say(false.into(), "Pending", &causes)
+        } else if !self.leaving.is_empty() {
+            say(false.into(), "Removing", &self.leaving.join("; "))
+        } else if self.members.is_empty() {
+            say(false.into(), "NotScheduled", "it is not placed on any cluster")
+        } else if self.left_behind.is_empty() {
+            say(true.into(), "FullyAppliedSuccess", "applied in every cluster")
+        } else {
+            let message =
+                format!("applied in every cluster; left behind with its data in {}", self.left_behind.join(", "));
+            say(true.into(), "FullyAppliedSuccess", &message)
+        }
+    }
+}
+
+fn member<'a>(site: &Site<'a>, outcome: &Outcome) -> Member<'a> {
+    let cluster = site.cluster.name();
+    let applied = site.live_work().and_then(|work| work.current(work::APPLIED));
+    let delivery = if let Some(cause) = outcome.failures.get(cluster) {
+        Delivery::Failed(cause.clone())
+    } else if let Some(outage) = outage(site) {
+        Delivery::Unseen(outage)
+    } else if site.work.is_some() && site.live_work().is_none() {
+        Delivery::Pending(removal(site))
+    } else {
+        match applied {
+            Some(applied) if applied.is_true() => Delivery::Applied,
+            Some(applied) if applied.reason == work::SUSPENDED => Delivery::Pending(applied.message.clone()),
+            Some(applied) => Delivery::Failed(applied.message.clone()),
+            None => Delivery::Pending("waiting for its agent".to_owned()),
+        }
+    };
+    // Health that was judged before the present manifest arrived says nothing about it.
+    let health = if applied.is_some() { site.health() } else { Health::Unknown };
+    Member { cluster, replicas: site.replicas(), delivery, health, status: site.status() }
+}
+
+fn outage(site: &Site) -> Option<String> {
+    match site.cluster.status.ready() {
+        Some(ready) if ready.is_true() => None,
+        Some(Condition { last_transition_time: Some(since), message, .. }) => {
+            Some(format!("not Ready since {}: {message}", since.0))
+        }
+        _ => Some("it has never been Ready".to_owned()),
+    }
+}
+
+fn removal(site: &Site) -> String {
+    let refusal = site.work.and_then(|work| work.current(work::REMOVED)).filter(|removed| !removed.is_true());
+    match outage(site).or(refusal.map(|removed| removed.message.clone())) {
+        Some(cause) => format!("the old copy is not removed yet: {cause}"),
+        None => "the old copy is being removed".to_owned(),
+    }
+}
+
+fn cause(delivery: &Delivery) -> Option<&str> {
+    match delivery {
+        Delivery::Applied => None,
+        Delivery::Pending(cause) | Delivery::Failed(cause) | Delivery::Unseen(cause) => Some(cause),
+    }
+}
+
+fn cluster_report(member: &Member) -> ClusterReport {
+    ClusterReport {
+        cluster_name: member.cluster.to_owned(),
+        replicas: member.replicas,
+        applied: (!matches!(member.delivery, Delivery::Unseen(_))).then_some(member.delivery == Delivery::Applied),
+        applied_message: cause(&member.delivery).map(|cause| shorten(cause, MAX_CLUSTER_MESSAGE)),
+        health: Some(member.health),
+        status: member.status.cloned(),
+    }
+}
+
+fn placed_on(binding: &Binding) -> String {
+    let targets = binding.spec.clusters.iter().map(|target| match binding.spec.replicas {
+        Some(_) => format!("{} ({})", target.name, target.share()),
+        None => target.name.clone(),
+    });
+    format!("placed on {}", targets.collect::<Vec<_>>().join(", "))
+}

@@ -1,0 +1,43 @@
+//! Edits of untyped objects that cannot panic, whatever shape an override has left them in.
+
+use serde_json::{Map, Value};
+
+/// Removes keys from the object at a JSON pointer, if there is one.
+pub fn remove(object: &mut Value, pointer: &str, keys: &[&str]) {
+    if let Some(Value::Object(map)) = object.pointer_mut(pointer) {
+        map.retain(|key, _| !keys.contains(&key.as_str()));
+    }
+}
+
+/// Sets a field, making each parent on the way an object if it is not one.
+pub fn set(object: &mut Value, path: &[&str], value: impl Into<Value>) {
+    let mut node = object;
+    for key in path {
+        if !node.is_object() {
+            *node = Value::Object(Map::new());
+        }
+        node = &mut node[*key];
+    }
+    *node = value.into();
+}
+
+pub fn set_label(object: &mut Value, key: &str, value: &str) {
+    set(object, &["metadata", "labels", key], value);
+}
+
+pub fn set_annotation(object: &mut Value, key: &str, value: &str) {
+    set(object, &["metadata", "annotations", key], value);
+}
+
+pub fn annotation<'a>(object: &'a Value, key: &str) -> Option<&'a str> {
+    object["metadata"]["annotations"][key].as_str()
+}
+
+/// The levels of nesting in a value; 0 for a scalar.
+pub fn depth(value: &Value) -> usize {
+    match value {
+        Value::Object(map) => 1 + map.values().map(depth).max().unwrap_or(0),
+        Value::Array(list) => 1 + list.iter().map(depth).max().unwrap_or(0),
+        _ => 0,
+    }
+}

@@ -1,0 +1,82 @@
+//! Judges a copy in a member.
+
+use eskadra_api::GroupKind;
+use eskadra_api::work::Health;
+use serde_json::Value;
+
+use crate::{count, holds, items};
+
+pub fn judge(kind: &GroupKind, copy: &Value) -> Health {
+    let (spec, status) = (&copy["spec"], &copy["status"]);
+    let counter = |name: &str| count(&status[name]);
+    let wanted = count(&spec["replicas"]);
+    let observed = counter("observedGeneration") >= count(&copy["metadata"]["generation"]);
+    let has_address = || {
+        let addresses = items(&status["loadBalancer"]["ingress"]);
+        addresses.iter().any(|address| address.get("ip").or(address.get("hostname")).is_some())
+    };
+    let healthy = match kind.as_pair() {
+        // An available old pod proves nothing about the new one, so no old replica may remain.
+        ("apps", "Deployment") => {
+            let updated = counter("updatedReplicas");
+            observed && updated >= wanted && counter("replicas") <= updated && counter("availableReplicas") >= updated
+        }
+        ("apps", "StatefulSet") => {
+            let strategy = &spec["updateStrategy"];
+            let kept_old =
+                if strategy["type"] == "OnDelete" { wanted } else { count(&strategy["rollingUpdate"]["partition"]) };
+            observed
+                && counter("updatedReplicas") >= wanted.saturating_sub(kept_old)
+                && counter("availableReplicas") >= wanted
+        }
+        ("apps", "ReplicaSet") => observed && counter("availableReplicas") >= wanted,
+        ("apps", "DaemonSet") => {
+            let nodes = counter("desiredNumberScheduled");
+            observed && counter("updatedNumberScheduled") >= nodes && counter("numberAvailable") >= nodes
+        }
+        ("batch", "Job") => !holds(status, "Failed"),
+        ("", "Service") => spec["type"] != "LoadBalancer" || has_address(),
+        ("networking.k8s.io", "Ingress") => has_address(),
+        ("", "PersistentVolumeClaim") => status["phase"] == "Bound",
+        ("", "Pod") => status["phase"] == "Succeeded" || (status["phase"] == "Running" && holds(status, "Ready")),
+        ("policy", "PodDisruptionBudget") => counter("currentHealthy") >= counter("desiredHealthy"),
+        _ => true,
+    };
+    if healthy { Health::Healthy } else { Health::Unhealthy }
+}
+
+/// Whether a copy with this reflected status has pods at work, even if it is in the middle of a rollout.
+pub fn is_serving(status: &Value) -> bool {
+    count(&status["availableReplicas"]) > 0 || count(&status["numberAvailable"]) > 0
+}
+
+/// Whether deleting a copy could destroy data. A claim with no reflected status might be bound.
+pub fn may_hold_data(kind: &GroupKind, status: Option<&Value>) -> bool {
+    match kind.as_pair() {
+        ("", "PersistentVolumeClaim") => status.is_none_or(|status| status["phase"] != "Pending"),
+        ("", "PersistentVolume") => true,
+        _ => false,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_deployment_is_healthy_only_once_its_new_pods_are() {
+        let health = |observed, replicas, updated, available| {
+            let status = json!({
+                "observedGeneration": observed, "replicas": replicas, "updatedReplicas": updated, "availableReplicas": available,
+            });
+            let copy = json!({"metadata": {"generation": 2}, "spec": {"replicas": 1}, "status": status});
+            judge(&GroupKind::from_api_version("apps/v1", "Deployment"), &copy)
+        };
+        assert_eq!(health(2, 1, 1, 1), Health::Healthy);
+        assert_eq!(health(1, 1, 1, 1), Health::Unhealthy, "the status is of the previous generation");
+        assert_eq!(health(2, 2, 1, 1), Health::Unhealthy, "the available pod is the old one");
+        assert_eq!(health(2, 1, 1, 0), Health::Unhealthy);
+    }
+}

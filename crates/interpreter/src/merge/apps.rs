@@ -1,0 +1,179 @@
+//! Merged status of the `apps` kinds, shaped so that `kubectl wait` and `kubectl rollout status` tell the truth.
+
+use eskadra_api::work::Health;
+use serde_json::{Value, json};
+
+use super::{Delivery, Fleet, Member};
+use crate::{condition, count, holds};
+
+pub(super) fn deployment(fleet: &Fleet) -> Value {
+    let mut status = counters(
+        fleet,
+        &["replicas", "updatedReplicas", "unavailableReplicas"],
+        &["readyReplicas", "availableReplicas"],
+    );
+    let lost = fleet.sum_where("availableReplicas", |member| !member.is_seen());
+    status["unavailableReplicas"] = json!((count(&status["unavailableReplicas"]) + lost).min(i32::MAX.into()));
+    status["conditions"] = json!([available(fleet), progressing(fleet)]);
+    status
+}
+
+pub(super) fn replica_set(fleet: &Fleet) -> Value {
+    counters(fleet, &["replicas", "fullyLabeledReplicas"], &["readyReplicas", "availableReplicas"])
+}
+
+pub(super) fn stateful_set(fleet: &Fleet) -> Value {
+    let mut status =
+        counters(fleet, &["replicas", "currentReplicas", "updatedReplicas"], &["readyReplicas", "availableReplicas"]);
+    // Clients compare the two revisions to see whether an update is over, so any member where they differ speaks for all.
+    let reports = || fleet.members.iter().filter_map(|member| member.status);
+    if let Some(speaker) = reports().find(|own| own["currentRevision"] != own["updateRevision"]).or(reports().next()) {
+        for revision in ["currentRevision", "updateRevision"] {
+            status[revision] = speaker[revision].clone();
+        }
+    }
+    status
+}
+
+pub(super) fn daemon_set(fleet: &Fleet) -> Value {
+    let scheduled = [
+        "currentNumberScheduled",
+        "desiredNumberScheduled",
+        "updatedNumberScheduled",
+        "numberMisscheduled",
+        "numberUnavailable",
+    ];
+    counters(fleet, &scheduled, &["numberReady", "numberAvailable"])
+}
+
+/// Sums `placed` counters as last seen, and `working` ones over the members that can be seen now.
+fn counters(fleet: &Fleet, placed: &[&str], working: &[&str]) -> Value {
+    let placed = placed.iter().map(|counter| (*counter, fleet.sum(counter)));
+    let working = working.iter().map(|counter| (*counter, fleet.sum_where(counter, |member| member.is_seen())));
+    let mut status: Value = placed.chain(working).collect();
+    status["observedGeneration"] = json!(observed_generation(fleet));
+    status
+}
+
+/// Whether a member's counters describe the template's present generation.
+fn is_current(fleet: &Fleet, member: &Member) -> bool {
+    let own = member.reported();
+    member.delivery == Delivery::Applied
+        && count(&own["observedGeneration"]) >= count(&own["generation"])
+        && own["resourceTemplateGeneration"].as_i64() >= fleet.template.metadata.generation
+}
+
+fn is_done(fleet: &Fleet, member: &Member) -> bool {
+    is_current(fleet, member) && member.health == Health::Healthy
+}
+
+fn missed_deadline(fleet: &Fleet, member: &Member) -> bool {
+    let progress = condition(member.reported(), "Progressing");
+    is_current(fleet, member) && progress.is_some_and(|progress| progress["reason"] == "ProgressDeadlineExceeded")
+}
+
+fn observed_generation(fleet: &Fleet) -> Option<i64> {
+    let all = |test: fn(&Fleet, &Member) -> bool| fleet.members.iter().all(|member| test(fleet, member));
+    // Clients compare the sums with `spec.replicas`. Where the fleet runs more than that, one finished member would
+    // pass for all of them, so the generation is held back until the rollout has ended one way or the other.
+    let asked_of_members: i64 = fleet.members.iter().filter_map(|member| member.replicas).map(i64::from).sum();
+    let sums_mislead = asked_of_members > count(&fleet.template.object["spec"]["replicas"]);
+    let has_ended = all(is_done) || fleet.members.iter().any(|member| missed_deadline(fleet, member));
+    if fleet.fault.is_none() && !fleet.members.is_empty() && all(is_current) && (has_ended || !sums_mislead) {
+        fleet.template.metadata.generation
+    } else {
+        fleet.previous()["observedGeneration"].as_i64()
+    }
+}
+
+fn available(fleet: &Fleet) -> Value {
+    let say = |status, reason, message: &str| fleet.condition("Available", status, reason, message);
+    if fleet.members.is_empty() {
+        say("False", "MinimumReplicasUnavailable", "it is not placed on any cluster")
+    } else if let Some(names) = fleet.names(|member| member.is_seen() && !holds(member.reported(), "Available")) {
+        say("False", "MinimumReplicasUnavailable", &format!("not available in {names}"))
+    } else if let Some(names) = fleet.names(|member| !member.is_seen()) {
+        say("Unknown", "ClusterNotReady", &format!("cannot see {names}"))
+    } else {
+        say("True", "MinimumReplicasAvailable", "available in every cluster")
+    }
+}
+
+fn progressing(fleet: &Fleet) -> Value {
+    let say = |status, reason, message: &str| fleet.condition("Progressing", status, reason, message);
+    let failure = fleet.members.iter().find_map(|member| match &member.delivery {
+        Delivery::Failed(cause) => Some(format!("{}: {cause}", member.cluster)),
+        _ => None,
+    });
+    if let Some(cause) = fleet.fault.or(failure.as_deref()) {
+        say("False", "DeliveryFailed", cause)
+    } else if let Some(names) = fleet.names(|member| missed_deadline(fleet, member)) {
+        say("False", "ProgressDeadlineExceeded", &format!("the rollout has timed out in {names}"))
+    } else if let Some(names) = fleet.names(|member| !member.is_seen()) {
+        say("Unknown", "ClusterNotReady", &format!("cannot see {names}"))
+    } else if let Some(names) = fleet.names(|member| !is_done(fleet, member)) {
+        say("True", "ReplicaSetUpdated", &format!("waiting for {names}"))
+    } else if fleet.members.is_empty() {
+        say("Unknown", "NotScheduled", "waiting for a scheduler")
+    } else {
+        say("True", "NewReplicaSetAvailable", "rolled out in every cluster")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::merge;
+    use super::*;
+    use crate::Template;
+
+    /// Merges members that run `ready` of 2 replicas at template generation `generation`; the template is at 5.
+    fn merged(template_replicas: i32, members: &[(Delivery, i64, i64)]) -> Value {
+        let template = json!({
+            "apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"generation": 5},
+            "spec": {"replicas": template_replicas}, "status": {"observedGeneration": 4},
+        });
+        let report = |(_, generation, ready): &(Delivery, i64, i64)| {
+            json!({
+                "generation": 1, "observedGeneration": 1, "resourceTemplateGeneration": generation,
+                "replicas": ready, "updatedReplicas": ready, "readyReplicas": ready, "availableReplicas": ready,
+                "conditions": [{"type": "Available", "status": if *ready == 2 { "True" } else { "False" }}],
+            })
+        };
+        let reports: Vec<Value> = members.iter().map(report).collect();
+        let members =
+            members.iter().zip(&reports).zip(["a", "b"]).map(|(((delivery, _, ready), report), cluster)| Member {
+                cluster,
+                replicas: Some(2),
+                delivery: delivery.clone(),
+                health: if *ready == 2 { Health::Healthy } else { Health::Unhealthy },
+                status: Some(report),
+            });
+        merge(&Template::from_object(template).unwrap(), &members.collect::<Vec<_>>(), None, &eskadra_api::now())
+            .unwrap()
+    }
+
+    const DONE: (Delivery, i64, i64) = (Delivery::Applied, 5, 2);
+
+    #[test]
+    fn the_generation_is_observed_once_every_member_runs_it() {
+        assert_eq!(merged(4, &[DONE, (Delivery::Applied, 5, 0)])["observedGeneration"], 5);
+        assert_eq!(merged(4, &[DONE, (Delivery::Applied, 4, 2)])["observedGeneration"], 4);
+        assert_eq!(merged(4, &[DONE, (Delivery::Failed("no".into()), 5, 2)])["observedGeneration"], 4);
+        assert_eq!(merged(4, &[])["observedGeneration"], 4);
+    }
+
+    #[test]
+    fn one_finished_duplicate_does_not_pass_for_all() {
+        assert_eq!(merged(2, &[DONE, (Delivery::Applied, 5, 0)])["observedGeneration"], 4);
+        let status = merged(2, &[DONE, DONE]);
+        assert_eq!((&status["observedGeneration"], &status["readyReplicas"]), (&json!(5), &json!(4)));
+        assert_eq!(condition(&status, "Progressing").unwrap()["reason"], "NewReplicaSetAvailable");
+    }
+
+    #[test]
+    fn replicas_in_an_unseen_member_are_not_ready() {
+        let status = merged(4, &[DONE, (Delivery::Unseen("down".into()), 5, 2)]);
+        assert_eq!([&status["replicas"], &status["readyReplicas"], &status["unavailableReplicas"]], [4, 2, 2]);
+        assert_eq!(condition(&status, "Available").unwrap()["status"], "Unknown");
+    }
+}

@@ -1,0 +1,34 @@
+//! Merged status of a Job. API servers are strict here: counters cannot fall, the start cannot move, an end is final,
+//! and each ending needs the condition that announces it.
+
+use serde_json::{Value, json};
+
+use super::{Fleet, Member};
+use crate::{count, holds};
+
+pub(super) fn merge(fleet: &Fleet) -> Option<Value> {
+    let previous = fleet.previous();
+    if holds(previous, "Complete") || holds(previous, "Failed") {
+        return None;
+    }
+    // The timestamps are UTC in one format, so they sort as text.
+    let times = |field: &'static str| fleet.members.iter().filter_map(move |member| member.reported()[field].as_str());
+    let started = previous["startTime"].as_str().or(times("startTime").min());
+    let rising = |counter: &str| fleet.sum(counter).max(count(&previous[counter]));
+    let mut status = json!({"startTime": started, "succeeded": rising("succeeded"), "failed": rising("failed")});
+
+    let ending = |types: [&str; 2], reason, message: &str| {
+        json!(types.map(|type_| fleet.condition(type_, "True", reason, message)))
+    };
+    let is_complete = |member: &Member| holds(member.reported(), "Complete");
+    if let Some(names) = fleet.names(|member| holds(member.reported(), "Failed")) {
+        status["conditions"] = ending(["FailureTarget", "Failed"], "JobFailed", &format!("failed in {names}"));
+    } else if !fleet.members.is_empty() && fleet.members.iter().all(is_complete) {
+        status["conditions"] =
+            ending(["SuccessCriteriaMet", "Complete"], "CompletionsReached", "completed in every cluster");
+        status["completionTime"] = json!(times("completionTime").max().max(started));
+    } else {
+        status["active"] = json!(fleet.sum("active"));
+    }
+    Some(status)
+}

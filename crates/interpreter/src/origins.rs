@@ -1,0 +1,221 @@
+//! Tells the fields that a user wrote from those that the hub's API server filled in.
+
+use std::collections::BTreeSet;
+
+use eskadra_api::GroupKind;
+use serde_json::{Map, Value};
+
+use crate::{fields, items};
+
+pub(crate) const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+/// Bounds the annotation that carries the list to the agent. A field past it is merely treated as the user's.
+const MAX_DEFAULTED: usize = 64;
+
+/// What is worth keeping of an object's `managedFields`.
+#[derive(Clone, Debug, Default, PartialEq, Hash)]
+pub struct Origins {
+    /// JSON pointers to addresses and ports that the hub allocated. Each member must allocate its own.
+    pub allocated: Vec<String>,
+    /// Fields that only defaulting set, as dotted paths without list indexes: `.spec.ports.protocol`.
+    pub defaulted: Vec<String>,
+}
+
+impl Origins {
+    /// Reads `managedFields`, and removes it from the object.
+    pub fn take_from(object: &mut Value) -> Self {
+        let managers = object.pointer_mut("/metadata/managedFields").map(Value::take).unwrap_or_default();
+        fields::remove(object, "/metadata", &["managedFields"]);
+        let managers: Vec<&Value> = items(&managers).iter().filter(|entry| entry["subresource"] != "status").collect();
+        Self { allocated: allocated(object, &managers), defaulted: defaulted(object, &managers) }
+    }
+
+    /// Removes what the hub allocated, unless an override has set it to something else.
+    pub fn drop_allocated(&self, template: &Value, manifest: &mut Value) {
+        for pointer in &self.allocated {
+            if let Some((parent, field)) = pointer.rsplit_once('/')
+                && manifest.pointer(pointer) == template.pointer(pointer)
+            {
+                fields::remove(manifest, parent, &[field]);
+            }
+        }
+    }
+
+    /// The defaulted fields that no override has touched.
+    pub fn still_defaulted(&self, template: &Value, manifest: &Value) -> Vec<&str> {
+        let untouched = |path: &&str| values_at(template, path) == values_at(manifest, path);
+        self.defaulted.iter().map(String::as_str).filter(untouched).collect()
+    }
+}
+
+fn allocated(object: &Value, managers: &[&Value]) -> Vec<String> {
+    if GroupKind::of(object).as_pair() != ("", "Service") {
+        return Vec::new();
+    }
+    let spec = &object["spec"];
+    let owned_specs = || managers.iter().map(|entry| &entry["fieldsV1"]["f:spec"]);
+    let addresses = ["clusterIP", "clusterIPs", "ipFamilies", "ipFamilyPolicy", "healthCheckNodePort"]
+        .into_iter()
+        .filter(|field| spec.get(field).is_some_and(|value| value != "None"))
+        .filter(|field| !owned_specs().any(|owned| owned.get(format!("f:{field}")).is_some()))
+        .map(|field| format!("/spec/{field}"));
+    let is_allocated = |port: &Value| {
+        let key = format!(r#"k:{{"port":{},"protocol":{}}}"#, port["port"], port["protocol"]);
+        port.get("nodePort").is_some() && !owned_specs().any(|owned| owned["f:ports"][&key].get("f:nodePort").is_some())
+    };
+    let ports = items(&spec["ports"]).iter().enumerate().filter(|(_, port)| is_allocated(port));
+    addresses.chain(ports.map(|(index, _)| format!("/spec/ports/{index}/nodePort"))).collect()
+}
+
+fn defaulted(object: &Value, managers: &[&Value]) -> Vec<String> {
+    // A client-side apply owns the defaults too, but keeps a record of what the user really wrote.
+    let written = fields::annotation(object, LAST_APPLIED).and_then(|text| serde_json::from_str(text).ok());
+    let written = written.as_ref().map(as_field_set);
+    let authors = managers.iter().map(|entry| match &written {
+        Some(written) if entry["manager"] == "kubectl-client-side-apply" => written,
+        _ => &entry["fieldsV1"],
+    });
+    let authors: Vec<&Value> = authors.collect();
+    let mut found = BTreeSet::new();
+    if !authors.is_empty() {
+        collect_unowned(object, &authors, "", &mut found);
+    }
+    found.into_iter().take(MAX_DEFAULTED).collect()
+}
+
+/// A value in the form of `fieldsV1`, near enough for [`collect_unowned`].
+fn as_field_set(value: &Value) -> Value {
+    match value {
+        Value::Object(map) => map.iter().map(|(key, value)| (format!("f:{key}"), as_field_set(value))).collect(),
+        Value::Array(list) => list.iter().enumerate().map(|(i, item)| (format!("k:{i}"), as_field_set(item))).collect(),
+        _ => Value::Object(Map::new()),
+    }
+}
+
+/// A field counts as owned in every item of a list if it is owned in any, as the paths carry no indexes.
+fn collect_unowned(value: &Value, sets: &[&Value], path: &str, found: &mut BTreeSet<String>) {
+    let owned_whole = sets.iter().any(|set| set.as_object().is_some_and(Map::is_empty));
+    match value {
+        _ if owned_whole => {}
+        Value::Array(list) => {
+            let entries = sets.iter().filter_map(|set| set.as_object()).flatten();
+            let of_items: Vec<&Value> = entries.filter(|(key, _)| key.starts_with("k:")).map(|(_, set)| set).collect();
+            if !of_items.is_empty() {
+                list.iter().for_each(|item| collect_unowned(item, &of_items, path, found));
+            }
+        }
+        Value::Object(map) => {
+            for (key, field) in map {
+                let is_envelope = matches!(key.as_str(), "apiVersion" | "kind" | "metadata" | "status");
+                if is_envelope || !key.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
+                    continue;
+                }
+                let (name, path) = (format!("f:{key}"), format!("{path}.{key}"));
+                match sets.iter().filter_map(|set| set.get(&name)).collect::<Vec<_>>() {
+                    owners if owners.is_empty() => drop(found.insert(path)),
+                    owners => collect_unowned(field, &owners, &path, found),
+                }
+            }
+        }
+        _ => {}
+    }
+}
+
+fn values_at<'a>(object: &'a Value, path: &str) -> Vec<&'a Value> {
+    path.split('.').skip(1).fold(vec![object], |nodes, key| {
+        let parents =
+            nodes.into_iter().flat_map(|node| node.as_array().map_or(std::slice::from_ref(node), Vec::as_slice));
+        parents.filter_map(|parent| parent.get(key)).collect()
+    })
+}
+
+/// Removes the `defaulted` fields that a member's refusal says it does not know. Returns whether there were any.
+pub fn drop_unknown_defaults(manifest: &mut Value, defaulted: &[&str], refusal: &str) -> bool {
+    let mut dropped = false;
+    for (end, _) in refusal.match_indices(": field not declared in schema") {
+        let with_indexes = refusal[..end].rsplit(char::is_whitespace).next().unwrap_or_default();
+        let path: String = with_indexes.split(['[', ']']).step_by(2).collect();
+        let covers =
+            |default: &&str| path.strip_prefix(*default).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'));
+        if defaulted.iter().any(covers) {
+            dropped |= remove_everywhere(manifest, &path.split('.').skip(1).collect::<Vec<_>>());
+        }
+    }
+    dropped
+}
+
+fn remove_everywhere(node: &mut Value, path: &[&str]) -> bool {
+    match (node, path) {
+        (Value::Array(list), _) => list.iter_mut().fold(false, |any, item| remove_everywhere(item, path) | any),
+        (Value::Object(map), [last]) => map.remove(*last).is_some(),
+        (Value::Object(map), [first, rest @ ..]) => {
+            map.get_mut(*first).is_some_and(|next| remove_everywhere(next, rest))
+        }
+        _ => false,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn service() -> Value {
+        let owned = json!({"f:spec": {"f:type": {}, "f:ports": {
+            r#"k:{"port":80,"protocol":"TCP"}"#: {".": {}, "f:port": {}},
+            r#"k:{"port":443,"protocol":"TCP"}"#: {".": {}, "f:port": {}, "f:nodePort": {}},
+        }}});
+        json!({
+            "apiVersion": "v1", "kind": "Service",
+            "metadata": {"name": "web", "managedFields": [{"manager": "kubectl", "fieldsV1": owned}]},
+            "spec": {"type": "NodePort", "clusterIP": "10.0.0.1", "sessionAffinity": "None", "ports": [
+                {"port": 80, "protocol": "TCP", "nodePort": 30080},
+                {"port": 443, "protocol": "TCP", "nodePort": 30443},
+            ]},
+        })
+    }
+
+    #[test]
+    fn only_what_the_hub_allocated_is_dropped() {
+        let mut template = service();
+        let origins = Origins::take_from(&mut template);
+        assert_eq!(origins.allocated, ["/spec/clusterIP", "/spec/ports/0/nodePort"]);
+
+        let mut manifest = template.clone();
+        manifest["spec"]["clusterIP"] = json!("10.9.9.9");
+        origins.drop_allocated(&template, &mut manifest);
+        assert_eq!(manifest["spec"]["clusterIP"], "10.9.9.9", "an override chose it");
+        assert_eq!(values_at(&manifest, ".spec.ports.nodePort"), [30443]);
+    }
+
+    #[test]
+    fn a_client_side_apply_is_judged_by_what_the_user_wrote() {
+        let managers =
+            json!([{"manager": "kubectl-client-side-apply", "fieldsV1": {"f:spec": {"f:a": {}, "f:b": {}}}}]);
+        let metadata = json!({"annotations": {LAST_APPLIED: r#"{"spec":{"a":1}}"#}, "managedFields": managers});
+        assert_eq!(
+            Origins::take_from(&mut json!({"metadata": metadata, "spec": {"a": 1, "b": 2}})).defaulted,
+            [".spec.b"]
+        );
+    }
+
+    #[test]
+    fn a_member_goes_without_a_default_but_not_without_a_users_field() {
+        let mut manifest = service();
+        let origins = Origins::take_from(&mut manifest);
+        let defaulted = origins.still_defaulted(&manifest, &manifest);
+        let refusal = |path| {
+            format!(
+                "failed to create typed patch object (a/web; /v1, Kind=Service): {path}: field not declared in schema"
+            )
+        };
+
+        assert!(!drop_unknown_defaults(&mut manifest, &defaulted, &refusal(".spec.type")));
+        assert!(drop_unknown_defaults(
+            &mut manifest,
+            &defaulted,
+            &refusal(r#".spec.ports[port=80,name="a.b"].protocol"#)
+        ));
+        assert_eq!(manifest["spec"]["ports"][1], json!({"port": 443, "nodePort": 30443}));
+    }
+}

@@ -1,0 +1,125 @@
+//! What a pod needs from a node.
+
+use eskadra_api::binding::{NodeClaim, NodeSelector, NodeToleration, PodRequirements};
+use eskadra_api::quantity::{ResourceList, Resources};
+use eskadra_api::{GroupKind, StringMap};
+use serde::Deserialize;
+
+/// Where a built-in kind keeps its pod spec.
+pub fn spec_pointer(kind: &GroupKind) -> Option<&'static str> {
+    match kind.as_pair() {
+        ("", "Pod") => Some("/spec"),
+        ("apps", "Deployment" | "ReplicaSet" | "StatefulSet" | "DaemonSet") | ("batch", "Job") => {
+            Some("/spec/template/spec")
+        }
+        ("batch", "CronJob") => Some("/spec/jobTemplate/spec/template/spec"),
+        _ => None,
+    }
+}
+
+/// The parts of a pod spec that bear on where it fits.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct PodSpec {
+    pub node_name: Option<String>,
+    containers: Vec<Container>,
+    init_containers: Vec<Container>,
+    resources: Requirements,
+    overhead: ResourceList,
+    node_selector: StringMap,
+    tolerations: Vec<NodeToleration>,
+    affinity: Affinity,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Container {
+    resources: Requirements,
+    restart_policy: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Requirements {
+    requests: ResourceList,
+    limits: ResourceList,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Affinity {
+    node_affinity: NodeAffinity,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct NodeAffinity {
+    required_during_scheduling_ignored_during_execution: Option<NodeSelector>,
+}
+
+impl Requirements {
+    /// A limit stands in for a missing request, as it will once the pod is created.
+    fn requested(&self) -> Resources {
+        let mut requested = Resources::from_list(&self.limits);
+        requested.overlay(&Resources::from_list(&self.requests));
+        requested
+    }
+}
+
+impl PodSpec {
+    /// What the node's scheduler sets aside: the most that runs at once, sidecars included, plus the overhead.
+    pub fn requests(&self) -> Resources {
+        let (mut running, mut starting) = (Resources::default(), Resources::default());
+        for container in &self.init_containers {
+            let mut step = running.clone();
+            step.add(&container.resources.requested());
+            starting.raise_to(&step);
+            if container.restart_policy.as_deref() == Some("Always") {
+                running = step;
+            }
+        }
+        self.containers.iter().for_each(|container| running.add(&container.resources.requested()));
+        running.raise_to(&starting);
+        running.overlay(&Resources::from_list(&self.resources.requests));
+        running.add(&Resources::from_list(&self.overhead));
+        running
+    }
+
+    /// `None` if the pod would fit anywhere.
+    pub fn requirements(self) -> Option<PodRequirements> {
+        let resource_request = self.requests().to_list();
+        let claim = NodeClaim {
+            hard_node_affinity: self.affinity.node_affinity.required_during_scheduling_ignored_during_execution,
+            node_selector: self.node_selector,
+            tolerations: self.tolerations,
+        };
+        let node_claim = (claim != NodeClaim::default()).then_some(claim);
+        let requirements = PodRequirements { node_claim, resource_request, priority_class_name: None };
+        (requirements != PodRequirements::default()).then_some(requirements)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn requests(spec: Value) -> Value {
+        json!(PodSpec::deserialize(spec).unwrap().requests().to_list())
+    }
+
+    #[test]
+    fn sidecars_add_and_init_containers_only_raise() {
+        let cpu = |amount| json!({"resources": {"requests": {"cpu": amount}}});
+        let sidecar = json!({"restartPolicy": "Always", "resources": {"limits": {"cpu": "100m", "memory": "1Gi"}}});
+        let pod = |init| json!({"initContainers": [sidecar, cpu(init)], "containers": [cpu("0.5"), cpu("1")]});
+        assert_eq!(requests(pod("1")), json!({"cpu": "1600m", "memory": "1Gi"}));
+        assert_eq!(requests(pod("2")), json!({"cpu": "2100m", "memory": "1Gi"}));
+    }
+
+    #[test]
+    fn a_pod_that_asks_for_nothing_has_no_requirements() {
+        assert_eq!(PodSpec::deserialize(json!({"containers": [{"resources": {}}]})).unwrap().requirements(), None);
+    }
+}

@@ -1,0 +1,134 @@
+//! Removes from a manifest what belongs to the hub's own copy of the object.
+
+use std::collections::HashSet;
+
+use eskadra_api::GroupKind;
+use serde_json::Value;
+
+use crate::fields::remove;
+use crate::origins::LAST_APPLIED;
+use crate::pod;
+
+const ANNOTATIONS: &str = "/metadata/annotations";
+
+/// Leaves what can be applied, server-side, to any cluster.
+pub fn prune(kind: &GroupKind, manifest: &mut Value) {
+    remove(manifest, "", &["status"]);
+    if let Some(Value::Object(metadata)) = manifest.get_mut("metadata") {
+        metadata.retain(|key, _| matches!(key.as_str(), "name" | "namespace" | "labels" | "annotations"));
+    }
+    remove(manifest, ANNOTATIONS, &[LAST_APPLIED]);
+    match kind.as_pair() {
+        ("apps", "Deployment") => {
+            remove(
+                manifest,
+                ANNOTATIONS,
+                &["deployment.kubernetes.io/revision", "deployment.kubernetes.io/revision-history"],
+            );
+        }
+        ("apps", "DaemonSet") => remove(manifest, ANNOTATIONS, &["deprecated.daemonset.template.generation"]),
+        ("batch", "Job") => prune_job(manifest),
+        ("", "Namespace") => remove(manifest, "", &["spec"]),
+        ("", "PersistentVolumeClaim") => remove(manifest, ANNOTATIONS, &["volume.kubernetes.io/selected-node"]),
+        ("", "ServiceAccount") => prune_service_account(manifest),
+        ("", "Secret") if manifest["type"] == "kubernetes.io/service-account-token" => {
+            remove(manifest, "", &["data"]);
+            remove(manifest, ANNOTATIONS, &["kubernetes.io/service-account.uid"]);
+        }
+        ("rbac.authorization.k8s.io", "ClusterRole") if manifest["aggregationRule"].is_object() => {
+            remove(manifest, "", &["rules"]);
+        }
+        _ => {}
+    }
+    if let Some(pod_spec) = pod::spec_pointer(kind).and_then(|pointer| manifest.pointer_mut(pointer)) {
+        collapse_duplicate_env(pod_spec);
+    }
+}
+
+fn prune_job(job: &mut Value) {
+    // The template's time to live is for the hub: a copy that expired would be restored, and run again.
+    remove(job, "/spec", &["ttlSecondsAfterFinished"]);
+    if job["spec"]["manualSelector"] != true {
+        let generated =
+            ["controller-uid", "batch.kubernetes.io/controller-uid", "job-name", "batch.kubernetes.io/job-name"];
+        remove(job, "/spec", &["selector"]);
+        remove(job, "/spec/template/metadata/labels", &generated);
+    }
+}
+
+fn prune_service_account(account: &mut Value) {
+    let prefix = format!("{}-token-", account["metadata"]["name"].as_str().unwrap_or_default());
+    if let Some(Value::Array(secrets)) = account.get_mut("secrets") {
+        secrets.retain(|secret| !secret["name"].as_str().is_some_and(|name| name.starts_with(&prefix)));
+    }
+}
+
+/// An update accepts a variable named twice, and the last wins; an apply refuses it. The winner takes the first
+/// one's place if it is a plain value, so that `$(NAME)` in between still resolves.
+fn collapse_duplicate_env(pod_spec: &mut Value) {
+    for list in ["initContainers", "containers"] {
+        for container in pod_spec.get_mut(list).and_then(Value::as_array_mut).into_iter().flatten() {
+            if let Some(Value::Array(env)) = container.get_mut("env") {
+                collapse(env);
+            }
+        }
+    }
+}
+
+fn collapse(env: &mut Vec<Value>) {
+    let mut names = HashSet::new();
+    if env.iter().all(|variable| names.insert(variable["name"].as_str())) {
+        return;
+    }
+    let mut kept: Vec<Value> = Vec::new();
+    for variable in env.drain(..) {
+        let refers_to_others = variable["value"].as_str().is_some_and(|value| value.contains("$("));
+        match kept.iter().position(|earlier| earlier["name"] == variable["name"]) {
+            Some(index) if !refers_to_others => kept[index] = variable,
+            Some(index) => {
+                kept.remove(index);
+                kept.push(variable);
+            }
+            None => kept.push(variable),
+        }
+    }
+    *env = kept;
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn pruned(mut manifest: Value) -> Value {
+        prune(&GroupKind::of(&manifest), &mut manifest);
+        manifest
+    }
+
+    #[test]
+    fn the_hubs_bookkeeping_stays_behind() {
+        let metadata =
+            json!({"name": "a", "uid": "1", "finalizers": ["x"], "annotations": {LAST_APPLIED: "{}", "k": "v"}});
+        assert_eq!(
+            pruned(json!({"metadata": metadata, "spec": {"size": 1}, "status": {"up": 1}})),
+            json!({"metadata": {"name": "a", "annotations": {"k": "v"}}, "spec": {"size": 1}}),
+        );
+    }
+
+    #[test]
+    fn a_custom_kind_named_job_is_left_alone() {
+        let job = |api_version| json!({"apiVersion": api_version, "kind": "Job", "spec": {"selector": {}}});
+        assert_eq!(pruned(job("batch/v1"))["spec"], json!({}));
+        assert_eq!(pruned(job("a.io/v1")), job("a.io/v1"));
+    }
+
+    #[test]
+    fn the_last_of_two_variables_wins() {
+        let env =
+            |pairs: &[(&str, &str)]| -> Value { pairs.iter().map(|(n, v)| json!({"name": n, "value": v})).collect() };
+        let written = env(&[("A", "1"), ("B", "1"), ("C", "$(A)"), ("A", "2"), ("B", "$(C)")]);
+        let pod = pruned(json!({"apiVersion": "v1", "kind": "Pod", "spec": {"containers": [{"env": written}]}}));
+        assert_eq!(pod["spec"]["containers"][0]["env"], env(&[("A", "2"), ("C", "$(A)"), ("B", "$(C)")]));
+    }
+}

@@ -1,0 +1,233 @@
+//! Calls to an API server. Each has a deadline and is tried once: retries belong to the queues, which back off.
+
+use std::time::Duration;
+
+use eskadra_api::keys::FIELD_MANAGER;
+use eskadra_api::{ApiKind, ObjectKey};
+use http::Method;
+use http::header::{ACCEPT, CONTENT_TYPE};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::metrics::METRICS;
+use crate::{ApiError, RawObject};
+
+pub(crate) const DEADLINE: Duration = Duration::from_secs(30);
+/// Larger pages cost memory that is never given back.
+pub(crate) const PAGE_SIZE: u32 = 50;
+const JSON: &str = "application/json";
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
+
+/// One API server.
+#[derive(Clone)]
+pub struct Server {
+    pub(crate) client: kube::Client,
+    /// `hub` or `member`, for metrics and logs.
+    pub(crate) role: &'static str,
+    deadline: Duration,
+}
+
+impl Server {
+    pub fn hub(config: kube::Config) -> Result<Self, kube::Error> {
+        Self::new(config, "hub")
+    }
+
+    pub fn member(config: kube::Config) -> Result<Self, kube::Error> {
+        Self::new(config, "member")
+    }
+
+    fn new(mut config: kube::Config, role: &'static str) -> Result<Self, kube::Error> {
+        config.default_retry = false;
+        Ok(Self { client: config.try_into()?, role, deadline: DEADLINE })
+    }
+
+    /// The same connections, with another deadline on each call.
+    #[must_use]
+    pub fn with_deadline(&self, deadline: Duration) -> Self {
+        Self { deadline, ..self.clone() }
+    }
+
+    pub fn api(&self, kind: &ApiKind) -> Api {
+        Api { server: self.clone(), kind: kind.clone() }
+    }
+
+    /// Reads a path that is no object, such as `/readyz`.
+    pub async fn get_text(&self, path: &str, accept: &str) -> Result<String, ApiError> {
+        self.send(http::Request::get(path).header(ACCEPT, accept), Vec::new()).await
+    }
+
+    async fn send(&self, request: http::request::Builder, body: Vec<u8>) -> Result<String, ApiError> {
+        let request = request.body(body).map_err(kube::Error::HttpError)?;
+        let method = request.method().clone();
+        // Not `Client::request`, which logs the body of a reply that it cannot parse.
+        let result = match tokio::time::timeout(self.deadline, self.client.request_text(request)).await {
+            Ok(reply) => reply.map_err(ApiError::from),
+            Err(_) => Err(ApiError::TimedOut(self.deadline)),
+        };
+        let outcome = match &result {
+            Ok(_) => "ok",
+            Err(error) if error.is_not_found() => "not_found",
+            Err(error) if error.is_conflict() => "conflict",
+            Err(error) if error.is_outage() => "unavailable",
+            Err(_) => "refused",
+        };
+        METRICS.requests.with_label_values(&[self.role, method.as_str(), outcome]).inc();
+        result
+    }
+}
+
+/// One kind on one API server.
+#[derive(Clone)]
+pub struct Api {
+    pub(crate) server: Server,
+    pub(crate) kind: ApiKind,
+}
+
+impl Api {
+    /// The object, or `None` if the server says that there is none.
+    pub async fn get(&self, key: &ObjectKey) -> Result<Option<RawObject>, ApiError> {
+        match self.read(&self.object_path(key)?).await {
+            Err(error) if error.is_not_found() => Ok(None),
+            found => found.map(Some),
+        }
+    }
+
+    pub async fn get_as<T: DeserializeOwned>(&self, key: &ObjectKey) -> Result<Option<T>, ApiError> {
+        Ok(self.get(key).await?.map(|object| object.parse()).transpose()?)
+    }
+
+    /// Pages through the kind, in one namespace or all, for the first object that `accept` picks.
+    pub async fn find(
+        &self,
+        namespace: Option<&str>,
+        mut accept: impl FnMut(&RawObject) -> bool,
+    ) -> Result<Option<RawObject>, ApiError> {
+        #[derive(Deserialize)]
+        struct Page {
+            metadata: k8s_openapi::apimachinery::pkg::apis::meta::v1::ListMeta,
+            items: Option<Vec<RawObject>>,
+        }
+        let mut resume = String::new();
+        loop {
+            let path = format!("{}?limit={PAGE_SIZE}&continue={resume}", self.collection_path(namespace)?);
+            let page: Page = self.read(&path).await?;
+            if let Some(found) = page.items.into_iter().flatten().find(&mut accept) {
+                return Ok(Some(found));
+            }
+            match page.metadata.continue_.filter(|token| !token.is_empty()) {
+                Some(token) => resume = utf8_percent_encode(&token, ESCAPED).to_string(),
+                None => return Ok(None),
+            }
+        }
+    }
+
+    pub async fn create(&self, namespace: Option<&str>, object: &impl Serialize) -> Result<RawObject, ApiError> {
+        self.write(Method::POST, self.collection_path(namespace)?, "", JSON, object).await
+    }
+
+    /// Asks whether the server would admit the object.
+    pub async fn dry_run_create(&self, namespace: Option<&str>, object: &Value) -> Result<RawObject, ApiError> {
+        self.write(Method::POST, self.collection_path(namespace)?, "&dryRun=All", JSON, object).await
+    }
+
+    /// Replaces an object, provided that it is still at the `resourceVersion` in its metadata.
+    pub async fn replace(&self, key: &ObjectKey, object: &impl Serialize) -> Result<RawObject, ApiError> {
+        self.write(Method::PUT, self.object_path(key)?, "", JSON, object).await
+    }
+
+    pub async fn merge_patch(&self, key: &ObjectKey, patch: &Value) -> Result<RawObject, ApiError> {
+        self.write(Method::PATCH, self.object_path(key)?, "", "application/merge-patch+json", patch).await
+    }
+
+    /// Server-side apply. With `force`, fields that another manager set to something else become ours.
+    pub async fn apply(&self, key: &ObjectKey, object: &Value, force: bool) -> Result<RawObject, ApiError> {
+        let options = if force { "&force=true" } else { "" };
+        self.write(Method::PATCH, self.object_path(key)?, options, "application/apply-patch+yaml", object).await
+    }
+
+    /// Replaces the whole status, provided that the object is still at `version`.
+    pub async fn replace_status(
+        &self,
+        key: &ObjectKey,
+        version: &str,
+        status: &impl Serialize,
+    ) -> Result<RawObject, ApiError> {
+        let patch = json!([
+            {"op": "replace", "path": "/metadata/resourceVersion", "value": version},
+            {"op": "add", "path": "/status", "value": serde_json::to_value(status)?},
+        ]);
+        self.write(Method::PATCH, self.object_path(key)? + "/status", "", "application/json-patch+json", &patch).await
+    }
+
+    /// Deletes the object with this UID, at `version` if one is given. Returns it if finalizers still hold it.
+    pub async fn delete(
+        &self,
+        key: &ObjectKey,
+        uid: &str,
+        version: Option<&str>,
+    ) -> Result<Option<RawObject>, ApiError> {
+        let options =
+            json!({"propagationPolicy": "Background", "preconditions": {"uid": uid, "resourceVersion": version}});
+        let request = http::Request::delete(self.object_path(key)?).header(CONTENT_TYPE, JSON);
+        match self.server.send(request, serde_json::to_vec(&options)?).await {
+            Err(error) if error.is_not_found() => Ok(None),
+            reply => {
+                let object: RawObject = serde_json::from_str(&reply?)?;
+                Ok(object.identity.deletion_timestamp.is_some().then_some(object))
+            }
+        }
+    }
+
+    async fn read<T: DeserializeOwned>(&self, path: &str) -> Result<T, ApiError> {
+        Ok(serde_json::from_str(&self.server.get_text(path, JSON).await?)?)
+    }
+
+    async fn write(
+        &self,
+        method: Method,
+        path: String,
+        options: &str,
+        content_type: &str,
+        body: &impl Serialize,
+    ) -> Result<RawObject, ApiError> {
+        let uri = format!("{path}?fieldManager={FIELD_MANAGER}{options}");
+        let request = http::Request::builder().method(method).uri(uri).header(CONTENT_TYPE, content_type);
+        Ok(serde_json::from_str(&self.server.send(request, serde_json::to_vec(body)?).await?)?)
+    }
+
+    fn collection_path(&self, namespace: Option<&str>) -> Result<String, ApiError> {
+        let root = if self.kind.group.is_empty() { "api" } else { "apis" };
+        let scope = match namespace.filter(|_| self.kind.namespaced) {
+            Some(namespace) => format!("/namespaces/{}", segment(namespace)?),
+            None => String::new(),
+        };
+        Ok(format!("/{root}/{}{scope}/{}", self.kind.api_version(), self.kind.plural))
+    }
+
+    fn object_path(&self, key: &ObjectKey) -> Result<String, ApiError> {
+        Ok(format!("{}/{}", self.collection_path(key.namespace())?, segment(&key.name)?))
+    }
+}
+
+/// A name as one segment of a path. Names come from users, and must not be able to address anything else.
+fn segment(name: &str) -> Result<String, ApiError> {
+    if matches!(name, "" | "." | "..") || name.contains(['/', '%']) {
+        return Err(ApiError::InvalidName(name.to_owned()));
+    }
+    Ok(utf8_percent_encode(name, ESCAPED).to_string())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_stays_one_path_segment() {
+        assert_eq!(segment("system:a b?c#d").unwrap(), "system%3Aa%20b%3Fc%23d");
+        for name in ["", ".", "..", "a/status", "a%2Fb"] {
+            assert!(matches!(segment(name), Err(ApiError::InvalidName(_))), "{name}");
+        }
+    }
+}

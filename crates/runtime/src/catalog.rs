@@ -1,0 +1,114 @@
+//! The kinds that an API server serves.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use eskadra_api::cluster::{ApiEnablement, ApiResource};
+use eskadra_api::{ApiKind, GroupKind};
+use kube::core::discovery::v2::{ACCEPT_AGGREGATED_DISCOVERY_V2, APIGroupDiscoveryList, APIResourceDiscovery};
+
+use crate::{ApiError, Server};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ServedKind {
+    pub kind: ApiKind,
+    /// It can be listed, watched and deleted, so it is stored rather than computed on request.
+    pub stored: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Catalog {
+    /// The preferred version comes first.
+    kinds: BTreeMap<GroupKind, Vec<ServedKind>>,
+    /// Groups whose server did not answer. That a kind is missing from one of them proves nothing.
+    stale: BTreeSet<String>,
+}
+
+impl Catalog {
+    /// Reads aggregated discovery. A stale group keeps the kinds that `previous` knew of.
+    pub async fn fetch(server: &Server, previous: &Self) -> Result<Self, ApiError> {
+        let mut lists = Vec::new();
+        for path in ["/api", "/apis"] {
+            lists.push(serde_json::from_str(&server.get_text(path, ACCEPT_AGGREGATED_DISCOVERY_V2).await?)?);
+        }
+        Ok(Self::from_lists(lists, previous))
+    }
+
+    fn from_lists(lists: Vec<APIGroupDiscoveryList>, previous: &Self) -> Self {
+        let mut catalog = Self::default();
+        for group in lists.into_iter().flat_map(|list| list.items) {
+            let name = group.metadata.and_then(|metadata| metadata.name).unwrap_or_default();
+            for version in group.versions {
+                if version.freshness.as_deref() == Some("Stale") {
+                    catalog.stale.insert(name.clone());
+                }
+                let number = version.version.unwrap_or_default();
+                for served in version.resources.into_iter().filter_map(|found| served_kind(&name, &number, found)) {
+                    catalog.kinds.entry(served.kind.group_kind()).or_default().push(served);
+                }
+            }
+        }
+        for (kind, versions) in previous.kinds.iter().filter(|(kind, _)| catalog.stale.contains(&kind.group)) {
+            catalog.kinds.entry(kind.clone()).or_insert_with(|| versions.clone());
+        }
+        catalog
+    }
+
+    /// Every version of a kind, the preferred one first.
+    pub fn versions(&self, kind: &GroupKind) -> &[ServedKind] {
+        self.kinds.get(kind).map_or(&[], Vec::as_slice)
+    }
+
+    /// Each kind at its preferred version.
+    pub fn kinds(&self) -> impl Iterator<Item = &ServedKind> {
+        self.kinds.values().filter_map(|versions| versions.first())
+    }
+
+    pub fn stale_groups(&self) -> &BTreeSet<String> {
+        &self.stale
+    }
+
+    /// The form that a Cluster's status has.
+    pub fn enablements(&self) -> Vec<ApiEnablement> {
+        let mut by_version = BTreeMap::<String, Vec<ApiResource>>::new();
+        for ServedKind { kind, .. } in self.kinds.values().flatten() {
+            let resource = ApiResource { name: kind.plural.to_string(), kind: kind.kind.to_string() };
+            by_version.entry(kind.api_version()).or_default().push(resource);
+        }
+        by_version.values_mut().for_each(|resources| resources.sort_by(|a, b| a.name.cmp(&b.name)));
+        by_version.into_iter().map(|(group_version, resources)| ApiEnablement { group_version, resources }).collect()
+    }
+}
+
+fn served_kind(group: &str, version: &str, found: APIResourceDiscovery) -> Option<ServedKind> {
+    let stored = ["list", "watch", "delete"].iter().all(|needed| found.verbs.iter().any(|verb| verb == needed));
+    let kind = ApiKind {
+        group: group.to_owned().into(),
+        version: version.to_owned().into(),
+        kind: found.response_kind?.kind.filter(|kind| !kind.is_empty())?.into(),
+        plural: found.resource?.into(),
+        namespaced: found.scope.as_deref() == Some("Namespaced"),
+    };
+    Some(ServedKind { kind, stored })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn catalog(versions: Value, previous: &Catalog) -> Catalog {
+        let list = json!({"items": [{"metadata": {"name": "a.io"}, "versions": versions}]});
+        Catalog::from_lists(vec![serde_json::from_value(list).unwrap()], previous)
+    }
+
+    #[test]
+    fn a_kind_survives_a_stale_answer_but_not_a_fresh_one() {
+        let widget = GroupKind::from_api_version("a.io/v1", "Widget");
+        let resources = json!([{"resource": "widgets", "responseKind": {"kind": "Widget"}, "verbs": []}]);
+        let known = catalog(json!([{"version": "v1", "resources": resources}]), &Catalog::default());
+        let later = |freshness| catalog(json!([{"version": "v1", "resources": [], "freshness": freshness}]), &known);
+        assert_eq!(later("Stale").versions(&widget).len(), 1);
+        assert_eq!(later("Current").versions(&widget).len(), 0);
+    }
+}

@@ -1,0 +1,51 @@
+//! Publishes Kubernetes Events from a bounded queue, so that a reconcile never waits for one or fails over one.
+
+use eskadra_api::condition::shorten;
+use eskadra_api::keys::FIELD_MANAGER;
+use eskadra_api::{ObjectMeta, kinds};
+use k8s_openapi::api::core::v1::{Event, EventSource, ObjectReference};
+use tokio::sync::mpsc;
+
+use crate::{Server, Task};
+
+const BACKLOG: usize = 256;
+const MAX_MESSAGE: usize = 1024;
+
+pub struct Events {
+    queue: mpsc::Sender<Event>,
+    _publisher: Task,
+}
+
+impl Events {
+    pub fn start(server: &Server) -> Self {
+        let (queue, mut pending) = mpsc::channel::<Event>(BACKLOG);
+        let api = server.api(&kinds::EVENT);
+        let publisher = crate::spawn(async move {
+            while let Some(event) = pending.recv().await {
+                if let Err(error) = api.create(event.metadata.namespace.as_deref(), &event).await {
+                    tracing::debug!(%error, "cannot publish an event");
+                }
+            }
+        });
+        Self { queue, _publisher: publisher }
+    }
+
+    /// Call this on a transition, not on every pass. The same cause is always in a condition, so in a storm of
+    /// failures the events past the backlog are dropped.
+    pub fn warn(&self, about: ObjectReference, reason: &str, message: &str) {
+        tracing::warn!(kind = about.kind, namespace = about.namespace, name = about.name, reason, cause = message);
+        let namespace = about.namespace.clone().or_else(|| Some("default".to_owned()));
+        let _ = self.queue.try_send(Event {
+            metadata: ObjectMeta { generate_name: Some("eskadra-".to_owned()), namespace, ..ObjectMeta::default() },
+            involved_object: about,
+            type_: Some("Warning".to_owned()),
+            reason: Some(reason.to_owned()),
+            message: Some(shorten(message, MAX_MESSAGE)),
+            source: Some(EventSource { component: Some(FIELD_MANAGER.to_owned()), host: None }),
+            count: Some(1),
+            first_timestamp: Some(eskadra_api::now()),
+            last_timestamp: Some(eskadra_api::now()),
+            ..Event::default()
+        });
+    }
+}

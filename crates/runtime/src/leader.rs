@@ -1,0 +1,131 @@
+//! Leader election on a Lease: compare-and-swap on its version, timed by our own monotonic clock alone.
+
+use std::time::Duration;
+
+use eskadra_api::{ObjectKey, ObjectMeta, kinds};
+use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
+use k8s_openapi::jiff::Timestamp;
+use tokio::time::{Instant, sleep, timeout_at};
+
+use crate::metrics::METRICS;
+use crate::{Api, ApiError, Readiness, Server};
+
+/// Others take a Lease that they have seen unchanged for this long.
+const LEASE_SECONDS: u16 = 15;
+/// A leader that has not renewed for this long stops, well before anyone can take over.
+const RENEW_DEADLINE: Duration = Duration::from_secs(10);
+const PERIOD: Duration = Duration::from_secs(2);
+
+pub struct Election {
+    leases: Api,
+    key: ObjectKey,
+    identity: String,
+    /// The Lease's version, and since when we have seen it so.
+    observed: Option<(Option<String>, Instant)>,
+}
+
+impl Election {
+    pub fn new(server: &Server, key: ObjectKey, identity: String) -> Self {
+        let leases = server.with_deadline(RENEW_DEADLINE / 2).api(&kinds::LEASE);
+        Self { leases, key, identity, observed: None }
+    }
+
+    /// Runs `work` whenever this process leads, and drops it the moment that is in doubt. Never returns.
+    pub async fn lead<F: Future<Output = ()>>(&mut self, readiness: &Readiness, mut work: impl FnMut() -> F) {
+        loop {
+            let acquired_at = self.acquire(readiness).await;
+            tracing::info!(identity = self.identity, "leading");
+            tokio::select! {
+                biased;
+                () = self.hold(acquired_at) => {}
+                () = as_leader(work()) => {}
+            }
+            readiness.blocked("lost the Lease; the controllers are stopped until it is won again".to_owned());
+        }
+    }
+
+    /// Gives the Lease up if we hold it, so that a standby need not wait for it to expire.
+    pub async fn resign(&self) -> Result<(), ApiError> {
+        if let Some(mut lease) = self.leases.get_as::<Lease>(&self.key).await?
+            && let Some(spec) = lease.spec.as_mut().filter(|spec| spec.holder_identity.as_ref() == Some(&self.identity))
+        {
+            spec.holder_identity = None;
+            self.leases.replace(&self.key, &lease).await?;
+        }
+        Ok(())
+    }
+
+    async fn acquire(&mut self, readiness: &Readiness) -> Instant {
+        loop {
+            let asked_at = Instant::now();
+            match self.try_to_hold().await {
+                Ok(true) => return asked_at,
+                Ok(false) => readiness.ready(),
+                Err(error) if error.is_conflict() => {}
+                Err(error) => readiness.blocked(format!("cannot take the Lease {}: {error}", self.key)),
+            }
+            sleep(PERIOD).await;
+        }
+    }
+
+    /// Returns when the Lease is lost, or could not be renewed in time.
+    async fn hold(&mut self, mut renewed_at: Instant) {
+        loop {
+            let attempt = async {
+                sleep(PERIOD).await;
+                (Instant::now(), self.try_to_hold().await)
+            };
+            match timeout_at(renewed_at + RENEW_DEADLINE, attempt).await {
+                Ok((asked_at, Ok(true))) => renewed_at = asked_at,
+                Ok((_, Err(error))) => tracing::debug!(%error, "cannot renew the Lease"),
+                Ok((_, Ok(false))) | Err(_) => return,
+            }
+        }
+    }
+
+    async fn try_to_hold(&mut self) -> Result<bool, ApiError> {
+        let Some(mut lease) = self.leases.get_as::<Lease>(&self.key).await? else {
+            let metadata = ObjectMeta { name: Some(self.key.name.clone()), ..ObjectMeta::default() };
+            let lease = Lease { metadata, spec: Some(self.claim(LeaseSpec::default())) };
+            return self.leases.create(self.key.namespace(), &lease).await.map(|_| true);
+        };
+        let version = &lease.metadata.resource_version;
+        let unchanged_since = match &self.observed {
+            Some((seen, since)) if seen == version => *since,
+            _ => self.observed.insert((version.clone(), Instant::now())).1,
+        };
+        let spec = lease.spec.take().unwrap_or_default();
+        let seconds = spec.lease_duration_seconds.and_then(|seconds| u64::try_from(seconds).ok());
+        let expired = unchanged_since.elapsed() >= Duration::from_secs(seconds.unwrap_or(LEASE_SECONDS.into()));
+        let holder = spec.holder_identity.as_deref().unwrap_or_default();
+        if !holder.is_empty() && holder != self.identity && !expired {
+            return Ok(false);
+        }
+        lease.spec = Some(self.claim(spec));
+        self.leases.replace(&self.key, &lease).await.map(|_| true)
+    }
+
+    fn claim(&self, mut spec: LeaseSpec) -> LeaseSpec {
+        let now = Some(MicroTime(Timestamp::now()));
+        if spec.holder_identity.as_ref() != Some(&self.identity) {
+            spec.holder_identity = Some(self.identity.clone());
+            spec.acquire_time.clone_from(&now);
+            spec.lease_transitions = Some(spec.lease_transitions.map_or(0, |count| count.saturating_add(1)));
+        }
+        LeaseSpec { renew_time: now, lease_duration_seconds: Some(LEASE_SECONDS.into()), ..spec }
+    }
+}
+
+/// Runs the controllers, with the `leader` gauge up for as long as they live.
+pub async fn as_leader(work: impl Future<Output = ()>) {
+    struct Leading;
+    impl Drop for Leading {
+        fn drop(&mut self) {
+            METRICS.leader.set(0);
+        }
+    }
+    METRICS.leader.set(1);
+    let _leading = Leading;
+    work.await;
+}

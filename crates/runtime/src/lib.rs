@@ -1,0 +1,34 @@
+//! What Eskadra's controllers stand on: API calls with deadlines, indexed caches, work queues, leader election,
+//! events and metrics.
+//!
+//! Nothing here outlives its owner. Every loop is a future or a [`Task`], so dropping a controller stops all of it.
+
+mod api;
+mod cache;
+mod catalog;
+mod error;
+pub mod events;
+pub mod hub_id;
+pub mod leader;
+pub mod metrics;
+mod queue;
+mod raw;
+mod readiness;
+pub mod records;
+mod store;
+
+pub use api::{Api, Server};
+pub use cache::{Cached, Change, Entry, Subscription};
+pub use catalog::{Catalog, ServedKind};
+pub use error::{ApiError, describe};
+pub use queue::{Priority, Queue};
+pub use raw::{Compact, RawObject};
+pub use readiness::Readiness;
+pub use store::{Scope, Store};
+
+/// A spawned task that stops when this handle is dropped.
+pub type Task = tokio_util::task::AbortOnDropHandle<()>;
+
+pub fn spawn(future: impl Future<Output = ()> + Send + 'static) -> Task {
+    Task::new(tokio::spawn(future))
+}

@@ -1,0 +1,60 @@
+//! Prometheus metrics. Their names and labels are a promise to users; no label holds an object's name.
+
+use std::sync::LazyLock;
+
+use prometheus::core::Collector;
+use prometheus::{
+    HistogramOpts, HistogramVec, IntCounter, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry, TextEncoder,
+};
+
+#[expect(clippy::expect_used, reason = "the names are constants, and a test registers them")]
+pub static METRICS: LazyLock<Metrics> = LazyLock::new(|| Metrics::new().expect("metric names are valid and distinct"));
+
+pub struct Metrics {
+    registry: Registry,
+    pub(crate) requests: IntCounterVec,
+    pub(crate) watch_errors: IntCounterVec,
+    pub(crate) unreadable_objects: IntCounter,
+    pub(crate) reconciles: IntCounterVec,
+    pub(crate) reconcile_seconds: HistogramVec,
+    pub(crate) queue_depth: IntGaugeVec,
+    pub(crate) leader: IntGauge,
+    pub drift_repairs: IntCounter,
+}
+
+impl Metrics {
+    fn new() -> prometheus::Result<Self> {
+        fn add<C: Collector + Clone + 'static>(registry: &Registry, collector: C) -> prometheus::Result<C> {
+            registry.register(Box::new(collector.clone())).map(|()| collector)
+        }
+        let registry = Registry::new_custom(Some("eskadra".to_owned()), None)?;
+        let counters = |name, help, labels| add(&registry, IntCounterVec::new(Opts::new(name, help), labels)?);
+        let counter = |name, help| add(&registry, IntCounter::new(name, help)?);
+        let seconds = HistogramOpts::new("reconcile_duration_seconds", "Time that one turn of a queue took.");
+        let depth = Opts::new("queue_depth", "Objects waiting for a turn.");
+        Ok(Self {
+            requests: counters("api_requests_total", "Calls to API servers.", &["server", "method", "outcome"])?,
+            watch_errors: counters("watch_errors_total", "Lists and watches that failed.", &["server"])?,
+            unreadable_objects: counter("unreadable_objects_total", "Versions of objects that were skipped.")?,
+            reconciles: counters("reconciles_total", "Turns of each queue.", &["queue", "outcome"])?,
+            reconcile_seconds: add(&registry, HistogramVec::new(seconds, &["queue"])?)?,
+            queue_depth: add(&registry, IntGaugeVec::new(depth, &["queue"])?)?,
+            leader: add(&registry, IntGauge::new("leader", "1 while this process runs the controllers.")?)?,
+            drift_repairs: counter("drift_repairs_total", "Copies restored after a change in their member.")?,
+            registry,
+        })
+    }
+
+    /// The text exposition format.
+    pub fn render(&self) -> prometheus::Result<String> {
+        TextEncoder::new().encode_to_string(&self.registry.gather())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn metrics_register_under_our_prefix() {
+        assert!(super::METRICS.render().unwrap().contains("\neskadra_leader 0\n"));
+    }
+}

@@ -1,0 +1,282 @@
+//! A work queue: one turn at a time for each key, delivery before status, and backoff for each key that fails.
+
+use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::fmt::Display;
+use std::hash::Hash;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+use tokio::task::JoinSet;
+use tokio::time::Instant;
+
+use crate::metrics::METRICS;
+
+const FIRST_RETRY: Duration = Duration::from_millis(50);
+const LAST_RETRY: Duration = Duration::from_secs(30);
+/// One turn in this many goes to each of the lower priorities, so that steady churn cannot starve them.
+const FAIR_SHARE: u64 = 32;
+/// A lost race heals on the next turn, so a key is worth a warning only once it has failed this often.
+const WARN_AFTER: u32 = 5;
+
+/// Why a key needs a turn, most urgent first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Priority {
+    /// Someone just changed it.
+    Change,
+    /// It may need work: it was listed, it failed before, or something that many keys share has changed.
+    Resync,
+    /// There is only something to report.
+    Status,
+}
+
+impl Priority {
+    pub fn of<T>(change: &crate::Change<T>) -> Self {
+        if change.listed { Self::Resync } else { Self::Change }
+    }
+}
+
+pub struct Queue<K> {
+    name: &'static str,
+    state: Mutex<State<K>>,
+    wake: Notify,
+}
+
+struct State<K> {
+    /// By priority. A key that was promoted also stays in its old lane, where `waiting` tells that it is stale.
+    lanes: [VecDeque<K>; 3],
+    waiting: HashMap<K, Priority>,
+    /// Keys in their turn, with the priority of the next one if they were added meanwhile.
+    running: HashMap<K, Option<Priority>>,
+    timers: BTreeSet<(Instant, K, Priority)>,
+    due: HashMap<(K, Priority), Instant>,
+    failures: HashMap<K, u32>,
+    turns: u64,
+}
+
+impl<K: Clone + Ord + Hash + Display + Send + Sync + 'static> Queue<K> {
+    pub fn new(name: &'static str) -> Arc<Self> {
+        let state = State {
+            lanes: Default::default(),
+            waiting: HashMap::new(),
+            running: HashMap::new(),
+            timers: BTreeSet::new(),
+            due: HashMap::new(),
+            failures: HashMap::new(),
+            turns: 0,
+        };
+        Arc::new(Self { name, state: Mutex::new(state), wake: Notify::new() })
+    }
+
+    /// Asks for a turn. Requests for a key that is already waiting merge into the most urgent of them.
+    pub fn add(&self, key: K, priority: Priority) {
+        self.state.lock().add(key, priority);
+        self.wake.notify_one();
+    }
+
+    /// Asks for a turn later. The earliest request stands, so a stream of them is coalesced and never put off.
+    pub fn add_after(&self, key: K, priority: Priority, delay: Duration) {
+        self.state.lock().add_at(key, priority, Instant::now() + delay);
+        self.wake.notify_one();
+    }
+
+    /// Gives every key that is backing off a turn now, because what it waited for may have come.
+    pub fn retry_failed(&self) {
+        let failed: Vec<K> = self.state.lock().failures.keys().cloned().collect();
+        failed.into_iter().for_each(|key| self.add(key, Priority::Resync));
+    }
+
+    /// Runs `reconcile` for each turn, up to `concurrency` at once, until the future is dropped.
+    pub async fn run<F, E>(self: Arc<Self>, concurrency: usize, reconcile: impl Fn(K, Priority) -> F)
+    where
+        F: Future<Output = Result<(), E>> + Send + 'static,
+        E: Display + Send + 'static,
+    {
+        let mut turns = JoinSet::new();
+        let mut in_turn = HashMap::new();
+        let mut depth = Depth { gauge: METRICS.queue_depth.with_label_values(&[self.name]), reported: 0 };
+        loop {
+            let next_timer = {
+                let mut state = self.state.lock();
+                state.fire_timers(Instant::now());
+                while turns.len() < concurrency
+                    && let Some((key, priority)) = state.pop()
+                {
+                    let task = turns.spawn(reconcile(key.clone(), priority));
+                    in_turn.insert(task.id(), (key, priority, Instant::now()));
+                }
+                depth.report(state.waiting.len());
+                state.timers.first().map(|(at, ..)| *at)
+            };
+            let (id, result) = tokio::select! {
+                () = self.wake.notified() => continue,
+                () = tokio::time::sleep_until(next_timer.unwrap_or_else(Instant::now)), if next_timer.is_some() => continue,
+                Some(ended) = turns.join_next_with_id() => match ended {
+                    Ok((id, result)) => (id, result.map_err(|error| error.to_string())),
+                    Err(panic) => (panic.id(), Err(panic.to_string())),
+                },
+            };
+            if let Some((key, priority, started)) = in_turn.remove(&id) {
+                METRICS.reconcile_seconds.with_label_values(&[self.name]).observe(started.elapsed().as_secs_f64());
+                self.finish(key, priority, result);
+            }
+        }
+    }
+
+    fn finish(&self, key: K, priority: Priority, result: Result<(), String>) {
+        let outcome = if result.is_ok() { "ok" } else { "error" };
+        METRICS.reconciles.with_label_values(&[self.name, outcome]).inc();
+        let failures = self.state.lock().finish(&key, priority, result.is_ok(), Instant::now());
+        match result {
+            Err(error) if failures == WARN_AFTER => tracing::warn!(queue = self.name, %key, error, "keeps failing"),
+            Err(error) => tracing::debug!(queue = self.name, %key, error, "will retry"),
+            Ok(()) => {}
+        }
+    }
+}
+
+impl<K: Clone + Ord + Hash> State<K> {
+    fn add(&mut self, key: K, priority: Priority) {
+        if let Some(next) = self.running.get_mut(&key) {
+            *next = Some(next.map_or(priority, |next| next.min(priority)));
+        } else if self.waiting.get(&key).is_none_or(|waiting| priority < *waiting) {
+            self.lanes[priority as usize].push_back(key.clone());
+            self.waiting.insert(key, priority);
+        }
+    }
+
+    fn add_at(&mut self, key: K, priority: Priority, at: Instant) {
+        let due = self.due.entry((key.clone(), priority)).or_insert(at);
+        if at <= *due {
+            self.timers.remove(&(*due, key.clone(), priority));
+            self.timers.insert((at, key, priority));
+            *due = at;
+        }
+    }
+
+    fn fire_timers(&mut self, now: Instant) {
+        while self.timers.first().is_some_and(|(at, ..)| *at <= now)
+            && let Some((_, key, priority)) = self.timers.pop_first()
+        {
+            self.due.remove(&(key.clone(), priority));
+            self.add(key, priority);
+        }
+    }
+
+    fn pop(&mut self) -> Option<(K, Priority)> {
+        use Priority::{Change, Resync, Status};
+        let order = match (self.turns + 1) % FAIR_SHARE {
+            0 => [Status, Change, Resync],
+            turn if turn == FAIR_SHARE / 2 => [Resync, Change, Status],
+            _ => [Change, Resync, Status],
+        };
+        for priority in order {
+            while let Some(key) = self.lanes[priority as usize].pop_front() {
+                if self.waiting.get(&key) == Some(&priority) {
+                    self.waiting.remove(&key);
+                    self.running.insert(key.clone(), None);
+                    self.turns += 1;
+                    return Some((key, priority));
+                }
+            }
+        }
+        None
+    }
+
+    /// Returns how many turns in a row have failed.
+    fn finish(&mut self, key: &K, priority: Priority, succeeded: bool, now: Instant) -> u32 {
+        if let Some(next) = self.running.remove(key).flatten() {
+            self.add(key.clone(), next);
+        }
+        if succeeded {
+            self.failures.remove(key);
+            return 0;
+        }
+        let failures = self.failures.get(key).map_or(0, |failures| *failures);
+        self.failures.insert(key.clone(), failures.saturating_add(1));
+        let delay = FIRST_RETRY.saturating_mul(2u32.saturating_pow(failures)).min(LAST_RETRY);
+        self.add_at(key.clone(), priority.max(Priority::Resync), now + delay);
+        failures.saturating_add(1)
+    }
+}
+
+/// One queue's part of a gauge that all queues of its name share.
+struct Depth {
+    gauge: prometheus::IntGauge,
+    reported: i64,
+}
+
+impl Depth {
+    fn report(&mut self, depth: usize) {
+        let depth = i64::try_from(depth).unwrap_or(i64::MAX);
+        self.gauge.add(depth - std::mem::replace(&mut self.reported, depth));
+    }
+}
+
+impl Drop for Depth {
+    fn drop(&mut self) {
+        self.report(0);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Priority::{Change, Resync, Status};
+    use super::*;
+
+    #[test]
+    fn requests_merge_and_the_most_urgent_goes_first() {
+        let queue = Queue::new("test");
+        for (key, priority) in [(1, Status), (2, Resync), (3, Status), (3, Change), (3, Resync)] {
+            queue.add(key, priority);
+        }
+        let turns: Vec<_> = std::iter::from_fn(|| queue.state.lock().pop()).collect();
+        assert_eq!(turns, [(3, Change), (2, Resync), (1, Status)]);
+    }
+
+    #[test]
+    fn a_key_added_during_its_turn_gets_one_more_afterwards() {
+        let queue = Queue::new("test");
+        let mut state = queue.state.lock();
+        state.add(1, Status);
+        assert_eq!(state.pop(), Some((1, Status)));
+        state.add(1, Change);
+        state.add(1, Status);
+        assert_eq!(state.pop(), None);
+        state.finish(&1, Status, true, Instant::now());
+        assert_eq!((state.pop(), state.pop()), (Some((1, Change)), None));
+    }
+
+    #[test]
+    fn churn_does_not_starve_status() {
+        let queue = Queue::new("test");
+        queue.add(0, Status);
+        (1..1000).for_each(|key| queue.add(key, Change));
+        let position = std::iter::from_fn(|| queue.state.lock().pop()).position(|(key, _)| key == 0);
+        assert_eq!(position, Some(FAIR_SHARE as usize - 1));
+    }
+
+    #[test]
+    fn a_later_timer_does_not_put_an_earlier_one_off() {
+        let (queue, now) = (Queue::new("test"), Instant::now());
+        let mut state = queue.state.lock();
+        state.add_at(1, Status, now + Duration::from_secs(1));
+        state.add_at(1, Status, now + Duration::from_secs(2));
+        state.fire_timers(now + Duration::from_secs(1));
+        assert_eq!((state.pop(), state.timers.len()), (Some((1, Status)), 0));
+    }
+
+    #[test]
+    fn failures_back_off_up_to_a_limit() {
+        let (queue, now) = (Queue::new("test"), Instant::now());
+        let mut state = queue.state.lock();
+        let mut delay_after_failure = || {
+            state.finish(&1, Change, false, now);
+            state.due.clear();
+            state.timers.pop_first().unwrap().0 - now
+        };
+        let delays: Vec<_> = (0..100).map(|_| delay_after_failure()).collect();
+        assert_eq!([delays[0], delays[1], delays[99]], [FIRST_RETRY, FIRST_RETRY * 2, LAST_RETRY]);
+    }
+}

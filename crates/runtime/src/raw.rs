@@ -1,0 +1,101 @@
+//! Objects held as JSON text. Parsed trees take several times the memory, so caches keep text and parse on use.
+
+use std::borrow::Cow;
+use std::marker::PhantomData;
+
+use eskadra_api::{ApiKind, ObjectMeta, Time};
+use serde::de::{DeserializeOwned, Error};
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::value::RawValue;
+
+/// An object as a server sent it. Only what identifies it is parsed, so one malformed object cannot fail a list.
+#[derive(Clone)]
+pub struct RawObject {
+    /// Name, namespace, UID, version, generation and deletion time; nothing else.
+    pub identity: ObjectMeta,
+    json: Box<RawValue>,
+}
+
+impl RawObject {
+    pub fn parse<'a, T: Deserialize<'a>>(&'a self) -> Result<T, serde_json::Error> {
+        serde_json::from_str(self.json.get())
+    }
+}
+
+impl std::fmt::Debug for RawObject {
+    // The body may be a Secret's.
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("RawObject").field(&self.identity.name).finish()
+    }
+}
+
+impl<'de> Deserialize<'de> for RawObject {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        #[derive(Deserialize)]
+        struct Envelope {
+            metadata: Identity,
+        }
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Identity {
+            name: Option<String>,
+            namespace: Option<String>,
+            uid: Option<String>,
+            resource_version: Option<String>,
+            generation: Option<i64>,
+            deletion_timestamp: Option<Time>,
+        }
+        let json = Box::<RawValue>::deserialize(deserializer)?;
+        let Envelope { metadata: Identity { name, namespace, uid, resource_version, generation, deletion_timestamp } } =
+            serde_json::from_str(json.get()).map_err(D::Error::custom)?;
+        let identity =
+            ObjectMeta { name, namespace, uid, resource_version, generation, deletion_timestamp, ..Default::default() };
+        Ok(Self { identity, json })
+    }
+}
+
+impl kube::Resource for RawObject {
+    type DynamicType = ApiKind;
+    type Scope = kube::core::DynamicResourceScope;
+
+    fn kind(kind: &ApiKind) -> Cow<'_, str> {
+        Cow::Borrowed(&kind.kind)
+    }
+
+    fn group(kind: &ApiKind) -> Cow<'_, str> {
+        Cow::Borrowed(&kind.group)
+    }
+
+    fn version(kind: &ApiKind) -> Cow<'_, str> {
+        Cow::Borrowed(&kind.version)
+    }
+
+    fn plural(kind: &ApiKind) -> Cow<'_, str> {
+        Cow::Borrowed(&kind.plural)
+    }
+
+    fn meta(&self) -> &ObjectMeta {
+        &self.identity
+    }
+
+    fn meta_mut(&mut self) -> &mut ObjectMeta {
+        &mut self.identity
+    }
+}
+
+/// A `T` at rest.
+pub struct Compact<T> {
+    json: Box<str>,
+    parsed: PhantomData<fn() -> T>,
+}
+
+impl<T: Serialize + DeserializeOwned> Compact<T> {
+    pub fn new(value: &T) -> Result<Self, serde_json::Error> {
+        // A copy rather than a shrink, which would leave odd holes all over the heap.
+        Ok(Self { json: serde_json::to_string(value)?.as_str().into(), parsed: PhantomData })
+    }
+
+    pub fn parse(&self) -> Result<T, serde_json::Error> {
+        serde_json::from_str(&self.json)
+    }
+}

@@ -1,0 +1,253 @@
+//! One kind on one server: a cache that follows it, and writes whose replies go straight into that cache.
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use eskadra_api::{ApiKind, MetaExt, ObjectKey};
+use futures::StreamExt;
+use kube::runtime::watcher::{self, Event};
+use serde::Serialize;
+use serde_json::{Value, json};
+use tokio::sync::watch;
+
+use crate::api::{DEADLINE, PAGE_SIZE};
+use crate::cache::{Cache, Source};
+use crate::metrics::METRICS;
+use crate::{Api, ApiError, Cached, Change, Entry, RawObject, Server, Subscription, Task, describe};
+
+/// Watches are renewed this often, which bounds how long one can hang unnoticed.
+const WATCH_SECONDS: u32 = 60;
+const FIRST_RETRY: Duration = Duration::from_millis(250);
+const LAST_RETRY: Duration = Duration::from_secs(8);
+
+/// The objects of a kind that a store follows. The default is all of them.
+#[derive(Clone, Default)]
+pub struct Scope {
+    pub namespace: Option<String>,
+    pub labels: Option<String>,
+    pub fields: Option<String>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Progress {
+    synced: bool,
+    failing: bool,
+}
+
+pub struct Store<T: Cached> {
+    api: Api,
+    cache: Cache<T>,
+    progress: watch::Sender<Progress>,
+}
+
+impl<T: Cached> Store<T> {
+    /// An empty store. Subscribe to it, then start [`Store::follow`].
+    pub fn new(server: &Server, kind: &ApiKind) -> Arc<Self> {
+        Arc::new(Self { api: server.api(kind), cache: Cache::new(), progress: watch::Sender::default() })
+    }
+
+    pub fn api(&self) -> &Api {
+        &self.api
+    }
+
+    pub fn kind(&self) -> &ApiKind {
+        &self.api.kind
+    }
+
+    pub fn get(&self, key: &ObjectKey) -> Option<Arc<Entry<T>>> {
+        self.cache.get(key)
+    }
+
+    /// The objects of one namespace, or all, in order of their keys.
+    pub fn list(&self, namespace: Option<&str>) -> Vec<Arc<Entry<T>>> {
+        self.cache.list(namespace)
+    }
+
+    pub fn lookup(&self, index: &T::Index) -> Vec<Arc<Entry<T>>> {
+        self.cache.lookup(index)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.cache.is_empty()
+    }
+
+    /// Calls `handler` for every change, our own writes included. It should do no more than fill queues.
+    pub fn subscribe(&self, handler: impl Fn(&Change<T>) + Send + Sync + 'static) -> Subscription {
+        self.cache.subscribe(handler)
+    }
+
+    /// Whether a whole list has been read. Until then, absence from the cache means nothing.
+    pub fn is_synced(&self) -> bool {
+        self.progress.borrow().synced
+    }
+
+    pub fn is_failing(&self) -> bool {
+        self.progress.borrow().failing
+    }
+
+    pub async fn synced(&self) {
+        // The sender is `self`, so the wait cannot fail.
+        let _ = self.progress.subscribe().wait_for(|progress| progress.synced).await;
+    }
+
+    pub async fn synced_or_failing(&self) {
+        let _ = self.progress.subscribe().wait_for(|progress| progress.synced || progress.failing).await;
+    }
+
+    /// Keeps the cache current for as long as the task is held.
+    pub fn follow(self: &Arc<Self>, scope: Scope) -> Task {
+        let store = self.clone();
+        crate::spawn(async move {
+            let mut pause = FIRST_RETRY;
+            loop {
+                let (server, kind) = (store.api.server.role, &store.kind().kind);
+                let error = store.list_and_watch(&scope).await;
+                METRICS.watch_errors.with_label_values(&[server]).inc();
+                if store.is_failing() {
+                    pause = (pause * 2).min(LAST_RETRY);
+                } else {
+                    pause = FIRST_RETRY;
+                    tracing::warn!(server, %kind, error, "watch failed; the last known state stays");
+                }
+                store.progress.send_modify(|progress| progress.failing = true);
+                tokio::time::sleep(pause).await;
+            }
+        })
+    }
+
+    /// Returns at the first error. Starting again from a list also heals what a resumed watch would miss, such as a
+    /// server that was restored to an earlier state.
+    async fn list_and_watch(&self, scope: &Scope) -> String {
+        let client = self.api.server.client.clone();
+        let api = match &scope.namespace {
+            Some(namespace) => kube::Api::<RawObject>::namespaced_with(client, namespace, self.kind()),
+            None => kube::Api::all_with(client, self.kind()),
+        };
+        let config = watcher::Config {
+            label_selector: scope.labels.clone(),
+            field_selector: scope.fields.clone(),
+            timeout: Some(WATCH_SECONDS),
+            page_size: Some(PAGE_SIZE),
+            ..watcher::Config::default()
+        };
+        let mut events = pin!(watcher::watcher(api, config));
+        let mut listing = true;
+        loop {
+            let deadline = if listing { DEADLINE } else { Duration::MAX };
+            match tokio::time::timeout(deadline, events.next()).await {
+                Ok(Some(Ok(event))) => {
+                    listing = matches!(event, Event::Init | Event::InitApply(_));
+                    self.take(event);
+                }
+                Ok(Some(Err(error))) => return describe_watch_error(error),
+                Ok(None) => return "the watch ended".to_owned(),
+                Err(_) => return ApiError::TimedOut(deadline).to_string(),
+            }
+        }
+    }
+
+    fn take(&self, event: Event<RawObject>) {
+        match event {
+            Event::Init => self.cache.begin_list(),
+            Event::InitApply(object) => self.take_object(&object, Source::List),
+            Event::InitDone => {
+                self.cache.end_list();
+                self.progress.send_replace(Progress { synced: true, failing: false });
+            }
+            Event::Apply(object) => self.take_object(&object, Source::Watch),
+            Event::Delete(object) => self.cache.delete(&object.identity),
+        }
+    }
+
+    fn take_object(&self, object: &RawObject, source: Source) {
+        if !self.cache.notice(&object.identity) {
+            return;
+        }
+        match self.read(object) {
+            Ok(entry) => self.cache.put(&entry, source),
+            Err(error) => {
+                let key = object.identity.key();
+                tracing::error!(kind = %self.kind().kind, object = %key, %error, "skipping this version of an object");
+                METRICS.unreadable_objects.inc();
+                self.cache.keep(&key);
+            }
+        }
+    }
+
+    /// What the cache would keep of an object, without keeping it.
+    pub fn read(&self, object: &RawObject) -> Result<Arc<Entry<T>>, ApiError> {
+        Ok(Entry::new(&object.identity, T::read(self.kind(), object)?))
+    }
+
+    /// Takes in a server's reply about an object within this store's scope.
+    pub fn record(&self, object: &RawObject) -> Result<Arc<Entry<T>>, ApiError> {
+        let entry = self.read(object)?;
+        self.cache.put(&entry, Source::Reply);
+        Ok(entry)
+    }
+
+    /// Asks the server itself, and brings the cache in line with the answer.
+    pub async fn refresh(&self, key: &ObjectKey) -> Result<Option<Arc<Entry<T>>>, ApiError> {
+        let cached = self.get(key);
+        let live = self.api.get(key).await?;
+        if let (None, Some(stale)) = (&live, &cached) {
+            self.cache.forget(stale);
+        }
+        live.map(|object| self.record(&object)).transpose()
+    }
+
+    pub async fn create(&self, key: &ObjectKey, object: &impl Serialize) -> Result<Arc<Entry<T>>, ApiError> {
+        self.settle(key, self.api.create(key.namespace(), object).await).await
+    }
+
+    /// Replaces an object, provided that it is still at the `resourceVersion` in its metadata.
+    pub async fn replace(&self, key: &ObjectKey, object: &impl Serialize) -> Result<Arc<Entry<T>>, ApiError> {
+        self.settle(key, self.api.replace(key, object).await).await
+    }
+
+    /// Merge-patches an object, provided that it has not changed since `seen`.
+    pub async fn patch(&self, seen: &Entry<T>, mut patch: Value) -> Result<Arc<Entry<T>>, ApiError> {
+        patch["metadata"]["resourceVersion"] = json!(seen.version);
+        self.settle(&seen.key, self.api.merge_patch(&seen.key, &patch).await).await
+    }
+
+    /// Takes one finalizer out of `held`, the object's finalizers as of `seen`.
+    pub async fn lift_finalizer(&self, seen: &Entry<T>, held: &[String], lifted: &str) -> Result<(), ApiError> {
+        let rest: Vec<&String> = held.iter().filter(|finalizer| *finalizer != lifted).collect();
+        if rest.len() < held.len() {
+            self.patch(seen, json!({"metadata": {"finalizers": rest}})).await?;
+        }
+        Ok(())
+    }
+
+    /// Replaces an object's status, provided that the object has not changed since `seen`.
+    pub async fn write_status(&self, seen: &Entry<T>, status: &impl Serialize) -> Result<Arc<Entry<T>>, ApiError> {
+        self.settle(&seen.key, self.api.replace_status(&seen.key, &seen.version, status).await).await
+    }
+
+    /// Deletes an object, provided that it has not changed since `seen`.
+    pub async fn delete(&self, seen: &Entry<T>) -> Result<(), ApiError> {
+        match self.api.delete(&seen.key, &seen.uid, Some(&seen.version)).await.transpose() {
+            Some(reply) => self.settle(&seen.key, reply).await.map(drop),
+            None => Ok(()),
+        }
+    }
+
+    /// A write that lost a race refreshes the cache, so that the retry does not wait for the watch.
+    async fn settle(&self, key: &ObjectKey, reply: Result<RawObject, ApiError>) -> Result<Arc<Entry<T>>, ApiError> {
+        if reply.as_ref().is_err_and(|error| error.is_conflict() || error.is_not_found()) {
+            self.refresh(key).await?;
+        }
+        self.record(&reply?)
+    }
+}
+
+fn describe_watch_error(error: watcher::Error) -> String {
+    match error {
+        watcher::Error::InitialListFailed(cause)
+        | watcher::Error::WatchStartFailed(cause)
+        | watcher::Error::WatchFailed(cause) => ApiError::from(cause).to_string(),
+        other => describe(&other),
+    }
+}
