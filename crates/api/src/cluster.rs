@@ -8,6 +8,8 @@ pub type Cluster = Object<ClusterSpec, ClusterStatus>;
 
 pub const READY: &str = "Ready";
 pub const COMPLETE_API_ENABLEMENTS: &str = "CompleteAPIEnablements";
+/// How long a pull agent may be silent before its cluster's state is unknown.
+pub const LEASE_DURATION: std::time::Duration = std::time::Duration::from_secs(40);
 
 api_enums! {
     pub enum SyncMode { #[default] Push, Pull }

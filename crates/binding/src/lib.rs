@@ -7,6 +7,6 @@ mod plan;
 mod render;
 mod report;
 
-pub use plan::{Plan, Share, Site, Step, plan};
+pub use plan::{Plan, Share, Site, Step, plan, targets};
 pub use render::{Error as RenderError, Snapshot};
 pub use report::{Outcome, Report};

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use eskadra_api::binding::Binding;
 use eskadra_api::cluster::Cluster;
 use eskadra_api::keys::annotation;
 use eskadra_api::work::{self, Health, Work};
@@ -29,6 +30,8 @@ pub enum Step {
     Deliver(Share),
     /// The copy has lost its place, but deleting it could destroy data.
     LeaveBehind,
+    /// Nothing can be decided, so the Work stays as it is.
+    Keep,
     Remove,
     /// Its Work is being deleted. Nothing else can happen there until that is over.
     AwaitRemoval,
@@ -41,6 +44,21 @@ pub struct Plan {
     pub held: Vec<String>,
     /// The destinations that they wait for.
     pub awaited: Vec<String>,
+}
+
+impl Plan {
+    /// The plan that changes nothing.
+    pub fn as_it_stands(sites: &[Site]) -> Self {
+        let step = |site: &Site| if site.live_work().is_some() { Step::Keep } else { Step::AwaitRemoval };
+        let in_use = sites.iter().filter(|site| site.work.is_some());
+        Self { steps: in_use.map(|site| (site.cluster.name().to_owned(), step(site))).collect(), ..Self::default() }
+    }
+}
+
+/// The clusters of a binding, each with its replicas if the kind has any.
+pub fn targets(binding: &Binding) -> BTreeMap<&str, Option<i32>> {
+    let spec = &binding.spec;
+    spec.clusters.iter().map(|target| (target.name.as_str(), spec.replicas.map(|_| target.share()))).collect()
 }
 
 impl<'a> Site<'a> {

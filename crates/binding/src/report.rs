@@ -42,7 +42,7 @@ impl<'a> Report<'a> {
         for site in sites {
             let name = site.cluster.name();
             match outcome.plan.steps.get(name) {
-                Some(Step::Deliver(_)) => report.members.push(member(site, outcome)),
+                Some(Step::Deliver(_) | Step::Keep) => report.members.push(member(site, outcome)),
                 Some(Step::AwaitRemoval) if is_target(name) => report.members.push(member(site, outcome)),
                 Some(Step::LeaveBehind) => report.left_behind.push(name),
                 Some(Step::Remove | Step::AwaitRemoval) => report.leaving.push(format!("{name}: {}", removal(site))),

@@ -17,6 +17,8 @@ pub enum ApiError {
     TimedOut(Duration),
     #[error("cannot read the object: {0}")]
     Unreadable(#[from] serde_json::Error),
+    #[error("the object changed while it was being acted on")]
+    Outdated,
     #[error("{0:?} is not a valid name")]
     InvalidName(String),
 }

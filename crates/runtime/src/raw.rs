@@ -84,6 +84,7 @@ impl kube::Resource for RawObject {
 }
 
 /// A `T` at rest.
+#[derive(PartialEq)]
 pub struct Compact<T> {
     json: Box<str>,
     parsed: PhantomData<fn() -> T>,

@@ -4,11 +4,12 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use eskadra_api::binding::Binding;
 use eskadra_api::cluster::Cluster;
+use eskadra_api::keys::finalizer;
 use eskadra_api::overrides::OverridePolicy;
 use eskadra_api::policy::PropagationPolicy;
 use eskadra_api::selector::Reach;
 use eskadra_api::work::{self, Work};
-use eskadra_api::{ApiKind, Object, ObjectMeta, TemplateKey};
+use eskadra_api::{ApiKind, MetaExt, Object, ObjectMeta, TemplateKey};
 use serde::de::DeserializeOwned;
 
 use crate::{Cached, Compact, RawObject};
@@ -38,6 +39,7 @@ pub struct StoredWork {
     pub intent: u64,
     /// The agent has said how this generation fared.
     pub reported: bool,
+    pub has_finalizer: bool,
 }
 
 impl Cached for StoredWork {
@@ -49,6 +51,7 @@ impl Cached for StoredWork {
         Ok(Self {
             template: work.cluster().and(work.template()),
             intent: intent(&work.metadata),
+            has_finalizer: work.metadata.has_finalizer(finalizer::WORK),
             reported: work.current(awaited).is_some(),
             work: Compact::new(&work)?,
         })

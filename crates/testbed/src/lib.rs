@@ -1,1 +1,53 @@
+//! A local fleet of real Kubernetes control planes, run as plain processes on loopback. The demo, the end-to-end tests
+//! and the benchmark all start it through [`Fleet::up`]. Only nodes and pods are simulated. Not shipped.
 
+pub mod bench;
+mod client;
+mod control_plane;
+pub mod demo;
+mod fleet;
+mod pki;
+pub mod pods;
+mod processes;
+mod pull;
+pub mod tools;
+
+use std::time::Duration;
+
+pub use client::{Kube, Refusal, status_code};
+pub use fleet::{Fleet, HUB_PROCESS, Options};
+pub use processes::{Processes, free_port};
+pub use rustix::process::Signal;
+
+/// Repeats `check` until it passes. After `seconds`, fails with its last error.
+pub async fn eventually<T>(seconds: u64, mut check: impl AsyncFnMut() -> anyhow::Result<T>) -> anyhow::Result<T> {
+    let deadline = tokio::time::Instant::now() + Duration::from_secs(seconds);
+    loop {
+        match check().await {
+            Err(error) if tokio::time::Instant::now() >= deadline => {
+                return Err(error.context(format!("not within {seconds} s")));
+            }
+            Err(_) => tokio::time::sleep(Duration::from_millis(250)).await,
+            passed => return passed,
+        }
+    }
+}
+
+/// Runs a program to its end and returns what it printed, or fails with what it complained of.
+pub async fn output_of(command: &mut tokio::process::Command) -> anyhow::Result<String> {
+    use anyhow::Context;
+    let program = command.as_std().get_program().to_string_lossy().into_owned();
+    let output = command.kill_on_drop(true).output().await.with_context(|| format!("cannot run {program}"))?;
+    anyhow::ensure!(output.status.success(), "{program} failed: {}", String::from_utf8_lossy(&output.stderr).trim());
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+}
+
+/// The root of the checkout that this was built from.
+pub fn checkout() -> &'static std::path::Path {
+    let manifest = std::path::Path::new(env!("CARGO_MANIFEST_DIR"));
+    manifest.ancestors().nth(2).unwrap_or(manifest)
+}
+
+fn progress(step: &str) {
+    eprintln!("==> {step}");
+}

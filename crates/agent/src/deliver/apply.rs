@@ -1,0 +1,203 @@
+//! Brings one copy in line with its manifest, by server-side apply, writing only if one of the two has changed.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use eskadra_api::digest::digest;
+use eskadra_api::keys::{annotation, label};
+use eskadra_api::work::Work;
+use eskadra_api::{ApiKind, MetaExt, ObjectKey, TemplateKey};
+use eskadra_interpreter::{fields, origins, portable};
+use eskadra_runtime::metrics::METRICS;
+use eskadra_runtime::{ApiError, Entry, Priority, RawObject, Store};
+use serde_json::Value;
+use tokio::time::Instant;
+
+use super::copy::Copy;
+use super::{Courier, Problem, takeover};
+
+/// Repairs in quick succession that are made at once. After them, each waits twice as long as the last.
+const FREE_REPAIRS: u32 = 4;
+const LONGEST_REPAIR_PAUSE: Duration = Duration::from_secs(60);
+
+/// A manifest, and what the member made of it. While both hashes hold there is nothing to write.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) struct Receipt {
+    pub manifest: String,
+    pub own_fields: String,
+    /// When drift was last repaired, and how many times in a row.
+    pub repairs: Option<(Instant, u32)>,
+}
+
+/// What is known of one manifest after its turn. A refused update leaves a copy whose status still counts.
+#[derive(Default)]
+pub(super) struct Outcome {
+    pub copy: Option<(ApiKind, Arc<Entry<Copy>>)>,
+    pub problem: Option<Problem>,
+}
+
+/// Where a manifest's copy lives.
+pub(super) fn locate(manifest: &Value, kind: &ApiKind) -> Result<ObjectKey, Problem> {
+    let mut key = TemplateKey::of(manifest).object;
+    key.namespace = key.namespace.filter(|_| kind.namespaced);
+    if key.name.is_empty() {
+        Err(Problem::Incomplete("metadata.name"))
+    } else if kind.namespaced && key.namespace.is_none() {
+        Err(Problem::Incomplete("metadata.namespace"))
+    } else {
+        Ok(key)
+    }
+}
+
+impl Courier {
+    pub(super) async fn apply(&self, work: &Work, manifest: &Value, receipt: &mut Option<Receipt>) -> Outcome {
+        let mut outcome = Outcome::default();
+        outcome.problem = self.try_to_apply(work, manifest, receipt, &mut outcome.copy).await.err();
+        outcome
+    }
+
+    async fn try_to_apply(
+        &self,
+        work: &Work,
+        manifest: &Value,
+        receipt: &mut Option<Receipt>,
+        ours: &mut Option<(ApiKind, Arc<Entry<Copy>>)>,
+    ) -> Result<(), Problem> {
+        let kind = self.served(manifest)?;
+        let group_kind = kind.group_kind();
+        let key = locate(manifest, &kind)?;
+        let store = self.copies.of(&kind).await;
+        let found = match store.get(&key) {
+            Some(copy) => Some(copy),
+            None => store.api().get(&key).await?.map(|object| store.read(&object)).transpose()?,
+        };
+
+        let own = found.clone().filter(|copy| copy.belongs_to(&self.link.hub.id));
+        let is_foreign = found.is_some() && own.is_none();
+        if let Some(other) = own.as_ref().and_then(|copy| self.other_owner(copy, work)) {
+            return Err(Problem::OtherWork(other));
+        }
+        *ours = own.clone().map(|copy| (kind.clone(), copy));
+        if found.as_ref().is_some_and(|copy| copy.deleting) {
+            return Err(Problem::Terminating);
+        }
+        if is_foreign && fields::annotation(manifest, annotation::CONFLICT_RESOLUTION) != Some("overwrite") {
+            // A namespace that was there first serves just as well, and stays its owner's.
+            return if group_kind.is_namespace() { Ok(()) } else { Err(Problem::Foreign) };
+        }
+
+        let wanted = digest(&[&manifest.to_string()]);
+        let same_manifest = receipt.as_ref().filter(|receipt| receipt.manifest == wanted);
+        if same_manifest.zip(own.as_ref()).is_some_and(|(receipt, copy)| receipt.own_fields == copy.own_fields) {
+            return Ok(());
+        }
+        if work.spec.suspend_dispatching == Some(true) {
+            return Err(Problem::Suspended);
+        }
+        let repairs = same_manifest.map(|receipt| self.pace_repair(work, receipt)).transpose()?;
+
+        let created = group_kind.is_namespace() && (found.is_none() || own.is_some_and(|copy| copy.created));
+        let object = self.marked(work, manifest, found.as_ref().map(|copy| copy.uid.as_str()), created);
+        let applied = async {
+            if is_foreign {
+                takeover::fold_managers(store.api(), &key, manifest).await?;
+            }
+            send(&store, &key, object, found.is_some(), work).await
+        };
+        let copy = match applied.await {
+            Ok(reply) => store.record(&reply)?,
+            Err(error) => {
+                if let Some(namespace) = key.namespace().filter(|_| error.is_not_found()) {
+                    self.wake_namespace(namespace);
+                }
+                return Err(error.redacted(&group_kind).into());
+            }
+        };
+        if repairs.is_some() {
+            METRICS.drift_repairs.inc();
+            tracing::info!(cluster = %self.link.cluster, kind = %group_kind, object = %key, "restored a copy");
+        }
+        if group_kind.is_crd() {
+            self.link.look_again.notify_one();
+        } else if group_kind.is_namespace() {
+            self.queue.retry_failed();
+        }
+        *receipt = Some(Receipt { manifest: wanted, own_fields: copy.own_fields.clone(), repairs });
+        *ours = Some((kind, copy));
+        Ok(())
+    }
+
+    fn served(&self, manifest: &Value) -> Result<ApiKind, Problem> {
+        let api_version = manifest["apiVersion"].as_str().ok_or(Problem::Incomplete("apiVersion"))?;
+        let kind = manifest["kind"].as_str().ok_or(Problem::Incomplete("kind"))?;
+        let catalog = self.catalog();
+        let versions = catalog.versions(&eskadra_api::GroupKind::of(manifest));
+        versions
+            .iter()
+            .find(|served| served.kind.api_version() == api_version)
+            .map(|served| served.kind.clone())
+            .ok_or_else(|| {
+                self.link.look_again.notify_one();
+                Problem::NotServed(format!("{api_version} {kind}"))
+            })
+    }
+
+    /// Another Work that exists and has applied this copy. Two Works must not fight over one object.
+    pub(super) fn other_owner(&self, copy: &Copy, work: &Work) -> Option<String> {
+        copy.work.clone().filter(|name| name != work.name() && self.work(name).is_some())
+    }
+
+    /// Slows repairs down when something in the member undoes each one.
+    fn pace_repair(&self, work: &Work, receipt: &Receipt) -> Result<(Instant, u32), Problem> {
+        let recent = receipt.repairs.filter(|(at, _)| at.elapsed() < 2 * LONGEST_REPAIR_PAUSE);
+        let Some((at, count)) = recent else { return Ok((Instant::now(), 1)) };
+        let doubled = |steps| Duration::from_secs(2u64.saturating_pow(steps)).min(LONGEST_REPAIR_PAUSE);
+        let pause = count.checked_sub(FREE_REPAIRS).map_or(Duration::ZERO, doubled);
+        match pause.checked_sub(at.elapsed()) {
+            Some(left) => {
+                self.queue.add_after(work.name().to_owned(), Priority::Resync, left);
+                Err(Problem::Contested)
+            }
+            None => Ok((Instant::now(), count.saturating_add(1))),
+        }
+    }
+
+    /// The manifest with the marks of ownership. With `uid`, the apply fails rather than touch a namesake.
+    fn marked(&self, work: &Work, manifest: &Value, uid: Option<&str>, created: bool) -> Value {
+        let mut object = manifest.clone();
+        if work.template().is_none() {
+            portable::prune(&eskadra_api::GroupKind::of(manifest), &mut object);
+        }
+        fields::set_label(&mut object, label::MANAGED, "true");
+        fields::set_annotation(&mut object, annotation::HUB_ID, &self.link.hub.id);
+        fields::set_annotation(&mut object, annotation::WORK_NAMESPACE, &self.namespace);
+        fields::set_annotation(&mut object, annotation::WORK_NAME, work.name());
+        fields::remove(&mut object, "/metadata/annotations", &[annotation::CREATED]);
+        if created {
+            fields::set_annotation(&mut object, annotation::CREATED, "true");
+        }
+        if let Some(uid) = uid {
+            fields::set(&mut object, &["metadata", "uid"], uid);
+        }
+        object
+    }
+}
+
+/// Applies, going without the hub's defaults that this member turns out not to know. A creation is not forced, so it
+/// cannot overwrite an object that appeared since we looked.
+async fn send(
+    store: &Store<Copy>,
+    key: &ObjectKey,
+    mut object: Value,
+    force: bool,
+    work: &Work,
+) -> Result<RawObject, ApiError> {
+    let defaulted: Vec<&str> =
+        work.metadata.annotation(annotation::DEFAULTED).into_iter().flat_map(|list| list.split(',')).collect();
+    loop {
+        match store.api().apply(key, &object, force).await {
+            Err(error) if origins::drop_unknown_defaults(&mut object, &defaulted, &error.to_string()) => {}
+            reply => return reply,
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! Watches the copies in a member: one watch for each kind that a Work names, started on first use.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use eskadra_api::ApiKind;
+use eskadra_api::keys::label;
+use eskadra_runtime::{Priority, Queue, Scope, Server, Store, Subscription, Task};
+use parking_lot::Mutex;
+
+use super::STATUS_DELAY;
+use super::copy::Copy;
+
+/// After this long without a list, a turn goes ahead and reads its object from the member itself.
+const SYNC_PATIENCE: Duration = Duration::from_secs(5);
+
+pub(super) struct Copies {
+    member: Server,
+    queue: Arc<Queue<String>>,
+    watches: Mutex<HashMap<ApiKind, Watch>>,
+}
+
+struct Watch {
+    store: Arc<Store<Copy>>,
+    used: bool,
+    _running: (Subscription, Task),
+}
+
+impl Copies {
+    pub(super) fn new(member: Server, queue: Arc<Queue<String>>) -> Self {
+        Self { member, queue, watches: Mutex::default() }
+    }
+
+    pub(super) async fn of(&self, kind: &ApiKind) -> Arc<Store<Copy>> {
+        let store = {
+            let mut watches = self.watches.lock();
+            let watch = watches.entry(kind.clone()).or_insert_with(|| self.start(kind));
+            watch.used = true;
+            watch.store.clone()
+        };
+        if !store.is_synced() {
+            let _ = tokio::time::timeout(SYNC_PATIENCE, store.synced_or_failing()).await;
+        }
+        store
+    }
+
+    /// Stops watching the kinds that have no copy and were not asked for since the last call.
+    pub(super) fn stop_idle_watches(&self) {
+        self.watches.lock().retain(|_, watch| std::mem::take(&mut watch.used) || !watch.store.is_empty());
+    }
+
+    fn start(&self, kind: &ApiKind) -> Watch {
+        let (store, queue) = (Store::<Copy>::new(&self.member, kind), self.queue.clone());
+        let subscription = store.subscribe(move |change| {
+            let Some(work) = change.versions().find_map(|copy| copy.work.clone()) else { return };
+            if change.alters(|copy| &copy.own_fields) {
+                queue.add(work, Priority::of(change));
+            } else if change.alters(|copy| (copy.health, &copy.status)) {
+                queue.add_after(work, Priority::Status, STATUS_DELAY);
+            }
+        });
+        let task = store.follow(Scope { labels: Some(format!("{}=true", label::MANAGED)), ..Scope::default() });
+        Watch { store, used: true, _running: (subscription, task) }
+    }
+}

@@ -1,0 +1,119 @@
+//! What an agent keeps of an object in its member: whose it is, a hash of our own fields, and its status.
+
+use eskadra_api::ApiKind;
+use eskadra_api::digest::digest;
+use eskadra_api::keys::{FIELD_MANAGER, annotation};
+use eskadra_api::work::Health;
+use eskadra_interpreter::{fields, health, reflect};
+use eskadra_runtime::{Cached, Compact, RawObject};
+use serde_json::Value;
+
+pub(super) struct Copy {
+    /// The hub that the object names, if our field manager applied it. A label alone proves nothing: others copy them.
+    hub: Option<String>,
+    pub work: Option<String>,
+    /// A namespace that we made.
+    pub created: bool,
+    /// Changes when a field that we applied does, and with nothing that others add.
+    pub own_fields: String,
+    pub health: Health,
+    pub status: Option<Compact<Value>>,
+}
+
+impl Copy {
+    pub(super) fn belongs_to(&self, hub: &str) -> bool {
+        self.hub.as_deref() == Some(hub)
+    }
+
+    pub(super) fn new(kind: &ApiKind, object: &Value) -> Result<Self, serde_json::Error> {
+        let kind = kind.group_kind();
+        let mut managers = object["metadata"]["managedFields"].as_array().into_iter().flatten();
+        let applied = managers.find(|entry| is_our_apply(entry));
+        let mut own_fields = object["metadata"]["uid"].to_string();
+        if let Some(applied) = applied {
+            write_owned(&applied["fieldsV1"], object, &mut own_fields);
+        }
+        let note = |key| fields::annotation(object, key).map(str::to_owned);
+        Ok(Self {
+            hub: applied.and(note(annotation::HUB_ID)),
+            work: note(annotation::WORK_NAME),
+            created: note(annotation::CREATED).is_some(),
+            own_fields: digest(&[&own_fields]),
+            health: health::judge(&kind, object),
+            status: reflect::status(&kind, object).as_ref().map(Compact::new).transpose()?,
+        })
+    }
+}
+
+impl Cached for Copy {
+    type Index = ();
+
+    fn read(kind: &ApiKind, object: &RawObject) -> Result<Self, serde_json::Error> {
+        Self::new(kind, &object.parse()?)
+    }
+}
+
+pub(super) fn is_our_apply(manager: &Value) -> bool {
+    manager["manager"] == FIELD_MANAGER && manager["operation"] == "Apply"
+}
+
+/// Writes out each field of a `fieldsV1` set with its value. Whoever changes a field takes it out of our set, but a
+/// mutating webhook does not, so both the set and the values count.
+fn write_owned(set: &Value, value: &Value, out: &mut String) {
+    let members = set.as_object().filter(|members| !members.is_empty());
+    // An owned object without owned fields was applied empty, and others may fill it.
+    if members.is_none() && !value.is_object() {
+        out.push_str(&value.to_string());
+    }
+    for (member, subset) in members.into_iter().flatten() {
+        let inner = match member.split_once(':') {
+            Some(("f", name)) => value.get(name),
+            Some(("k", keys)) => keyed_item(value, keys),
+            _ => None,
+        };
+        out.push_str(member);
+        out.push('(');
+        write_owned(subset, inner.unwrap_or(&Value::Null), out);
+        out.push(')');
+    }
+}
+
+fn keyed_item<'a>(list: &'a Value, keys: &str) -> Option<&'a Value> {
+    let keys: serde_json::Map<String, Value> = serde_json::from_str(keys).ok()?;
+    list.as_array()?.iter().find(|item| keys.iter().all(|(key, value)| item[key] == *value))
+}
+
+#[cfg(test)]
+mod tests {
+    use eskadra_api::kinds;
+    use serde_json::json;
+
+    use super::*;
+
+    fn pod(manager: &str, containers: Value) -> Copy {
+        let owned =
+            json!({"f:spec": {"f:containers": {r#"k:{"name":"app"}"#: {".": {}, "f:image": {}, "f:resources": {}}}}});
+        let managers = json!([{"manager": manager, "operation": "Apply", "fieldsV1": owned}]);
+        let metadata = json!({"annotations": {annotation::HUB_ID: "hub"}, "managedFields": managers});
+        Copy::new(&kinds::POD, &json!({"metadata": metadata, "spec": {"containers": containers}})).unwrap()
+    }
+
+    #[test]
+    fn only_a_change_in_our_own_fields_is_drift() {
+        let applied = pod(FIELD_MANAGER, json!([{"name": "app", "image": "a", "resources": {}}]));
+        let added_to =
+            json!([{"name": "sidecar"}, {"name": "app", "image": "a", "args": [], "resources": {"limits": {}}}]);
+        assert_eq!(pod(FIELD_MANAGER, added_to).own_fields, applied.own_fields);
+        assert_ne!(
+            pod(FIELD_MANAGER, json!([{"name": "app", "image": "b", "resources": {}}])).own_fields,
+            applied.own_fields
+        );
+    }
+
+    #[test]
+    fn a_copy_is_ours_by_hub_and_manager_together() {
+        assert!(pod(FIELD_MANAGER, json!([])).belongs_to("hub"));
+        assert!(!pod(FIELD_MANAGER, json!([])).belongs_to("another"));
+        assert!(!pod("kubectl", json!([])).belongs_to("hub"));
+    }
+}

@@ -1,0 +1,172 @@
+//! Gives each Work of one member its turns: apply it, or remove it, and report.
+
+mod apply;
+mod copies;
+mod copy;
+mod occupants;
+mod remove;
+mod report;
+mod takeover;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use eskadra_api::work::Work;
+use eskadra_api::{GroupKind, ObjectKey, TemplateKey, names};
+use eskadra_runtime::records::StoredWork;
+use eskadra_runtime::{ApiError, Catalog, Entry, Priority, Queue};
+use parking_lot::Mutex;
+
+use self::apply::{Outcome, Receipt};
+use self::copies::Copies;
+use crate::Link;
+
+/// Calls in flight to one member.
+const CONCURRENCY: usize = 8;
+/// How long news of a copy is gathered before it is written to the hub.
+const STATUS_DELAY: Duration = Duration::from_millis(250);
+/// A namespace or a CRD often arrives just after the objects that need it, which is not worth a failure report.
+const PREREQUISITE_GRACE: Duration = Duration::from_secs(3);
+const TIDY_PERIOD: Duration = Duration::from_secs(60);
+
+/// Why a manifest is not in place, or not gone.
+#[derive(Debug, thiserror::Error)]
+enum Problem {
+    #[error(transparent)]
+    Api(#[from] ApiError),
+    #[error("the member does not serve {0}")]
+    NotServed(String),
+    #[error("the manifest has no {0}")]
+    Incomplete(&'static str),
+    #[error(
+        "it already exists in the member and is not managed by this hub; conflictResolution: Overwrite takes it over"
+    )]
+    Foreign,
+    #[error("it already belongs to the Work {0}")]
+    OtherWork(String),
+    #[error("it is being deleted in the member, where finalizers still hold it")]
+    Terminating,
+    #[error("something in the member keeps changing it, so repairs are slowed down")]
+    Contested,
+    #[error("dispatching is suspended")]
+    Suspended,
+    #[error("it still holds {0}, which the hub has placed there")]
+    Occupied(String),
+    #[error("cannot tell whether anything would be lost with it, as the member's API group {0} does not answer")]
+    Unsure(String),
+}
+
+impl Problem {
+    fn is_outage(&self) -> bool {
+        matches!(self, Self::Api(error) if error.is_outage())
+    }
+
+    fn lacks_prerequisite(&self) -> bool {
+        matches!(self, Self::NotServed(_)) || matches!(self, Self::Api(error) if error.is_not_found())
+    }
+}
+
+struct Courier {
+    link: Arc<Link>,
+    /// The hub namespace that holds this member's Works.
+    namespace: String,
+    /// Keyed by the Work's name.
+    queue: Arc<Queue<String>>,
+    copies: Copies,
+    /// What was last applied for each manifest of each Work. It runs ahead of the Work's status, which is coalesced.
+    receipts: Mutex<HashMap<String, Vec<Option<Receipt>>>>,
+}
+
+pub(crate) async fn run(link: Arc<Link>) {
+    let mut catalog = link.catalog.subscribe();
+    let _ = catalog.wait_for(Option::is_some).await;
+
+    let queue = Queue::new("agent");
+    let courier = Arc::new(Courier {
+        namespace: names::execution_namespace(&link.cluster.name),
+        copies: Copies::new(link.member.clone(), queue.clone()),
+        receipts: Mutex::default(),
+        queue: queue.clone(),
+        link: link.clone(),
+    });
+    let listener = courier.clone();
+    let _subscription = link.hub.works.subscribe(move |change| {
+        if change.key.namespace() == Some(&listener.namespace) && change.alters(|work| work.intent) {
+            listener.queue.add(change.key.name.clone(), Priority::of(change));
+        }
+    });
+    for work in link.hub.works.list(Some(&courier.namespace)) {
+        queue.add(work.key.name.clone(), Priority::Resync);
+    }
+
+    let housekeeping = async {
+        loop {
+            match tokio::time::timeout(TIDY_PERIOD, catalog.changed()).await {
+                Ok(_) => queue.retry_failed(),
+                Err(_) => courier.copies.stop_idle_watches(),
+            }
+        }
+    };
+    tokio::select! {
+        () = queue.clone().run(CONCURRENCY, |name, priority| courier.clone().turn(name, priority)) => {}
+        () = housekeeping => {}
+    }
+}
+
+impl Courier {
+    async fn turn(self: Arc<Self>, name: String, priority: Priority) -> Result<(), Problem> {
+        let Some(entry) = self.work(&name) else {
+            self.receipts.lock().remove(&name);
+            return Ok(());
+        };
+        let work = entry.work.parse().map_err(ApiError::from)?;
+        if entry.deleting { self.remove(&entry, &work).await } else { self.deliver(&entry, &work, priority).await }
+    }
+
+    async fn deliver(&self, entry: &Entry<StoredWork>, work: &Work, priority: Priority) -> Result<(), Problem> {
+        let mut receipts = self.receipts.lock().get(work.name()).cloned().unwrap_or_else(|| report::receipts(work));
+        receipts.resize(work.manifests().len(), None);
+        let mut outcomes: Vec<Outcome> = Vec::new();
+        for (manifest, receipt) in work.manifests().iter().zip(&mut receipts) {
+            outcomes.push(self.apply(work, manifest, receipt).await);
+        }
+        let status = report::delivered(work, &outcomes, &receipts, &eskadra_api::now());
+        self.receipts.lock().insert(work.name().to_owned(), receipts);
+
+        let problem = outcomes.into_iter().find_map(|outcome| outcome.problem);
+        let is_news = status != work.status
+            && match &problem {
+                // Lost contact does not unsay what was applied.
+                Some(problem) if problem.is_outage() => !entry.reported,
+                Some(problem) if problem.lacks_prerequisite() => entry.seen_at.elapsed() > PREREQUISITE_GRACE,
+                _ => true,
+            };
+        if is_news && (priority == Priority::Status || problem.is_some()) {
+            self.link.hub.works.write_status(entry, &status).await?;
+        } else if is_news {
+            self.queue.add_after(work.name().to_owned(), Priority::Status, STATUS_DELAY);
+        }
+        problem.filter(|problem| !matches!(problem, Problem::Suspended)).map_or(Ok(()), Err)
+    }
+
+    fn work(&self, name: &str) -> Option<Arc<Entry<StoredWork>>> {
+        self.link.hub.works.get(&ObjectKey::namespaced(&self.namespace, name))
+    }
+
+    fn catalog(&self) -> Arc<Catalog> {
+        self.link.catalog.borrow().clone().unwrap_or_default()
+    }
+
+    /// Gives a namespace's Work a turn. One that the member had first is not watched, so its loss shows only this way.
+    fn wake_namespace(&self, name: &str) {
+        let key = TemplateKey {
+            kind: GroupKind::from_api_version("v1", "Namespace"),
+            object: ObjectKey::cluster_scoped(name),
+        };
+        for work in self.link.hub.works.lookup(&key).iter().filter(|work| work.key.namespace() == Some(&self.namespace))
+        {
+            self.queue.add(work.key.name.clone(), Priority::Change);
+        }
+    }
+}

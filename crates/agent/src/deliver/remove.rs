@@ -1,0 +1,118 @@
+//! Removes the copies of a Work that is being deleted, and says when they are gone.
+
+use eskadra_api::keys::{annotation, label};
+use eskadra_api::work::{REMOVED, Work};
+use eskadra_api::{ApiKind, Condition, Conditions, GroupKind, ObjectKey};
+use eskadra_runtime::records::StoredWork;
+use eskadra_runtime::{ApiError, Catalog, Entry};
+use serde_json::{Value, json};
+
+use super::apply::locate;
+use super::copy::Copy;
+use super::{Courier, Problem};
+
+impl Courier {
+    pub(super) async fn remove(&self, entry: &Entry<StoredWork>, work: &Work) -> Result<(), Problem> {
+        let is_done = work.current(REMOVED).is_some_and(Condition::is_true);
+        if is_done || !work.removal_is_meant() || !self.is_confirmed(entry, work).await? {
+            return Ok(());
+        }
+        let mut result = Ok(());
+        for manifest in work.manifests() {
+            result = result.and(self.remove_copy(work, manifest).await);
+        }
+        let removed = match &result {
+            Ok(()) => Condition::new(REMOVED, true, "Removed", "the member holds nothing of this Work"),
+            Err(problem) => Condition::new(REMOVED, false, "RemovalPending", &problem.to_string()),
+        };
+        let mut status = work.status.clone();
+        status.conditions.set(removed.at(work.metadata.generation), &eskadra_api::now());
+        if status != work.status {
+            self.link.hub.works.write_status(entry, &status).await?;
+        }
+        result
+    }
+
+    /// Asks the live hub. A member that is leaving the fleet keeps what it runs.
+    async fn is_confirmed(&self, entry: &Entry<StoredWork>, work: &Work) -> Result<bool, ApiError> {
+        let hub = &self.link.hub;
+        // A rendered Work carries the hub's mark; a hand-written one may just be going with its cluster's namespace.
+        let cluster = match work.template() {
+            Some(_) => hub.clusters.get(&self.link.cluster),
+            None => hub.clusters.refresh(&self.link.cluster).await?,
+        };
+        let live = hub.works.refresh(&entry.key).await?;
+        Ok(cluster.is_some_and(|cluster| !cluster.deleting)
+            && live.is_some_and(|live| live.uid == entry.uid && live.deleting))
+    }
+
+    async fn remove_copy(&self, work: &Work, manifest: &Value) -> Result<(), Problem> {
+        let group_kind = GroupKind::of(manifest);
+        let Some(kind) = self.any_version(&group_kind).await? else { return Ok(()) };
+        let Ok(key) = locate(manifest, &kind) else { return Ok(()) };
+        let api = self.link.member.api(&kind);
+        let object = match api.get_as::<Value>(&key).await {
+            Ok(Some(object)) => object,
+            Ok(None) | Err(ApiError::InvalidName(_)) => return Ok(()),
+            Err(error) => return Err(error.into()),
+        };
+        let copy = Copy::new(&kind, &object).map_err(ApiError::from)?;
+        if !copy.belongs_to(&self.link.hub.id) || self.other_owner(&copy, work).is_some() {
+            return Ok(());
+        }
+        if !object["metadata"]["deletionTimestamp"].is_null() {
+            return Err(Problem::Terminating);
+        }
+
+        let redact = |error: ApiError| error.redacted(&group_kind);
+        let uid = object["metadata"]["uid"].as_str().unwrap_or_default();
+        if let Some(reason) = self.reason_to_keep(work, &key, &copy, &object).await? {
+            api.merge_patch(&key, &release_patch(uid)).await.map_err(redact)?;
+            tracing::info!(cluster = %self.link.cluster, kind = %group_kind, object = %key, reason, "left a copy, unmanaged");
+            return Ok(());
+        }
+        api.delete(&key, uid, None).await.map_err(redact)?.map_or(Ok(()), |_| Err(Problem::Terminating))
+    }
+
+    /// `None` only if the member, asked just now, does not serve the kind, and so cannot hold a copy.
+    async fn any_version(&self, kind: &GroupKind) -> Result<Option<ApiKind>, Problem> {
+        let preferred = |catalog: &Catalog| catalog.versions(kind).first().map(|served| served.kind.clone());
+        if let Some(known) = preferred(&self.catalog()) {
+            return Ok(Some(known));
+        }
+        let fresh = Catalog::fetch(&self.link.member, &Catalog::default()).await?;
+        if fresh.stale_groups().contains(&kind.group) {
+            return Err(Problem::Unsure(kind.group.clone()));
+        }
+        Ok(preferred(&fresh))
+    }
+
+    /// Deleting a namespace or a CRD takes everything in it along, so either goes only when it holds nothing.
+    async fn reason_to_keep(
+        &self,
+        work: &Work,
+        key: &ObjectKey,
+        copy: &Copy,
+        object: &Value,
+    ) -> Result<Option<String>, Problem> {
+        let kind = GroupKind::of(object);
+        let occupant = if work.spec.preserve_resources_on_deletion == Some(true) {
+            return Ok(Some("preserveResourcesOnDeletion is set".to_owned()));
+        } else if kind.is_namespace() && !copy.created {
+            return Ok(Some("the member had it first".to_owned()));
+        } else if kind.is_namespace() {
+            self.occupant_of_namespace(&key.name).await?
+        } else if kind.is_crd() {
+            self.instance_of_crd(object).await?
+        } else {
+            None
+        };
+        Ok(occupant.map(|occupant| format!("it holds the member's own {occupant}")))
+    }
+}
+
+/// Takes our marks off an object and leaves the rest.
+fn release_patch(uid: &str) -> Value {
+    let without = |keys: &[&str]| keys.iter().map(|key| (*key, Value::Null)).collect::<Value>();
+    json!({"metadata": {"uid": uid, "labels": without(&label::ON_COPIES), "annotations": without(&annotation::ON_COPIES)}})
+}

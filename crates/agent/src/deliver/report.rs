@@ -1,0 +1,75 @@
+//! The status of a Work that has had its turn.
+
+use eskadra_api::work::{APPLIED, DISPATCHING, ManifestIdentifier, ManifestStatus, SUSPENDED, Work, WorkStatus};
+use eskadra_api::{Condition, Conditions, TemplateKey, Time};
+
+use super::Problem;
+use super::apply::{Outcome, Receipt};
+
+pub(super) fn delivered(work: &Work, outcomes: &[Outcome], receipts: &[Option<Receipt>], now: &Time) -> WorkStatus {
+    let problems = work.manifests().iter().zip(outcomes).filter_map(|(manifest, outcome)| {
+        let problem = outcome.problem.as_ref()?;
+        Some(if outcomes.len() == 1 {
+            problem.to_string()
+        } else {
+            format!("{}: {problem}", TemplateKey::of(manifest))
+        })
+    });
+    let is_held_back = |outcome: &Outcome| matches!(outcome.problem, None | Some(Problem::Suspended));
+    let applied = match problems.collect::<Vec<_>>().join("; ").as_str() {
+        "" if outcomes.iter().any(|outcome| outcome.copy.is_none()) => Condition::new(
+            APPLIED,
+            true,
+            "AppliedSuccessful",
+            "the member has a namespace of this name, which is used as it is",
+        ),
+        "" => Condition::new(APPLIED, true, "AppliedSuccessful", "the member has every manifest"),
+        problems if outcomes.iter().all(is_held_back) => Condition::new(APPLIED, false, SUSPENDED, problems),
+        problems => Condition::new(APPLIED, false, "AppliedFailed", problems),
+    };
+    let dispatching = match work.spec.suspend_dispatching {
+        Some(true) => Condition::new(DISPATCHING, false, SUSPENDED, "changes are held back"),
+        _ => Condition::new(DISPATCHING, true, "Dispatching", "changes are sent to the member"),
+    };
+    let mut conditions = work.status.conditions.clone();
+    conditions.set(applied.at(work.metadata.generation), now);
+    conditions.set(dispatching.at(work.metadata.generation), now);
+
+    let statuses = (0..).zip(outcomes.iter().zip(receipts)).filter_map(|(ordinal, (outcome, receipt))| {
+        let last_seen =
+            || stored(work, ordinal).filter(|_| outcome.problem.as_ref().is_some_and(Problem::is_outage)).cloned();
+        manifest_status(ordinal, outcome, receipt.as_ref()).or_else(last_seen)
+    });
+    WorkStatus { conditions, manifest_statuses: statuses.collect() }
+}
+
+/// The receipts that an earlier agent left in the Work's status.
+pub(super) fn receipts(work: &Work) -> Vec<Option<Receipt>> {
+    let receipt = |ordinal| {
+        let (manifest, own_fields) = stored(work, ordinal)?.applied_digest.as_ref()?.split_once('.')?;
+        Some(Receipt { manifest: manifest.to_owned(), own_fields: own_fields.to_owned(), repairs: None })
+    };
+    (0..).take(work.manifests().len()).map(receipt).collect()
+}
+
+fn stored(work: &Work, ordinal: i64) -> Option<&ManifestStatus> {
+    work.status.manifest_statuses.iter().find(|status| status.identifier.ordinal == ordinal)
+}
+
+fn manifest_status(ordinal: i64, outcome: &Outcome, receipt: Option<&Receipt>) -> Option<ManifestStatus> {
+    let (kind, copy) = outcome.copy.as_ref()?;
+    Some(ManifestStatus {
+        identifier: ManifestIdentifier {
+            ordinal,
+            group: (!kind.group.is_empty()).then(|| kind.group.to_string()),
+            version: kind.version.to_string(),
+            kind: kind.kind.to_string(),
+            resource: kind.plural.to_string(),
+            namespace: copy.key.namespace.clone(),
+            name: copy.key.name.clone(),
+        },
+        health: Some(copy.health),
+        status: copy.status.as_ref().and_then(|status| status.parse().ok()),
+        applied_digest: receipt.map(|receipt| format!("{}.{}", receipt.manifest, receipt.own_fields)),
+    })
+}

@@ -1,0 +1,103 @@
+//! Keeps a Cluster's status true: the member's health, version, kinds and capacity.
+
+mod capacity;
+mod health;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use eskadra_api::cluster::{COMPLETE_API_ENABLEMENTS, Cluster, ClusterStatus, READY};
+use eskadra_api::{Condition, Conditions, ObjectKey};
+use eskadra_runtime::{ApiError, Catalog, Server, Store};
+use tokio::time::{Instant, sleep, timeout};
+
+use self::capacity::Capacity;
+use self::health::Verdict;
+use crate::{Link, Probing};
+
+const PROBE_DEADLINE: Duration = Duration::from_secs(10);
+/// The shortest pause between two looks, however often one is asked for.
+const REST: Duration = Duration::from_secs(1);
+
+/// What a member says of itself.
+struct Facts {
+    version: Option<String>,
+    catalog: Arc<Catalog>,
+}
+
+pub(crate) async fn run(link: &Link, probing: Probing) {
+    let member = link.member.with_deadline(PROBE_DEADLINE);
+    let capacity = Capacity::follow(&link.member);
+    let mut verdict = Verdict::default();
+    let mut was_reachable = false;
+    loop {
+        let facts = look(link, &member).await;
+        if let Ok(facts) = &facts {
+            // Delivery retries what has failed whenever it hears from here: on new kinds, and after an outage.
+            link.catalog.send_if_modified(|known| {
+                let old = known.replace(facts.catalog.clone());
+                !was_reachable || old != *known
+            });
+            let _ = timeout(REST, capacity.settled()).await;
+        }
+        was_reachable = facts.is_ok();
+        let observed = health::condition(facts.as_ref().err());
+        let published = publish(&link.hub.clusters, &link.cluster, |status| {
+            if verdict.stands(status, observed.is_true(), probing, Instant::now()) {
+                status.conditions.set(observed, &eskadra_api::now());
+            }
+            if let Ok(facts) = &facts {
+                record(status, facts);
+                capacity.record(status);
+            }
+        });
+        match published.await {
+            Ok(()) => {}
+            Err(error) if error.is_conflict() => link.look_again.notify_one(),
+            Err(error) => tracing::warn!(cluster = %link.cluster, %error, "cannot write the Cluster's status"),
+        }
+        sleep(REST).await;
+        let _ = timeout(probing.period.saturating_sub(REST), link.look_again.notified()).await;
+    }
+}
+
+async fn look(link: &Link, member: &Server) -> Result<Facts, ApiError> {
+    member.get_text("/readyz", "*/*").await?;
+    let version: serde_json::Value = serde_json::from_str(&member.get_text("/version", "application/json").await?)?;
+    let previous = link.catalog.borrow().clone().unwrap_or_default();
+    let catalog = Arc::new(Catalog::fetch(member, &previous).await?);
+    Ok(Facts { version: version["gitVersion"].as_str().map(str::to_owned), catalog })
+}
+
+fn record(status: &mut ClusterStatus, facts: &Facts) {
+    status.kubernetes_version.clone_from(&facts.version);
+    status.api_enablements = facts.catalog.enablements();
+    let complete = match Vec::from_iter(facts.catalog.stale_groups().iter().cloned()).join(", ").as_str() {
+        "" => Condition::new(COMPLETE_API_ENABLEMENTS, true, "Complete", "every API group answered"),
+        stale => Condition::new(COMPLETE_API_ENABLEMENTS, false, "Partial", &format!("no answer from {stale}")),
+    };
+    status.conditions.set(complete, &eskadra_api::now());
+}
+
+/// Says in a Cluster's status that no agent can be started for it.
+pub async fn report_unusable(clusters: &Store<Cluster>, cluster: &ObjectKey, cause: &str) -> Result<(), ApiError> {
+    let unusable = Condition::new(READY, false, "StatusCollectionFailed", cause);
+    publish(clusters, cluster, |status| status.conditions.set(unusable, &eskadra_api::now())).await
+}
+
+async fn publish(
+    clusters: &Store<Cluster>,
+    key: &ObjectKey,
+    edit: impl FnOnce(&mut ClusterStatus),
+) -> Result<(), ApiError> {
+    let Some(cluster) = clusters.get(key) else { return Ok(()) };
+    let mut status = cluster.status.clone();
+    edit(&mut status);
+    if status != cluster.status {
+        clusters.write_status(&cluster, &status).await?;
+        if let Some(ready) = status.ready().filter(|_| status.is_ready() != cluster.status.is_ready()) {
+            tracing::info!(cluster = %key, ready = ready.is_true(), "{}", ready.message);
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,108 @@
+//! What the hub and the agent have in common as processes: the probe endpoints, leader election and shutdown.
+
+use std::time::Duration;
+
+use anyhow::Context;
+use axum::Router;
+use axum::http::StatusCode;
+use axum::routing::get;
+use clap::ArgAction;
+use eskadra_agent::Probing;
+use eskadra_api::ObjectKey;
+use eskadra_runtime::leader::{Election, as_leader};
+use eskadra_runtime::metrics::METRICS;
+use eskadra_runtime::{Readiness, Server, Task};
+use tokio::net::TcpListener;
+use tokio::signal::unix::{SignalKind, signal};
+
+/// Shutdown does not wait longer than this to hand the Lease over.
+const RESIGN_DEADLINE: Duration = Duration::from_secs(3);
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Options {
+    /// Where /metrics, /healthz and /readyz are served; 0 turns them off.
+    #[arg(long, value_name = "ADDR", default_value = ":8080")]
+    metrics_bind_address: String,
+    /// Run the controllers only while holding a Lease, so that replicas can stand by.
+    #[arg(long, value_name = "BOOL", action = ArgAction::Set, num_args = 0..=1, default_value_t = true, default_missing_value = "true")]
+    leader_elect: bool,
+    /// How often a member is probed.
+    #[arg(long, value_name = "DURATION", default_value = "10s", value_parser = humantime::parse_duration)]
+    cluster_status_update_frequency: Duration,
+    /// How long probes must fail before a member is no longer Ready.
+    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = humantime::parse_duration)]
+    cluster_failure_threshold: Duration,
+    /// How long probes must pass before it is Ready again.
+    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = humantime::parse_duration)]
+    cluster_success_threshold: Duration,
+}
+
+impl Options {
+    pub fn probing(&self) -> Probing {
+        Probing {
+            period: self.cluster_status_update_frequency,
+            failure_threshold: self.cluster_failure_threshold,
+            success_threshold: self.cluster_success_threshold,
+        }
+    }
+
+    /// Awaits `prepare`, then runs `work` for as long as this process holds `lease`, until a signal ends it. Every
+    /// step of the controllers can be repeated, so stopping them is just dropping them.
+    pub async fn run<F: Future<Output = ()>>(
+        &self,
+        (server, lease): (&Server, ObjectKey),
+        readiness: &Readiness,
+        prepare: impl Future,
+        mut work: impl FnMut() -> F,
+    ) -> anyhow::Result<()> {
+        let stop = stop_signal()?;
+        let _endpoints = self.serve(readiness.clone()).await?;
+        let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "eskadra".to_owned());
+        let mut election = Election::new(server, lease, format!("{host}_{}", uuid::Uuid::new_v4()));
+        tracing::info!(version = env!("CARGO_PKG_VERSION"), "starting");
+        let controllers = async {
+            prepare.await;
+            if self.leader_elect { election.lead(readiness, work).await } else { as_leader(work()).await }
+        };
+        tokio::select! {
+            () = stop => {}
+            () = controllers => anyhow::bail!("the controllers stopped"),
+        }
+        if self.leader_elect && !matches!(tokio::time::timeout(RESIGN_DEADLINE, election.resign()).await, Ok(Ok(()))) {
+            tracing::warn!("cannot hand the Lease over; it will expire");
+        }
+        tracing::info!("stopped");
+        Ok(())
+    }
+
+    async fn serve(&self, readiness: Readiness) -> anyhow::Result<Option<Task>> {
+        let address = match self.metrics_bind_address.as_str() {
+            "0" => return Ok(None),
+            port if port.starts_with(':') => format!("0.0.0.0{port}"),
+            address => address.to_owned(),
+        };
+        let listener = TcpListener::bind(&address).await.with_context(|| format!("cannot listen on {address}"))?;
+        let metrics = async || METRICS.render().map_err(|error| (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()));
+        let ready =
+            async move || readiness.get().map(|()| "ok\n").map_err(|why| (StatusCode::SERVICE_UNAVAILABLE, why + "\n"));
+        let routes =
+            Router::new().route("/metrics", get(metrics)).route("/healthz", get("ok\n")).route("/readyz", get(ready));
+        Ok(Some(eskadra_runtime::spawn(async move {
+            if let Err(error) = axum::serve(listener, routes).await {
+                tracing::error!(%error, "stopped serving metrics and probes");
+            }
+        })))
+    }
+}
+
+/// Resolves on SIGTERM or SIGINT. Both are caught from the moment of this call.
+pub fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    })
+}

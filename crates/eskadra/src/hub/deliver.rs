@@ -1,0 +1,169 @@
+//! Writes and removes a template's Works.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use eskadra_api::binding::Scheduling;
+use eskadra_api::cluster::Cluster;
+use eskadra_api::keys::annotation;
+use eskadra_api::work::Work;
+use eskadra_api::{MetaExt, TemplateKey};
+use eskadra_binding::{Outcome, Plan, Share, Site, Snapshot, Step};
+use eskadra_runtime::records::StoredWork;
+use eskadra_runtime::{ApiError, Entry};
+use futures::StreamExt;
+use serde_json::json;
+
+use super::reconcile::Pass;
+use super::{Hub, reaching};
+
+/// Writes in flight for one template.
+const CONCURRENCY: usize = 4;
+
+/// A template's Works, by cluster.
+pub(super) struct Works(BTreeMap<String, (Arc<Entry<StoredWork>>, Work)>);
+
+pub(super) struct Delivered {
+    pub outcome: Outcome,
+    /// The Works as they stand afterwards.
+    pub works: Works,
+    /// A failure that another try may mend.
+    pub retry: Option<ApiError>,
+}
+
+impl Delivered {
+    pub(super) fn has_failed(&self) -> bool {
+        !self.outcome.failures.is_empty() || matches!(self.outcome.scheduling, Scheduling::Failed { .. })
+    }
+}
+
+impl Works {
+    fn read(hub: &Hub, template: &TemplateKey) -> Result<Self, ApiError> {
+        let mut works = Self(BTreeMap::new());
+        hub.works.lookup(template).into_iter().try_for_each(|entry| works.insert(entry))?;
+        Ok(works)
+    }
+
+    fn insert(&mut self, entry: Arc<Entry<StoredWork>>) -> Result<(), ApiError> {
+        let work = entry.work.parse()?;
+        self.0.insert(work.cluster().unwrap_or_default().to_owned(), (entry, work));
+        Ok(())
+    }
+
+    /// A cluster that is leaving the fleet is left out: it keeps what it runs, and gets nothing new.
+    pub(super) fn sites<'a>(&'a self, clusters: &[&'a Cluster]) -> Vec<Site<'a>> {
+        let staying = clusters.iter().filter(|cluster| !cluster.metadata.is_deleting());
+        staying.map(|cluster| Site { cluster, work: self.0.get(cluster.name()).map(|(_, work)| work) }).collect()
+    }
+}
+
+enum Failure {
+    Render(eskadra_binding::RenderError),
+    Write(ApiError),
+}
+
+/// Each cluster is served on its own: a failure for one leaves its Work as it was, and holds no other up.
+pub(super) async fn run(
+    pass: &Pass<'_>,
+    clusters: &[&Cluster],
+    follows_hub: bool,
+    scheduling: Scheduling,
+    standstill: Option<(&'static str, String)>,
+) -> Result<Delivered, ApiError> {
+    let (hub, template) = (pass.hub, &pass.template);
+    let mut works = Works::read(hub, &template.key)?;
+    let sites = works.sites(clusters);
+    if standstill.is_some() {
+        let outcome = Outcome { scheduling, standstill, plan: Plan::as_it_stands(&sites), failures: BTreeMap::new() };
+        return Ok(Delivered { outcome, works, retry: None });
+    }
+
+    let binding = pass.bound.as_ref().map(|(_, binding)| binding);
+    let mut targets = binding.map(eskadra_binding::targets).unwrap_or_default();
+    if follows_hub {
+        targets.extend(sites.iter().map(|site| (site.cluster.name(), None)));
+    }
+    let directly = binding.is_some_and(|binding| binding.metadata.annotation(annotation::MOVE) == Some("Directly"));
+    // Without an answer from the scheduler, an empty target is no reason to remove anything.
+    let plan = if targets.is_empty() && matches!(scheduling, Scheduling::Failed { .. }) {
+        Plan::as_it_stands(&sites)
+    } else {
+        eskadra_binding::plan(&template.key.kind, &targets, &sites, directly)
+    };
+    if plan.steps.values().any(|step| *step == Step::Remove) {
+        confirm(pass).await?;
+    }
+
+    let overrides = reaching(&hub.overrides, &template.key);
+    let snapshot =
+        Snapshot { template, binding, overrides: &Vec::from_iter(overrides.iter().map(|policy| &policy.value)) };
+    let steps: Vec<_> = sites.iter().map(|site| take_step(hub, &snapshot, &works, &plan, site)).collect();
+    let results: Vec<_> = futures::stream::iter(steps).buffered(CONCURRENCY).collect().await;
+    let names: Vec<String> = sites.iter().map(|site| site.cluster.name().to_owned()).collect();
+
+    let (mut failures, mut retry) = (BTreeMap::new(), None);
+    for (cluster, result) in names.into_iter().zip(results) {
+        match result {
+            Ok(written) => written.into_iter().try_for_each(|entry| works.insert(entry))?,
+            Err(Failure::Render(error)) => drop(failures.insert(cluster, error.to_string())),
+            Err(Failure::Write(error)) => {
+                let error = error.redacted(&template.key.kind);
+                if !error.is_conflict() && !error.is_outage() {
+                    failures.insert(cluster, format!("the hub refused its Work: {error}"));
+                }
+                retry = Some(error);
+            }
+        }
+    }
+    Ok(Delivered { outcome: Outcome { scheduling, standstill, plan, failures }, works, retry })
+}
+
+async fn take_step(
+    hub: &Hub,
+    snapshot: &Snapshot<'_>,
+    works: &Works,
+    plan: &Plan,
+    site: &Site<'_>,
+) -> Result<Option<Arc<Entry<StoredWork>>>, Failure> {
+    match (plan.steps.get(site.cluster.name()), works.0.get(site.cluster.name())) {
+        (Some(Step::Deliver(share)), _) => write(hub, snapshot, site, *share).await,
+        (Some(Step::Remove), Some((entry, _))) => remove(hub, entry).await.map(|()| None).map_err(Failure::Write),
+        _ => Ok(None),
+    }
+}
+
+async fn write(
+    hub: &Hub,
+    snapshot: &Snapshot<'_>,
+    site: &Site<'_>,
+    share: Share,
+) -> Result<Option<Arc<Entry<StoredWork>>>, Failure> {
+    let work =
+        snapshot.render(site.cluster, share, site.work, |key| hub.works.get(key).is_some()).map_err(Failure::Render)?;
+    let written = match site.work {
+        Some(existing) if *existing == work => return Ok(None),
+        Some(_) => hub.works.replace(&work.metadata.key(), &work).await,
+        None => hub.works.create(&work.metadata.key(), &work).await,
+    };
+    written.map(Some).map_err(Failure::Write)
+}
+
+/// Checks with the live hub that the binding which leaves a cluster out is the present one.
+async fn confirm(pass: &Pass<'_>) -> Result<(), ApiError> {
+    let Some((entry, _)) = &pass.bound else { return Ok(()) };
+    let live = pass.hub.bindings.of(entry.key.namespace()).refresh(&entry.key).await?;
+    if live.is_some_and(|live| live.version == entry.version) { Ok(()) } else { Err(ApiError::Outdated) }
+}
+
+pub(super) async fn remove_all(hub: &Hub, template: &TemplateKey) -> Result<(), ApiError> {
+    for work in hub.works.lookup(template).iter().filter(|work| !work.deleting) {
+        remove(hub, work).await?;
+    }
+    Ok(())
+}
+
+/// Marks the Work, then deletes it. An agent removes a copy only when it sees both.
+async fn remove(hub: &Hub, work: &Entry<StoredWork>) -> Result<(), ApiError> {
+    let marked = hub.works.patch(work, json!({"metadata": {"annotations": {annotation::REMOVE: "true"}}})).await?;
+    hub.works.delete(&marked).await
+}

@@ -1,0 +1,144 @@
+//! The hub's controllers, wired to the caches that they share.
+//!
+//! - [`reconcile`] runs the stages for one template, and is the only writer of its binding and its Works' specs.
+//! - [`templates`] watches the kinds that policies select or bindings name, and [`triggers`] says whose turn it is.
+//! - [`policies`], [`works`] and [`clusters`] look after those objects, and [`push`] runs the push members' agents.
+
+mod clusters;
+mod deliver;
+mod policies;
+mod push;
+mod reconcile;
+mod status;
+mod templates;
+mod triggers;
+mod works;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use eskadra_agent::{HubView, Probing};
+use eskadra_api::cluster::Cluster;
+use eskadra_api::kinds::{self, Twins};
+use eskadra_api::overrides::OverridePolicy;
+use eskadra_api::policy::PropagationPolicy;
+use eskadra_api::selector::Reach;
+use eskadra_api::{TemplateKey, keys};
+use eskadra_runtime::events::Events;
+use eskadra_runtime::records::{StoredBinding, StoredWork};
+use eskadra_runtime::{Cached, Entry, Queue, Readiness, Scope, Server, Store, hub_id};
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use tokio::time::Instant;
+
+use self::templates::Templates;
+
+/// Templates in their turn at once.
+const CONCURRENCY: usize = 8;
+/// The same for the smaller controllers.
+const SIDE_CONCURRENCY: usize = 4;
+
+struct Hub {
+    server: Server,
+    policies: Twins<Arc<Store<PropagationPolicy>>>,
+    overrides: Twins<Arc<Store<OverridePolicy>>>,
+    bindings: Twins<Arc<Store<StoredBinding>>>,
+    works: Arc<Store<StoredWork>>,
+    clusters: Arc<Store<Cluster>>,
+    templates: Templates,
+    queue: Arc<Queue<TemplateKey>>,
+    events: Events,
+    /// The UIDs of templates whose deletion a watch showed us, until their turn has dealt with it.
+    deleted: Mutex<HashMap<TemplateKey, String>>,
+    /// When any Work last changed.
+    work_changed_at: Mutex<Instant>,
+}
+
+/// Runs every controller until the future is dropped.
+pub async fn run(server: &Server, probing: Probing, readiness: &Readiness) {
+    let id = hub_id::wait_for(server, readiness).await.into();
+    readiness.waiting("reading the hub's objects");
+    let hub = Arc::new(Hub {
+        server: server.clone(),
+        policies: kinds::PROPAGATION_POLICY.map(|kind| Store::new(server, kind)),
+        overrides: kinds::OVERRIDE_POLICY.map(|kind| Store::new(server, kind)),
+        bindings: kinds::BINDING.map(|kind| Store::new(server, kind)),
+        works: Store::new(server, &kinds::WORK),
+        clusters: Store::new(server, &kinds::CLUSTER),
+        templates: Templates::default(),
+        queue: Queue::new("template"),
+        events: Events::start(server),
+        deleted: Mutex::default(),
+        work_changed_at: Mutex::new(Instant::now()),
+    });
+    let _triggers = triggers::subscribe(&hub);
+    // Nothing is decided until every cache is whole: absence from a half-filled one would look like a deletion.
+    let _watches = tokio::join!(
+        sync(&hub.policies.namespaced),
+        sync(&hub.policies.global),
+        sync(&hub.overrides.namespaced),
+        sync(&hub.overrides.global),
+        sync(&hub.bindings.namespaced),
+        sync(&hub.bindings.global),
+        sync(&hub.works),
+        sync(&hub.clusters),
+    );
+    readiness.ready();
+    tracing::info!("the controllers are running");
+
+    let view = HubView { id, works: hub.works.clone(), clusters: hub.clusters.clone() };
+    tokio::join!(
+        hub.queue.clone().run(CONCURRENCY, |key, priority| reconcile::turn(hub.clone(), key, priority)),
+        templates::run(&hub),
+        policies::run(&hub),
+        works::run(&hub),
+        clusters::run(&hub),
+        push::run(server, view, probing),
+    );
+}
+
+async fn sync<T: Cached>(store: &Arc<Store<T>>) -> eskadra_runtime::Task {
+    let watch = store.follow(Scope::default());
+    store.synced().await;
+    watch
+}
+
+/// The policies whose selectors can reach a template, found by index.
+fn reaching<T: Cached<Index = Reach>>(stores: &Twins<Arc<Store<T>>>, template: &TemplateKey) -> Vec<Arc<Entry<T>>> {
+    let scopes = std::iter::once(None).chain(template.object.namespace().map(Some));
+    let lookup = |namespace| Reach::covering(template, namespace).map(|reach| stores.of(namespace).lookup(&reach));
+    let mut found: Vec<_> = scopes.flat_map(lookup).flatten().collect();
+    found.sort_by(|a, b| a.key.cmp(&b.key));
+    found.dedup_by(|a, b| a.key == b.key);
+    found
+}
+
+impl Hub {
+    /// A template's binding. Should someone make a second, the first by name counts.
+    fn binding_of(&self, template: &TemplateKey) -> Option<Arc<Entry<StoredBinding>>> {
+        self.bindings.of(template.object.namespace()).lookup(template).into_iter().next()
+    }
+}
+
+/// A namespace of the hub's own.
+pub fn system_namespace(name: &str) -> Value {
+    json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "labels": {keys::label::SYSTEM: "true"}}})
+}
+
+/// Gives an object a turn whenever it changes, and once for each that exists already.
+fn queue_changes<T: Cached>(
+    store: &Store<T>,
+    queue: &Arc<Queue<eskadra_api::ObjectKey>>,
+    needs_turn: fn(&Entry<T>) -> bool,
+) -> eskadra_runtime::Subscription {
+    let listener = queue.clone();
+    let subscription = store.subscribe(move |change| {
+        if change.new.is_some_and(needs_turn) {
+            listener.add(change.key.clone(), eskadra_runtime::Priority::of(change));
+        }
+    });
+    for entry in store.list(None).iter().filter(|entry| needs_turn(entry)) {
+        queue.add(entry.key.clone(), eskadra_runtime::Priority::Resync);
+    }
+    subscription
+}

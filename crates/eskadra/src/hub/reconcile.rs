@@ -1,0 +1,198 @@
+//! One template's turn: claim it, bind it, schedule it, deliver it, report on it.
+//!
+//! Each step compares before it writes, so a turn can be cut short anywhere and repeated at any time.
+
+use std::sync::Arc;
+
+use eskadra_api::binding::{Binding, Scheduling};
+use eskadra_api::cluster::Cluster;
+use eskadra_api::keys::finalizer;
+use eskadra_api::policy::PropagationPolicy;
+use eskadra_api::{MetaExt, ObjectKey, TemplateKey};
+use eskadra_interpreter::Template;
+use eskadra_propagation as propagation;
+use eskadra_runtime::records::StoredBinding;
+use eskadra_runtime::{ApiError, Entry, Priority};
+
+use super::templates::{Shelf, StoredTemplate};
+use super::{Hub, deliver, reaching, status};
+
+/// A template and its binding, each as last read or written.
+pub(super) struct Pass<'a> {
+    pub hub: &'a Hub,
+    pub shelf: &'a Shelf,
+    pub stored: Arc<Entry<StoredTemplate>>,
+    pub template: Template,
+    pub bound: Option<(Arc<Entry<StoredBinding>>, Binding)>,
+}
+
+pub(super) async fn turn(hub: Arc<Hub>, key: TemplateKey, priority: Priority) -> Result<(), ApiError> {
+    if priority == Priority::Status && status::is_worth_waiting(&hub, &key) {
+        hub.queue.add_after(key, priority, status::RECHECK);
+        return Ok(());
+    }
+    let deleted_uid = hub.deleted.lock().remove(&key);
+    let result = run(&hub, &key, deleted_uid.as_deref(), priority).await;
+    if let (Err(_), Some(uid)) = (&result, deleted_uid) {
+        hub.deleted.lock().entry(key.clone()).or_insert(uid);
+    }
+    result.map_err(|error| error.redacted(&key.kind))
+}
+
+async fn run(hub: &Hub, key: &TemplateKey, deleted_uid: Option<&str>, priority: Priority) -> Result<(), ApiError> {
+    let binding = hub.binding_of(key);
+    if let Some(binding) = binding.as_ref().filter(|binding| binding.deleting) {
+        return retire(hub, key, binding).await;
+    }
+    let Some(shelf) = hub.templates.shelf(&key.kind) else { return Ok(()) };
+    let bound = binding.map(|entry| entry.binding.parse().map(|binding| (entry, binding))).transpose()?;
+
+    let stored = shelf.store.get(&key.object);
+    let owner_was_deleted =
+        bound.as_ref().zip(deleted_uid).is_some_and(|((_, binding), uid)| owner_of(binding) == Some(uid));
+    let Some(stored) = stored.filter(|stored| !owner_was_deleted || Some(stored.uid.as_str()) == deleted_uid) else {
+        return if shelf.store.is_synced() {
+            follow_deletion(hub, &shelf, key, bound, deleted_uid).await
+        } else {
+            Ok(())
+        };
+    };
+    // Its finalizers or the garbage collector are at work. Whether the copies go shows when it is gone.
+    if stored.deleting {
+        return Ok(());
+    }
+    Pass { hub, template: shelf.open(&stored)?, shelf: &shelf, stored, bound }.run(priority).await
+}
+
+impl Pass<'_> {
+    async fn run(mut self, priority: Priority) -> Result<(), ApiError> {
+        let hub = self.hub;
+        let follows_hub = propagation::follows_hub(&self.template);
+        let policies = reaching(&hub.policies, &self.template.key);
+        let policy = propagation::choose(&self.template, &Vec::from_iter(policies.iter().map(|policy| &policy.value)));
+        self.claim(policy).await?;
+        if policy.is_none() && self.bound.is_none() && !follows_hub {
+            return Ok(());
+        }
+
+        let clusters = hub.clusters.list(None);
+        let clusters: Vec<&Cluster> = clusters.iter().map(|cluster| &cluster.value).collect();
+        let standstill = match policy {
+            Some(policy) => self.missing_override(policy),
+            None if follows_hub => None,
+            None => Some((
+                "Unclaimed",
+                "no policy selects the template any more, so its copies stay as they are".to_owned(),
+            )),
+        };
+        let scheduling = self.bind(policy, standstill.is_none(), &clusters).await?;
+        let delivered = deliver::run(&self, &clusters, follows_hub, scheduling, standstill).await?;
+
+        // A failure is news at once. Good news waits, so that the members' reports make one write between them.
+        if priority == Priority::Status || delivered.has_failed() {
+            status::write(&self, &delivered, &clusters).await?;
+        } else {
+            hub.queue.add_after(self.template.key.clone(), Priority::Status, status::DELAY);
+        }
+        delivered.retry.map_or(Ok(()), Err)
+    }
+
+    /// Comes before rendering, because a new annotation raises a Deployment's generation.
+    async fn claim(&mut self, policy: Option<&PropagationPolicy>) -> Result<(), ApiError> {
+        // An object that was never bound here may carry another hub's claim, which is not ours to remove.
+        let is_ours_to_mark = policy.is_some() || self.bound.is_some();
+        if let Some(patch) = propagation::claim_patch(&self.template.metadata, policy).filter(|_| is_ours_to_mark) {
+            self.stored = self.shelf.store.patch(&self.stored, patch).await?;
+            self.template = self.shelf.open(&self.stored)?;
+        }
+        Ok(())
+    }
+
+    fn missing_override(&self, policy: &PropagationPolicy) -> Option<(&'static str, String)> {
+        let namespace = policy.metadata.namespace.as_deref();
+        let is_missing =
+            |name: &&String| self.hub.overrides.of(namespace).get(&ObjectKey::new(namespace, name)).is_none();
+        let name = policy.spec.dependent_overrides.iter().find(is_missing)?;
+        Some(("WaitingForOverride", format!("nothing is sent until the override policy {name} exists")))
+    }
+
+    /// Writes the binding once, already scheduled.
+    async fn bind(
+        &mut self,
+        policy: Option<&PropagationPolicy>,
+        may_move: bool,
+        clusters: &[&Cluster],
+    ) -> Result<Scheduling, ApiError> {
+        let store = self.hub.bindings.of(self.template.key.object.namespace());
+        let existing = self.bound.as_ref().map(|(_, binding)| binding);
+        let mut binding = match (policy, existing) {
+            (Some(policy), _) => {
+                propagation::bind(&self.template, policy, existing.cloned(), |key| store.get(key).is_some())
+            }
+            (None, Some(existing)) => propagation::unbind(existing.clone()),
+            (None, None) => return Ok(Scheduling::LeftToOthers),
+        };
+        let scheduling = if policy.is_some() && may_move {
+            eskadra_scheduler::schedule(&mut binding, clusters)
+        } else {
+            Scheduling::LeftToOthers
+        };
+        if existing != Some(&binding) {
+            binding.spec.resource.resource_version = Some(self.stored.version.clone());
+            let key = binding.metadata.key();
+            let entry = if existing.is_some() {
+                store.replace(&key, &binding).await?
+            } else {
+                store.create(&key, &binding).await?
+            };
+            let binding = entry.binding.parse()?;
+            self.bound = Some((entry, binding));
+        }
+        Ok(scheduling)
+    }
+}
+
+fn owner_of(binding: &Binding) -> Option<&str> {
+    let owners = binding.metadata.owner_references.as_ref()?;
+    owners.iter().find(|owner| owner.controller == Some(true)).map(|owner| owner.uid.as_str())
+}
+
+/// The template seems to be gone. If the live hub agrees, its binding goes, or for a namespace its Works.
+async fn follow_deletion(
+    hub: &Hub,
+    shelf: &Shelf,
+    key: &TemplateKey,
+    bound: Option<(Arc<Entry<StoredBinding>>, Binding)>,
+    deleted_uid: Option<&str>,
+) -> Result<(), ApiError> {
+    // A binding without an owner was orphaned on purpose, by `kubectl delete --cascade=orphan`.
+    let owner = bound.as_ref().and_then(|(_, binding)| owner_of(binding));
+    let is_loose_namespace = key.kind.is_namespace() && bound.is_none() && !hub.works.lookup(key).is_empty();
+    if owner.is_none() && !is_loose_namespace {
+        return Ok(());
+    }
+    // A namesake counts as a new object only if we saw the old one go. After a restore, UIDs differ with no deletion.
+    if let Some(live) = shelf.store.api().get(&key.object).await?
+        && (owner.is_none() || owner != deleted_uid || owner == Some(live.identity.uid()))
+    {
+        return Ok(());
+    }
+    match bound {
+        Some((entry, _)) => hub.bindings.of(key.object.namespace()).delete(&entry).await,
+        None => deliver::remove_all(hub, key).await,
+    }
+}
+
+/// A binding that is being deleted takes its Works along. It does not wait for them: one dead member would then
+/// keep a namesake from all the others.
+async fn retire(hub: &Hub, key: &TemplateKey, entry: &Entry<StoredBinding>) -> Result<(), ApiError> {
+    let (store, binding) = (hub.bindings.of(entry.key.namespace()), entry.binding.parse()?);
+    let ours = finalizer::binding(binding.is_namespaced());
+    if !binding.metadata.has_finalizer(ours)
+        || store.refresh(&entry.key).await?.is_none_or(|live| live.version != entry.version)
+    {
+        return Ok(());
+    }
+    deliver::remove_all(hub, key).await?;
+    store.lift_finalizer(entry, binding.metadata.finalizers.as_deref().unwrap_or_default(), ours).await
+}

@@ -1,0 +1,74 @@
+//! Writes the status of a binding and its template, as seldom as keeps them true.
+
+use std::time::Duration;
+
+use eskadra_api::binding::{BindingStatus, FULLY_APPLIED, SCHEDULED};
+use eskadra_api::cluster::Cluster;
+use eskadra_api::{Condition, Conditions, ObjectKey, TemplateKey, names};
+use eskadra_binding::Report;
+use eskadra_runtime::ApiError;
+use k8s_openapi::api::core::v1::ObjectReference;
+
+use super::Hub;
+use super::deliver::Delivered;
+use super::reconcile::Pass;
+
+/// How long news is gathered before it is written.
+pub(super) const DELAY: Duration = Duration::from_millis(250);
+/// How soon a status that waits for an agent is considered again.
+pub(super) const RECHECK: Duration = Duration::from_secs(1);
+/// An agent is waited for until no Work in the fleet has changed for this long.
+const LULL: Duration = Duration::from_secs(3);
+const LONGEST_WAIT: Duration = Duration::from_secs(120);
+
+/// Whether an agent is about to report on one of the template's Works. In a burst agents deliver first and report
+/// later; a status written before that would only have to be written again.
+pub(super) fn is_worth_waiting(hub: &Hub, template: &TemplateKey) -> bool {
+    let is_ready = |namespace: Option<&str>| {
+        let cluster =
+            namespace.and_then(names::cluster_of).and_then(|name| hub.clusters.get(&ObjectKey::cluster_scoped(name)));
+        cluster.is_some_and(|cluster| cluster.status.is_ready())
+    };
+    let is_busy = hub.work_changed_at.lock().elapsed() < LULL;
+    is_busy
+        && hub.works.lookup(template).iter().any(|work| {
+            !work.reported && !work.deleting && work.seen_at.elapsed() < LONGEST_WAIT && is_ready(work.key.namespace())
+        })
+}
+
+pub(super) async fn write(pass: &Pass<'_>, delivered: &Delivered, clusters: &[&Cluster]) -> Result<(), ApiError> {
+    let Some((entry, binding)) = &pass.bound else { return Ok(()) };
+    let (report, now) =
+        (Report::new(&delivered.outcome, binding, &delivered.works.sites(clusters)), eskadra_api::now());
+    let status = report.binding_status(binding, &now);
+    if status != binding.status {
+        pass.hub.bindings.of(entry.key.namespace()).write_status(entry, &status).await?;
+        announce_failures(pass, &binding.status, &status);
+    }
+    if let Some(status) = report.template_status(&pass.template, &now) {
+        pass.shelf.store.write_status(&pass.stored, &status).await?;
+    }
+    Ok(())
+}
+
+/// Puts each new failure where `kubectl describe` of the template shows it.
+fn announce_failures(pass: &Pass, old: &BindingStatus, new: &BindingStatus) {
+    for (type_, event) in [(SCHEDULED, "ScheduleBindingFailed"), (FULLY_APPLIED, "SyncWorkFailed")] {
+        let has_failed =
+            |found: &&Condition| !found.is_true() && (type_ == SCHEDULED || found.reason == "FullyAppliedFailed");
+        if let Some(failure) = new.conditions.of_type(type_).filter(has_failed)
+            && old.conditions.of_type(type_).filter(has_failed).is_none()
+        {
+            let (template, key) = (&pass.template, &pass.template.key);
+            let about = ObjectReference {
+                api_version: Some(template.api_version().to_owned()),
+                kind: Some(key.kind.kind.clone()),
+                namespace: key.object.namespace.clone(),
+                name: Some(key.object.name.clone()),
+                uid: template.metadata.uid.clone(),
+                ..ObjectReference::default()
+            };
+            pass.hub.events.warn(about, event, &failure.message);
+        }
+    }
+}

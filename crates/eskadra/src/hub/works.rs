@@ -1,0 +1,45 @@
+//! Keeps the Works' finalizer. Agents cannot: they may write a Work's status and nothing else.
+
+use std::sync::Arc;
+
+use eskadra_api::keys::finalizer;
+use eskadra_api::work::REMOVED;
+use eskadra_api::{Condition, MetaExt, ObjectKey, names};
+use eskadra_runtime::{ApiError, Priority, Queue};
+use serde_json::json;
+
+use super::{Hub, SIDE_CONCURRENCY, queue_changes};
+
+pub(super) async fn run(hub: &Arc<Hub>) {
+    let queue = Queue::new("work");
+    let _works = queue_changes(&hub.works, &queue, |work| work.deleting == work.has_finalizer);
+    let (works, listener) = (hub.works.clone(), queue.clone());
+    let _clusters = hub.clusters.subscribe(move |change| {
+        if change.new.is_none_or(|cluster| cluster.deleting) {
+            let own = works.list(Some(&names::execution_namespace(&change.key.name)));
+            own.iter().for_each(|work| listener.add(work.key.clone(), Priority::Resync));
+        }
+    });
+    queue.run(SIDE_CONCURRENCY, |key, _| turn(hub.clone(), key)).await;
+}
+
+async fn turn(hub: Arc<Hub>, key: ObjectKey) -> Result<(), ApiError> {
+    let Some(entry) = hub.works.get(&key) else { return Ok(()) };
+    let mut work = entry.work.parse()?;
+    if !entry.deleting {
+        // A hand-written Work comes without it.
+        if !entry.has_finalizer && work.cluster().is_some() {
+            work.metadata.add_finalizer(finalizer::WORK);
+            hub.works.patch(&entry, json!({"metadata": {"finalizers": work.metadata.finalizers}})).await?;
+        }
+        return Ok(());
+    }
+    let cluster = work.cluster().and_then(|name| hub.clusters.get(&ObjectKey::cluster_scoped(name)));
+    let awaits_agent = work.removal_is_meant()
+        && cluster.is_some_and(|cluster| !cluster.deleting)
+        && !work.current(REMOVED).is_some_and(Condition::is_true);
+    if awaits_agent {
+        return Ok(());
+    }
+    hub.works.lift_finalizer(&entry, work.metadata.finalizers.as_deref().unwrap_or_default(), finalizer::WORK).await
+}

@@ -1,0 +1,65 @@
+//! Eskadra's one binary: the hub's controllers, the pull agent and the commands that set a fleet up.
+
+mod commands;
+mod daemon;
+mod hub;
+mod kubeconfig;
+mod logging;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// Runs workloads across Kubernetes clusters, by Karmada's API.
+#[derive(Parser)]
+#[command(name = "eskadra", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    logging: logging::Options,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Set up a hub, or upgrade it: CRDs, admission policies and namespaces. Safe to repeat.
+    Init(commands::init::Options),
+    /// Run the hub's controllers, and an agent for each push member.
+    Hub(commands::hub::Options),
+    /// Run the agent of one pull member. It calls the hub; nothing needs to call it.
+    Agent(commands::agent::Options),
+    /// Add a push member to the fleet.
+    Join(commands::join::Options),
+}
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    cli.logging.install();
+    match run(cli.command) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {}", eskadra_runtime::describe(error.as_ref()));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(command: Command) -> anyhow::Result<()> {
+    // The work is waiting on API servers. More threads add memory, one allocator arena each, and no speed.
+    tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?.block_on(async {
+        match command {
+            Command::Init(options) => commands::init::run(options).await,
+            Command::Hub(options) => commands::hub::run(options).await,
+            Command::Agent(options) => commands::agent::run(options).await,
+            Command::Join(options) => commands::join::run(options).await,
+        }
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_command_line_is_well_formed() {
+        <super::Cli as clap::CommandFactory>::command().debug_assert();
+    }
+}

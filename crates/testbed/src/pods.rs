@@ -1,0 +1,111 @@
+//! Stands in for the scheduler and the kubelets of a member.
+//!
+//! Pods are bound to one of two nodes and turn Ready, or succeed if they are a Job's. A pod with `broken` in an
+//! image name stays Pending.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use futures::StreamExt;
+use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use k8s_openapi::jiff::Timestamp;
+use kube::api::{Api, DeleteParams, Preconditions, ResourceExt};
+use kube::runtime::{WatchStreamExt, watcher};
+use serde_json::{Value, json};
+
+use crate::{Kube, status_code};
+
+const NODES: [&str; 2] = ["node1", "node2"];
+
+pub(crate) async fn add_nodes(kube: &Kube) -> anyhow::Result<()> {
+    let capacity = json!({"cpu": "16", "memory": "64Gi", "pods": "110"});
+    let ready = json!({"type": "Ready", "status": "True", "reason": "Simulated"});
+    for name in NODES {
+        let metadata = json!({"name": name, "labels": {"kubernetes.io/hostname": name, "kubernetes.io/os": "linux"}});
+        let status = json!({"capacity": capacity, "allocatable": capacity, "conditions": [ready]});
+        kube.post("/api/v1/nodes", &json!({"metadata": metadata, "status": status})).await?;
+    }
+    Ok(())
+}
+
+/// Runs until the process is ended.
+pub async fn simulate(kubeconfigs: &[PathBuf]) -> anyhow::Result<()> {
+    let follow = async |kubeconfig: &PathBuf| {
+        let kube = Kube::connect(kubeconfig).await?;
+        let pods = watcher(Api::<Pod>::all(kube.client.clone()), watcher::Config::default()).applied_objects();
+        let pods = pods.filter_map(async |pod| match pod {
+            Ok(pod) => Some(pod),
+            Err(_) => {
+                tokio::time::sleep(Duration::from_secs(1)).await;
+                None
+            }
+        });
+        pods.for_each_concurrent(4, async |pod| {
+            // A pod that has changed or gone meanwhile brings an event of its own.
+            while let Err(error) = advance(&kube, &pod).await
+                && !matches!(status_code(&error), Some(400..500))
+            {
+                eprintln!("{}: {error:#}", pod.name_any());
+                tokio::time::sleep(Duration::from_secs(1)).await;
+            }
+        })
+        .await;
+        anyhow::Ok(())
+    };
+    futures::future::try_join_all(kubeconfigs.iter().map(follow)).await.map(drop)
+}
+
+/// Takes a pod one step further.
+async fn advance(kube: &Kube, pod: &Pod) -> anyhow::Result<()> {
+    let (namespace, name) = (pod.namespace().unwrap_or_default(), pod.name_any());
+    let path = format!("/api/v1/namespaces/{namespace}/pods/{name}");
+    let Some(spec) = &pod.spec else { return Ok(()) };
+    let mut containers = spec.containers.iter().chain(spec.init_containers.iter().flatten());
+    let is_broken = containers.any(|container| container.image.as_ref().is_some_and(|image| image.contains("broken")));
+    let is_pending = pod.status.as_ref().and_then(|status| status.phase.as_deref()) == Some("Pending");
+
+    if pod.metadata.deletion_timestamp.is_some() {
+        let at_once = DeleteParams::default()
+            .grace_period(0)
+            .preconditions(Preconditions { uid: pod.uid(), resource_version: None });
+        match Api::<Pod>::namespaced(kube.client.clone(), &namespace).delete(&name, &at_once).await {
+            Ok(_) | Err(kube::Error::Api(_)) => {}
+            Err(error) => return Err(error.into()),
+        }
+    } else if spec.node_name.is_none() {
+        let binding = json!({"metadata": {"name": name}, "target": {"kind": "Node", "name": node_for(pod)}});
+        kube.post(&format!("{path}/binding"), &binding).await?;
+    } else if is_pending && !is_broken {
+        let patch = json!({"metadata": {"resourceVersion": pod.resource_version()}, "status": started(pod)});
+        kube.merge(&format!("{path}/status"), &patch).await?;
+    }
+    Ok(())
+}
+
+/// The node that a DaemonSet's pod asks for, or else either.
+fn node_for(pod: &Pod) -> &'static str {
+    let affinity = json!(pod.spec.as_ref().map(|spec| &spec.affinity)).to_string();
+    let either = NODES[pod.name_any().bytes().map(usize::from).sum::<usize>() % NODES.len()];
+    NODES.into_iter().find(|node| affinity.contains(&format!("\"{node}\""))).unwrap_or(either)
+}
+
+fn started(pod: &Pod) -> Value {
+    let now = Time(Timestamp::now());
+    let runs_on = pod.owner_references().iter().all(|owner| owner.kind != "Job");
+    let state = if runs_on {
+        json!({"running": {"startedAt": now}})
+    } else {
+        json!({"terminated": {"exitCode": 0, "reason": "Completed", "startedAt": now, "finishedAt": now}})
+    };
+    let containers = pod.spec.iter().flat_map(|spec| &spec.containers);
+    let containers = containers.map(|own| json!({"name": own.name, "image": own.image, "imageID": "", "restartCount": 0, "ready": runs_on, "state": state}));
+    let conditions = [("PodScheduled", true), ("Initialized", true), ("ContainersReady", runs_on), ("Ready", runs_on)]
+        .map(|(type_, holds)| json!({"type": type_, "status": if holds { "True" } else { "False" }, "lastTransitionTime": now}));
+    json!({
+        "phase": if runs_on { "Running" } else { "Succeeded" },
+        "startTime": now,
+        "conditions": conditions,
+        "containerStatuses": containers.collect::<Vec<_>>(),
+    })
+}

@@ -1,0 +1,7 @@
+#!/usr/bin/env bash
+# Measures writes and memory on a fleet of its own, and fails if a target is missed. See --help.
+set -euo pipefail
+# shellcheck source=hack/lib.sh
+source "$(dirname "$0")/lib.sh"
+
+testbed release bench "$@"

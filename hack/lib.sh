@@ -1,0 +1,27 @@
+# shellcheck shell=bash
+# Shared by the scripts in this folder.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+
+# Runs cargo on this checkout, leaving the caller's folder as it is, so that relative paths mean what they should.
+in_workspace() {
+  local command=$1
+  shift
+  if ! command -v cargo >/dev/null; then
+    echo "error: cargo is not installed; see https://rustup.rs" >&2
+    exit 1
+  fi
+  cargo "$command" --manifest-path "$root/Cargo.toml" --locked "$@"
+}
+
+# testbed PROFILE ARGS...: builds Eskadra and the launcher, then becomes the launcher.
+testbed() {
+  local profile=$1 folder=$1
+  shift
+  [ "$profile" != dev ] || folder=debug
+  echo "==> Building Eskadra" >&2
+  in_workspace build --workspace --profile "$profile"
+  local target
+  target=$(in_workspace metadata --no-deps --format-version 1 | sed 's/.*"target_directory":"\([^"]*\)".*/\1/')
+  exec "$target/$folder/eskadra-testbed" "$@"
+}

@@ -1,0 +1,7 @@
+#!/usr/bin/env bash
+# Starts a local fleet: a hub and its members. See --help.
+set -euo pipefail
+# shellcheck source=hack/lib.sh
+source "$(dirname "$0")/lib.sh"
+
+testbed dev up "$@"
