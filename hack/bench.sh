@@ -4,4 +4,5 @@ set -euo pipefail
 # shellcheck source=hack/lib.sh
 source "$(dirname "$0")/lib.sh"
 
-testbed release bench "$@"
+build --release
+exec "$(target_folder)/release/eskadra-testbed" bench "$@"

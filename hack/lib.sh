@@ -14,14 +14,12 @@ in_workspace() {
   cargo "$command" --manifest-path "$root/Cargo.toml" --locked "$@"
 }
 
-# testbed PROFILE ARGS...: builds Eskadra and the launcher, then becomes the launcher.
-testbed() {
-  local profile=$1 folder=$1
-  shift
-  [ "$profile" != dev ] || folder=debug
+# The folder that cargo builds into.
+target_folder() {
+  in_workspace metadata --no-deps --format-version 1 | sed 's/.*"target_directory":"\([^"]*\)".*/\1/'
+}
+
+build() {
   echo "==> Building Eskadra" >&2
-  in_workspace build --workspace --profile "$profile"
-  local target
-  target=$(in_workspace metadata --no-deps --format-version 1 | sed 's/.*"target_directory":"\([^"]*\)".*/\1/')
-  exec "$target/$folder/eskadra-testbed" "$@"
+  in_workspace build --workspace "$@"
 }

@@ -4,4 +4,7 @@ set -euo pipefail
 # shellcheck source=hack/lib.sh
 source "$(dirname "$0")/lib.sh"
 
-testbed dev down "$@"
+# Stopping must work even while the checkout does not build.
+launcher="$(target_folder)/debug/eskadra-testbed"
+[ -x "$launcher" ] || build
+exec "$launcher" down "$@"

@@ -4,4 +4,5 @@ set -euo pipefail
 # shellcheck source=hack/lib.sh
 source "$(dirname "$0")/lib.sh"
 
-testbed dev up "$@"
+build
+exec "$(target_folder)/debug/eskadra-testbed" up "$@"

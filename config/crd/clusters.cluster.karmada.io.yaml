@@ -282,10 +282,14 @@ spec:
                   readyNum:
                     description: Those that are Ready.
                     format: int32
+                    maximum: 2147483647
+                    minimum: -2147483648
                     type: integer
                   totalNum:
                     description: All nodes.
                     format: int32
+                    maximum: 2147483647
+                    minimum: -2147483648
                     type: integer
                 type: object
               remedyActions:

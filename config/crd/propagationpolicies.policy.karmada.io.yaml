@@ -74,12 +74,14 @@ spec:
                             default: 300
                             description: How long it may stay unhealthy.
                             format: int32
+                            maximum: 2147483647
                             minimum: 0
                             type: integer
                         type: object
                       gracePeriodSeconds:
                         description: The longest wait for a replacement; 600 if unset.
                         format: int32
+                        maximum: 2147483647
                         minimum: 1
                         type: integer
                       purgeMode:
@@ -719,6 +721,8 @@ spec:
                 default: 0
                 description: Among policies that match an unclaimed template, the highest wins.
                 format: int32
+                maximum: 2147483647
+                minimum: -2147483648
                 type: integer
               propagateDeps:
                 description: Sends the ConfigMaps, Secrets, claims and ServiceAccount that a workload names along with it.

@@ -57,6 +57,8 @@ spec:
                           replicas:
                             description: Its replicas there.
                             format: int32
+                            maximum: 2147483647
+                            minimum: -2147483648
                             type: integer
                         required:
                         - name
@@ -69,6 +71,7 @@ spec:
                     replicas:
                       description: Its replicas; none if unset.
                       format: int32
+                      maximum: 2147483647
                       minimum: 0
                       type: integer
                   required:
@@ -187,6 +190,8 @@ spec:
                     replicas:
                       description: Its replica count.
                       format: int32
+                      maximum: 2147483647
+                      minimum: -2147483648
                       type: integer
                   required:
                   - name
@@ -213,12 +218,14 @@ spec:
                             default: 300
                             description: How long it may stay unhealthy.
                             format: int32
+                            maximum: 2147483647
                             minimum: 0
                             type: integer
                         type: object
                       gracePeriodSeconds:
                         description: The longest wait for a replacement; 600 if unset.
                         format: int32
+                        maximum: 2147483647
                         minimum: 1
                         type: integer
                       purgeMode:
@@ -313,6 +320,8 @@ spec:
                     gracePeriodSeconds:
                       description: The longest wait for a replacement.
                       format: int32
+                      maximum: 2147483647
+                      minimum: -2147483648
                       type: integer
                     message:
                       description: The cause, for people.
@@ -342,6 +351,8 @@ spec:
                     replicas:
                       description: The replicas that ran there.
                       format: int32
+                      maximum: 2147483647
+                      minimum: -2147483648
                       type: integer
                     suppressDeletion:
                       description: While true, the old copy stays.
@@ -1015,6 +1026,7 @@ spec:
               replicas:
                 description: The template's replica count, for a kind that has one.
                 format: int32
+                maximum: 2147483647
                 minimum: 0
                 type: integer
               requiredBy:
@@ -1038,6 +1050,8 @@ spec:
                                 replicas:
                                   description: Its replicas there.
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                               required:
                               - name
@@ -1050,6 +1064,7 @@ spec:
                           replicas:
                             description: Its replicas; none if unset.
                             format: int32
+                            maximum: 2147483647
                             minimum: 0
                             type: integer
                         required:
@@ -1103,6 +1118,8 @@ spec:
                     default: 0
                     description: Higher goes first.
                     format: int32
+                    maximum: 2147483647
+                    minimum: -2147483648
                     type: integer
                 type: object
               schedulerName:
@@ -1170,6 +1187,8 @@ spec:
                     replicas:
                       description: The replicas that it is asked to run. During a move this can be above its share in the spec.
                       format: int32
+                      maximum: 2147483647
+                      minimum: -2147483648
                       type: integer
                     status:
                       description: The status of its copy, as last seen.

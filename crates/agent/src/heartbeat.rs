@@ -18,6 +18,7 @@ pub(crate) async fn run(hub: &Server, cluster: &str) {
         let lease = json!({
             "apiVersion": kinds::LEASE.api_version(),
             "kind": kinds::LEASE.kind,
+            "metadata": {"name": cluster},
             "spec": {
                 "holderIdentity": cluster,
                 "leaseDurationSeconds": LEASE_DURATION.as_secs(),

@@ -50,6 +50,7 @@ struct Link {
 }
 
 /// Runs the agent of `cluster` until the future is dropped. The hub's stores must be synced.
+#[tracing::instrument(name = "agent", level = "error", skip_all, fields(cluster = cluster))]
 pub async fn run(cluster: &str, member: Server, hub: HubView, probing: Probing) {
     let cluster = ObjectKey::cluster_scoped(cluster);
     let link = Arc::new(Link { hub, cluster, member, catalog: watch::Sender::default(), look_again: Notify::new() });

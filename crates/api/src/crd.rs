@@ -141,6 +141,12 @@ fn make_structural(schema: &mut Schema) {
     if schema.get("type").is_some() {
         schema.remove("nullable");
     }
+    // The server does not hold a number to its format, and one that is too large would make its object unreadable.
+    if schema.get("format").is_some_and(|format| format == "int32") {
+        let bounds = schema.ensure_object();
+        bounds.entry("minimum").or_insert(i32::MIN.into());
+        bounds.entry("maximum").or_insert(i32::MAX.into());
+    }
     if let Some(Value::Array(words)) = schema.get_mut("enum") {
         words.retain(|word| !word.is_null());
     }

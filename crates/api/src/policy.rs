@@ -4,7 +4,7 @@ use crate::keys::DEFAULT_SCHEDULER;
 use crate::placement::Placement;
 use crate::schema::{LABEL_KEY, api_enums, api_structs, rules};
 use crate::selector::ResourceSelector;
-use crate::{Condition, Conditions, Object, Time};
+use crate::{Condition, Object};
 
 pub type PropagationPolicy = Object<PropagationSpec, PolicyStatus>;
 
@@ -190,22 +190,5 @@ impl Suspension {
     pub fn holds_back(&self, cluster: &str) -> bool {
         let mut named = self.dispatching_on_clusters.iter().flat_map(|on| &on.cluster_names);
         self.dispatching == Some(true) || named.any(|name| name == cluster)
-    }
-}
-
-impl PolicyStatus {
-    /// The status of a policy at `generation` that uses the `unsupported` fields.
-    #[must_use]
-    pub fn updated(&self, generation: Option<i64>, unsupported: &[&str], now: &Time) -> Self {
-        let ready = match unsupported {
-            [] => Condition::new(READY, true, "Accepted", "every field is honoured"),
-            fields => {
-                let message = format!("not supported by this release: {}", fields.join(", "));
-                Condition::new(READY, false, "UnsupportedFields", &message)
-            }
-        };
-        let mut conditions = self.conditions.clone();
-        conditions.set(ready.at(generation), now);
-        Self { observed_generation: generation, conditions }
     }
 }

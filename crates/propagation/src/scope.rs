@@ -28,7 +28,8 @@ pub fn follows_hub(template: &Template) -> bool {
     template.key.kind.is_namespace() && name != "default" && !is_reserved(name) && !opted_out
 }
 
-fn is_reserved(namespace: &str) -> bool {
+/// The namespaces of Kubernetes and of the hub itself. Neither they nor anything in them is propagated.
+pub fn is_reserved(namespace: &str) -> bool {
     [keys::SYSTEM_NAMESPACE, keys::CLUSTER_NAMESPACE].contains(&namespace)
         || names::cluster_of(namespace).is_some()
         || namespace.starts_with("kube-")

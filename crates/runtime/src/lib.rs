@@ -30,5 +30,5 @@ pub use store::{Scope, Store};
 pub type Task = tokio_util::task::AbortOnDropHandle<()>;
 
 pub fn spawn(future: impl Future<Output = ()> + Send + 'static) -> Task {
-    Task::new(tokio::spawn(future))
+    Task::new(tokio::spawn(tracing::Instrument::in_current_span(future)))
 }

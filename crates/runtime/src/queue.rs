@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
+use tracing::Instrument;
 
 use crate::metrics::METRICS;
 
@@ -17,8 +18,8 @@ const FIRST_RETRY: Duration = Duration::from_millis(50);
 const LAST_RETRY: Duration = Duration::from_secs(30);
 /// One turn in this many goes to each of the lower priorities, so that steady churn cannot starve them.
 const FAIR_SHARE: u64 = 32;
-/// A lost race heals on the next turn, so a key is worth a warning only once it has failed this often.
-const WARN_AFTER: u32 = 5;
+/// Lost races and short waits heal by themselves, so a key is worth a warning only after about half a minute.
+const WARN_AFTER: u32 = 10;
 
 /// Why a key needs a turn, most urgent first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -103,7 +104,7 @@ impl<K: Clone + Ord + Hash + Display + Send + Sync + 'static> Queue<K> {
                 while turns.len() < concurrency
                     && let Some((key, priority)) = state.pop()
                 {
-                    let task = turns.spawn(reconcile(key.clone(), priority));
+                    let task = turns.spawn(reconcile(key.clone(), priority).in_current_span());
                     in_turn.insert(task.id(), (key, priority, Instant::now()));
                 }
                 depth.report(state.waiting.len());

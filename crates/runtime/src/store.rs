@@ -10,6 +10,7 @@ use kube::runtime::watcher::{self, Event};
 use serde::Serialize;
 use serde_json::{Value, json};
 use tokio::sync::watch;
+use tokio::time::Instant;
 
 use crate::api::{DEADLINE, PAGE_SIZE};
 use crate::cache::{Cache, Source};
@@ -99,19 +100,22 @@ impl<T: Cached> Store<T> {
     pub fn follow(self: &Arc<Self>, scope: Scope) -> Task {
         let store = self.clone();
         crate::spawn(async move {
-            let mut pause = FIRST_RETRY;
+            let (server, kind) = (store.api.server.role, &store.kind().kind);
+            let (mut pause, mut last_error) = (FIRST_RETRY, None);
             loop {
-                let (server, kind) = (store.api.server.role, &store.kind().kind);
+                let started = Instant::now();
                 let error = store.list_and_watch(&scope).await;
-                METRICS.watch_errors.with_label_values(&[server]).inc();
-                if store.is_failing() {
-                    pause = (pause * 2).min(LAST_RETRY);
-                } else {
-                    pause = FIRST_RETRY;
+                // Only a watch that lasted is a recovery: a list that works just once must not end the backoff.
+                if started.elapsed() > DEADLINE && !store.is_failing() {
+                    (pause, last_error) = (FIRST_RETRY, None);
+                }
+                if last_error.replace(error.clone()).as_ref() != Some(&error) {
                     tracing::warn!(server, %kind, error, "watch failed; the last known state stays");
                 }
+                METRICS.watch_errors.with_label_values(&[server]).inc();
                 store.progress.send_modify(|progress| progress.failing = true);
                 tokio::time::sleep(pause).await;
+                pause = (pause * 2).min(LAST_RETRY);
             }
         })
     }

@@ -33,9 +33,9 @@ pub async fn run(deployments: u32) -> anyhow::Result<()> {
 
     progress(&format!("Creating {deployments} Deployments of 6 replicas, divided 1:2:3"));
     let (path, started) = (format!("/apis/apps/v1/namespaces/{NAMESPACE}/deployments"), Instant::now());
-    let creations =
-        futures::stream::iter(0..deployments).map(async |number| hub.post(&path, &deployment(number)).await);
-    creations.buffer_unordered(CONNECTIONS).try_for_each(async |_| Ok(())).await?;
+    let templates: Vec<Value> = (0..deployments).map(deployment).collect();
+    let creations = futures::stream::iter(&templates).map(|template| hub.post(&path, template));
+    creations.buffer_unordered(CONNECTIONS).map_ok(drop).try_collect::<()>().await?;
     for member in &servers[1..] {
         eventually(1800, async || {
             let page = member.get(&format!("{path}?limit=1")).await?;

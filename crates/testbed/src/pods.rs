@@ -3,7 +3,7 @@
 //! Pods are bound to one of two nodes and turn Ready, or succeed if they are a Job's. A pod with `broken` in an
 //! image name stays Pending.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use futures::StreamExt;
@@ -31,29 +31,26 @@ pub(crate) async fn add_nodes(kube: &Kube) -> anyhow::Result<()> {
 
 /// Runs until the process is ended.
 pub async fn simulate(kubeconfigs: &[PathBuf]) -> anyhow::Result<()> {
-    let follow = async |kubeconfig: &PathBuf| {
-        let kube = Kube::connect(kubeconfig).await?;
-        let pods = watcher(Api::<Pod>::all(kube.client.clone()), watcher::Config::default()).applied_objects();
-        let pods = pods.filter_map(async |pod| match pod {
-            Ok(pod) => Some(pod),
-            Err(_) => {
-                tokio::time::sleep(Duration::from_secs(1)).await;
-                None
-            }
-        });
-        pods.for_each_concurrent(4, async |pod| {
-            // A pod that has changed or gone meanwhile brings an event of its own.
-            while let Err(error) = advance(&kube, &pod).await
-                && !matches!(status_code(&error), Some(400..500))
-            {
-                eprintln!("{}: {error:#}", pod.name_any());
-                tokio::time::sleep(Duration::from_secs(1)).await;
-            }
-        })
-        .await;
-        anyhow::Ok(())
-    };
-    futures::future::try_join_all(kubeconfigs.iter().map(follow)).await.map(drop)
+    futures::future::try_join_all(kubeconfigs.iter().map(|kubeconfig| follow(kubeconfig))).await.map(drop)
+}
+
+async fn follow(kubeconfig: &Path) -> anyhow::Result<()> {
+    let kube = Kube::connect(kubeconfig).await?;
+    let pods = watcher(Api::<Pod>::all(kube.client.clone()), watcher::Config::default()).applied_objects();
+    pods.for_each_concurrent(4, |event| handle(&kube, event)).await;
+    Ok(())
+}
+
+async fn handle(kube: &Kube, event: watcher::Result<Pod>) {
+    const PAUSE: Duration = Duration::from_secs(1);
+    let Ok(pod) = event else { return tokio::time::sleep(PAUSE).await };
+    // A pod that has changed or gone meanwhile brings an event of its own.
+    while let Err(error) = advance(kube, &pod).await
+        && !matches!(status_code(&error), Some(400..500))
+    {
+        eprintln!("{}: {error:#}", pod.name_any());
+        tokio::time::sleep(PAUSE).await;
+    }
 }
 
 /// Takes a pod one step further.

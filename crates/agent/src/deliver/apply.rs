@@ -115,7 +115,7 @@ impl Courier {
         };
         if repairs.is_some() {
             METRICS.drift_repairs.inc();
-            tracing::info!(cluster = %self.link.cluster, kind = %group_kind, object = %key, "restored a copy");
+            tracing::info!(kind = %group_kind, object = %key, "restored a copy");
         }
         if group_kind.is_crd() {
             self.link.look_again.notify_one();

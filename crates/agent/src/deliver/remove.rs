@@ -68,7 +68,7 @@ impl Courier {
         let uid = object["metadata"]["uid"].as_str().unwrap_or_default();
         if let Some(reason) = self.reason_to_keep(work, &key, &copy, &object).await? {
             api.merge_patch(&key, &release_patch(uid)).await.map_err(redact)?;
-            tracing::info!(cluster = %self.link.cluster, kind = %group_kind, object = %key, reason, "left a copy, unmanaged");
+            tracing::info!(kind = %group_kind, object = %key, reason, "left a copy, unmanaged");
             return Ok(());
         }
         api.delete(&key, uid, None).await.map_err(redact)?.map_or(Ok(()), |_| Err(Problem::Terminating))

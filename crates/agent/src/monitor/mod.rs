@@ -54,7 +54,7 @@ pub(crate) async fn run(link: &Link, probing: Probing) {
         match published.await {
             Ok(()) => {}
             Err(error) if error.is_conflict() => link.look_again.notify_one(),
-            Err(error) => tracing::warn!(cluster = %link.cluster, %error, "cannot write the Cluster's status"),
+            Err(error) => tracing::warn!(%error, "cannot write the Cluster's status"),
         }
         sleep(REST).await;
         let _ = timeout(probing.period.saturating_sub(REST), link.look_again.notified()).await;

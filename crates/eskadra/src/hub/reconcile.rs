@@ -78,7 +78,7 @@ impl Pass<'_> {
         let clusters = hub.clusters.list(None);
         let clusters: Vec<&Cluster> = clusters.iter().map(|cluster| &cluster.value).collect();
         let standstill = match policy {
-            Some(policy) => self.missing_override(policy),
+            Some(policy) => self.unreadable().or_else(|| self.missing_override(policy)),
             None if follows_hub => None,
             None => Some((
                 "Unclaimed",
@@ -106,6 +106,11 @@ impl Pass<'_> {
             self.template = self.shelf.open(&self.stored)?;
         }
         Ok(())
+    }
+
+    fn unreadable(&self) -> Option<(&'static str, String)> {
+        let cause = self.stored.unreadable.as_ref()?;
+        Some(("Unreadable", format!("the template cannot be read, so its copies stay as they are: {cause}")))
     }
 
     fn missing_override(&self, policy: &PropagationPolicy) -> Option<(&'static str, String)> {

@@ -5,13 +5,14 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 use std::time::Duration;
 
-use eskadra_api::{ApiKind, GroupKind, TemplateKey, kinds};
+use eskadra_api::{ApiKind, GroupKind, ObjectMeta, StringMap, TemplateKey, kinds};
 use eskadra_interpreter::origins::Origins;
 use eskadra_interpreter::{Template, fields};
 use eskadra_runtime::{Cached, Catalog, Compact, Priority, RawObject, Scope, Store, Subscription, Task};
 use parking_lot::RwLock;
-use serde_json::Value;
-use tokio::sync::Notify;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, timeout};
 
 use super::{Hub, triggers};
@@ -24,6 +25,8 @@ const PATIENT: Duration = Duration::from_secs(60);
 pub(super) struct StoredTemplate {
     object: Compact<Value>,
     origins: Origins,
+    /// Why `object` is only its metadata, if it is. That is enough to claim it and say so in its binding.
+    pub unreadable: Option<String>,
     /// Changes with everything but the status. Never stored.
     pub intent: u64,
 }
@@ -32,7 +35,10 @@ impl Cached for StoredTemplate {
     type Index = ();
 
     fn read(kind: &ApiKind, raw: &RawObject) -> Result<Self, serde_json::Error> {
-        let mut object: Value = raw.parse()?;
+        let (mut object, unreadable) = match raw.parse() {
+            Ok(object) => (object, None),
+            Err(error) => (metadata_only(raw)?, Some(error.to_string())),
+        };
         // The items of a list come without these.
         fields::set(&mut object, &["apiVersion"], kind.api_version());
         fields::set(&mut object, &["kind"], kind.kind.as_ref());
@@ -43,8 +49,22 @@ impl Cached for StoredTemplate {
         fields::remove(&mut object, "/metadata", &["resourceVersion"]);
         let mut hasher = DefaultHasher::new();
         (object, &origins).hash(&mut hasher);
-        Ok(Self { object: compact, origins, intent: hasher.finish() })
+        Ok(Self { object: compact, origins, unreadable, intent: hasher.finish() })
     }
+}
+
+fn metadata_only(raw: &RawObject) -> Result<Value, serde_json::Error> {
+    #[derive(Deserialize)]
+    struct Envelope {
+        metadata: Marks,
+    }
+    #[derive(Deserialize)]
+    struct Marks {
+        labels: Option<StringMap>,
+        annotations: Option<StringMap>,
+    }
+    let Envelope { metadata: Marks { labels, annotations } } = raw.parse()?;
+    Ok(json!({"metadata": ObjectMeta { labels, annotations, ..raw.identity.clone() }}))
 }
 
 /// The templates of one kind.
@@ -63,6 +83,8 @@ impl Shelf {
 pub(super) struct Templates {
     shelves: RwLock<HashMap<GroupKind, Arc<Shelf>>>,
     wanted: Notify,
+    /// The hub's kinds; `None` until they are first known.
+    pub catalog: watch::Sender<Option<Catalog>>,
 }
 
 impl Templates {
@@ -95,7 +117,12 @@ pub(super) async fn run(hub: &Arc<Hub>) {
             |catalog: &Catalog| if wanted.iter().any(|kind| is_lacking(kind, catalog)) { IMPATIENT } else { PATIENT };
         if fetched_at.is_none_or(|at| at.elapsed() >= patience(&catalog)) {
             match Catalog::fetch(&hub.server, &catalog).await {
-                Ok(fresh) => catalog = fresh,
+                Ok(fresh) => {
+                    catalog = fresh;
+                    hub.templates
+                        .catalog
+                        .send_if_modified(|known| known.replace(catalog.clone()).as_ref() != Some(&catalog));
+                }
                 Err(error) => tracing::warn!(%error, "cannot discover the hub's kinds; the known ones stay"),
             }
             fetched_at = Some(Instant::now());
@@ -109,7 +136,7 @@ pub(super) async fn run(hub: &Arc<Hub>) {
             let api_versions: Vec<String> = versions.iter().map(|served| served.kind.api_version()).collect();
             let is_current = hub.templates.shelf(kind).is_some_and(|shelf| shelf.api_versions == api_versions);
             if let Some(preferred) = versions.first().filter(|served| served.stored && !is_current) {
-                watches.insert(kind.clone(), watch(hub, &preferred.kind, api_versions));
+                watches.insert(kind.clone(), open_shelf(hub, &preferred.kind, api_versions));
             }
         }
         let _ = timeout(patience(&catalog), hub.templates.wanted.notified()).await;
@@ -130,7 +157,7 @@ fn bound_templates(hub: &Hub) -> impl Iterator<Item = TemplateKey> {
     hub.bindings.both().into_iter().flat_map(|store| store.list(None)).filter_map(|binding| binding.template.clone())
 }
 
-fn watch(hub: &Arc<Hub>, kind: &ApiKind, api_versions: Vec<String>) -> (Subscription, Task) {
+fn open_shelf(hub: &Arc<Hub>, kind: &ApiKind, api_versions: Vec<String>) -> (Subscription, Task) {
     let (store, kind, hub) = (Store::new(&hub.server, kind), kind.group_kind(), hub.clone());
     tracing::info!(%kind, "watching templates");
     hub.templates.shelves.write().insert(kind.clone(), Arc::new(Shelf { store: store.clone(), api_versions }));

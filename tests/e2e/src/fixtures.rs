@@ -1,0 +1,103 @@
+//! The objects that scenarios start from, and the shorthands of their field paths.
+
+use anyhow::Context;
+use serde_json::{Map, Value, json};
+
+pub(crate) struct Fixtures(Value);
+
+impl Fixtures {
+    pub(crate) fn load() -> anyhow::Result<Self> {
+        Ok(Self(serde_json::to_value(crate::script::parse_yaml(include_str!("../fixtures.yaml"))?)?))
+    }
+
+    /// The fixture of a kind, its variables not yet filled in.
+    pub(crate) fn kind(&self, alias: &str) -> anyhow::Result<&Value> {
+        self.0["kinds"].get(alias).with_context(|| format!("no fixture for {alias:?}"))
+    }
+
+    /// A field's full path, and its value written out.
+    pub(crate) fn expand(&self, path: &str, value: &Value) -> anyhow::Result<(Vec<String>, Value)> {
+        let entries = || value.as_object().into_iter().flatten();
+        let value = match path {
+            "select" => listed(value).iter().map(|selector| self.selector(selector)).collect::<anyhow::Result<_>>()?,
+            "weights" => {
+                let list: Value = entries()
+                    .map(|(member, weight)| json!({"targetCluster": {"clusterNames": [member]}, "weight": weight}))
+                    .collect();
+                json!({"replicaSchedulingType": "Divided", "replicaDivisionPreference": "Weighted", "weightPreference": {"staticWeightList": list}})
+            }
+            "rules" => listed(value).iter().map(|pair| rule(&pair[0], &pair[1])).collect(),
+            "conditions" => {
+                json!({"$has": entries().map(|(type_, wanted)| condition(type_, wanted)).collect::<Value>()})
+            }
+            _ => value.clone(),
+        };
+        let mut keys = path.split('.');
+        let head = keys.next().unwrap_or_default();
+        let head = self.0["fields"][head].as_str().unwrap_or(head).split('.').filter(|key| !key.is_empty());
+        Ok((head.chain(keys).map(str::to_owned).collect(), value))
+    }
+
+    fn selector(&self, selector: &Value) -> anyhow::Result<Value> {
+        let Some(short) = selector.as_str() else { return Ok(selector.clone()) };
+        let (alias, name) = short.split_once('/').map_or((short, None), |(alias, name)| (alias, Some(name)));
+        let kind = self.kind(alias)?;
+        Ok(merge(&Value::Null, &json!({"apiVersion": kind["apiVersion"], "kind": kind["kind"], "name": name})))
+    }
+}
+
+fn rule(member: &Value, overriders: &Value) -> Value {
+    if member == "all" {
+        json!({"overriders": overriders})
+    } else {
+        json!({"targetCluster": {"clusterNames": [member]}, "overriders": overriders})
+    }
+}
+
+fn condition(type_: &str, wanted: &Value) -> Value {
+    let mut condition = match wanted {
+        Value::Bool(holds) => json!({"status": if *holds { "True" } else { "False" }}),
+        Value::String(status) => json!({"status": status}),
+        fields => fields.clone(),
+    };
+    condition["type"] = json!(type_);
+    condition
+}
+
+pub(crate) fn listed(value: &Value) -> &[Value] {
+    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
+}
+
+/// The value at a path; null where there is none.
+pub(crate) fn lookup<'a>(object: &'a Value, path: &[String]) -> &'a Value {
+    path.iter().fold(object, |node, key| key.parse::<usize>().map_or(&node[key], |index| &node[index]))
+}
+
+/// Merges `value` in at a path; null removes.
+pub(crate) fn assign(node: &mut Value, path: &[String], value: &Value) -> anyhow::Result<()> {
+    let Some((key, rest)) = path.split_first() else {
+        *node = merge(node, value);
+        return Ok(());
+    };
+    match (key.parse::<usize>(), node.as_object_mut()) {
+        (Ok(index), _) => assign(node.get_mut(index).with_context(|| format!("no item {index}"))?, rest, value),
+        (_, Some(map)) if rest.is_empty() && value.is_null() => {
+            map.remove(key);
+            Ok(())
+        }
+        _ => assign(&mut node[key], rest, value),
+    }
+}
+
+/// A JSON merge patch, in which `{$condition: C}` replaces the condition of C's type.
+fn merge(old: &Value, new: &Value) -> Value {
+    let Some(changes) = new.as_object() else { return new.clone() };
+    if let Some(condition) = changes.get("$condition") {
+        let others = old.as_array().into_iter().flatten().filter(|other| other["type"] != condition["type"]);
+        return others.chain([condition]).cloned().collect();
+    }
+    let mut merged: Map<String, Value> = old.as_object().cloned().unwrap_or_default();
+    merged.extend(changes.iter().map(|(key, change)| (key.clone(), merge(&old[key], change))));
+    merged.retain(|_, value| !value.is_null());
+    Value::Object(merged)
+}

@@ -1,0 +1,138 @@
+//! The end-to-end tests: one for each file under `scenarios/`, and those of the modules here. All share one fleet.
+
+mod bad_input;
+mod commands;
+mod deletion;
+mod launcher;
+mod outages;
+mod status;
+
+use std::path::Path;
+use std::pin::Pin;
+use std::process::ExitCode;
+use std::sync::{Arc, OnceLock, PoisonError, RwLock};
+
+use anyhow::{Context, anyhow};
+use eskadra_e2e::{Case, Scenario};
+use eskadra_testbed::{Fleet, Options, checkout};
+use libtest_mimic::{Arguments, Trial};
+use tokio::runtime::Runtime;
+
+type Body = Box<dyn for<'a> Fn(&'a mut Case<'_>) -> Pin<Box<dyn Future<Output = anyhow::Result<()>> + 'a>> + Send>;
+
+struct Test {
+    name: String,
+    /// It disturbs the fleet, or needs it undisturbed.
+    alone: bool,
+    body: Body,
+}
+
+macro_rules! tests {
+    (alone: $alone:literal, $($module:ident::$name:ident,)*) => {[$(Test {
+        name: concat!(stringify!($module), "::", stringify!($name)).to_owned(),
+        alone: $alone,
+        body: Box::new(|case| Box::pin($module::$name(case))),
+    }),*]};
+}
+
+fn all_tests() -> anyhow::Result<Vec<Test>> {
+    let mut tests = scenarios()?;
+    tests.extend(tests! { alone: false,
+        bad_input::an_invalid_policy_is_refused_by_field,
+        bad_input::a_malformed_object_stops_no_other,
+        bad_input::a_refused_secret_is_never_quoted,
+        bad_input::a_member_goes_without_a_default_that_it_does_not_know,
+        commands::init_can_be_repeated_and_keeps_the_hubs_id,
+        commands::join_refuses_plainly,
+        commands::a_pull_agent_has_only_an_agents_rights,
+        deletion::a_work_deleted_by_hand_leaves_its_copy_running,
+        deletion::orphaning_a_template_leaves_its_copies,
+        deletion::a_hand_written_work_is_applied_and_removed,
+        status::kubectl_waits_for_the_whole_fleet,
+        status::members_report_their_version_kinds_and_capacity,
+    });
+    tests.extend(tests! { alone: true,
+        commands::a_member_leaves_and_rejoins_with_its_workloads_running,
+        commands::a_standby_logs_json_takes_over_and_stops_cleanly,
+        outages::a_restart_writes_nothing,
+        outages::what_happened_while_eskadra_was_down_is_caught_up,
+        outages::a_hung_member_holds_no_other_up_and_is_reported,
+        outages::a_silent_agent_makes_its_member_unknown,
+        launcher::up_can_be_repeated_and_down_ends_just_its_own,
+    });
+    tests.sort_by_key(|test| test.alone);
+    Ok(tests)
+}
+
+fn scenarios() -> anyhow::Result<Vec<Test>> {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("scenarios");
+    let mut tests = Vec::new();
+    for folder in std::fs::read_dir(&root)? {
+        for file in std::fs::read_dir(folder?.path())? {
+            let file = file?.path();
+            let name = file.strip_prefix(&root)?.with_extension("").display().to_string();
+            let scenario = Arc::new(Scenario::parse(&std::fs::read_to_string(&file)?).context(name.clone())?);
+            let alone = scenario.serial;
+            let body: Body = Box::new(move |case| {
+                let scenario = scenario.clone();
+                Box::pin(async move { case.run(&scenario.steps).await.context(scenario.about.clone()) })
+            });
+            tests.push(Test { name, alone, body });
+        }
+    }
+    tests.sort_by(|a, b| a.name.cmp(&b.name));
+    Ok(tests)
+}
+
+struct Stage {
+    /// Started by the first test, so that listing or filtering them all out costs nothing.
+    fleet: OnceLock<anyhow::Result<Fleet>>,
+    turns: RwLock<()>,
+    runtime: Runtime,
+}
+
+impl Stage {
+    fn play(&self, test: &Test) -> anyhow::Result<()> {
+        let fleet = self.fleet.get_or_init(|| {
+            let quick = [
+                "--cluster-status-update-frequency=2s",
+                "--cluster-failure-threshold=15s",
+                "--cluster-success-threshold=2s",
+            ];
+            let dir = checkout().join(".local/test");
+            // What an interrupted run left behind is not a clean fleet.
+            Fleet::down(&dir)?;
+            self.runtime
+                .block_on(Fleet::up(Options { eskadra_args: quick.map(str::to_owned).to_vec(), ..Options::new(dir) }))
+        });
+        let fleet = fleet.as_ref().map_err(|error| anyhow!("{error:#}"))?;
+        let _exclusive = test.alone.then(|| self.turns.write().unwrap_or_else(PoisonError::into_inner));
+        let _shared = (!test.alone).then(|| self.turns.read().unwrap_or_else(PoisonError::into_inner));
+        self.runtime.block_on(async {
+            let mut case = Case::begin(fleet, test.alone).await?;
+            let result = (test.body)(&mut case).await;
+            let revived = if test.alone { outages::revive(fleet).await } else { Ok(()) };
+            result.and(revived).and(case.end().await)
+        })
+    }
+}
+
+fn main() -> anyhow::Result<ExitCode> {
+    let mut arguments = Arguments::from_args();
+    // The tests mostly wait.
+    arguments.test_threads.get_or_insert(6);
+    let stage = Arc::new(Stage { fleet: OnceLock::new(), turns: RwLock::default(), runtime: Runtime::new()? });
+    let trial = |test: Test| {
+        let stage = stage.clone();
+        Trial::test(test.name.clone(), move || stage.play(&test).map_err(|error| format!("{error:#}").into()))
+    };
+    Ok(libtest_mimic::run(&arguments, all_tests()?.into_iter().map(trial).collect()).exit_code())
+}
+
+/// Checks that something failed, with all of these words in its message.
+fn refused<T: std::fmt::Debug>(result: anyhow::Result<T>, words: &[&str]) -> anyhow::Result<()> {
+    let message =
+        format!("{:#}", result.map(|value| anyhow!("expected {words:?}, but got {value:?}")).map_or_else(Ok, Err)?);
+    anyhow::ensure!(words.iter().all(|word| message.contains(word)), "expected {words:?} in: {message}");
+    Ok(())
+}

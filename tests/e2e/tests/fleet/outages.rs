@@ -1,0 +1,164 @@
+//! Eskadra's own processes, or a member, stop for a while.
+
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use eskadra_e2e::Case;
+use eskadra_testbed::{Fleet, HUB_PROCESS, Signal, eventually};
+
+const AGENT: &str = "eskadra-agent-member3";
+
+/// Puts right whatever a test has stopped.
+pub async fn revive(fleet: &Fleet) -> Result<()> {
+    for name in fleet.processes.names() {
+        fleet.processes.signal(&name, Signal::CONT)?;
+        fleet.processes.start_again(&name)?;
+    }
+    fleet.wait_until_ready().await
+}
+
+fn stop_eskadra(fleet: &Fleet) -> Result<()> {
+    [HUB_PROCESS, AGENT].iter().try_for_each(|name| fleet.processes.stop(name, Signal::TERM))
+}
+
+/// The writes that any API server answers while `action` runs and for a while after, heartbeats aside.
+async fn writes_during(case: &Case<'_>, action: impl Future<Output = Result<()>>) -> Result<Vec<String>> {
+    let mut counts = Vec::new();
+    for cluster in case.fleet.clusters() {
+        counts.push((case.kube(&cluster).writes().await?, cluster));
+    }
+    action.await?;
+    tokio::time::sleep(Duration::from_secs(10)).await;
+    let mut writes = Vec::new();
+    for (before, cluster) in counts {
+        let new = case.kube(&cluster).writes_since(&before).await?;
+        writes.extend(new.into_iter().map(|(what, count)| format!("{cluster}: {count} {what}")));
+    }
+    Ok(writes)
+}
+
+pub async fn a_restart_writes_nothing(case: &mut Case<'_>) -> Result<()> {
+    case.play(
+        "
+        - apply:
+            override/main: {select: deployment/web, rules: {all: {plaintext: [{path: /spec/template/spec/containers/0/resources, operator: add, value: {requests: {memory: 1024Mi}}}]}}}
+            policy/main: {select: [deployment, statefulset, daemonset, job, service, secret]}
+            deployment/web:
+            statefulset/db:
+            daemonset/logs:
+            job/batch:
+            service/web: {spec.type: NodePort}
+            secret/key:
+        - expect:
+            deployment/web: {status.readyReplicas: 6}
+            statefulset/db: {status.readyReplicas: 6}
+            daemonset/logs: {status.numberReady: 6}
+            job/batch: {conditions: {Complete: true}}
+          within: 90",
+    )
+    .await?;
+    // An idle fleet writes nothing either, once earlier tests' objects have gone.
+    eventually(240, async || {
+        let writes = writes_during(case, async { Ok(()) }).await?;
+        ensure!(writes.is_empty(), "the writes go on: {writes:?}");
+        Ok(())
+    })
+    .await?;
+
+    let restart = async {
+        stop_eskadra(case.fleet)?;
+        revive(case.fleet).await
+    };
+    let writes = writes_during(case, restart).await?;
+    ensure!(writes.is_empty(), "{writes:?}");
+
+    let edit = async { case.kubectl("label secret key edited=yes").await.map(drop) };
+    let writes = writes_during(case, edit).await?;
+    let in_members: Vec<_> = writes.iter().filter(|write| write.starts_with("member")).collect();
+    ensure!(
+        in_members == ["member1: 1 APPLY secrets", "member2: 1 APPLY secrets", "member3: 1 APPLY secrets"],
+        "{writes:?}"
+    );
+    Ok(())
+}
+
+pub async fn what_happened_while_eskadra_was_down_is_caught_up(case: &mut Case<'_>) -> Result<()> {
+    case.play(
+        "
+        - apply:
+            policy/main: {select: configmap, clusters: [member1, member3]}
+            configmap/drifts:
+            configmap/goes:
+            configmap/restored:
+            namespace/$NS-goes:
+        - expect: {binding/drifts-configmap: &applied {conditions: {FullyApplied: true}}, binding/goes-configmap: *applied}
+        - {expect: {configmap/goes: {}, namespace/$NS-goes: {}}, in: [member1, member3]}
+        - {expect: {configmap/restored: {uid: {$save: UID}}}, in: member1}",
+    )
+    .await?;
+    stop_eskadra(case.fleet)?;
+    // A restore from a backup brings an object back with a new UID, and its binding without the owner.
+    case.play(
+        "
+        - {patch: {configmap/drifts: {data.colour: green}}, in: [member1, member3]}
+        - patch: {binding/restored-configmap: {metadata.ownerReferences: null}}
+        - delete: [configmap/goes, configmap/restored, namespace/$NS-goes]
+        - apply: {configmap/restored: {data.colour: blue}}",
+    )
+    .await?;
+    revive(case.fleet).await?;
+    case.play(
+        "
+        - {expect: {configmap/drifts: {data.colour: red}, configmap/goes: absent}, in: [member1, member3]}
+        - {expect: {configmap/restored: {uid: $UID, data.colour: blue}}, in: member1}
+        - {expect: {namespace/$NS-goes: absent}, in: [member1, member3], within: 120}",
+    )
+    .await
+}
+
+const DIVIDED: &str = "
+    - apply: {policy/main: {select: deployment/web, weights: {member1: 1, member2: 1, member3: 1}}, deployment/web: {replicas: 3}}
+    - expect: {deployment/web: {status.readyReplicas: 3, conditions: {Available: true}}}";
+
+const RECOVERED: &str = "
+    - {expect: {deployment/web: {status.readyReplicas: 3, conditions: {Available: true}}}, within: 90}
+    - {expect: {deployment/web: {image: 'shop/app:2', replicas: 1}}, in: members, within: 90}";
+
+pub async fn a_hung_member_holds_no_other_up_and_is_reported(case: &mut Case<'_>) -> Result<()> {
+    case.play(DIVIDED).await?;
+    case.fleet.processes.signal("member2-apiserver", Signal::STOP)?;
+    case.play(
+        "
+        - patch: {deployment/web: {image: 'shop/app:2'}}
+        - {expect: {deployment/web: {image: 'shop/app:2'}}, in: [member1, member3]}
+        - expect:
+            cluster/member2:
+              conditions: {Ready: {status: 'False', message: {$match: did not answer}}}
+              spec.taints: [{key: cluster.karmada.io/not-ready, effect: NoSchedule}]
+            deployment/web: {status.readyReplicas: 2, conditions: {Available: Unknown}}
+            binding/web-deployment: {status.aggregatedStatus: [{health: Healthy}, {health: Unknown}, {health: Healthy}]}
+          within: 90",
+    )
+    .await?;
+    revive(case.fleet).await?;
+    case.play(RECOVERED).await
+}
+
+pub async fn a_silent_agent_makes_its_member_unknown(case: &mut Case<'_>) -> Result<()> {
+    case.play(DIVIDED).await?;
+    case.play("- {expect: {deployment/web: {uid: {$save: UID}}}, in: member3}").await?;
+    case.fleet.processes.stop(AGENT, Signal::KILL)?;
+    case.play(
+        "
+        - patch: {deployment/web: {image: 'shop/app:2'}}
+        - expect:
+            cluster/member3: {conditions: {Ready: Unknown}, spec.taints: [{key: cluster.karmada.io/unreachable}]}
+            deployment/web: {status.readyReplicas: 2}
+            binding/web-deployment: {conditions: {FullyApplied: {status: Unknown, message: {$match: 'member3: not Ready since'}}}}
+          within: 90",
+    )
+    .await?;
+    revive(case.fleet).await?;
+    case.play(RECOVERED).await?;
+    case.play("- {expect: {deployment/web: {uid: $UID}}, in: member3}").await
+}

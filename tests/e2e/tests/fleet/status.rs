@@ -1,0 +1,61 @@
+//! What kubectl says on the hub is true of the fleet.
+
+use anyhow::{Result, ensure};
+use eskadra_e2e::Case;
+use eskadra_testbed::eventually;
+
+use crate::refused;
+
+pub async fn kubectl_waits_for_the_whole_fleet(case: &mut Case<'_>) -> Result<()> {
+    case.play(
+        "
+        - apply:
+            override/fault: {select: [deployment, statefulset], rules: {member3: {imageOverrider: [{component: Tag, operator: replace, value: broken}]}}}
+        - expect: {override/fault: {conditions: {Ready: true}}}
+        - apply:
+            policy/divided: {select: deployment/divided, weights: {member1: 1, member3: 1}}
+            policy/duplicated: {select: [deployment/duplicated, statefulset/db], clusters: [member1, member3]}
+            deployment/divided: {spec.strategy: {rollingUpdate: {maxUnavailable: 0}}}
+            deployment/duplicated:
+            statefulset/db: {spec.podManagementPolicy: Parallel}
+        - expect: {deployment/divided: {status.readyReplicas: 1}, deployment/duplicated: {status.readyReplicas: 2}, statefulset/db: {status.readyReplicas: 2}}",
+    )
+    .await?;
+    for workload in ["deployment/divided", "deployment/duplicated", "statefulset/db"] {
+        refused(case.kubectl(&format!("rollout status {workload} --timeout=2s")).await, &["timed out"])?;
+    }
+    refused(case.kubectl("wait --for=condition=Available deployment/divided --timeout=2s").await, &["timed out"])?;
+
+    case.play("- delete: override/fault").await?;
+    for workload in ["deployment/divided", "deployment/duplicated", "statefulset/db"] {
+        case.kubectl(&format!("rollout status {workload} --timeout=60s")).await?;
+    }
+    case.kubectl("wait --for=condition=Available deployment --all --timeout=60s").await?;
+    let table = case.kubectl("get deployment divided --no-headers").await?;
+    ensure!(table.split_whitespace().take(4).eq(["divided", "2/2", "2", "2"]), "{table}");
+
+    case.play("- patch: {deployment/divided: {image: 'shop/broken:2', spec.progressDeadlineSeconds: 2}}").await?;
+    refused(case.kubectl("rollout status deployment/divided --timeout=60s").await, &["exceeded its progress deadline"])
+}
+
+pub async fn members_report_their_version_kinds_and_capacity(case: &mut Case<'_>) -> Result<()> {
+    case.play(
+        "
+        - apply: {policy/main: {select: deployment/web}, deployment/web: {container.resources.limits: {example.com/$NS: 2}}}
+        - expect:
+            cluster/member1: &status
+              status.kubernetesVersion: {$match: ^v1}
+              status.nodeSummary: {totalNum: 2, readyNum: 2}
+              status.resourceSummary: {allocatable: {cpu: '32', memory: 128Gi, pods: '220'}, allocated: {example.com/$NS: '4'}}
+              status.apiEnablements: {$has: [{groupVersion: apps/v1, resources: {$has: [{name: deployments, kind: Deployment}]}}]}
+            cluster/member3: *status",
+    )
+    .await?;
+    let lease = "/apis/coordination.k8s.io/v1/namespaces/karmada-cluster/leases/member3";
+    let first = case.kube("hub").get(lease).await?;
+    eventually(30, async || {
+        ensure!(case.kube("hub").get(lease).await?["spec"]["renewTime"] != first["spec"]["renewTime"], "no heartbeat");
+        Ok(())
+    })
+    .await
+}
