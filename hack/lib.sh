@@ -19,7 +19,8 @@ target_folder() {
   in_workspace metadata --no-deps --format-version 1 | sed 's/.*"target_directory":"\([^"]*\)".*/\1/'
 }
 
+# build PROFILE
 build() {
   echo "==> Building Eskadra" >&2
-  in_workspace build --workspace "$@"
+  in_workspace build --workspace --profile "$1"
 }

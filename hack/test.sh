@@ -5,5 +5,5 @@ set -euo pipefail
 source "$(dirname "$0")/lib.sh"
 
 # The end-to-end tests run these programs, and cargo test would not build them all.
-build
+build dev
 in_workspace test --workspace --no-fail-fast -- "$@"
