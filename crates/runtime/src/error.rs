@@ -59,6 +59,14 @@ impl ApiError {
         matches!(self, Self::Unreachable(_) | Self::TimedOut(_)) || matches!(self.code(), Some(401 | 429 | 502..=504))
     }
 
+    /// Whether the server objects to the request itself, so that someone must act before a retry can work.
+    pub fn is_lasting(&self) -> bool {
+        let mut causes =
+            self.status().into_iter().flat_map(|status| &status.details).flat_map(|details| &details.causes);
+        matches!(self.code(), Some(400 | 403 | 413 | 422))
+            && !causes.any(|cause| cause.reason == "NamespaceTerminating")
+    }
+
     /// Makes a refusal safe to show. A server or its webhooks may quote the object, so for a Secret only the reason
     /// and the fields remain.
     #[must_use]
@@ -67,7 +75,8 @@ impl ApiError {
             && kind.is_secret()
             && !matches!(status.reason.as_str(), "NotFound" | "Unauthorized")
         {
-            let causes = status.details.take().map(|details| details.causes).unwrap_or_default();
+            let causes = status.details.as_mut().map_or(&mut [][..], |details| &mut details.causes);
+            causes.iter_mut().for_each(|cause| cause.message.clear());
             let fields: String = causes.iter().map(|cause| format!(", {}: {}", cause.field, cause.reason)).collect();
             status.message = format!(
                 "{} {}{fields} (the server's message is withheld, as it may quote the Secret)",

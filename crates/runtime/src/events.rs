@@ -1,18 +1,26 @@
 //! Publishes Kubernetes Events from a bounded queue, so that a reconcile never waits for one or fails over one.
 
+use std::collections::hash_map::{Entry, HashMap};
+use std::time::{Duration, Instant};
+
 use eskadra_api::condition::shorten;
+use eskadra_api::digest::digest;
 use eskadra_api::keys::FIELD_MANAGER;
 use eskadra_api::{ObjectMeta, kinds};
 use k8s_openapi::api::core::v1::{Event, EventSource, ObjectReference};
+use parking_lot::Mutex;
 use tokio::sync::mpsc;
 
 use crate::{Server, Task};
 
 const BACKLOG: usize = 256;
 const MAX_MESSAGE: usize = 1024;
+/// The same warning about the same object is published once in this long.
+const REPEAT_AFTER: Duration = Duration::from_secs(600);
 
 pub struct Events {
     queue: mpsc::Sender<Event>,
+    recent: Mutex<HashMap<String, Instant>>,
     _publisher: Task,
 }
 
@@ -27,12 +35,18 @@ impl Events {
                 }
             }
         });
-        Self { queue, _publisher: publisher }
+        Self { queue, recent: Mutex::default(), _publisher: publisher }
     }
 
-    /// Call this on a transition, not on every pass. The same cause is always in a condition, so in a storm of
-    /// failures the events past the backlog are dropped.
+    /// Logs a failure and publishes it, unless that was just done. In a storm, events past the backlog are dropped.
     pub fn warn(&self, about: ObjectReference, reason: &str, message: &str) {
+        let mut recent = self.recent.lock();
+        recent.retain(|_, at| at.elapsed() < REPEAT_AFTER);
+        match recent.entry(digest(&[about.uid.as_deref().unwrap_or_default(), reason, message])) {
+            Entry::Occupied(_) => return,
+            Entry::Vacant(slot) => slot.insert(Instant::now()),
+        };
+        drop(recent);
         tracing::warn!(kind = about.kind, namespace = about.namespace, name = about.name, reason, cause = message);
         let namespace = about.namespace.clone().or_else(|| Some("default".to_owned()));
         let _ = self.queue.try_send(Event {

@@ -51,8 +51,10 @@ enum Problem {
     Contested,
     #[error("dispatching is suspended")]
     Suspended,
-    #[error("it still holds {0}, which the hub has placed there")]
-    Occupied(String),
+    #[error("it still holds {0}, which is on its way out")]
+    Emptying(String),
+    #[error("it holds {0}, which the hub still places there")]
+    InUse(String),
     #[error("cannot tell whether anything would be lost with it, as the member's API group {0} does not answer")]
     Unsure(String),
 }

@@ -55,7 +55,8 @@ impl Courier {
         let name = format!("{} {}", kind.kind, object.identity.key());
         let copy = Copy::read(kind, &object).ok().filter(|copy| copy.belongs_to(&self.link.hub.id));
         match copy.and_then(|copy| self.work(&copy.work?)) {
-            Some(_) => Err(Problem::Occupied(name)),
+            Some(work) if work.deleting => Err(Problem::Emptying(name)),
+            Some(_) => Err(Problem::InUse(name)),
             None => Ok(Some(name)),
         }
     }

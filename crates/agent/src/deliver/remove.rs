@@ -1,5 +1,7 @@
 //! Removes the copies of a Work that is being deleted, and says when they are gone.
 
+use std::time::Duration;
+
 use eskadra_api::keys::{annotation, label};
 use eskadra_api::work::{REMOVED, Work};
 use eskadra_api::{ApiKind, Condition, Conditions, GroupKind, ObjectKey};
@@ -11,6 +13,9 @@ use super::apply::locate;
 use super::copy::Copy;
 use super::{Courier, Problem};
 
+/// What is in a namespace, or of a CRD, is usually deleted with it, and its Works follow within moments.
+const IN_USE_PATIENCE: Duration = Duration::from_secs(20);
+
 impl Courier {
     pub(super) async fn remove(&self, entry: &Entry<StoredWork>, work: &Work) -> Result<(), Problem> {
         let is_done = work.current(REMOVED).is_some_and(Condition::is_true);
@@ -19,10 +24,14 @@ impl Courier {
         }
         let mut result = Ok(());
         for manifest in work.manifests() {
-            result = result.and(self.remove_copy(work, manifest).await);
+            result = result.and(match self.remove_copy(work, manifest).await {
+                // It stays, still marked as ours, for the Work that a namesake on the hub is waiting to get.
+                Err(Problem::InUse(_)) if entry.seen_at.elapsed() > IN_USE_PATIENCE => Ok(()),
+                removal => removal,
+            });
         }
         let removed = match &result {
-            Ok(()) => Condition::new(REMOVED, true, "Removed", "the member holds nothing of this Work"),
+            Ok(()) => Condition::new(REMOVED, true, "Removed", "nothing is left to remove"),
             Err(problem) => Condition::new(REMOVED, false, "RemovalPending", &problem.to_string()),
         };
         let mut status = work.status.clone();

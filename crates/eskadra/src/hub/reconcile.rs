@@ -13,6 +13,7 @@ use eskadra_interpreter::Template;
 use eskadra_propagation as propagation;
 use eskadra_runtime::records::StoredBinding;
 use eskadra_runtime::{ApiError, Entry, Priority};
+use k8s_openapi::api::core::v1::ObjectReference;
 
 use super::templates::{Shelf, StoredTemplate};
 use super::{Hub, deliver, reaching, status};
@@ -36,7 +37,7 @@ pub(super) async fn turn(hub: Arc<Hub>, key: TemplateKey, priority: Priority) ->
     if let (Err(_), Some(uid)) = (&result, deleted_uid) {
         hub.deleted.lock().entry(key.clone()).or_insert(uid);
     }
-    result.map_err(|error| error.redacted(&key.kind))
+    result
 }
 
 async fn run(hub: &Hub, key: &TemplateKey, deleted_uid: Option<&str>, priority: Priority) -> Result<(), ApiError> {
@@ -61,11 +62,19 @@ async fn run(hub: &Hub, key: &TemplateKey, deleted_uid: Option<&str>, priority: 
     if stored.deleting {
         return Ok(());
     }
-    Pass { hub, template: shelf.open(&stored)?, shelf: &shelf, stored, bound }.run(priority).await
+    let mut pass = Pass { hub, template: shelf.open(&stored)?, shelf: &shelf, stored, bound };
+    let result = pass.run(priority).await.map_err(|error| error.redacted(&key.kind));
+    // If the hub refuses the claim, the binding or a status, there may be no condition to put the cause in.
+    if let Err(refusal) = &result
+        && refusal.is_lasting()
+    {
+        pass.warn("ApplyPolicyFailed", &refusal.to_string());
+    }
+    result
 }
 
 impl Pass<'_> {
-    async fn run(mut self, priority: Priority) -> Result<(), ApiError> {
+    async fn run(&mut self, priority: Priority) -> Result<(), ApiError> {
         let hub = self.hub;
         let follows_hub = propagation::follows_hub(&self.template);
         let policies = reaching(&hub.policies, &self.template.key);
@@ -86,15 +95,29 @@ impl Pass<'_> {
             )),
         };
         let scheduling = self.bind(policy, standstill.is_none(), &clusters).await?;
-        let delivered = deliver::run(&self, &clusters, follows_hub, scheduling, standstill).await?;
+        let delivered = deliver::run(self, &clusters, follows_hub, scheduling, standstill).await?;
 
         // A failure is news at once. Good news waits, so that the members' reports make one write between them.
         if priority == Priority::Status || delivered.has_failed() {
-            status::write(&self, &delivered, &clusters).await?;
+            status::write(self, &delivered, &clusters).await?;
         } else {
             hub.queue.add_after(self.template.key.clone(), Priority::Status, status::DELAY);
         }
         delivered.retry.map_or(Ok(()), Err)
+    }
+
+    /// Puts a failure where `kubectl describe` of the template shows it.
+    pub(super) fn warn(&self, reason: &str, message: &str) {
+        let key = &self.template.key;
+        let about = ObjectReference {
+            api_version: Some(self.template.api_version().to_owned()),
+            kind: Some(key.kind.kind.clone()),
+            namespace: key.object.namespace.clone(),
+            name: Some(key.object.name.clone()),
+            uid: self.template.metadata.uid.clone(),
+            ..ObjectReference::default()
+        };
+        self.hub.events.warn(about, reason, message);
     }
 
     /// Comes before rendering, because a new annotation raises a Deployment's generation.

@@ -7,7 +7,6 @@ use eskadra_api::cluster::Cluster;
 use eskadra_api::{Condition, Conditions, ObjectKey, TemplateKey, names};
 use eskadra_binding::Report;
 use eskadra_runtime::ApiError;
-use k8s_openapi::api::core::v1::ObjectReference;
 
 use super::Hub;
 use super::deliver::Delivered;
@@ -51,7 +50,6 @@ pub(super) async fn write(pass: &Pass<'_>, delivered: &Delivered, clusters: &[&C
     Ok(())
 }
 
-/// Puts each new failure where `kubectl describe` of the template shows it.
 fn announce_failures(pass: &Pass, old: &BindingStatus, new: &BindingStatus) {
     for (type_, event) in [(SCHEDULED, "ScheduleBindingFailed"), (FULLY_APPLIED, "SyncWorkFailed")] {
         let has_failed =
@@ -59,16 +57,7 @@ fn announce_failures(pass: &Pass, old: &BindingStatus, new: &BindingStatus) {
         if let Some(failure) = new.conditions.of_type(type_).filter(has_failed)
             && old.conditions.of_type(type_).filter(has_failed).is_none()
         {
-            let (template, key) = (&pass.template, &pass.template.key);
-            let about = ObjectReference {
-                api_version: Some(template.api_version().to_owned()),
-                kind: Some(key.kind.kind.clone()),
-                namespace: key.object.namespace.clone(),
-                name: Some(key.object.name.clone()),
-                uid: template.metadata.uid.clone(),
-                ..ObjectReference::default()
-            };
-            pass.hub.events.warn(about, event, &failure.message);
+            pass.warn(event, &failure.message);
         }
     }
 }

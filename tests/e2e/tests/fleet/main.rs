@@ -42,6 +42,7 @@ fn all_tests() -> anyhow::Result<Vec<Test>> {
         bad_input::a_malformed_object_stops_no_other,
         bad_input::a_refused_secret_is_never_quoted,
         bad_input::a_member_goes_without_a_default_that_it_does_not_know,
+        bad_input::a_claim_that_the_hub_refuses_is_an_event,
         commands::init_can_be_repeated_and_keeps_the_hubs_id,
         commands::join_refuses_plainly,
         commands::a_pull_agent_has_only_an_agents_rights,
