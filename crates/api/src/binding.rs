@@ -311,6 +311,18 @@ pub enum Scheduling {
         reason: &'static str,
         message: String,
     },
-    /// Another scheduler chooses the clusters, or scheduling is suspended.
-    LeftToOthers,
+    /// The clusters are not ours to choose now: another scheduler does, or they must stay as they are.
+    NotRun,
+}
+
+/// How far the scheduler may divide and move a workload without changing what it does.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Mobility {
+    Free,
+    /// It is a fixed amount of work, which can be shared out only once.
+    SharedOnce,
+    /// Its parts are numbered, and each cluster would start from the first.
+    Indivisible,
+    /// It is over, and anywhere new it would run again.
+    Finished,
 }

@@ -112,21 +112,32 @@ pub fn plan(kind: &GroupKind, targets: &BTreeMap<&str, Option<i32>>, sites: &[Si
     let grows =
         |site: &Site| target(site).is_some_and(|replicas| site.live_work().is_none() || replicas > site.replicas());
 
-    let has_source = !directly && sites.iter().any(|site| shrinks(site) && site.is_worth_keeping());
+    // A destination that is scaled down in the middle of a move is still a destination.
+    let is_source = |site: &Site| {
+        !directly && shrinks(site) && site.is_worth_keeping() && !(site.is_receiving() && target(site).is_some())
+    };
+    let has_source = sites.iter().any(is_source);
     let receives = |site: &Site| has_source && target(site).is_some() && (grows(site) || site.is_receiving());
-    let has_arrived = |site: &Site| !grows(site) && site.is_applied() && site.health() == Health::Healthy;
-    let awaited = sites.iter().filter(|site| receives(site) && !shrinks(site) && !has_arrived(site));
-    let mut plan = Plan { awaited: awaited.map(|site| site.cluster.name().to_owned()).collect(), ..Plan::default() };
+    let has_arrived =
+        |site: &Site| target(site).is_some() && !grows(site) && site.is_applied() && site.health() == Health::Healthy;
+    let arriving = sites.iter().filter(|site| receives(site) && !has_arrived(site));
+    let mut plan = Plan { awaited: arriving.map(|site| site.cluster.name().to_owned()).collect(), ..Plan::default() };
+    let is_in_transit = !plan.awaited.is_empty();
+    // A move can be made in two edits, adding one cluster and then dropping the other. Nothing grows in the second.
+    let is_leaving = |site: &Site| is_source(site) && target(site).is_none();
+    if !is_in_transit && sites.iter().any(is_leaving) && !sites.iter().any(has_arrived) {
+        plan.awaited = targets.keys().map(|name| (*name).to_owned()).collect();
+    }
 
     for site in sites.iter().filter(|site| site.work.is_some() || target(site).is_some()) {
         let name = site.cluster.name().to_owned();
         let step = if site.work.is_some() && site.live_work().is_none() {
             Step::AwaitRemoval
-        } else if shrinks(site) && site.is_worth_keeping() && !plan.awaited.is_empty() {
+        } else if (is_in_transit && is_source(site)) || (!plan.awaited.is_empty() && is_leaving(site)) {
             plan.held.push(name.clone());
             Step::Deliver(Share { replicas: site.replicas(), receiving: false })
         } else if let Some(replicas) = target(site) {
-            Step::Deliver(Share { replicas, receiving: receives(site) && !plan.awaited.is_empty() })
+            Step::Deliver(Share { replicas, receiving: is_in_transit && receives(site) })
         } else if stays_for_data(site) {
             Step::LeaveBehind
         } else {
@@ -139,6 +150,8 @@ pub fn plan(kind: &GroupKind, targets: &BTreeMap<&str, Option<i32>>, sites: &[Si
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
     use serde_json::json;
 
     use super::*;
@@ -186,6 +199,36 @@ mod tests {
     #[test]
     fn health_at_the_old_size_does_not_count() {
         assert_eq!(steps(&[("b", 20)], [FULL, FULL]), [deliver(10, false), deliver(20, true)]);
+    }
+
+    #[test]
+    fn a_scale_down_during_a_move_does_not_end_the_wait() {
+        let stuck = Some((10, Health::Unhealthy, true));
+        assert_eq!(steps(&[("b", 3)], [FULL, stuck]), [deliver(10, false), deliver(3, true)]);
+    }
+
+    #[test]
+    fn the_last_healthy_copy_does_not_leave() {
+        let broken = Some((10, Health::Unhealthy, false));
+        assert_eq!(steps(&[("b", 10)], [FULL, broken]), [deliver(10, false), deliver(10, false)]);
+        assert_eq!(steps(&[("b", 10)], [FULL, FULL]), [Step::Remove, deliver(10, false)]);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        /// However the target is edited, a destination that never gets healthy never costs the working copy.
+        #[test]
+        fn no_series_of_edits_removes_the_only_working_copy(edits in prop::collection::vec((0..6, 1..6), 1..8)) {
+            let mut states = [FULL, None];
+            for (a, b) in edits {
+                let targets: Vec<_> = [("a", a), ("b", b)].into_iter().filter(|(_, share)| *share > 0).collect();
+                let next = steps(&targets, states);
+                let [Step::Deliver(source), Step::Deliver(destination)] = next[..] else { panic!("{next:?}") };
+                let state = |share: Share, health| share.replicas.map(|replicas| (replicas, health, share.receiving));
+                states = [state(source, Health::Healthy), state(destination, Health::Unhealthy)];
+            }
+        }
     }
 
     #[test]

@@ -110,12 +110,16 @@ impl Snapshot<'_> {
 
         let work_id =
             work.label(label::WORK_ID).map_or_else(|| permanent_id(&[template.uid(), cluster.name()]), str::to_owned);
+        // A namespace also goes to clusters that its policy does not name, and the policy has no say in those.
+        let overwrites = |binding: &Binding| {
+            let is_named = binding.spec.clusters.iter().any(|target| target.name == cluster.name());
+            binding.spec.conflict_resolution == ConflictResolution::Overwrite
+                && (is_named || !self.template.key.kind.is_namespace())
+        };
         let conflict_resolution = match fields::annotation(manifest, annotation::CONFLICT_RESOLUTION) {
             Some("overwrite") => "overwrite",
             Some("abort") => "abort",
-            _ if self.binding.is_some_and(|b| b.spec.conflict_resolution == ConflictResolution::Overwrite) => {
-                "overwrite"
-            }
+            _ if self.binding.is_some_and(overwrites) => "overwrite",
             _ => "abort",
         };
         let mut labels = vec![(label::WORK_ID, work_id.as_str())];

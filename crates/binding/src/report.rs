@@ -75,7 +75,7 @@ impl<'a> Report<'a> {
             Scheduling::Failed { reason, message } => {
                 status.conditions.set(Condition::new(SCHEDULED, false, reason, message).at(generation), now);
             }
-            Scheduling::LeftToOthers => {}
+            Scheduling::NotRun => {}
         }
         status.conditions.set(self.fully_applied().at(generation), now);
         status.aggregated_status = self.members.iter().map(cluster_report).collect();

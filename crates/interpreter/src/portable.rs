@@ -2,10 +2,12 @@
 
 use std::collections::HashSet;
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use eskadra_api::GroupKind;
 use serde_json::Value;
 
-use crate::fields::remove;
+use crate::fields::{self, remove};
 use crate::origins::LAST_APPLIED;
 use crate::pod;
 
@@ -35,6 +37,7 @@ pub fn prune(kind: &GroupKind, manifest: &mut Value) {
             remove(manifest, "", &["data"]);
             remove(manifest, ANNOTATIONS, &["kubernetes.io/service-account.uid"]);
         }
+        ("", "Secret") => fold_string_data(manifest),
         ("rbac.authorization.k8s.io", "ClusterRole") if manifest["aggregationRule"].is_object() => {
             remove(manifest, "", &["rules"]);
         }
@@ -53,6 +56,16 @@ fn prune_job(job: &mut Value) {
             ["controller-uid", "batch.kubernetes.io/controller-uid", "job-name", "batch.kubernetes.io/job-name"];
         remove(job, "/spec", &["selector"]);
         remove(job, "/spec/template/metadata/labels", &generated);
+    }
+}
+
+/// An override may write `stringData`. No server stores that field, so applied as it is, its keys would not be ours.
+fn fold_string_data(secret: &mut Value) {
+    let plain = secret.get_mut("stringData").map(Value::take).unwrap_or_default();
+    remove(secret, "", &["stringData"]);
+    for (key, value) in plain.as_object().into_iter().flatten() {
+        let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        fields::set(secret, &["data", key], BASE64_STANDARD.encode(text));
     }
 }
 
@@ -121,6 +134,13 @@ mod tests {
         let job = |api_version| json!({"apiVersion": api_version, "kind": "Job", "spec": {"selector": {}}});
         assert_eq!(pruned(job("batch/v1"))["spec"], json!({}));
         assert_eq!(pruned(job("a.io/v1")), job("a.io/v1"));
+    }
+
+    #[test]
+    fn string_data_becomes_data() {
+        let secret =
+            pruned(json!({"apiVersion": "v1", "kind": "Secret", "data": {"a": "eA=="}, "stringData": {"b": "one"}}));
+        assert_eq!(secret, json!({"apiVersion": "v1", "kind": "Secret", "data": {"a": "eA==", "b": "b25l"}}));
     }
 
     #[test]

@@ -2,12 +2,12 @@
 
 use eskadra_api::GroupKind;
 use eskadra_api::apportion::apportion;
-use eskadra_api::binding::{ReplicaRequirements, TargetCluster};
+use eskadra_api::binding::{Mobility, ReplicaRequirements, TargetCluster};
 use serde::Deserialize;
 use serde_json::Value;
 
 use crate::pod::{self, PodSpec};
-use crate::{Template, fields};
+use crate::{Template, fields, holds};
 
 fn pointer(kind: &GroupKind) -> Option<&'static str> {
     match kind.as_pair() {
@@ -35,6 +35,21 @@ pub fn requirements(template: &Template) -> Option<ReplicaRequirements> {
     count(template)?;
     let spec = template.object.pointer(pod::spec_pointer(&template.key.kind)?)?;
     Some(ReplicaRequirements { pod: PodSpec::deserialize(spec).ok()?.requirements()?, namespace: None })
+}
+
+pub fn mobility(template: &Template) -> Mobility {
+    let (spec, status) = (&template.object["spec"], &template.object["status"]);
+    if template.key.kind.as_pair() != ("batch", "Job") {
+        Mobility::Free
+    } else if holds(status, "Complete") || holds(status, "Failed") {
+        Mobility::Finished
+    } else if spec["completionMode"] == "Indexed" {
+        Mobility::Indivisible
+    } else if completions(template).is_some() {
+        Mobility::SharedOnce
+    } else {
+        Mobility::Free
+    }
 }
 
 /// Gives a manifest its cluster's share.

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use eskadra_api::keys::{annotation, label};
 use eskadra_api::policy::PropagationPolicy;
 use eskadra_api::selector::best_match;
-use eskadra_api::{MetaExt, ObjectMeta};
+use eskadra_api::{MetaExt, ObjectKey, ObjectMeta};
 use eskadra_interpreter::Template;
 use serde_json::{Value, json};
 
@@ -17,20 +17,22 @@ pub fn choose<'a>(template: &Template, policies: &[&'a PropagationPolicy]) -> Op
     if !crate::is_template(template) {
         return None;
     }
+    let holder = holder(&template.metadata);
     let ranked = policies.iter().filter(|policy| !policy.metadata.is_deleting()).filter_map(|policy| {
         let namespace = policy.metadata.namespace.as_deref();
         let specificity = best_match(namespace, &policy.spec.resource_selectors, template.subject())?;
-        let holds_it = is_claimed_by(&template.metadata, policy);
+        let holds_it = holder.as_ref() == Some(&policy.metadata.key());
         Some(((holds_it, namespace.is_some(), policy.spec.priority, specificity, Reverse(policy.name())), *policy))
     });
     ranked.max_by_key(|(rank, _)| *rank).map(|(_, policy)| policy)
 }
 
-/// By name, not by ID: a policy restored from a backup has a new UID, and should keep what it held.
-fn is_claimed_by(metadata: &ObjectMeta, policy: &PropagationPolicy) -> bool {
-    let namespaced = policy.metadata.namespace.is_some();
-    let key = if namespaced { annotation::POLICY_NAME } else { annotation::CLUSTER_POLICY_NAME };
-    metadata.annotation(key) == Some(policy.name())
+/// The policy that a template or binding names as its holder. By name, not by ID: a policy restored from a backup
+/// has a new UID, and should keep what it held.
+pub fn holder(metadata: &ObjectMeta) -> Option<ObjectKey> {
+    let namespaced = metadata.namespace.as_deref().zip(metadata.annotation(annotation::POLICY_NAME));
+    let global = || metadata.annotation(annotation::CLUSTER_POLICY_NAME).map(ObjectKey::cluster_scoped);
+    namespaced.map(|(namespace, name)| ObjectKey::namespaced(namespace, name)).or_else(global)
 }
 
 type Marks<'a, const N: usize> = [(&'static str, Option<&'a str>); N];

@@ -7,7 +7,7 @@ mod claim;
 mod scope;
 
 pub use bind::{bind, unbind};
-pub use claim::{choose, claim_patch};
+pub use claim::{choose, claim_patch, holder};
 pub use scope::{follows_hub, is_propagated_kind, is_reserved, is_template};
 
 #[cfg(test)]

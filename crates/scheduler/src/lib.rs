@@ -7,7 +7,7 @@ mod divide;
 mod filter;
 
 use eskadra_api::MetaExt;
-use eskadra_api::binding::{Binding, Scheduling, TargetCluster};
+use eskadra_api::binding::{Binding, Mobility, Scheduling, TargetCluster};
 use eskadra_api::cluster::Cluster;
 use eskadra_api::keys::{DEFAULT_SCHEDULER, annotation};
 use eskadra_api::placement::{ClusterAffinity, Placement};
@@ -29,6 +29,10 @@ pub enum Failure {
     NoClusterFit(Vec<(String, Rejection)>),
     #[error("every cluster that it may use is tainted, and takes no more replicas")]
     AllTainted,
+    #[error("an Indexed Job cannot be divided, as each cluster would start from index 0; place it on one cluster")]
+    Indivisible,
+    #[error("the Job's completions are shared out already, so its clusters and their parallelism stay as they are")]
+    SharedAlready,
     #[error("not supported by this release: {}", .0.join(", "))]
     Unsupported(Vec<&'static str>),
 }
@@ -38,7 +42,7 @@ impl Failure {
     pub fn reason(&self) -> &'static str {
         match self {
             Self::NoClusterFit(_) => "NoClusterFit",
-            Self::AllTainted => "Unschedulable",
+            Self::AllTainted | Self::Indivisible | Self::SharedAlready => "Unschedulable",
             Self::Unsupported(_) => "SchedulerError",
         }
     }
@@ -58,16 +62,17 @@ pub enum Run {
 }
 
 /// Updates the binding's clusters, if they are ours to choose. A failed run leaves the binding as it was.
-pub fn schedule(binding: &mut Binding, clusters: &[&Cluster]) -> Scheduling {
+pub fn schedule(binding: &mut Binding, mobility: Mobility, clusters: &[&Cluster]) -> Scheduling {
     let spec = &binding.spec;
     let is_ours = spec.scheduler_name.as_deref().is_none_or(|name| name.is_empty() || name == DEFAULT_SCHEDULER);
-    if !is_ours || spec.suspension.as_ref().is_some_and(|suspension| suspension.scheduling == Some(true)) {
-        return Scheduling::LeftToOthers;
+    let is_suspended = spec.suspension.as_ref().is_some_and(|suspension| suspension.scheduling == Some(true));
+    if !is_ours || is_suspended || mobility == Mobility::Finished {
+        return Scheduling::NotRun;
     }
     let applied = binding.metadata.annotation(annotation::APPLIED_PLACEMENT);
     let is_applied = applied.and_then(|json| serde_json::from_str::<Placement>(json).ok()) == spec.placement;
     let run = if is_applied && !is_fresh(binding) { Run::IfNeeded } else { Run::Always };
-    match decide(binding, clusters, run) {
+    match decide(binding, clusters, run).and_then(|decision| permit(decision, binding, mobility)) {
         Ok(Decision { clusters, affinity_name }) => {
             if !is_applied {
                 let placement = serde_json::to_string(&binding.spec.placement).ok();
@@ -77,6 +82,19 @@ pub fn schedule(binding: &mut Binding, clusters: &[&Cluster]) -> Scheduling {
             Scheduling::Placed { affinity_name }
         }
         Err(failure) => Scheduling::Failed { reason: failure.reason(), message: failure.to_string() },
+    }
+}
+
+/// Refuses a division that would run some of a Job's work twice, or not at all.
+fn permit(decision: Decision, binding: &Binding, mobility: Mobility) -> Result<Decision, Failure> {
+    let (old, new) = (&binding.spec.clusters, &decision.clusters);
+    let is_divided = binding.spec.placement.as_ref().is_some_and(|placement| placement.division().is_some());
+    match mobility {
+        Mobility::Indivisible if is_divided && new.len() > 1 => Err(Failure::Indivisible),
+        Mobility::SharedOnce if is_divided && !old.is_empty() && old != new && old.len().max(new.len()) > 1 => {
+            Err(Failure::SharedAlready)
+        }
+        _ => Ok(decision),
     }
 }
 

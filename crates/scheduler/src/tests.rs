@@ -26,7 +26,7 @@ fn weighted(replicas: i32, weights: &[i64]) -> Binding {
 }
 
 fn run(binding: &mut Binding, fleet: &[Cluster]) -> Scheduling {
-    schedule(binding, &fleet.iter().collect::<Vec<_>>())
+    schedule(binding, Mobility::Free, &fleet.iter().collect::<Vec<_>>())
 }
 
 fn shares(binding: &Binding) -> Vec<(&str, i32)> {
@@ -73,7 +73,24 @@ fn a_tainted_cluster_keeps_its_replicas_and_gets_no_more() {
 fn another_schedulers_binding_is_left_alone() {
     let mut binding = weighted(4, &[1]);
     binding.spec.scheduler_name = Some("custom".into());
-    assert_eq!((run(&mut binding, &fleet(1)), shares(&binding)), (Scheduling::LeftToOthers, vec![]));
+    assert_eq!((run(&mut binding, &fleet(1)), shares(&binding)), (Scheduling::NotRun, vec![]));
+}
+
+#[test]
+fn a_jobs_work_is_never_shared_out_twice() {
+    let fleet = fleet(2);
+    let after = |binding: &mut Binding, mobility| {
+        let outcome = schedule(binding, mobility, &Vec::from_iter(&fleet));
+        (matches!(outcome, Scheduling::Placed { .. }), binding.spec.clusters.iter().map(TargetCluster::share).sum())
+    };
+    let mut job = weighted(2, &[1, 1]);
+    assert_eq!(after(&mut job, Mobility::Indivisible), (false, 0));
+    assert_eq!(after(&mut job, Mobility::SharedOnce), (true, 2));
+    assert_eq!(after(&mut job, Mobility::SharedOnce), (true, 2));
+    job.spec.replicas = Some(3);
+    assert_eq!(after(&mut job, Mobility::SharedOnce), (false, 2));
+    assert_eq!(after(&mut job, Mobility::Finished), (false, 2));
+    assert_eq!(after(&mut weighted(3, &[1]), Mobility::Indivisible), (true, 3));
 }
 
 proptest! {

@@ -67,10 +67,7 @@ impl Courier {
         let group_kind = kind.group_kind();
         let key = locate(manifest, &kind)?;
         let store = self.copies.of(&kind).await;
-        let found = match store.get(&key) {
-            Some(copy) => Some(copy),
-            None => store.api().get(&key).await?.map(|object| store.read(&object)).transpose()?,
-        };
+        let found = self.look(&store, &key).await?;
 
         let own = found.clone().filter(|copy| copy.belongs_to(&self.link.hub.id));
         let is_foreign = found.is_some() && own.is_none();
@@ -125,6 +122,17 @@ impl Courier {
         *receipt = Some(Receipt { manifest: wanted, own_fields: copy.own_fields.clone(), repairs });
         *ours = Some((kind, copy));
         Ok(())
+    }
+
+    /// What the member has under this name. The watch shows only our copies, and nothing at all while it fails.
+    async fn look(&self, store: &Store<Copy>, key: &ObjectKey) -> Result<Option<Arc<Entry<Copy>>>, ApiError> {
+        let cached = store.get(key);
+        if cached.is_some() && !store.is_failing() {
+            return Ok(cached);
+        }
+        let Some(live) = store.api().get(key).await? else { return Ok(None) };
+        let is_same = cached.is_some_and(|cached| cached.uid == live.identity.uid());
+        if is_same { store.record(&live) } else { store.read(&live) }.map(Some)
     }
 
     fn served(&self, manifest: &Value) -> Result<ApiKind, Problem> {

@@ -45,6 +45,14 @@ impl Copies {
         store
     }
 
+    /// Gives a turn to each copy whose watch is failing, so that what is reported of it is read afresh.
+    pub(super) fn poll_unwatched(&self) {
+        let stores: Vec<_> = self.watches.lock().values().map(|watch| watch.store.clone()).collect();
+        for copy in stores.iter().filter(|store| store.is_failing()).flat_map(|store| store.list(None)) {
+            copy.work.iter().for_each(|work| self.queue.add(work.clone(), Priority::Resync));
+        }
+    }
+
     /// Stops watching the kinds that have no copy and were not asked for since the last call.
     pub(super) fn stop_idle_watches(&self) {
         self.watches.lock().retain(|_, watch| std::mem::take(&mut watch.used) || !watch.store.is_empty());

@@ -17,6 +17,7 @@ use eskadra_api::{GroupKind, ObjectKey, TemplateKey, names};
 use eskadra_runtime::records::StoredWork;
 use eskadra_runtime::{ApiError, Catalog, Entry, Priority, Queue};
 use parking_lot::Mutex;
+use tokio::time::interval;
 
 use self::apply::{Outcome, Receipt};
 use self::copies::Copies;
@@ -28,6 +29,7 @@ const CONCURRENCY: usize = 8;
 const STATUS_DELAY: Duration = Duration::from_millis(250);
 /// A namespace or a CRD often arrives just after the objects that need it, which is not worth a failure report.
 const PREREQUISITE_GRACE: Duration = Duration::from_secs(3);
+const POLL_PERIOD: Duration = Duration::from_secs(15);
 const TIDY_PERIOD: Duration = Duration::from_secs(60);
 
 /// Why a manifest is not in place, or not gone.
@@ -103,10 +105,12 @@ pub(crate) async fn run(link: Arc<Link>) {
     }
 
     let housekeeping = async {
+        let (mut poll, mut tidy) = (interval(POLL_PERIOD), interval(TIDY_PERIOD));
         loop {
-            match tokio::time::timeout(TIDY_PERIOD, catalog.changed()).await {
-                Ok(_) => queue.retry_failed(),
-                Err(_) => courier.copies.stop_idle_watches(),
+            tokio::select! {
+                _ = catalog.changed() => queue.retry_failed(),
+                _ = poll.tick() => courier.copies.poll_unwatched(),
+                _ = tidy.tick() => courier.copies.stop_idle_watches(),
             }
         }
     };

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use eskadra_api::cluster::{COMPLETE_API_ENABLEMENTS, Cluster, ClusterStatus, READY};
-use eskadra_api::{Condition, Conditions, ObjectKey};
+use eskadra_api::{Condition, Conditions, ObjectKey, kinds};
 use eskadra_runtime::{ApiError, Catalog, Server, Store};
 use tokio::time::{Instant, sleep, timeout};
 
@@ -63,6 +63,8 @@ pub(crate) async fn run(link: &Link, probing: Probing) {
 
 async fn look(link: &Link, member: &Server) -> Result<Facts, ApiError> {
     member.get_text("/readyz", "*/*").await?;
+    // Anyone may ask the rest, so this is what shows that our rights are still there.
+    member.api(&kinds::NAMESPACE).get(&ObjectKey::cluster_scoped("kube-system")).await?;
     let version: serde_json::Value = serde_json::from_str(&member.get_text("/version", "application/json").await?)?;
     let previous = link.catalog.borrow().clone().unwrap_or_default();
     let catalog = Arc::new(Catalog::fetch(member, &previous).await?);

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use eskadra_api::binding::Scheduling;
+use eskadra_api::binding::{Binding, Scheduling};
 use eskadra_api::cluster::Cluster;
 use eskadra_api::keys::annotation;
 use eskadra_api::work::Work;
 use eskadra_api::{MetaExt, TemplateKey};
 use eskadra_binding::{Outcome, Plan, Share, Site, Snapshot, Step};
-use eskadra_runtime::records::StoredWork;
+use eskadra_runtime::records::{StoredBinding, StoredWork};
 use eskadra_runtime::{ApiError, Entry};
 use futures::StreamExt;
 use serde_json::json;
@@ -32,13 +32,24 @@ pub(super) struct Delivered {
 }
 
 impl Delivered {
+    /// The Works stay as they are, for the reason in `standstill`.
+    pub(super) fn nothing(
+        works: Works,
+        clusters: &[&Cluster],
+        scheduling: Scheduling,
+        standstill: Option<(&'static str, String)>,
+    ) -> Self {
+        let plan = Plan::as_it_stands(&works.sites(clusters));
+        Self { outcome: Outcome { scheduling, standstill, plan, failures: BTreeMap::new() }, works, retry: None }
+    }
+
     pub(super) fn has_failed(&self) -> bool {
         !self.outcome.failures.is_empty() || matches!(self.outcome.scheduling, Scheduling::Failed { .. })
     }
 }
 
 impl Works {
-    fn read(hub: &Hub, template: &TemplateKey) -> Result<Self, ApiError> {
+    pub(super) fn read(hub: &Hub, template: &TemplateKey) -> Result<Self, ApiError> {
         let mut works = Self(BTreeMap::new());
         hub.works.lookup(template).into_iter().try_for_each(|entry| works.insert(entry))?;
         Ok(works)
@@ -74,8 +85,7 @@ pub(super) async fn run(
     let mut works = Works::read(hub, &template.key)?;
     let sites = works.sites(clusters);
     if standstill.is_some() {
-        let outcome = Outcome { scheduling, standstill, plan: Plan::as_it_stands(&sites), failures: BTreeMap::new() };
-        return Ok(Delivered { outcome, works, retry: None });
+        return Ok(Delivered::nothing(works, clusters, scheduling, standstill));
     }
 
     let binding = pass.bound.as_ref().map(|(_, binding)| binding);
@@ -84,14 +94,14 @@ pub(super) async fn run(
         targets.extend(sites.iter().map(|site| (site.cluster.name(), None)));
     }
     let directly = binding.is_some_and(|binding| binding.metadata.annotation(annotation::MOVE) == Some("Directly"));
-    // Without an answer from the scheduler, an empty target is no reason to remove anything.
-    let plan = if targets.is_empty() && matches!(scheduling, Scheduling::Failed { .. }) {
+    // No clusters at all may just mean that no scheduler has answered yet, which is no reason to remove anything.
+    let plan = if targets.is_empty() {
         Plan::as_it_stands(&sites)
     } else {
         eskadra_binding::plan(&template.key.kind, &targets, &sites, directly)
     };
-    if plan.steps.values().any(|step| *step == Step::Remove) {
-        confirm(pass).await?;
+    if let Some((entry, _)) = pass.bound.as_ref().filter(|_| plan.steps.values().any(|step| *step == Step::Remove)) {
+        confirm(hub, entry).await?;
     }
 
     let overrides = reaching(&hub.overrides, &template.key);
@@ -127,7 +137,9 @@ async fn take_step(
 ) -> Result<Option<Arc<Entry<StoredWork>>>, Failure> {
     match (plan.steps.get(site.cluster.name()), works.0.get(site.cluster.name())) {
         (Some(Step::Deliver(share)), _) => write(hub, snapshot, site, *share).await,
-        (Some(Step::Remove), Some((entry, _))) => remove(hub, entry).await.map(|()| None).map_err(Failure::Write),
+        (Some(Step::Remove), Some((entry, _))) => {
+            remove(hub, entry, snapshot.binding).await.map(|()| None).map_err(Failure::Write)
+        }
         _ => Ok(None),
     }
 }
@@ -148,22 +160,34 @@ async fn write(
     written.map(Some).map_err(Failure::Write)
 }
 
-/// Checks with the live hub that the binding which leaves a cluster out is the present one.
-async fn confirm(pass: &Pass<'_>) -> Result<(), ApiError> {
-    let Some((entry, _)) = &pass.bound else { return Ok(()) };
-    let live = pass.hub.bindings.of(entry.key.namespace()).refresh(&entry.key).await?;
+/// Checks with the live hub that a binding which calls for a removal is the present one.
+pub(super) async fn confirm(hub: &Hub, entry: &Entry<StoredBinding>) -> Result<(), ApiError> {
+    let live = hub.bindings.of(entry.key.namespace()).refresh(&entry.key).await?;
     if live.is_some_and(|live| live.version == entry.version) { Ok(()) } else { Err(ApiError::Outdated) }
 }
 
-pub(super) async fn remove_all(hub: &Hub, template: &TemplateKey) -> Result<(), ApiError> {
+pub(super) async fn remove_all(hub: &Hub, template: &TemplateKey, binding: Option<&Binding>) -> Result<(), ApiError> {
     for work in hub.works.lookup(template).iter().filter(|work| !work.deleting) {
-        remove(hub, work).await?;
+        remove(hub, work, binding).await?;
     }
     Ok(())
 }
 
 /// Marks the Work, then deletes it. An agent removes a copy only when it sees both.
-async fn remove(hub: &Hub, work: &Entry<StoredWork>) -> Result<(), ApiError> {
-    let marked = hub.works.patch(work, json!({"metadata": {"annotations": {annotation::REMOVE: "true"}}})).await?;
+async fn remove(hub: &Hub, work: &Entry<StoredWork>, binding: Option<&Binding>) -> Result<(), ApiError> {
+    let mut mark = json!({"metadata": {"annotations": {annotation::REMOVE: "true"}}});
+    if binding.is_some_and(|binding| is_preserved(hub, binding)) {
+        mark["spec"] = json!({"preserveResourcesOnDeletion": true});
+    }
+    let marked = hub.works.patch(work, mark).await?;
     hub.works.delete(&marked).await
+}
+
+/// The wish to preserve may not have reached the Work, as after a failed render, or even the binding, if the template
+/// was deleted right after the policy's edit.
+fn is_preserved(hub: &Hub, binding: &Binding) -> bool {
+    let holder =
+        eskadra_propagation::holder(&binding.metadata).and_then(|key| hub.policies.of(key.namespace()).get(&key));
+    binding.spec.preserve_resources_on_deletion == Some(true)
+        || holder.is_some_and(|policy| policy.spec.preserve_resources_on_deletion == Some(true))
 }

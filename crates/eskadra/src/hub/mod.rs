@@ -5,6 +5,7 @@
 //! - [`policies`], [`works`] and [`clusters`] look after those objects, and [`push`] runs the push members' agents.
 
 mod clusters;
+mod deletion;
 mod deliver;
 mod policies;
 mod push;
@@ -114,6 +115,14 @@ fn reaching<T: Cached<Index = Reach>>(stores: &Twins<Arc<Store<T>>>, template: &
 }
 
 impl Hub {
+    fn bound_templates(&self) -> impl Iterator<Item = TemplateKey> {
+        self.bindings
+            .both()
+            .into_iter()
+            .flat_map(|store| store.list(None))
+            .filter_map(|binding| binding.template.clone())
+    }
+
     /// A template's binding. Should someone make a second, the first by name counts.
     fn binding_of(&self, template: &TemplateKey) -> Option<Arc<Entry<StoredBinding>>> {
         self.bindings.of(template.object.namespace()).lookup(template).into_iter().next()

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use eskadra_api::keys::label;
-use eskadra_api::policy::{PolicyStatus, PropagationPolicy, READY};
+use eskadra_api::policy::{PolicyStatus, READY};
 use eskadra_api::selector::ResourceSelector;
 use eskadra_api::{Condition, Conditions, MetaExt, ObjectKey};
 use eskadra_propagation::{is_propagated_kind, is_reserved};
@@ -26,11 +26,14 @@ pub(super) async fn run(hub: &Arc<Hub>) {
             for policy in hub.policies.both().into_iter().flat_map(|store| store.list(None)) {
                 propagation.add(policy.key.clone(), Priority::Resync);
             }
+            for policy in hub.overrides.both().into_iter().flat_map(|store| store.list(None)) {
+                overrides.add(policy.key.clone(), Priority::Resync);
+            }
         }
     };
     tokio::join!(
         propagation.clone().run(SIDE_CONCURRENCY, |key, _| propagation_turn(hub.clone(), key)),
-        overrides.run(SIDE_CONCURRENCY, |key, _| override_turn(hub.clone(), key)),
+        overrides.clone().run(SIDE_CONCURRENCY, |key, _| override_turn(hub.clone(), key)),
         follow_kinds,
     );
 }
@@ -42,44 +45,44 @@ async fn propagation_turn(hub: Arc<Hub>, key: ObjectKey) -> Result<(), ApiError>
     if policy.metadata.label(id) != Some(&policy.uid) {
         policy = store.patch(&policy, json!({"metadata": {"labels": {id: policy.uid}}})).await?;
     }
-    let dead_selectors = hub.templates.catalog.borrow().as_ref().map(|catalog| dead_selectors(&policy, catalog));
-    let flaws = [Vec::from_iter(unsupported(&policy.spec.unsupported())), dead_selectors.unwrap_or_default()].concat();
+    let flaws = flaws(&hub, &key, &policy.spec.unsupported(), &policy.spec.resource_selectors);
     report(store, &policy, &policy.status, &flaws).await
 }
 
 async fn override_turn(hub: Arc<Hub>, key: ObjectKey) -> Result<(), ApiError> {
     let store = hub.overrides.of(key.namespace());
     let Some(policy) = store.get(&key) else { return Ok(()) };
-    report(store, &policy, &policy.status, unsupported(&policy.spec.unsupported()).as_slice()).await
+    let flaws = flaws(&hub, &key, &policy.spec.unsupported(), &policy.spec.resource_selectors);
+    report(store, &policy, &policy.status, &flaws).await
 }
 
 /// What keeps a policy from being Ready: a reason and a message.
 type Flaw = (&'static str, String);
 
-fn unsupported(fields: &[&str]) -> Option<Flaw> {
-    (!fields.is_empty()).then(|| ("UnsupportedFields", format!("not supported by this release: {}", fields.join(", "))))
+fn flaws(hub: &Hub, policy: &ObjectKey, unsupported: &[&str], selectors: &[ResourceSelector]) -> Vec<Flaw> {
+    let catalog = hub.templates.catalog.borrow();
+    let dead = selectors.iter().filter_map(|selector| why_dead(selector, policy.namespace(), catalog.as_ref()?));
+    let dead = BTreeSet::from_iter(dead).into_iter().map(|cause| ("InvalidSelector", cause));
+    let fields =
+        (!unsupported.is_empty()).then(|| format!("not supported by this release: {}", unsupported.join(", ")));
+    fields.map(|message| ("UnsupportedFields", message)).into_iter().chain(dead).collect()
 }
 
-/// The selectors that can never match, whatever is created.
-fn dead_selectors(policy: &PropagationPolicy, catalog: &Catalog) -> Vec<Flaw> {
-    let flaw = |selector: &ResourceSelector| {
-        let kind = selector.group_kind();
-        let served = catalog.versions(&kind).iter().find(|served| served.kind.api_version() == selector.api_version);
-        let cause = match served {
-            None => "is not served by the hub",
-            Some(served) if !served.stored || !is_propagated_kind(&kind) => "is never propagated",
-            Some(served) if policy.metadata.namespace.is_some() && !served.kind.namespaced => {
-                "is cluster-scoped, so it needs a ClusterPropagationPolicy"
-            }
-            Some(_) => {
-                let namespace = policy.metadata.namespace.as_ref().or(selector.namespace.as_ref())?;
-                return is_reserved(namespace)
-                    .then(|| ("InvalidSelector", format!("nothing in {namespace} is propagated")));
-            }
-        };
-        Some(("InvalidSelector", format!("{} {} {cause}", selector.api_version, selector.kind)))
+/// Why a selector can never match, whatever is created.
+fn why_dead(selector: &ResourceSelector, policy_namespace: Option<&str>, catalog: &Catalog) -> Option<String> {
+    let kind = selector.group_kind();
+    let cause = match catalog.versions(&kind).iter().find(|served| served.kind.api_version() == selector.api_version) {
+        None => "is not served by the hub",
+        Some(served) if !served.stored || !is_propagated_kind(&kind) => "is never propagated",
+        Some(served) if policy_namespace.is_some() && !served.kind.namespaced => {
+            "is cluster-scoped, so it needs a cluster-scoped policy"
+        }
+        Some(_) => {
+            let namespace = policy_namespace.or(selector.namespace.as_deref())?;
+            return is_reserved(namespace).then(|| format!("nothing in {namespace} is propagated"));
+        }
     };
-    Vec::from_iter(policy.spec.resource_selectors.iter().filter_map(flaw).collect::<BTreeSet<_>>())
+    Some(format!("{} {} {cause}", selector.api_version, selector.kind))
 }
 
 async fn report<T: Cached>(

@@ -6,15 +6,15 @@ use std::sync::Arc;
 
 use eskadra_api::binding::{Binding, Scheduling};
 use eskadra_api::cluster::Cluster;
-use eskadra_api::keys::finalizer;
 use eskadra_api::policy::PropagationPolicy;
 use eskadra_api::{MetaExt, ObjectKey, TemplateKey};
-use eskadra_interpreter::Template;
+use eskadra_interpreter::{Template, replicas};
 use eskadra_propagation as propagation;
 use eskadra_runtime::records::StoredBinding;
 use eskadra_runtime::{ApiError, Entry, Priority};
 use k8s_openapi::api::core::v1::ObjectReference;
 
+use super::deletion::{follow_deletion, owner_of, retire};
 use super::templates::{Shelf, StoredTemplate};
 use super::{Hub, deliver, reaching, status};
 
@@ -158,12 +158,12 @@ impl Pass<'_> {
                 propagation::bind(&self.template, policy, existing.cloned(), |key| store.get(key).is_some())
             }
             (None, Some(existing)) => propagation::unbind(existing.clone()),
-            (None, None) => return Ok(Scheduling::LeftToOthers),
+            (None, None) => return Ok(Scheduling::NotRun),
         };
         let scheduling = if policy.is_some() && may_move {
-            eskadra_scheduler::schedule(&mut binding, clusters)
+            eskadra_scheduler::schedule(&mut binding, replicas::mobility(&self.template), clusters)
         } else {
-            Scheduling::LeftToOthers
+            Scheduling::NotRun
         };
         if existing != Some(&binding) {
             binding.spec.resource.resource_version = Some(self.stored.version.clone());
@@ -178,49 +178,4 @@ impl Pass<'_> {
         }
         Ok(scheduling)
     }
-}
-
-fn owner_of(binding: &Binding) -> Option<&str> {
-    let owners = binding.metadata.owner_references.as_ref()?;
-    owners.iter().find(|owner| owner.controller == Some(true)).map(|owner| owner.uid.as_str())
-}
-
-/// The template seems to be gone. If the live hub agrees, its binding goes, or for a namespace its Works.
-async fn follow_deletion(
-    hub: &Hub,
-    shelf: &Shelf,
-    key: &TemplateKey,
-    bound: Option<(Arc<Entry<StoredBinding>>, Binding)>,
-    deleted_uid: Option<&str>,
-) -> Result<(), ApiError> {
-    // A binding without an owner was orphaned on purpose, by `kubectl delete --cascade=orphan`.
-    let owner = bound.as_ref().and_then(|(_, binding)| owner_of(binding));
-    let is_loose_namespace = key.kind.is_namespace() && bound.is_none() && !hub.works.lookup(key).is_empty();
-    if owner.is_none() && !is_loose_namespace {
-        return Ok(());
-    }
-    // A namesake counts as a new object only if we saw the old one go. After a restore, UIDs differ with no deletion.
-    if let Some(live) = shelf.store.api().get(&key.object).await?
-        && (owner.is_none() || owner != deleted_uid || owner == Some(live.identity.uid()))
-    {
-        return Ok(());
-    }
-    match bound {
-        Some((entry, _)) => hub.bindings.of(key.object.namespace()).delete(&entry).await,
-        None => deliver::remove_all(hub, key).await,
-    }
-}
-
-/// A binding that is being deleted takes its Works along. It does not wait for them: one dead member would then
-/// keep a namesake from all the others.
-async fn retire(hub: &Hub, key: &TemplateKey, entry: &Entry<StoredBinding>) -> Result<(), ApiError> {
-    let (store, binding) = (hub.bindings.of(entry.key.namespace()), entry.binding.parse()?);
-    let ours = finalizer::binding(binding.is_namespaced());
-    if !binding.metadata.has_finalizer(ours)
-        || store.refresh(&entry.key).await?.is_none_or(|live| live.version != entry.version)
-    {
-        return Ok(());
-    }
-    deliver::remove_all(hub, key).await?;
-    store.lift_finalizer(entry, binding.metadata.finalizers.as_deref().unwrap_or_default(), ours).await
 }

@@ -5,7 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 use std::time::Duration;
 
-use eskadra_api::{ApiKind, GroupKind, ObjectMeta, StringMap, TemplateKey, kinds};
+use eskadra_api::{ApiKind, GroupKind, ObjectMeta, StringMap, kinds};
 use eskadra_interpreter::origins::Origins;
 use eskadra_interpreter::{Template, fields};
 use eskadra_runtime::{Cached, Catalog, Compact, Priority, RawObject, Scope, Store, Subscription, Task};
@@ -148,13 +148,9 @@ fn wanted_kinds(hub: &Hub) -> BTreeSet<GroupKind> {
     for policy in hub.policies.both().into_iter().flat_map(|store| store.list(None)) {
         wanted.extend(policy.spec.resource_selectors.iter().map(|selector| selector.group_kind()));
     }
-    wanted.extend(bound_templates(hub).map(|template| template.kind));
+    wanted.extend(hub.bound_templates().map(|template| template.kind));
     wanted.retain(eskadra_propagation::is_propagated_kind);
     wanted
-}
-
-fn bound_templates(hub: &Hub) -> impl Iterator<Item = TemplateKey> {
-    hub.bindings.both().into_iter().flat_map(|store| store.list(None)).filter_map(|binding| binding.template.clone())
 }
 
 fn open_shelf(hub: &Arc<Hub>, kind: &ApiKind, api_versions: Vec<String>) -> (Subscription, Task) {
@@ -167,7 +163,7 @@ fn open_shelf(hub: &Arc<Hub>, kind: &ApiKind, api_versions: Vec<String>) -> (Sub
         store.synced().await;
         // Only now can it be told that a template was deleted while nobody watched.
         let delivered = hub.works.list(None).into_iter().filter_map(|work| work.template.clone());
-        for template in bound_templates(&hub).chain(delivered) {
+        for template in hub.bound_templates().chain(delivered) {
             if template.kind == kind && store.get(&template.object).is_none() {
                 hub.queue.add(template, Priority::Resync);
             }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use eskadra_api::cluster::Cluster;
 use eskadra_api::selector::Reach;
-use eskadra_api::{ObjectKey, TemplateKey};
+use eskadra_api::{ObjectKey, TemplateKey, kinds};
 use eskadra_runtime::records::{StoredBinding, StoredWork};
 use eskadra_runtime::{Cached, Change, Priority, Store, Subscription};
 use tokio::time::Instant;
@@ -80,7 +80,8 @@ fn cluster_changed(hub: &Hub, change: &Change<Cluster>) {
     if change.alters(|cluster| {
         (cluster.generation, &cluster.metadata.labels, &cluster.status.api_enablements, cluster.status.ready())
     }) {
-        wake(hub, &Reach { kind: None, namespace: None, name: None });
+        hub.bound_templates().for_each(|template| hub.queue.add(template, Priority::Resync));
+        wake(hub, &Reach { kind: Some(kinds::NAMESPACE.group_kind()), namespace: None, name: None });
     }
 }
 

@@ -28,7 +28,11 @@ pub(super) fn merge(fleet: &Fleet) -> Option<Value> {
             ending(["SuccessCriteriaMet", "Complete"], "CompletionsReached", "completed in every cluster");
         status["completionTime"] = json!(times("completionTime").max().max(started));
     } else {
-        status["active"] = json!(fleet.sum("active"));
+        status["active"] = json!(fleet.sum_where("active", |member| member.is_seen()));
+        if !fleet.members.is_empty() && fleet.members.iter().all(|member| holds(member.reported(), "Suspended")) {
+            status["conditions"] =
+                json!([fleet.condition("Suspended", "True", "JobSuspended", "suspended in every cluster")]);
+        }
     }
     Some(status)
 }

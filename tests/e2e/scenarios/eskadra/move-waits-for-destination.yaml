@@ -13,6 +13,10 @@ steps:
       status.aggregatedStatus: [{replicas: 4}, {replicas: 3}]
       conditions: {FullyApplied: {reason: Moving, message: {$match: member1.*member2}}}
 - {placed: {deployment/web: {member1: 4, member2: 3}}, holds: 3}
+- patch: {policy/main: {division.weightPreference.staticWeightList: [{targetCluster: {clusterNames: [member2]}, weight: 1}]}}
+- placed: {deployment/web: {member1: 4, member2: 4}}
+- patch: {deployment/web: {replicas: 2}}
+- {placed: {deployment/web: {member1: 4, member2: 2}}, holds: 3}
 - delete: override/fault
-- placed: {deployment/web: {member1: 1, member2: 3}}
+- placed: {deployment/web: {member2: 2}}
 - expect: {binding/web-deployment: {conditions: {FullyApplied: true}}}

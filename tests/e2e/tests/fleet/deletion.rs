@@ -36,6 +36,7 @@ pub async fn orphaning_a_template_leaves_its_copies(case: &mut Case<'_>) -> Resu
     case.kubectl("delete deployment web --cascade=orphan").await?;
     case.play(
         "
+        - expect: {binding/web-deployment: {conditions: {FullyApplied: {reason: Orphaned}}}}
         - {expect: {deployment/web: {uid: $UID}}, in: member3, holds: 3}
         - delete: binding/web-deployment
         - {expect: {deployment/web: absent}, in: member3}",

@@ -59,6 +59,7 @@ fn all_tests() -> anyhow::Result<Vec<Test>> {
         outages::what_happened_while_eskadra_was_down_is_caught_up,
         outages::a_hung_member_holds_no_other_up_and_is_reported,
         outages::a_silent_agent_makes_its_member_unknown,
+        outages::lost_rights_are_not_taken_for_good_news,
         launcher::up_can_be_repeated_and_down_ends_just_its_own,
     });
     tests.sort_by_key(|test| test.alone);

@@ -5,6 +5,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use eskadra_e2e::Case;
 use eskadra_testbed::{Fleet, HUB_PROCESS, Signal, eventually};
+use serde_json::json;
 
 const AGENT: &str = "eskadra-agent-member3";
 
@@ -161,4 +162,29 @@ pub async fn a_silent_agent_makes_its_member_unknown(case: &mut Case<'_>) -> Res
     revive(case.fleet).await?;
     case.play(RECOVERED).await?;
     case.play("- {expect: {deployment/web: {uid: $UID}}, in: member3}").await
+}
+
+pub async fn lost_rights_are_not_taken_for_good_news(case: &mut Case<'_>) -> Result<()> {
+    case.play(DIVIDED).await?;
+    let (member, role) =
+        (case.kube("member2").clone(), "/apis/rbac.authorization.k8s.io/v1/clusterroles/eskadra-member2");
+    let granted = member.get(role).await?["rules"].take();
+    let checks = async {
+        // An open watch is not authorised again until it is renewed, within a minute.
+        member.merge(role, &json!({"rules": [{"apiGroups": [""], "resources": ["*"], "verbs": ["*"]}]})).await?;
+        case.play(
+            "
+            - expect:
+                deployment/web: {status.readyReplicas: 2}
+                binding/web-deployment: {conditions: {FullyApplied: {message: {$match: 'member2: .*forbidden'}}}}
+              within: 120",
+        )
+        .await?;
+        member.merge(role, &json!({"rules": []})).await?;
+        case.play("- {expect: {cluster/member2: {conditions: {Ready: {status: 'False', message: {$match: '403'}}}}}, within: 60}").await
+    };
+    let result = checks.await;
+    member.merge(role, &json!({"rules": granted})).await?;
+    result?;
+    case.play("- {expect: {deployment/web: {status.readyReplicas: 3}}, within: 90}").await
 }

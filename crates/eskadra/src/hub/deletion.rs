@@ -1,0 +1,78 @@
+//! The turn of a template that is gone, or whose binding is going.
+
+use std::sync::Arc;
+
+use eskadra_api::binding::{Binding, Scheduling};
+use eskadra_api::keys::finalizer;
+use eskadra_api::{MetaExt, TemplateKey};
+use eskadra_binding::Report;
+use eskadra_runtime::records::StoredBinding;
+use eskadra_runtime::{ApiError, Entry};
+
+use super::Hub;
+use super::deliver::{self, Delivered, Works};
+use super::templates::Shelf;
+
+pub(super) fn owner_of(binding: &Binding) -> Option<&str> {
+    let owners = binding.metadata.owner_references.as_ref()?;
+    owners.iter().find(|owner| owner.controller == Some(true)).map(|owner| owner.uid.as_str())
+}
+
+/// The template seems to be gone. If the live hub agrees, its binding goes, or for a namespace its Works.
+pub(super) async fn follow_deletion(
+    hub: &Hub,
+    shelf: &Shelf,
+    key: &TemplateKey,
+    bound: Option<(Arc<Entry<StoredBinding>>, Binding)>,
+    deleted_uid: Option<&str>,
+) -> Result<(), ApiError> {
+    // Other Works without a binding were not removed by anyone's decision, so they stay.
+    let is_loose_namespace = key.kind.is_namespace() && !hub.works.lookup(key).is_empty();
+    if bound.is_none() && !is_loose_namespace {
+        return Ok(());
+    }
+    // A namesake counts as a new object only if we saw the old one go. After a restore, UIDs differ with no deletion.
+    let owner = bound.as_ref().and_then(|(_, binding)| owner_of(binding));
+    if let Some(live) = shelf.store.api().get(&key.object).await?
+        && (owner.is_none() || owner != deleted_uid || owner == Some(live.identity.uid()))
+    {
+        return Ok(());
+    }
+    match &bound {
+        Some((entry, _)) if owner.is_some() => hub.bindings.of(key.object.namespace()).delete(entry).await,
+        Some((entry, binding)) => report_orphan(hub, key, entry, binding).await,
+        None => deliver::remove_all(hub, key, None).await,
+    }
+}
+
+/// A binding without an owner was orphaned on purpose, by `kubectl delete --cascade=orphan`.
+async fn report_orphan(
+    hub: &Hub,
+    key: &TemplateKey,
+    entry: &Entry<StoredBinding>,
+    binding: &Binding,
+) -> Result<(), ApiError> {
+    let clusters = hub.clusters.list(None);
+    let clusters = Vec::from_iter(clusters.iter().map(|cluster| &cluster.value));
+    let standstill = ("Orphaned", "the template is gone; its copies stay until this binding is deleted".to_owned());
+    let left = Delivered::nothing(Works::read(hub, key)?, &clusters, Scheduling::NotRun, Some(standstill));
+    let status =
+        Report::new(&left.outcome, binding, &left.works.sites(&clusters)).binding_status(binding, &eskadra_api::now());
+    if status != binding.status {
+        hub.bindings.of(entry.key.namespace()).write_status(entry, &status).await?;
+    }
+    Ok(())
+}
+
+/// A binding that is being deleted takes its Works along. It does not wait for them: one dead member would then
+/// keep a namesake from all the others.
+pub(super) async fn retire(hub: &Hub, key: &TemplateKey, entry: &Entry<StoredBinding>) -> Result<(), ApiError> {
+    let (store, binding) = (hub.bindings.of(entry.key.namespace()), entry.binding.parse()?);
+    let ours = finalizer::binding(binding.is_namespaced());
+    if !binding.metadata.has_finalizer(ours) {
+        return Ok(());
+    }
+    deliver::confirm(hub, entry).await?;
+    deliver::remove_all(hub, key, Some(&binding)).await?;
+    store.lift_finalizer(entry, binding.metadata.finalizers.as_deref().unwrap_or_default(), ours).await
+}
