@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Context;
-use eskadra_runtime::Server;
+use anyhow::{Context, anyhow};
+use eskadra_runtime::{Server, describe};
 use kube::config::{KubeConfigOptions, Kubeconfig};
 
 #[derive(clap::Args)]
@@ -25,6 +25,12 @@ impl HubOptions {
 
 /// Reads a kubeconfig, or looks where kubectl would.
 pub async fn load(path: Option<&Path>, context: Option<&str>) -> anyhow::Result<kube::Config> {
+    // After its first line, a parse error quotes the file, tokens and keys included.
+    let first_line = |error: anyhow::Error| anyhow!("{}", describe(error.as_ref()).lines().next().unwrap_or_default());
+    find(path, context).await.map_err(first_line)
+}
+
+async fn find(path: Option<&Path>, context: Option<&str>) -> anyhow::Result<kube::Config> {
     let options = KubeConfigOptions { context: context.map(str::to_owned), ..KubeConfigOptions::default() };
     Ok(match (path, context) {
         (Some(path), _) => {
