@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Measures writes and memory on a fleet of its own, and fails if a target is missed. See --help.
+# Measures speed, writes and memory on fleets of its own, and fails if a target is missed. See --help.
 set -euo pipefail
 # shellcheck source=hack/lib.sh
 source "$(dirname "$0")/lib.sh"

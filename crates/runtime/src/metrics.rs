@@ -19,6 +19,7 @@ pub struct Metrics {
     pub(crate) reconcile_seconds: HistogramVec,
     pub(crate) queue_depth: IntGaugeVec,
     pub(crate) leader: IntGauge,
+    tasks: IntGauge,
     pub drift_repairs: IntCounter,
     pub clusters: IntGaugeVec,
     pub evictions: IntCounterVec,
@@ -46,6 +47,7 @@ impl Metrics {
             reconcile_seconds: add(&registry, HistogramVec::new(seconds, &["queue"])?)?,
             queue_depth: add(&registry, IntGaugeVec::new(depth, &["queue"])?)?,
             leader: add(&registry, IntGauge::new("leader", "1 while this process runs the controllers.")?)?,
+            tasks: add(&registry, IntGauge::new("tasks", "Asynchronous tasks that are alive.")?)?,
             drift_repairs: counter("drift_repairs_total", "Copies restored after a change in their member.")?,
             clusters: add(&registry, IntGaugeVec::new(clusters, &["ready"])?)?,
             evictions: counters("evictions_total", "Evictions of a workload from a member.", &["reason"])?,
@@ -57,6 +59,8 @@ impl Metrics {
 
     /// The text exposition format.
     pub fn render(&self) -> prometheus::Result<String> {
+        let alive = tokio::runtime::Handle::try_current().map_or(0, |runtime| runtime.metrics().num_alive_tasks());
+        self.tasks.set(alive.try_into().unwrap_or(i64::MAX));
         TextEncoder::new().encode_to_string(&self.registry.gather())
     }
 }

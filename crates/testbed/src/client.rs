@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use anyhow::Context;
+use futures::{AsyncBufReadExt, Stream, StreamExt};
 use http::Method;
 use kube::config::Kubeconfig;
 use serde_json::{Value, json};
@@ -57,6 +58,12 @@ impl Kube {
 
     pub async fn list(&self, path: &str) -> anyhow::Result<Vec<Value>> {
         Ok(serde_json::from_value(self.get(path).await?["items"].take())?)
+    }
+
+    /// The versions that a watch shows, from the present ones on.
+    pub async fn watch(&self, path: &str) -> anyhow::Result<impl Stream<Item = anyhow::Result<Value>> + use<>> {
+        let lines = self.client.request_stream(http::Request::get(path).body(Vec::new())?).await?.lines();
+        Ok(lines.map(|line| Ok(serde_json::from_str::<Value>(&line?)?["object"].take())))
     }
 
     pub async fn post(&self, path: &str, object: &Value) -> anyhow::Result<Value> {

@@ -20,6 +20,8 @@ const SIMULATOR: &str = "simulator";
 pub struct Options {
     pub dir: PathBuf,
     pub members: u8,
+    /// Whether the third member is joined by pull.
+    pub pull: bool,
     /// Whether members run workload controllers and simulated pods.
     pub workloads: bool,
     /// Whether the hub is an ordinary cluster in host mode. Like a managed one, it issues no token for more than a day.
@@ -32,7 +34,15 @@ pub struct Options {
 
 impl Options {
     pub fn new(dir: PathBuf) -> Self {
-        Self { dir, members: 3, workloads: true, host_mode: false, detached: false, eskadra_args: Vec::new() }
+        Self {
+            dir,
+            members: 3,
+            pull: true,
+            workloads: true,
+            host_mode: false,
+            detached: false,
+            eskadra_args: Vec::new(),
+        }
     }
 }
 
@@ -173,7 +183,7 @@ impl Fleet {
 
         let hub = self.kube(HUB).await?;
         for member in self.members() {
-            if member == PULL_MEMBER {
+            if member == PULL_MEMBER && self.options.pull {
                 progress(&format!("Joining {member} by pull, with a join token"));
                 self.start_agent(
                     AGENT_PROCESS,

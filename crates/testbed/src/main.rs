@@ -37,13 +37,9 @@ enum Command {
         #[arg(long)]
         dir: Option<PathBuf>,
     },
-    /// Measure writes and memory under load.
+    /// Measure speed, writes and memory under load, and fail if a target is missed.
     #[command(bin_name = "hack/bench.sh")]
-    Bench {
-        /// How many Deployments.
-        #[arg(long, value_name = "N", default_value_t = 1000, value_parser = clap::value_parser!(u32).range(1..))]
-        deployments: u32,
-    },
+    Bench(bench::Plan),
     /// Fetch the pinned Kubernetes tools, and print their folder.
     Tools,
     /// Play kubelet and scheduler for these clusters.
@@ -98,7 +94,7 @@ async fn run(command: Command) -> anyhow::Result<()> {
                 stopped => println!("Stopped {stopped} processes."),
             },
         },
-        Command::Bench { deployments } => bench::run(deployments).await?,
+        Command::Bench(plan) => bench::run(plan).await?,
         Command::Tools => println!("{}", Tools::pinned(&Source::detect()).await?.bin().display()),
         Command::Simulate { kubeconfigs } => pods::simulate(&kubeconfigs).await?,
     }

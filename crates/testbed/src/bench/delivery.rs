@@ -1,0 +1,69 @@
+//! Delivers Deployments to three push members, edits one, and restarts the hub; between two runs of the floor.
+
+use std::path::Path;
+
+use super::figures::Figures;
+use super::floor;
+use super::load::{self, NAMESPACE};
+use super::probe::{Carrier, Probe};
+use super::rig::Rig;
+use crate::progress;
+
+pub(super) async fn run(dir: &Path, deployments: u32) -> anyhow::Result<Figures> {
+    let rig = Rig::with_push_members(dir, 3).await?;
+    let first = floor::measure(&rig, "floor-before", deployments).await?;
+    rig.start_hub().await?;
+    let before = rig.divide().await?;
+
+    let delivery = rig.deliver(0..deployments).await?;
+    let loaded = rig.settle().await?;
+    let cpu_seconds = rig.usage()?.cpu_seconds;
+    rig.check(deployments, &[1, 2, 3]).await?;
+    let stored = stored_kib(&rig).await?;
+
+    progress("Editing one of them, again and again");
+    let edit = Probe::new(&rig, NAMESPACE, Carrier::Eskadra).await?.median().await?;
+    let (edited, peak_mib) = (rig.settle().await?, rig.usage()?.peak_mib);
+
+    progress("Restarting the hub");
+    rig.stop_hub()?;
+    rig.start_hub().await?;
+    let (restarted, peak_mib) = (rig.settle().await?, rig.usage()?.peak_mib.max(peak_mib));
+    let second = floor::measure(&rig, "floor-after", deployments).await?;
+
+    let (floor, floor_edit) = (first.delivery.midpoint(second.delivery), first.edit.midpoint(second.edit));
+    let (mut figures, count) = (Figures::default(), f64::from(deployments));
+    figures.show("The floor before, seconds", first.delivery);
+    figures.show("The floor after, seconds", second.delivery);
+    figures.show("Seconds until every copy exists", delivery);
+    figures.at_most("  times the floor", delivery / floor, 4.0);
+    figures.show("The floor of an edit, milliseconds", floor_edit * 1000.0);
+    figures.show("Milliseconds until an edit is in every member, median", edit * 1000.0);
+    figures.at_most("  times the floor", edit / floor_edit, 2.5);
+    figures.at_most("Hub writes for each Deployment", loaded.to_hub_since(&before) / count, 12.0);
+    for (what, writes) in &loaded.to_hub {
+        let writes = writes - before.to_hub.get(what).unwrap_or(&0);
+        if writes > 0 {
+            figures.show(&format!("  {what}"), writes as f64 / count);
+        }
+    }
+    figures.at_most("Member writes for each Deployment", loaded.to_members_since(&before) / count, 3.0);
+    figures.show("CPU seconds, from the start until the last status", cpu_seconds);
+    figures.at_most("  times the floor's seconds", cpu_seconds / floor, 1.0);
+    figures.at_most("Peak memory, MiB", peak_mib, 64.0);
+    figures.at_most("Writes caused by a restart", restarted.since(&edited), 0.0);
+    figures.show("KiB of JSON on the hub for each Deployment", stored);
+    Ok(figures)
+}
+
+/// One template with its binding and its Works.
+async fn stored_kib(rig: &Rig) -> anyhow::Result<f64> {
+    let works = rig.fleet.members().into_iter();
+    let works = works.map(|member| format!("/apis/work.karmada.io/v1alpha1/namespaces/karmada-es-{member}/works"));
+    let mut bytes = 0;
+    for path in works.chain([load::deployments_in(NAMESPACE), load::bindings_in(NAMESPACE)]) {
+        let sample = rig.hub.list(&format!("{path}?limit=10")).await?;
+        bytes += sample.iter().map(|object| object.to_string().len()).max().unwrap_or(0);
+    }
+    Ok(bytes as f64 / 1024.0)
+}
