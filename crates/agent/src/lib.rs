@@ -17,7 +17,7 @@ use eskadra_api::cluster::Cluster;
 use eskadra_api::customization::Customization;
 use eskadra_interpreter::Interpreter;
 use eskadra_runtime::records::StoredWork;
-use eskadra_runtime::{Catalog, Server, Store};
+use eskadra_runtime::{Backlog, Catalog, Server, Store};
 use tokio::sync::{Notify, watch};
 
 pub use monitor::report_unusable;
@@ -41,6 +41,8 @@ pub struct HubView {
     pub works: Arc<Store<StoredWork>>,
     pub clusters: Arc<Store<Cluster>>,
     pub customizations: Arc<Store<Customization>>,
+    /// That of the hub's own deliveries, which reports yield to. A pull agent cannot see it.
+    pub backlog: Backlog,
 }
 
 impl HubView {
@@ -60,7 +62,7 @@ struct Link {
     look_again: Notify,
 }
 
-/// Runs the agent of `cluster` until the future is dropped. The hub's stores must be synced.
+/// Runs the agent of `cluster` until the future is dropped. The hub's stores must be synced, but for its Works.
 #[tracing::instrument(name = "agent", level = "error", skip_all, fields(cluster = cluster))]
 pub async fn run(cluster: &str, member: Server, hub: HubView, probing: Probing) {
     let cluster = ObjectKey::cluster_scoped(cluster);

@@ -36,7 +36,7 @@ impl Options {
         (server, lease): (&Server, ObjectKey),
         readiness: &Readiness,
         prepare: impl Future,
-        mut work: impl FnMut() -> F,
+        mut work: impl FnMut(Option<String>) -> F,
     ) -> anyhow::Result<()> {
         let stop = stop_signal()?;
         let _endpoints = self.serve(readiness.clone()).await?;
@@ -45,7 +45,7 @@ impl Options {
         tracing::info!(version = env!("CARGO_PKG_VERSION"), "starting");
         let controllers = async {
             prepare.await;
-            if self.leader_elect { election.lead(readiness, work).await } else { as_leader(work()).await }
+            if self.leader_elect { election.lead(readiness, work).await } else { as_leader(work(None)).await }
         };
         tokio::select! {
             () = stop => {}

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use eskadra_api::GroupKind;
 use eskadra_api::keys::FIELD_MANAGER;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::{fields, items};
@@ -13,7 +14,7 @@ pub(crate) const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-config
 const MAX_DEFAULTED: usize = 64;
 
 /// What is worth keeping of an object's `managedFields`.
-#[derive(Clone, Debug, Default, PartialEq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Hash, Deserialize, Serialize)]
 pub struct Origins {
     /// JSON pointers to addresses and ports that the hub allocated. Each member must allocate its own.
     pub allocated: Vec<String>,

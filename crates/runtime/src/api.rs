@@ -5,8 +5,12 @@ use std::time::Duration;
 
 use eskadra_api::keys::FIELD_MANAGER;
 use eskadra_api::{ApiKind, MetaExt, ObjectKey, TemplateKey, kinds};
-use http::Method;
+use futures::StreamExt;
+use futures::future::OptionFuture;
 use http::header::{ACCEPT, CONTENT_TYPE};
+use http::{Method, StatusCode};
+use kube::api::{ListParams, WatchEvent, WatchParams};
+use kube::core::Status;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -14,6 +18,7 @@ use serde_json::{Value, json};
 use tokio::sync::watch;
 
 use crate::metrics::METRICS;
+use crate::throttle::{Throttle, pause_asked_by};
 use crate::{ApiError, RawObject, Token};
 
 pub(crate) const DEADLINE: Duration = Duration::from_secs(30);
@@ -29,6 +34,7 @@ pub struct Server {
     /// `hub`, `member` or `host`, for metrics and logs.
     pub(crate) role: &'static str,
     deadline: Duration,
+    throttle: Option<Arc<Throttle>>,
 }
 
 impl Server {
@@ -46,7 +52,12 @@ impl Server {
     }
 
     fn new(config: kube::Config, role: &'static str) -> Result<Self, kube::Error> {
-        Ok(Self { client: Arc::new(watch::Sender::new(client(config)?)), role, deadline: DEADLINE })
+        Ok(Self {
+            client: Arc::new(watch::Sender::new(client(config)?)),
+            role,
+            deadline: DEADLINE,
+            throttle: Some(Arc::default()),
+        })
     }
 
     /// Goes on with renewed credentials, in every clone and every watch.
@@ -71,10 +82,10 @@ impl Server {
         Ok(Token::new(reply["status"]["token"].as_str().unwrap_or_default()))
     }
 
-    /// The same connections, with another deadline on each call.
+    /// The same connections, for calls that are few and must be answered in time: they wait for no others.
     #[must_use]
     pub fn with_deadline(&self, deadline: Duration) -> Self {
-        Self { deadline, ..self.clone() }
+        Self { deadline, throttle: None, ..self.clone() }
     }
 
     pub fn api(&self, kind: &ApiKind) -> Api {
@@ -94,12 +105,12 @@ impl Server {
     async fn send(&self, request: http::request::Builder, body: Vec<u8>) -> Result<String, ApiError> {
         let request = request.body(body).map_err(kube::Error::HttpError)?;
         let method = request.method().clone();
-        // Not `Client::request`, which logs the body of a reply that it cannot parse.
-        let client = self.client.borrow().clone();
-        let result = match tokio::time::timeout(self.deadline, client.request_text(request)).await {
-            Ok(reply) => reply.map_err(ApiError::from),
-            Err(_) => Err(ApiError::TimedOut(self.deadline)),
-        };
+        let _place = OptionFuture::from(self.throttle.as_ref().map(|own| own.calls.acquire())).await;
+        let reply = tokio::time::timeout(self.deadline, self.exchange(request)).await;
+        let reply = reply.unwrap_or(Err(ApiError::TimedOut(self.deadline)));
+        let overload = reply.as_ref().ok().filter(|reply| reply.status() == StatusCode::TOO_MANY_REQUESTS);
+        let pause = overload.filter(|_| self.throttle.is_some()).map(|reply| pause_asked_by(reply.headers()));
+        let result = reply.and_then(text_or_refusal);
         let outcome = match &result {
             Ok(_) => "ok",
             Err(error) if error.is_not_found() => "not_found",
@@ -108,8 +119,27 @@ impl Server {
             Err(_) => "refused",
         };
         METRICS.requests.with_label_values(&[self.role, method.as_str(), outcome]).inc();
+        OptionFuture::from(pause.map(tokio::time::sleep)).await;
         result
     }
+
+    /// Not `Client::request`, which drops the headers, and logs the body of a reply that it cannot parse.
+    async fn exchange(&self, request: http::Request<Vec<u8>>) -> Result<http::Response<Vec<u8>>, ApiError> {
+        let client = self.client.borrow().clone();
+        let (head, body) = client.send(request.map(Into::into)).await?.into_parts();
+        Ok(http::Response::from_parts(head, body.collect_bytes().await?.into()))
+    }
+}
+
+fn text_or_refusal(reply: http::Response<Vec<u8>>) -> Result<String, ApiError> {
+    let code = reply.status();
+    let text = String::from_utf8(reply.into_body()).map_err(kube::Error::FromUtf8)?;
+    if !code.is_client_error() && !code.is_server_error() {
+        return Ok(text);
+    }
+    // Flow control and proxies answer in plain text.
+    let status = serde_json::from_str(&text).unwrap_or_else(|_| Status::failure(text.trim(), "Unknown"));
+    Err(ApiError::Refused(status.with_code(code.as_u16()).boxed()))
 }
 
 fn client(mut config: kube::Config) -> Result<kube::Client, kube::Error> {
@@ -162,6 +192,26 @@ impl Api {
         }
     }
 
+    /// Names each object that is edited after `version`, or from now on if the server cannot go back that far. It may
+    /// miss some, and gives up at an error, so it serves for hints only.
+    pub async fn hint_at_edits(&self, version: Option<&str>, hint: impl Fn(ObjectKey)) -> Result<(), ApiError> {
+        let api = kube::Api::<RawObject>::all_with(self.server.client.borrow().clone(), &self.kind);
+        for start in version.map(Some).into_iter().chain([None]) {
+            let start = match start {
+                Some(version) => version.to_owned(),
+                None => api.list(&ListParams::default().limit(1)).await?.metadata.resource_version.unwrap_or_default(),
+            };
+            let Ok(events) = api.watch(&WatchParams::default(), &start).await else { continue };
+            let mut events = std::pin::pin!(events);
+            while let Some(Ok(event)) = events.next().await {
+                if let WatchEvent::Modified(object) = event {
+                    hint(object.identity.key());
+                }
+            }
+        }
+        Ok(())
+    }
+
     /// Every object of the kind, in one namespace or all.
     pub async fn list_as<T: DeserializeOwned>(&self, namespace: Option<&str>) -> Result<Vec<T>, ApiError> {
         let mut objects = Vec::new();
@@ -208,6 +258,7 @@ impl Api {
             {"op": "replace", "path": "/metadata/resourceVersion", "value": version},
             {"op": "add", "path": "/status", "value": serde_json::to_value(status)?},
         ]);
+        let _place = OptionFuture::from(self.server.throttle.as_ref().map(|own| own.status_writes.acquire())).await;
         self.write(Method::PATCH, self.object_path(key)? + "/status", "", "application/json-patch+json", &patch).await
     }
 

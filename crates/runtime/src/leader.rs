@@ -34,14 +34,21 @@ impl Election {
     }
 
     /// Runs `work` whenever this process leads, and drops it the moment that is in doubt. Never returns.
-    pub async fn lead<F: Future<Output = ()>>(&mut self, readiness: &Readiness, mut work: impl FnMut() -> F) {
+    ///
+    /// `work` is told the version at which the last leader left the Lease.
+    pub async fn lead<F: Future<Output = ()>>(
+        &mut self,
+        readiness: &Readiness,
+        mut work: impl FnMut(Option<String>) -> F,
+    ) {
         loop {
             let acquired_at = self.acquire(readiness).await;
+            let inherited = self.observed.as_ref().and_then(|(version, _)| version.clone());
             tracing::info!(identity = self.identity, "leading");
             tokio::select! {
                 biased;
                 () = self.hold(acquired_at) => {}
-                () = as_leader(work()) => {}
+                () = as_leader(work(inherited)) => {}
             }
             readiness.blocked("lost the Lease; the controllers are stopped until it is won again".to_owned());
         }

@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::fmt::Display;
 use std::hash::Hash;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -16,8 +17,10 @@ use crate::metrics::METRICS;
 
 const FIRST_RETRY: Duration = Duration::from_millis(50);
 const LAST_RETRY: Duration = Duration::from_secs(30);
-/// One turn in this many goes to each of the lower priorities, so that steady churn cannot starve them.
+/// One turn in this many goes to each of the two lowest priorities, so that steady churn cannot starve them.
 const FAIR_SHARE: u64 = 32;
+/// The least time between two status turns of a queue that yields to a [`Backlog`].
+const TRICKLE: Duration = Duration::from_millis(500);
 /// Lost races and short waits heal by themselves, so a key is worth a warning only after about half a minute.
 const WARN_AFTER: u32 = 10;
 
@@ -26,6 +29,8 @@ const WARN_AFTER: u32 = 10;
 pub enum Priority {
     /// Someone just changed it.
     Change,
+    /// It has just appeared. New objects come in bursts, which an edit should not have to sit out.
+    New,
     /// It may need work: it was listed, it failed before, or something that many keys share has changed.
     Resync,
     /// There is only something to report.
@@ -34,19 +39,29 @@ pub enum Priority {
 
 impl Priority {
     pub fn of<T>(change: &crate::Change<T>) -> Self {
-        if change.listed { Self::Resync } else { Self::Change }
+        match change.old {
+            _ if change.listed => Self::Resync,
+            None => Self::New,
+            Some(_) => Self::Change,
+        }
     }
 }
+
+/// Whether a queue has more to deliver than it can start on.
+#[derive(Clone, Default)]
+pub struct Backlog(Arc<AtomicBool>);
 
 pub struct Queue<K> {
     name: &'static str,
     state: Mutex<State<K>>,
     wake: Notify,
+    backlog: Backlog,
+    yields_to: Backlog,
 }
 
 struct State<K> {
     /// By priority. A key that was promoted also stays in its old lane, where `waiting` tells that it is stale.
-    lanes: [VecDeque<K>; 3],
+    lanes: [VecDeque<K>; 4],
     waiting: HashMap<K, Priority>,
     /// Keys in their turn, with the priority of the next one if they were added meanwhile.
     running: HashMap<K, Option<Priority>>,
@@ -58,6 +73,11 @@ struct State<K> {
 
 impl<K: Clone + Ord + Hash + Display + Send + Sync + 'static> Queue<K> {
     pub fn new(name: &'static str) -> Arc<Self> {
+        Self::yielding_to(name, Backlog::default())
+    }
+
+    /// Its status turns slow to a trickle while another queue, which writes to the same server, has a backlog.
+    pub fn yielding_to(name: &'static str, yields_to: Backlog) -> Arc<Self> {
         let state = State {
             lanes: Default::default(),
             waiting: HashMap::new(),
@@ -67,7 +87,11 @@ impl<K: Clone + Ord + Hash + Display + Send + Sync + 'static> Queue<K> {
             failures: HashMap::new(),
             turns: 0,
         };
-        Arc::new(Self { name, state: Mutex::new(state), wake: Notify::new() })
+        Arc::new(Self { name, state: Mutex::new(state), wake: Notify::new(), backlog: Backlog::default(), yields_to })
+    }
+
+    pub fn backlog(&self) -> Backlog {
+        self.backlog.clone()
     }
 
     /// Asks for a turn. Requests for a key that is already waiting merge into the most urgent of them.
@@ -97,18 +121,26 @@ impl<K: Clone + Ord + Hash + Display + Send + Sync + 'static> Queue<K> {
         let mut turns = JoinSet::new();
         let mut in_turn = HashMap::new();
         let mut depth = Depth { gauge: METRICS.queue_depth.with_label_values(&[self.name]), reported: 0 };
+        let mut trickles_at = Instant::now();
         loop {
             let next_timer = {
-                let mut state = self.state.lock();
-                state.fire_timers(Instant::now());
-                while turns.len() < concurrency
-                    && let Some((key, priority)) = state.pop()
+                let (mut state, now) = (self.state.lock(), Instant::now());
+                state.fire_timers(now);
+                let is_yielding = self.yields_to.0.load(Ordering::Relaxed);
+                while let Some(least) = least_admitted(turns.len(), concurrency, is_yielding && now < trickles_at)
+                    && let Some((key, priority)) = state.pop(least)
                 {
+                    if priority == Priority::Status {
+                        trickles_at = now + TRICKLE;
+                    }
                     let task = turns.spawn(reconcile(key.clone(), priority).in_current_span());
-                    in_turn.insert(task.id(), (key, priority, Instant::now()));
+                    in_turn.insert(task.id(), (key, priority, now));
                 }
+                let [deliveries @ .., statuses] = state.lanes.each_ref().map(VecDeque::len);
+                self.backlog.0.store(deliveries.iter().sum::<usize>() >= concurrency, Ordering::Relaxed);
                 depth.report(state.waiting.len());
-                state.timers.first().map(|(at, ..)| *at)
+                let trickle = (statuses > 0 && now < trickles_at).then_some(trickles_at);
+                state.timers.first().map(|(at, ..)| *at).into_iter().chain(trickle).min()
             };
             let (id, result) = tokio::select! {
                 () = self.wake.notified() => continue,
@@ -134,6 +166,16 @@ impl<K: Clone + Ord + Hash + Display + Send + Sync + 'static> Queue<K> {
             Err(error) => tracing::debug!(queue = self.name, %key, error, "will retry"),
             Ok(()) => {}
         }
+    }
+}
+
+/// The lowest priority that may start a turn now. A quarter of the places is kept for changes.
+fn least_admitted(running: usize, concurrency: usize, holds_status: bool) -> Option<Priority> {
+    match concurrency.saturating_sub(running) {
+        0 => None,
+        free if free <= concurrency / 4 => Some(Priority::Change),
+        _ if holds_status => Some(Priority::Resync),
+        _ => Some(Priority::Status),
     }
 }
 
@@ -165,19 +207,21 @@ impl<K: Clone + Ord + Hash> State<K> {
         }
     }
 
-    fn pop(&mut self) -> Option<(K, Priority)> {
-        use Priority::{Change, Resync, Status};
-        let order = match (self.turns + 1) % FAIR_SHARE {
-            0 => [Status, Change, Resync],
-            turn if turn == FAIR_SHARE / 2 => [Resync, Change, Status],
-            _ => [Change, Resync, Status],
+    fn pop(&mut self, least: Priority) -> Option<(K, Priority)> {
+        use Priority::{Change, New, Resync, Status};
+        let favoured = match (self.turns + 1) % FAIR_SHARE {
+            0 => Status,
+            turn if turn == FAIR_SHARE / 2 => Resync,
+            turn if turn % 4 == 3 => New,
+            _ => Change,
         };
-        for priority in order {
+        for priority in [favoured, Change, New, Resync, Status].into_iter().filter(|priority| *priority <= least) {
             while let Some(key) = self.lanes[priority as usize].pop_front() {
                 if self.waiting.get(&key) == Some(&priority) {
                     self.waiting.remove(&key);
                     self.running.insert(key.clone(), None);
-                    self.turns += 1;
+                    // A place that is kept for changes does not use up another priority's share.
+                    self.turns += u64::from(least > Change);
                     return Some((key, priority));
                 }
             }
@@ -223,17 +267,17 @@ impl Drop for Depth {
 
 #[cfg(test)]
 mod tests {
-    use super::Priority::{Change, Resync, Status};
+    use super::Priority::{Change, New, Resync, Status};
     use super::*;
 
     #[test]
     fn requests_merge_and_the_most_urgent_goes_first() {
         let queue = Queue::new("test");
-        for (key, priority) in [(1, Status), (2, Resync), (3, Status), (3, Change), (3, Resync)] {
+        for (key, priority) in [(1, Status), (2, Resync), (3, Status), (3, Change), (3, Resync), (4, New)] {
             queue.add(key, priority);
         }
-        let turns: Vec<_> = std::iter::from_fn(|| queue.state.lock().pop()).collect();
-        assert_eq!(turns, [(3, Change), (2, Resync), (1, Status)]);
+        let turns: Vec<_> = std::iter::from_fn(|| queue.state.lock().pop(Status)).collect();
+        assert_eq!(turns, [(3, Change), (4, New), (2, Resync), (1, Status)]);
     }
 
     #[test]
@@ -241,12 +285,12 @@ mod tests {
         let queue = Queue::new("test");
         let mut state = queue.state.lock();
         state.add(1, Status);
-        assert_eq!(state.pop(), Some((1, Status)));
+        assert_eq!(state.pop(Status), Some((1, Status)));
         state.add(1, Change);
         state.add(1, Status);
-        assert_eq!(state.pop(), None);
+        assert_eq!(state.pop(Status), None);
         state.finish(&1, Status, true, Instant::now());
-        assert_eq!((state.pop(), state.pop()), (Some((1, Change)), None));
+        assert_eq!((state.pop(Status), state.pop(Status)), (Some((1, Change)), None));
     }
 
     #[test]
@@ -254,8 +298,22 @@ mod tests {
         let queue = Queue::new("test");
         queue.add(0, Status);
         (1..1000).for_each(|key| queue.add(key, Change));
-        let position = std::iter::from_fn(|| queue.state.lock().pop()).position(|(key, _)| key == 0);
+        let position = std::iter::from_fn(|| queue.state.lock().pop(Status)).position(|(key, _)| key == 0);
         assert_eq!(position, Some(FAIR_SHARE as usize - 1));
+    }
+
+    #[test]
+    fn a_burst_leaves_places_for_changes_and_a_backlog_holds_status() {
+        let admitted = |holds_status| [0, 5, 6, 7, 8].map(|running| least_admitted(running, 8, holds_status));
+        assert_eq!(admitted(false), [Some(Status), Some(Status), Some(Change), Some(Change), None]);
+        assert_eq!(admitted(true), [Some(Resync), Some(Resync), Some(Change), Some(Change), None]);
+        assert_eq!(least_admitted(0, 1, false), Some(Status));
+
+        let queue = Queue::new("test");
+        queue.add(1, Status);
+        queue.add(2, New);
+        let mut state = queue.state.lock();
+        assert_eq!([Change, Resync, Resync].map(|least| state.pop(least)), [None, Some((2, New)), None]);
     }
 
     #[test]
@@ -265,7 +323,7 @@ mod tests {
         state.add_at(1, Status, now + Duration::from_secs(1));
         state.add_at(1, Status, now + Duration::from_secs(2));
         state.fire_timers(now + Duration::from_secs(1));
-        assert_eq!((state.pop(), state.timers.len()), (Some((1, Status)), 0));
+        assert_eq!((state.pop(Status), state.timers.len()), (Some((1, Status)), 0));
     }
 
     #[test]

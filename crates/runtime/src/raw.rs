@@ -83,7 +83,7 @@ impl kube::Resource for RawObject {
     }
 }
 
-/// A `T` at rest.
+/// A small `T` at rest. See [`Packed`](crate::Packed) for whole objects.
 #[derive(PartialEq)]
 pub struct Compact<T> {
     json: Box<str>,

@@ -1,4 +1,4 @@
-//! How Eskadra's own kinds are cached. Those that come by the thousand are kept as text, beside what is indexed.
+//! How Eskadra's own kinds are cached. Those that come by the thousand are kept packed, beside what is indexed.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
@@ -14,10 +14,10 @@ use eskadra_api::rebalancer::Rebalancer;
 use eskadra_api::selector::{Reach, ResourceSelector};
 use eskadra_api::taint_policy::TaintPolicy;
 use eskadra_api::work::{self, Work};
-use eskadra_api::{ApiKind, MetaExt, Object, ObjectMeta, StringMap, TemplateKey, names};
+use eskadra_api::{ApiKind, MetaExt, Object, ObjectKey, ObjectMeta, StringMap, TemplateKey, names};
 use serde::de::DeserializeOwned;
 
-use crate::{Cached, Compact, Entry, RawObject, Store};
+use crate::{Cached, Entry, Packed, RawObject, Store};
 
 type Result<T> = std::result::Result<T, serde_json::Error>;
 
@@ -51,7 +51,7 @@ fn intent(metadata: &ObjectMeta) -> u64 {
 }
 
 pub struct StoredWork {
-    pub work: Compact<Work>,
+    pub work: Packed<Work>,
     pub template: Option<TemplateKey>,
     pub intent: u64,
     /// The agent has said how this generation fared.
@@ -140,15 +140,16 @@ impl Cached for StoredWork {
         let work: Work = parse(object)?;
         let awaited = if work.metadata.deletion_timestamp.is_some() { work::REMOVED } else { work::APPLIED };
         let scales = work.metadata.annotation(annotation::SCALES).filter(|_| !work.metadata.is_deleting());
+        let template = work.cluster().and(work.template());
         Ok(Self {
-            template: work.cluster().and(work.template()),
             intent: intent(&work.metadata),
             has_finalizer: work.metadata.has_finalizer(finalizer::WORK),
             reported: work.current(awaited).is_some(),
             has_failed: work.current(work::APPLIED).is_some_and(|own| !own.is_true() && own.reason != work::SUSPENDED),
             needs: Needs::of(&work),
             scales: scales.and_then(TemplateKey::decode).map(Box::new),
-            work: Compact::new(&work)?,
+            work: Packed::new(&work, (template.as_ref().map(|own| &own.kind), work.status.conditions.is_empty()))?,
+            template,
         })
     }
 
@@ -166,28 +167,57 @@ impl Cached for StoredWork {
 }
 
 pub struct StoredBinding {
-    pub binding: Compact<Binding>,
+    pub binding: Packed<Binding>,
     pub template: Option<TemplateKey>,
     pub intent: u64,
-    /// Workloads take it along.
-    pub is_needed: bool,
+    /// The names of the bindings of the workloads that take it along.
+    needed_by: Box<[String]>,
+    namespace: Option<String>,
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum BindingIndex {
+    Template(TemplateKey),
+    NeededBy(ObjectKey),
+}
+
+impl StoredBinding {
+    /// The bindings of the workloads that take it along.
+    pub fn workloads(&self) -> impl Iterator<Item = ObjectKey> {
+        self.needed_by.iter().map(|name| ObjectKey::new(self.namespace.as_deref(), name))
+    }
+}
+
+impl Store<StoredBinding> {
+    /// Should someone make a second binding for a template, the first by name counts.
+    pub fn of_template(&self, template: &TemplateKey) -> Option<Arc<Entry<StoredBinding>>> {
+        self.lookup(&BindingIndex::Template(template.clone())).into_iter().next()
+    }
+
+    /// The bindings of a workload's dependencies and companions.
+    pub fn needed_by(&self, workload: &ObjectKey) -> Vec<Arc<Entry<StoredBinding>>> {
+        self.lookup(&BindingIndex::NeededBy(workload.clone()))
+    }
 }
 
 impl Cached for StoredBinding {
-    type Index = TemplateKey;
+    type Index = BindingIndex;
 
     fn read(_: &ApiKind, object: &RawObject) -> Result<Self> {
         let binding: Binding = parse(object)?;
+        let needed_by: Box<[String]> = binding.spec.required_by.iter().map(|own| own.name.clone()).collect();
         Ok(Self {
             template: binding.template(),
             intent: intent(&binding.metadata),
-            is_needed: !binding.spec.required_by.is_empty(),
-            binding: Compact::new(&binding)?,
+            namespace: binding.metadata.namespace.clone().filter(|_| !needed_by.is_empty()),
+            needed_by,
+            binding: Packed::new(&binding, (&binding.spec.resource.kind, binding.status.conditions.is_empty()))?,
         })
     }
 
-    fn indexes(&self) -> Vec<TemplateKey> {
-        self.template.iter().cloned().collect()
+    fn indexes(&self) -> Vec<BindingIndex> {
+        let own = self.template.clone().map(BindingIndex::Template);
+        own.into_iter().chain(self.workloads().map(BindingIndex::NeededBy)).collect()
     }
 }
 

@@ -55,11 +55,17 @@ pub(super) fn locate(manifest: &Value, kind: &ApiKind) -> Result<ObjectKey, Prob
 }
 
 impl Courier {
-    pub(super) async fn apply(&self, work: &Work, manifest: &Value, receipt: &mut Option<Receipt>) -> Outcome {
+    pub(super) async fn apply(
+        &self,
+        (work, manifest): (&Work, &Value),
+        receipt: &mut Option<Receipt>,
+        priority: Priority,
+    ) -> Outcome {
         let mut outcome = Outcome::default();
         let text = |field: &str| manifest[field].as_str().unwrap_or_default();
         let interpreter = self.link.hub.interpreter(text("apiVersion"), text("kind"));
-        outcome.problem = self.try_to_apply((work, manifest), &interpreter, receipt, &mut outcome).await.err();
+        outcome.problem =
+            self.try_to_apply((work, manifest), priority, &interpreter, receipt, &mut outcome).await.err();
         if let Some(seen) = outcome.copy.as_mut().filter(|_| interpreter.observes_by_script() && !outcome.has_ended) {
             match self.judge_by_script(&interpreter, seen).await {
                 Ok(failure) => outcome.script_failure = failure,
@@ -72,6 +78,7 @@ impl Courier {
     async fn try_to_apply(
         &self,
         (work, manifest): (&Work, &Value),
+        priority: Priority,
         interpreter: &Interpreter,
         receipt: &mut Option<Receipt>,
         outcome: &mut Outcome,
@@ -79,7 +86,7 @@ impl Courier {
         let kind = self.served(manifest)?;
         let group_kind = kind.group_kind();
         let key = locate(manifest, &kind)?;
-        let store = self.copies.of(&kind).await;
+        let store = self.copies.of(&kind, priority).await;
         let found = self.look(&store, &key).await?;
         if found.is_none()
             && let Some(last) = self.ended(work, &kind, &key)
@@ -179,7 +186,9 @@ impl Courier {
 
     /// Another Work that exists and has applied this copy. Two Works must not fight over one object.
     pub(super) fn other_owner(&self, copy: &Copy, work: &Work) -> Option<String> {
-        copy.work.clone().filter(|name| name != work.name() && self.work(name).is_some())
+        copy.work
+            .clone()
+            .filter(|name| name != work.name() && (self.work(name).is_some() || !self.link.hub.works.is_synced()))
     }
 
     /// Slows repairs down when something in the member undoes each one.

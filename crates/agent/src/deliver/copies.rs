@@ -45,14 +45,15 @@ impl Copies {
         self.ended.lock().remove(work);
     }
 
-    pub(super) async fn of(&self, kind: &ApiKind) -> Arc<Store<Copy>> {
+    /// A delivery does not wait for the first list, which is long in a large member.
+    pub(super) async fn of(&self, kind: &ApiKind, priority: Priority) -> Arc<Store<Copy>> {
         let store = {
             let mut watches = self.watches.lock();
             let watch = watches.entry(kind.clone()).or_insert_with(|| self.start(kind));
             watch.used = true;
             watch.store.clone()
         };
-        if !store.is_synced() {
+        if priority >= Priority::Resync && !store.is_synced() {
             let _ = tokio::time::timeout(SYNC_PATIENCE, store.synced_or_failing()).await;
         }
         store

@@ -4,6 +4,7 @@ mod apply;
 mod copies;
 mod copy;
 mod occupants;
+mod pace;
 mod remove;
 mod report;
 mod sighting;
@@ -13,19 +14,20 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use eskadra_api::work::Work;
+use eskadra_api::work::{Work, WorkStatus};
 use eskadra_api::{ObjectKey, TemplateKey, kinds, names};
 use eskadra_runtime::records::StoredWork;
 use eskadra_runtime::{ApiError, Catalog, Entry, Priority, Queue};
 use parking_lot::Mutex;
-use tokio::time::interval;
+use tokio::time::{Instant, interval};
 
 use self::apply::{Outcome, Receipt};
 use self::copies::Copies;
+use self::pace::Pace;
 use crate::Link;
 
 /// Calls in flight to one member.
-const CONCURRENCY: usize = 8;
+const CONCURRENCY: usize = 12;
 /// How long news of a copy is gathered before it is written to the hub.
 const STATUS_DELAY: Duration = Duration::from_millis(250);
 /// A namespace or a CRD often arrives just after the objects that need it, which is not worth a failure report.
@@ -92,6 +94,8 @@ struct Courier {
     copies: Copies,
     /// What was last applied for each manifest of each Work. It runs ahead of the Work's status, which is coalesced.
     receipts: Mutex<HashMap<String, Vec<Option<Receipt>>>>,
+    /// For the Works whose copies have reported mere progress.
+    paces: Mutex<HashMap<String, Pace>>,
 }
 
 /// Delivers for as long as the monitor vouches for the member.
@@ -107,11 +111,12 @@ pub(crate) async fn run(link: &Arc<Link>) {
 
 async fn serve(link: &Arc<Link>) {
     let mut catalog = link.catalog.subscribe();
-    let queue = Queue::new("agent");
+    let queue = Queue::yielding_to("agent", link.hub.backlog.clone());
     let courier = Arc::new(Courier {
         namespace: names::execution_namespace(&link.cluster.name),
         copies: Copies::new(link.member.clone(), link.hub.clone(), queue.clone()),
         receipts: Mutex::default(),
+        paces: Mutex::default(),
         queue: queue.clone(),
         link: link.clone(),
     });
@@ -127,15 +132,19 @@ async fn serve(link: &Arc<Link>) {
             listener.wake(|template| change.versions().any(|own| own.spec.target.kind == template.kind.kind));
         }
     });
-    courier.wake(|_| true);
 
     let housekeeping = async {
+        link.hub.works.synced().await;
+        courier.wake(|_| true);
         let (mut poll, mut tidy) = (interval(POLL_PERIOD), interval(TIDY_PERIOD));
         loop {
             tokio::select! {
                 _ = catalog.changed() => queue.retry_failed(),
                 _ = poll.tick() => courier.copies.poll_unwatched(),
-                _ = tidy.tick() => courier.copies.stop_idle_watches(),
+                _ = tidy.tick() => {
+                    courier.copies.stop_idle_watches();
+                    courier.paces.lock().retain(|_, pace| !pace.has_lapsed(Instant::now()));
+                }
             }
         }
     };
@@ -147,7 +156,13 @@ async fn serve(link: &Arc<Link>) {
 
 impl Courier {
     async fn turn(self: Arc<Self>, name: String, priority: Priority) -> Result<(), Problem> {
-        let Some(entry) = self.work(&name) else {
+        let entry = self.work(&name);
+        // Until all Works are known only fresh edits go out. Everything has a turn after that.
+        let is_edit = priority != Priority::Resync && entry.as_ref().is_some_and(|entry| !entry.deleting);
+        if !is_edit && !self.link.hub.works.is_synced() {
+            return Ok(());
+        }
+        let Some(entry) = entry else {
             self.receipts.lock().remove(&name);
             self.copies.forget(&name);
             return Ok(());
@@ -161,6 +176,9 @@ impl Courier {
             && entry.seen_at.elapsed() < DEPENDENCY_PATIENCE
             && !work.prerequisites().iter().all(|key| self.has_had_its_turn(key))
         {
+            for awaited in work.prerequisites().iter().filter_map(|key| self.work_for(key)) {
+                self.queue.add(awaited.key.name.clone(), Priority::Change);
+            }
             self.queue.add_after(work.name().to_owned(), Priority::Change, DEPENDENCY_POLL);
             return Ok(());
         }
@@ -168,7 +186,7 @@ impl Courier {
         receipts.resize(work.manifests().len(), None);
         let mut outcomes: Vec<Outcome> = Vec::new();
         for (manifest, receipt) in work.manifests().iter().zip(&mut receipts) {
-            outcomes.push(self.apply(work, manifest, receipt).await);
+            outcomes.push(self.apply((work, manifest), receipt, priority).await);
         }
         let status = report::delivered(work, &outcomes, &receipts, &eskadra_api::now());
         self.receipts.lock().insert(work.name().to_owned(), receipts);
@@ -184,11 +202,28 @@ impl Courier {
                 _ => true,
             };
         if is_news && (priority == Priority::Status || problem.is_some()) {
-            self.link.hub.works.write_status(entry, &status).await?;
+            self.report(entry, &work.status, &status).await?;
         } else if is_news {
             self.queue.add_after(work.name().to_owned(), Priority::Status, STATUS_DELAY);
         }
         problem.filter(|problem| !matches!(problem, Problem::Suspended)).map_or(Ok(()), Err)
+    }
+
+    async fn report(&self, entry: &Entry<StoredWork>, old: &WorkStatus, new: &WorkStatus) -> Result<(), ApiError> {
+        let (name, now, is_progress) = (&entry.key.name, Instant::now(), pace::is_mere_progress(old, new));
+        let pace = self.paces.lock().get(name).copied().filter(|_| is_progress);
+        if let Some(wait) = pace.and_then(|pace| pace.wait(now)) {
+            self.queue.add_after(name.clone(), Priority::Status, wait);
+            return Ok(());
+        }
+        self.link.hub.works.write_status(entry, new).await?;
+        let mut paces = self.paces.lock();
+        if is_progress {
+            paces.insert(name.clone(), Pace::after(pace, now))
+        } else {
+            paces.remove(name)
+        };
+        Ok(())
     }
 
     fn work(&self, name: &str) -> Option<Arc<Entry<StoredWork>>> {

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use eskadra_api::cluster::Cluster;
 use eskadra_api::{ObjectKey, kinds, names};
-use eskadra_runtime::{Readiness, Scope, Server, Store, hub_record};
+use eskadra_runtime::{Backlog, Readiness, Scope, Server, Store, hub_record};
 use parking_lot::Mutex;
 use tokio::time::sleep;
 
@@ -42,7 +42,14 @@ impl Agent<'_> {
             };
             let (works, clusters) = (Store::new(hub, &kinds::WORK), Store::new(hub, &kinds::CLUSTER));
             let customizations = Store::new(hub, &kinds::CUSTOMIZATION);
-            let view = HubView { id: id.as_str().into(), cluster_id: None, works, clusters, customizations };
+            let view = HubView {
+                id: id.as_str().into(),
+                cluster_id: None,
+                works,
+                clusters,
+                customizations,
+                backlog: Backlog::default(),
+            };
             let _watches = [
                 view.customizations.follow(Scope::default()),
                 view.works.follow(Scope { namespace: Some(names::execution_namespace(cluster)), ..Scope::default() }),

@@ -63,11 +63,11 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     };
     match options.enrolment(&own)? {
         Some(enrolment) => {
-            options.daemon.run((&member, own), &readiness, async {}, || run_enrolled(&agent, &enrolment)).await
+            options.daemon.run((&member, own), &readiness, async {}, |_| run_enrolled(&agent, &enrolment)).await
         }
         None => {
             let hub = options.hub.connect().await?;
-            options.daemon.run((&member, own), &readiness, async {}, || agent.run(&hub)).await
+            options.daemon.run((&member, own), &readiness, async {}, |_| agent.run(&hub)).await
         }
     }
 }

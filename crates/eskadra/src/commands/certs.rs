@@ -59,7 +59,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
         }
         tokio::time::sleep(if result.is_ok() { PERIOD } else { RETRY }).await;
     };
-    options.daemon.run((&keeper.host, keeper.key("certs")), &readiness, async {}, keep).await
+    options.daemon.run((&keeper.host, keeper.key("certs")), &readiness, async {}, |_| keep()).await
 }
 
 struct Keeper<'a> {

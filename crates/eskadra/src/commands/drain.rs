@@ -101,7 +101,7 @@ impl Census<'_> {
         let (is_first_look, mut moved) = (self.objects.is_empty(), Vec::new());
         ensure!(is_drained || is_first_look, "{} was uncordoned meanwhile, so the drain is over", self.name);
         for key in keys {
-            let binding = self.bindings.of(key.object.namespace()).lookup(&key).into_iter().next();
+            let binding = self.bindings.of(key.object.namespace()).of_template(&key);
             let binding = binding.map(|entry| entry.binding.parse()).transpose()?;
             let now =
                 progress(&key.kind, &Site { cluster: &cluster, work: works.get(&key), lack: None }, binding.as_ref());

@@ -63,7 +63,8 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
         namespaces: options.skipped_propagating_namespaces.clone(),
         apis: options.skipped_propagating_apis.clone(),
     };
-    let controllers = || hub::run(&server, options.probing.get(), skips.clone(), options.failover(), &readiness);
+    let controllers =
+        |since| hub::run(&server, since, options.probing.get(), skips.clone(), options.failover(), &readiness);
     tokio::select! {
         result = options.daemon.run((&server, hub_record::key()), &readiness, set_up, controllers) => result,
         () = follow_certificates => Ok(()),

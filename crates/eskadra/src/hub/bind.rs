@@ -193,7 +193,7 @@ impl Pass<'_> {
     }
 
     /// Brings the binding in line with the policy and the template. Returns why nothing may be sent, if that is so.
-    fn follow(
+    pub(super) fn follow(
         &self,
         binding: &mut Binding,
         policy: &PropagationPolicy,

@@ -4,17 +4,17 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use eskadra_api::binding::{Binding, Dependant};
+use eskadra_api::binding::Binding;
 use eskadra_api::selector::{ResourceSelector, Subject};
 use eskadra_api::work::Work;
 use eskadra_api::{GroupKind, ObjectKey, StringMap, TemplateKey, kinds};
 use eskadra_interpreter::external_secret;
 use eskadra_propagation::Need;
-use eskadra_runtime::records::StoredWork;
+use eskadra_runtime::records::{StoredBinding, StoredWork};
 use eskadra_runtime::{ApiError, Entry, Priority};
 
 use super::reconcile::Pass;
-use super::templates::StoredTemplate;
+use super::stored_template::StoredTemplate;
 use super::{Hub, companions};
 
 /// How soon a workload that lacks a Work in one of its clusters is looked at again.
@@ -152,9 +152,9 @@ pub(super) fn template_named(hub: &Hub, reference: &ResourceSelector) -> Option<
 
 /// The templates of the workloads that need this one.
 pub(super) fn workloads_of(hub: &Hub, template: &TemplateKey) -> Vec<TemplateKey> {
-    let binding = hub.binding_of(template).and_then(|entry| entry.binding.parse().ok());
-    let workload = |own: &Dependant| {
-        hub.bindings.namespaced.get(&ObjectKey::new(template.object.namespace(), &own.name))?.template.clone()
-    };
-    binding.iter().flat_map(|binding| &binding.spec.required_by).filter_map(workload).collect()
+    hub.binding_of(template).map(|binding| workloads_in(hub, &binding)).unwrap_or_default()
+}
+
+pub(super) fn workloads_in(hub: &Hub, binding: &StoredBinding) -> Vec<TemplateKey> {
+    binding.workloads().filter_map(|key| hub.bindings.namespaced.get(&key)?.template.clone()).collect()
 }

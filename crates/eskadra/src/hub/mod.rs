@@ -3,6 +3,7 @@
 //! - [`reconcile`] runs the stages for one template, and is the only writer of its binding and its Works' specs.
 //! - [`templates`] watches the kinds that policies select or bindings name, and [`triggers`] and [`wakes`] say
 //!   whose turn it is.
+//! - [`express`] stands in for it, for plain edits, while the caches fill.
 //! - [`failover`] holds what evictions share.
 //! - [`policies`], [`customizations`], [`rebalancers`], [`works`] and [`clusters`] look after those objects.
 //! - [`push`] runs the push members' agents.
@@ -14,6 +15,7 @@ mod customizations;
 mod deletion;
 mod deliver;
 mod dependants;
+mod express;
 pub mod failover;
 mod federated;
 mod outliving;
@@ -24,6 +26,7 @@ mod reconcile;
 mod releases;
 mod removal;
 mod status;
+mod stored_template;
 mod templates;
 mod triggers;
 mod wakes;
@@ -58,7 +61,7 @@ use self::releases::Releases;
 use self::templates::Templates;
 
 /// Templates in their turn at once.
-const CONCURRENCY: usize = 8;
+const CONCURRENCY: usize = 12;
 /// The same for the smaller controllers.
 const SIDE_CONCURRENCY: usize = 4;
 
@@ -96,8 +99,15 @@ struct Hub {
     work_changed_at: Mutex<Instant>,
 }
 
-/// Runs every controller until the future is dropped.
-pub async fn run(server: &Server, probing: Probing, skips: Skips, failover: failover::Options, readiness: &Readiness) {
+/// Runs every controller until the future is dropped. `since` is a version of the hub from when the last leader stopped.
+pub async fn run(
+    server: &Server,
+    since: Option<String>,
+    probing: Probing,
+    skips: Skips,
+    failover: failover::Options,
+    readiness: &Readiness,
+) {
     let record = hub_record::wait_for(server, readiness).await;
     let cluster_id = loop {
         match server.cluster_id().await {
@@ -135,43 +145,47 @@ pub async fn run(server: &Server, probing: Probing, skips: Skips, failover: fail
         work_changed_at: Mutex::new(Instant::now()),
     });
     let _triggers = triggers::subscribe(&hub);
-    // Nothing is decided until every cache is whole: absence from a half-filled one would look like a deletion.
-    let _watches = tokio::join!(
+    let _large = (hub.works.follow(Scope::default()), hub.bindings.map(|store| store.follow(Scope::default())));
+    let _small = tokio::join!(
         sync(&hub.policies.namespaced),
         sync(&hub.policies.global),
         sync(&hub.overrides.namespaced),
         sync(&hub.overrides.global),
-        sync(&hub.bindings.namespaced),
-        sync(&hub.bindings.global),
-        sync(&hub.works),
         sync(&hub.clusters),
         sync(&hub.customizations),
         sync(&hub.rebalancers),
         sync(&hub.taint_policies),
         hub.federated.sync(),
     );
-    let fleet = wakes::restore(&hub);
-    readiness.ready();
-    tracing::info!("the controllers are running");
-
     let view = HubView {
         id: hub.id.clone(),
         cluster_id: Some(hub.cluster_id.clone()),
         works: hub.works.clone(),
         clusters: hub.clusters.clone(),
         customizations: hub.customizations.clone(),
+        backlog: hub.queue.backlog(),
     };
-    tokio::join!(
-        hub.queue.clone().run(CONCURRENCY, |key, priority| reconcile::turn(hub.clone(), key, priority)),
-        templates::run(&hub),
-        policies::run(&hub),
-        customizations::run(&hub),
-        rebalancers::run(&hub),
-        wakes::run(&hub, fleet, probing.period),
-        works::run(&hub),
-        clusters::run(&hub),
-        push::run(server, view, probing),
-    );
+    let templates = async {
+        hub.synced().await;
+        templates::run(&hub).await;
+    };
+    let controllers = async {
+        // Nothing is decided until every cache is whole: absence from a half-filled one would look like a deletion.
+        express::run_until_synced(&hub, since.as_deref()).await;
+        let fleet = wakes::restore(&hub);
+        readiness.ready();
+        tracing::info!("the controllers are running");
+        tokio::join!(
+            hub.queue.clone().run(CONCURRENCY, |key, priority| reconcile::turn(hub.clone(), key, priority)),
+            policies::run(&hub),
+            customizations::run(&hub),
+            rebalancers::run(&hub),
+            wakes::run(&hub, fleet, probing.period),
+            works::run(&hub),
+            clusters::run(&hub),
+        );
+    };
+    tokio::join!(controllers, templates, push::run(server, view, probing));
 }
 
 async fn sync<T: Cached>(store: &Arc<Store<T>>) -> eskadra_runtime::Task {
@@ -181,6 +195,11 @@ async fn sync<T: Cached>(store: &Arc<Store<T>>) -> eskadra_runtime::Task {
 }
 
 impl Hub {
+    /// Returns once every binding and every Work is known.
+    async fn synced(&self) {
+        tokio::join!(self.works.synced(), self.bindings.namespaced.synced(), self.bindings.global.synced());
+    }
+
     fn interpreter(&self, api_version: &str, kind: &str) -> Interpreter {
         Interpreter::new(self.customizations.targeting(api_version, kind).iter().map(|entry| &entry.value))
     }
@@ -193,9 +212,8 @@ impl Hub {
             .filter_map(|binding| binding.template.clone())
     }
 
-    /// A template's binding. Should someone make a second, the first by name counts.
     fn binding_of(&self, template: &TemplateKey) -> Option<Arc<Entry<StoredBinding>>> {
-        self.bindings.of(template.object.namespace()).lookup(template).into_iter().next()
+        self.bindings.of(template.object.namespace()).of_template(template)
     }
 }
 

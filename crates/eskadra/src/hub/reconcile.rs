@@ -9,8 +9,9 @@ use std::time::Instant;
 use eskadra_api::TemplateKey;
 use eskadra_api::binding::Binding;
 use eskadra_api::cluster::Cluster;
+use eskadra_api::policy::PropagationPolicy;
 use eskadra_interpreter::{Interpreter, Template};
-use eskadra_propagation as propagation;
+use eskadra_propagation::{self as propagation, Activation};
 use eskadra_runtime::records::{StoredBinding, reaching};
 use eskadra_runtime::{ApiError, Entry, Priority};
 use k8s_openapi::api::core::v1::ObjectReference;
@@ -18,7 +19,8 @@ use k8s_openapi::api::core::v1::ObjectReference;
 use super::bind::{Bound, unclaimed};
 use super::deletion::{follow_deletion, owner_of, retire};
 use super::deliver::Works;
-use super::templates::{Shelf, StoredTemplate};
+use super::stored_template::StoredTemplate;
+use super::templates::Shelf;
 use super::{Hub, deliver, dependants, outliving, status};
 
 /// A template and its binding, each as last read or written.
@@ -32,8 +34,10 @@ pub(super) struct Pass<'a> {
 }
 
 pub(super) async fn turn(hub: Arc<Hub>, key: TemplateKey, priority: Priority) -> Result<(), ApiError> {
-    if priority == Priority::Status && status::is_worth_waiting(&hub, &key) {
-        hub.queue.add_after(key, priority, status::RECHECK);
+    if priority == Priority::Status
+        && let Some(wait) = status::wait_for_agents(&hub, &key)
+    {
+        hub.queue.add_after(key, priority, wait);
         return Ok(());
     }
     let deleted_uid = hub.deleted.lock().remove(&key);
@@ -93,13 +97,8 @@ impl Pass<'_> {
         let (is_federated, subject) = (hub.federated.covers(&self.template.key), self.template.subject());
         let follows_hub = is_federated && hub.skips.follows_hub(subject);
         let is_template = is_federated && hub.skips.is_template(subject);
-        let mut policies = if is_template { reaching(&hub.policies, &self.template.key) } else { Vec::new() };
-        policies.retain(|policy| hub.skips.may_claim(&policy.metadata, subject));
-        let holder = propagation::holder(&self.template.metadata);
-        let policy =
-            propagation::choose(subject, holder.as_ref(), &Vec::from_iter(policies.iter().map(|policy| &policy.value)));
-        let activation =
-            policy.map(|own| propagation::activation(&self.template, own, self.binding(), &hub.id)).unwrap_or_default();
+        let (policy, activation) = self.choose_policy();
+        let policy = policy.as_ref().map(|policy| &policy.value);
         self.claim(policy, &activation).await?;
 
         let policy = policy.filter(|_| !activation.is_dormant);
@@ -137,6 +136,19 @@ impl Pass<'_> {
             hub.queue.add_after(self.template.key.clone(), Priority::Status, status::DELAY);
         }
         delivered.retry.map_or(Ok(()), Err)
+    }
+
+    pub(super) fn choose_policy(&self) -> (Option<Arc<Entry<PropagationPolicy>>>, Activation) {
+        let (hub, subject) = (self.hub, self.template.subject());
+        let is_template = hub.federated.covers(&self.template.key) && hub.skips.is_template(subject);
+        let mut policies = if is_template { reaching(&hub.policies, &self.template.key) } else { Vec::new() };
+        policies.retain(|policy| hub.skips.may_claim(&policy.metadata, subject));
+        let holder = propagation::holder(&self.template.metadata);
+        let chosen =
+            propagation::choose(subject, holder.as_ref(), &Vec::from_iter(policies.iter().map(|policy| &policy.value)));
+        let activation = chosen.map(|own| propagation::activation(&self.template, own, self.binding(), &hub.id));
+        let entry = chosen.and_then(|own| policies.iter().find(|policy| std::ptr::eq(&policy.value, own)));
+        (entry.cloned(), activation.unwrap_or_default())
     }
 
     /// Puts a failure where `kubectl describe` of the template shows it.

@@ -15,25 +15,26 @@ use super::reconcile::Pass;
 
 /// How long news is gathered before it is written.
 pub(super) const DELAY: Duration = Duration::from_millis(250);
-/// How soon a status that waits for an agent is considered again.
-pub(super) const RECHECK: Duration = Duration::from_secs(1);
+/// How soon a status that waits for an agent is considered again, at first and at last. A report ends the wait at once.
+const FIRST_RECHECK: Duration = Duration::from_secs(1);
+const LAST_RECHECK: Duration = Duration::from_secs(15);
 /// An agent is waited for until no Work in the fleet has changed for this long.
 const LULL: Duration = Duration::from_secs(3);
-const LONGEST_WAIT: Duration = Duration::from_secs(120);
+const LONGEST_WAIT: Duration = Duration::from_secs(600);
 
-/// Whether an agent is about to report on one of the template's Works. In a burst agents deliver first and report
-/// later; a status written before that would only have to be written again.
-pub(super) fn is_worth_waiting(hub: &Hub, template: &TemplateKey) -> bool {
+/// How long to wait, if an agent is about to report on one of the template's Works. In a burst agents deliver first
+/// and report later; a status written before that would only have to be written again.
+pub(super) fn wait_for_agents(hub: &Hub, template: &TemplateKey) -> Option<Duration> {
     let is_ready = |namespace: Option<&str>| {
         let cluster =
             namespace.and_then(names::cluster_of).and_then(|name| hub.clusters.get(&ObjectKey::cluster_scoped(name)));
         cluster.is_some_and(|cluster| cluster.status.is_ready())
     };
     let is_busy = hub.work_changed_at.lock().elapsed() < LULL;
-    is_busy
-        && hub.works.of_template(template).iter().any(|work| {
-            !work.reported && !work.deleting && work.seen_at.elapsed() < LONGEST_WAIT && is_ready(work.key.namespace())
-        })
+    let works = if is_busy { hub.works.of_template(template) } else { Vec::new() };
+    let awaited = works.iter().filter(|work| !work.reported && !work.deleting && is_ready(work.key.namespace()));
+    let waited = awaited.map(|work| work.seen_at.elapsed()).min().filter(|waited| *waited < LONGEST_WAIT)?;
+    Some((waited / 4).clamp(FIRST_RECHECK, LAST_RECHECK))
 }
 
 pub(super) async fn write(pass: &Pass<'_>, delivered: &Delivered, clusters: &[&Cluster]) -> Result<(), ApiError> {

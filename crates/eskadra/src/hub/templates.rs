@@ -1,26 +1,20 @@
 //! Watches the kinds that are in use as templates, and no others.
 
 use std::collections::{BTreeSet, HashMap};
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 use std::time::Duration;
 
 use eskadra_api::keys::annotation;
 use eskadra_api::selector::{Reach, Subject};
-use eskadra_api::{ApiKind, GroupKind, MetaExt, ObjectKey, ObjectMeta, StringMap, TemplateKey, kinds};
-use eskadra_interpreter::companions::{self, Tie};
-use eskadra_interpreter::external_secret::{self, Output};
-use eskadra_interpreter::origins::Origins;
-use eskadra_interpreter::{Template, fields};
-use eskadra_propagation::{Bearer, Skips, annotation_flaws};
-use eskadra_runtime::{Cached, Catalog, Compact, Entry, Priority, RawObject, Scope, Store, Subscription, Task};
+use eskadra_api::{ApiKind, GroupKind, MetaExt, ObjectKey, TemplateKey, kinds};
+use eskadra_interpreter::{Template, companions, external_secret};
+use eskadra_propagation::Skips;
+use eskadra_runtime::{Catalog, Entry, Priority, Scope, Store, Subscription, Task};
 use parking_lot::RwLock;
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, timeout};
 
-use super::releases::release_of;
+use super::stored_template::{Marks, StoredTemplate};
 use super::{Hub, triggers};
 
 /// How soon a kind that is wanted but not served, or whose watch fails, is looked up again.
@@ -28,89 +22,8 @@ const IMPATIENT: Duration = Duration::from_secs(2);
 /// How soon otherwise, for the sake of new versions.
 const PATIENT: Duration = Duration::from_secs(30);
 const GATHERING: Duration = Duration::from_millis(50);
-
-pub(super) struct StoredTemplate {
-    object: Compact<Value>,
-    origins: Origins,
-    /// Why `object` is only its metadata, if it is. That is enough to claim it and say so in its binding.
-    pub unreadable: Option<String>,
-    /// Changes with everything but the status. Never stored.
-    pub intent: u64,
-    pub marks: Compact<Marks>,
-    /// The Secret that it writes, if it is an ExternalSecret. It is indexed by that.
-    pub output: Option<Box<Output>>,
-    namespace: Option<String>,
-    /// What it is for, if it is of a kind that accompanies workloads.
-    pub tie: Option<Box<Tie>>,
-}
-
-/// What policies are matched against, apart from the object so that counting their matches stays cheap.
-#[derive(Deserialize, Serialize)]
-pub(super) struct Marks(StringMap, Option<(Option<String>, String)>, Option<(String, String)>, Vec<String>);
-
-impl Marks {
-    fn of(metadata: ObjectMeta) -> Self {
-        let holder = eskadra_propagation::holder(&metadata).map(|key| (key.namespace, key.name));
-        let (release, flaws) = (release_of(&metadata), annotation_flaws(&metadata, Bearer::Template));
-        Self(metadata.labels.unwrap_or_default(), holder, release, flaws)
-    }
-
-    /// The policy that has claimed it.
-    pub(super) fn holder(&self) -> Option<ObjectKey> {
-        self.1.as_ref().map(|(namespace, name)| ObjectKey::new(namespace.as_deref(), name))
-    }
-
-    pub(super) fn release(&self) -> Option<ObjectKey> {
-        self.2.as_ref().map(|(namespace, name)| ObjectKey::namespaced(namespace, name))
-    }
-
-    pub(super) fn annotation_flaws(&self) -> &[String] {
-        &self.3
-    }
-}
-
-impl Cached for StoredTemplate {
-    type Index = ObjectKey;
-
-    fn read(kind: &ApiKind, raw: &RawObject) -> Result<Self, serde_json::Error> {
-        let (mut object, unreadable) = match raw.parse() {
-            Ok(object) => (object, None),
-            Err(error) => (metadata_only(raw)?, Some(error.to_string())),
-        };
-        // The items of a list come without these.
-        fields::set(&mut object, &["apiVersion"], kind.api_version());
-        fields::set(&mut object, &["kind"], kind.kind.as_ref());
-        let origins = Origins::take_from(&mut object);
-        let (compact, output) = (Compact::new(&object)?, external_secret::output(&object).map(Box::new));
-        let metadata = ObjectMeta::deserialize(&object["metadata"])?;
-        let namespace = metadata.namespace.clone().filter(|_| output.is_some());
-        let (marks, tie) = (Compact::new(&Marks::of(metadata))?, Tie::of(&object).map(Box::new));
-
-        fields::remove(&mut object, "", &["status"]);
-        fields::remove(&mut object, "/metadata", &["resourceVersion"]);
-        let mut hasher = DefaultHasher::new();
-        (object, &origins).hash(&mut hasher);
-        Ok(Self { object: compact, origins, unreadable, intent: hasher.finish(), marks, namespace, tie, output })
-    }
-
-    fn indexes(&self) -> Vec<ObjectKey> {
-        self.output.iter().map(|output| ObjectKey::new(self.namespace.as_deref(), &output.name)).collect()
-    }
-}
-
-fn metadata_only(raw: &RawObject) -> Result<Value, serde_json::Error> {
-    #[derive(Deserialize)]
-    struct Envelope {
-        metadata: Head,
-    }
-    #[derive(Deserialize)]
-    struct Head {
-        labels: Option<StringMap>,
-        annotations: Option<StringMap>,
-    }
-    let Envelope { metadata: Head { labels, annotations } } = raw.parse()?;
-    Ok(json!({"metadata": ObjectMeta { labels, annotations, ..raw.identity.clone() }}))
-}
+/// Among many objects a round is slow, and is followed by a rest of this many times its length.
+const REST_FOR_EACH_ROUND: u32 = 20;
 
 /// The templates of one kind.
 pub(super) struct Shelf {
@@ -119,8 +32,15 @@ pub(super) struct Shelf {
 }
 
 impl Shelf {
+    /// An empty one, if the kind can be watched.
+    pub(super) fn new(hub: &Hub, catalog: &Catalog, kind: &GroupKind) -> Option<Self> {
+        let store = Store::new(&hub.server, watched_as(catalog, kind, &hub.skips)?);
+        Some(Self { store, api_versions: api_versions(catalog, kind) })
+    }
+
     pub(super) fn open(&self, stored: &StoredTemplate) -> Result<Template, serde_json::Error> {
-        Template::new(stored.object.parse()?, stored.origins.clone(), self.api_versions.clone())
+        let (object, origins) = stored.object.parse()?;
+        Template::new(object, origins, self.api_versions.clone())
     }
 
     pub(super) fn key_of(&self, stored: &Entry<StoredTemplate>) -> TemplateKey {
@@ -128,7 +48,7 @@ impl Shelf {
     }
 
     pub(super) fn subject<'a>(&'a self, key: &'a TemplateKey, marks: &'a Marks) -> Subject<'a> {
-        Subject { key, api_versions: &self.api_versions, labels: &marks.0 }
+        Subject { key, api_versions: &self.api_versions, labels: marks.labels() }
     }
 
     pub(super) fn is_loading(&self) -> bool {
@@ -199,6 +119,10 @@ fn watched_as<'a>(catalog: &'a Catalog, kind: &GroupKind, skips: &Skips) -> Opti
     .then_some(preferred)
 }
 
+fn api_versions(catalog: &Catalog, kind: &GroupKind) -> Vec<String> {
+    catalog.versions(kind).iter().map(|served| served.kind.api_version()).collect()
+}
+
 pub(super) async fn run(hub: &Arc<Hub>) {
     let mut watches: HashMap<GroupKind, (Subscription, Task)> = HashMap::new();
     let mut catalog = Catalog::default();
@@ -224,6 +148,7 @@ pub(super) async fn run(hub: &Arc<Hub>) {
             (fetched_at, was_asked) = (Some(Instant::now()), false);
         }
 
+        let began = Instant::now();
         let mut wanted;
         (required, wanted) = wanted_kinds(hub);
         let may_be_served =
@@ -236,17 +161,17 @@ pub(super) async fn run(hub: &Arc<Hub>) {
         }
         // A required kind that discovery no longer lists keeps its shelf, and so its last known state.
         for kind in &wanted {
-            let api_versions: Vec<String> =
-                catalog.versions(kind).iter().map(|served| served.kind.api_version()).collect();
-            let is_current = hub.templates.shelf(kind).is_some_and(|shelf| shelf.api_versions == api_versions);
-            if let Some(preferred) = watched_as(&catalog, kind, &hub.skips).filter(|_| !is_current) {
-                watches.insert(kind.clone(), open_shelf(hub, preferred, api_versions));
+            let is_current =
+                hub.templates.shelf(kind).is_some_and(|own| own.api_versions == api_versions(&catalog, kind));
+            if !is_current && let Some(shelf) = Shelf::new(hub, &catalog, kind) {
+                watches.insert(kind.clone(), open_shelf(hub, shelf));
             }
         }
+        let rest = GATHERING.max(began.elapsed() * REST_FOR_EACH_ROUND);
         if timeout(patience(&required, &catalog, was_asked), hub.templates.wanted.notified()).await.is_ok() {
             was_asked = true;
             // In a burst every Work may ask, and each round reads them all.
-            tokio::time::sleep(GATHERING).await;
+            tokio::time::sleep(rest).await;
         }
     }
 }
@@ -272,10 +197,10 @@ fn wanted_kinds(hub: &Hub) -> (BTreeSet<GroupKind>, BTreeSet<GroupKind>) {
     (required, wanted)
 }
 
-fn open_shelf(hub: &Arc<Hub>, kind: &ApiKind, api_versions: Vec<String>) -> (Subscription, Task) {
-    let (store, kind, hub) = (Store::new(&hub.server, kind), kind.group_kind(), hub.clone());
+fn open_shelf(hub: &Arc<Hub>, shelf: Shelf) -> (Subscription, Task) {
+    let (store, kind, hub) = (shelf.store.clone(), shelf.store.kind().group_kind(), hub.clone());
     tracing::info!(%kind, "watching templates");
-    hub.templates.shelves.write().insert(kind.clone(), Arc::new(Shelf { store: store.clone(), api_versions }));
+    hub.templates.shelves.write().insert(kind.clone(), Arc::new(shelf));
     let subscription = triggers::on_templates(&hub, &store);
     let task = eskadra_runtime::spawn(async move {
         let _watch = store.follow(Scope::default());

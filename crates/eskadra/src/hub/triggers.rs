@@ -1,5 +1,6 @@
 //! Which changes give which templates a turn.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -15,7 +16,8 @@ use eskadra_runtime::records::{StoredBinding, StoredWork};
 use eskadra_runtime::{Cached, Change, Priority, Store, Subscription};
 use tokio::time::Instant;
 
-use super::templates::{Shelf, StoredTemplate};
+use super::stored_template::StoredTemplate;
+use super::templates::Shelf;
 use super::{Hub, companions, dependants, policies, status};
 
 /// Long enough for a workload's other Works to be written, so that they make one write of its dependency's binding.
@@ -125,7 +127,9 @@ fn customization_changed(hub: &Hub, change: &Change<Customization>) {
 
 fn binding_changed(hub: &Hub, change: &Change<StoredBinding>) {
     if change.alters(|binding| binding.intent) {
-        for template in change.versions().filter_map(|binding| binding.template.as_ref()) {
+        let former = change.old.iter().flat_map(|old| dependants::workloads_in(hub, old));
+        former.for_each(|workload| policies::recount(hub, &workload));
+        for template in BTreeSet::from_iter(change.versions().filter_map(|binding| binding.template.as_ref())) {
             hub.templates.want(&template.kind);
             policies::recount(hub, template);
             policies::review(hub, template.object.namespace());

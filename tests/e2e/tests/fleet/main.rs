@@ -14,6 +14,7 @@ mod host_mode;
 mod launcher;
 mod maintenance;
 mod outages;
+mod overload;
 mod pull;
 mod push;
 mod samples;
@@ -110,6 +111,8 @@ fn all_tests() -> anyhow::Result<Vec<Test>> {
         outages::what_happened_while_eskadra_was_down_is_caught_up,
         outages::a_hung_member_holds_no_other_up_and_is_reported,
         outages::lost_rights_are_not_taken_for_good_news,
+        overload::plain_edits_go_out_before_the_works_are_known,
+        overload::a_member_that_answers_429_is_given_time_and_gets_everything,
         failover::a_push_member_dies_and_comes_back,
         failover::a_pull_agent_falls_silent_and_comes_back,
         failover::a_hub_that_is_cut_off_moves_nothing_unless_told_to,

@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use eskadra_api::binding::Dependant;
 use eskadra_api::keys::annotation::KEEP_TOGETHER;
 use eskadra_api::policy::PropagationPolicy;
 use eskadra_api::selector::{Reach, ResourceSelector, Subject};
@@ -13,7 +12,8 @@ use eskadra_runtime::Entry;
 
 use super::warnings::READ;
 use crate::hub::Hub;
-use crate::hub::templates::{Marks, Shelf, StoredTemplate};
+use crate::hub::stored_template::{Marks, StoredTemplate};
+use crate::hub::templates::Shelf;
 
 pub(super) struct Selected {
     pub shelf: Arc<Shelf>,
@@ -82,19 +82,14 @@ impl Census<'_> {
         let own = policy.metadata.key();
         let held = self.held_by(&own);
         let workloads = BTreeSet::from_iter(held.filter_map(|(key, _)| Some(hub.binding_of(key)?.key.clone())));
-        let namespaces = BTreeSet::from_iter(workloads.iter().filter_map(|key| key.namespace.clone()));
-        hub.watchful.follow(&own, namespaces.clone());
-        let others = namespaces.iter().flat_map(|namespace| hub.bindings.namespaced.list(Some(namespace)));
-        for entry in others.filter(|entry| entry.is_needed && !workloads.contains(&entry.key)).take(READ) {
-            let (Some(key), Ok(binding)) = (&entry.template, entry.binding.parse()) else { continue };
-            let is_ours = |it: &Dependant| workloads.contains(&ObjectKey::new(entry.key.namespace(), &it.name));
-            if binding.spec.required_by.iter().any(is_ours) {
-                if hub.templates.is_loading(&key.kind, &hub.skips) {
-                    return None;
-                }
-                let stored = hub.templates.shelf(&key.kind).and_then(|shelf| shelf.store.get(&key.object));
-                self.brought.insert(key.clone(), stored.and_then(|stored| stored.marks.parse().ok()));
+        let needed = workloads.iter().flat_map(|workload| hub.bindings.namespaced.needed_by(workload));
+        let keys = needed.filter(|entry| !workloads.contains(&entry.key)).filter_map(|entry| entry.template.clone());
+        for key in BTreeSet::from_iter(keys).into_iter().take(READ) {
+            if hub.templates.is_loading(&key.kind, &hub.skips) {
+                return None;
             }
+            let stored = hub.templates.shelf(&key.kind).and_then(|shelf| shelf.store.get(&key.object));
+            self.brought.insert(key, stored.and_then(|stored| stored.marks.parse().ok()));
         }
         Some(self)
     }

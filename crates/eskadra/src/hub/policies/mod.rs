@@ -22,7 +22,7 @@ use eskadra_runtime::{ApiError, Cached, Catalog, Entry, Priority, Store};
 use serde_json::json;
 
 pub(super) use self::watchful::{Watchful, review};
-use super::{Hub, SIDE_CONCURRENCY, queue_changes};
+use super::{Hub, SIDE_CONCURRENCY, dependants, queue_changes};
 
 /// How long changes of templates are gathered before their policies count again.
 const RECOUNT_DELAY: Duration = Duration::from_secs(2);
@@ -31,7 +31,9 @@ const LOADING_DELAY: Duration = Duration::from_millis(250);
 
 /// Says that a template, or its binding, has changed.
 pub(super) fn recount(hub: &Hub, template: &TemplateKey) {
-    for policy in reaching(&hub.policies, template) {
+    // What a workload brings along counts among its policy's warnings.
+    let workloads = dependants::workloads_of(hub, template);
+    for policy in workloads.iter().chain([template]).flat_map(|template| reaching(&hub.policies, template)) {
         hub.policy_queue.add_after(policy.key.clone(), Priority::Status, RECOUNT_DELAY);
     }
     for policy in reaching(&hub.overrides, template) {

@@ -1,0 +1,136 @@
+//! An API server that is slow to list, or asks Eskadra to slow down.
+
+use std::process::Stdio;
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+use eskadra_e2e::Case;
+use eskadra_testbed::{HUB_PROCESS, Signal};
+use serde_json::{Value, json};
+
+use crate::outages::revive;
+
+/// A hub that may not list Works stays for good where a large one is for a minute.
+pub async fn plain_edits_go_out_before_the_works_are_known(case: &mut Case<'_>) -> Result<()> {
+    case.play(
+        "
+        - apply:
+            policy/main: {select: deployment, weights: {member1: 1, member3: 1}, spec.propagateDeps: true}
+            configmap/settings:
+            deployment/plain: {replicas: 2}
+            deployment/scaled: {replicas: 2}
+            deployment/gone: {replicas: 2}
+            deployment/needy: {replicas: 2, container.envFrom: [{configMapRef: {name: settings}}]}
+        - expect: {deployment/plain: &ready {status.readyReplicas: 2}, deployment/scaled: *ready, deployment/gone: *ready, deployment/needy: *ready}
+          within: 60",
+    )
+    .await?;
+    case.apply(
+        "hub",
+        "
+        apiVersion: rbac.authorization.k8s.io/v1
+        kind: ClusterRole
+        metadata: {name: $NS}
+        rules:
+        - {apiGroups: ['*'], resources: ['*'], verbs: [get, create, update, patch, delete, watch]}
+        - {apiGroups: ['', apps, policy.karmada.io, cluster.karmada.io, config.karmada.io, apps.karmada.io], resources: ['*'], verbs: [list]}
+        - {apiGroups: [work.karmada.io], resources: [resourcebindings, clusterresourcebindings], verbs: [list]}",
+    )
+    .await?;
+    case.apply(
+        "hub",
+        "
+        apiVersion: rbac.authorization.k8s.io/v1
+        kind: ClusterRoleBinding
+        metadata: {name: $NS}
+        roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: $NS}
+        subjects: [{apiGroup: rbac.authorization.k8s.io, kind: User, name: $NS}]",
+    )
+    .await?;
+    let mut kubeconfig: Value = serde_yaml::from_str(&std::fs::read_to_string(case.fleet.kubeconfig("hub"))?)?;
+    kubeconfig["users"][0]["user"]["as"] = json!(case.namespace);
+    std::fs::write(case.fleet.kubeconfig("slow-hub"), kubeconfig.to_string())?;
+
+    case.fleet.processes.stop(HUB_PROCESS, Signal::TERM)?;
+    case.play(
+        "
+        - patch:
+            deployment/plain: {image: 'shop/app:2'}
+            deployment/needy: {image: 'shop/app:2'}
+            deployment/scaled: {image: 'shop/app:2', replicas: 4}
+        - delete: deployment/gone",
+    )
+    .await?;
+    let mut command = case.fleet.eskadra_on("slow-hub", "hub --metrics-bind-address=0");
+    let mut slow = command.stderr(Stdio::null()).kill_on_drop(true).spawn()?;
+    case.play(
+        "
+        - {expect: {deployment/plain: {image: 'shop/app:2', replicas: 1}}, in: [member1, member3]}
+        - patch: {deployment/plain: {image: 'shop/app:3'}}
+        - {expect: {deployment/plain: {image: 'shop/app:3', replicas: 1}}, in: [member1, member3]}
+        - expect: {deployment/needy: &old {image: {$not: 'shop/app:2'}, replicas: 1}, deployment/scaled: *old, deployment/gone: *old, configmap/settings: {}}
+          in: [member1, member3]
+          holds: 3",
+    )
+    .await?;
+    slow.kill().await?;
+
+    revive(case.fleet).await?;
+    case.play(
+        "
+        - expect:
+            deployment/plain: {image: 'shop/app:3', metadata.generation: 3}
+            deployment/needy: {image: 'shop/app:2'}
+            deployment/scaled: {image: 'shop/app:2', replicas: 2}
+            deployment/gone: absent
+          in: [member1, member3]",
+    )
+    .await
+}
+
+pub async fn a_member_that_answers_429_is_given_time_and_gets_everything(case: &mut Case<'_>) -> Result<()> {
+    const CONFIG_MAPS: usize = 60;
+    /// An agent's calls in flight.
+    const PLACES: f64 = 12.0;
+    case.play("- apply: {policy/main: {select: configmap, clusters: [member1]}}\n- {expect: {namespace/$NS: {}}, in: member1}").await?;
+    case.apply(
+        "member1",
+        "
+        apiVersion: flowcontrol.apiserver.k8s.io/v1
+        kind: PriorityLevelConfiguration
+        metadata: {name: $NS}
+        spec: {type: Limited, limited: {nominalConcurrencyShares: 0, borrowingLimitPercent: 0, limitResponse: {type: Reject}}}",
+    )
+    .await?;
+    case.apply(
+        "member1",
+        "
+        apiVersion: flowcontrol.apiserver.k8s.io/v1
+        kind: FlowSchema
+        metadata: {name: $NS}
+        spec:
+          matchingPrecedence: 100
+          priorityLevelConfiguration: {name: $NS}
+          rules:
+          - subjects: [{kind: Group, group: {name: 'system:serviceaccounts'}}]
+            resourceRules: [{apiGroups: [''], resources: [configmaps], namespaces: [$NS], verbs: [get, patch]}]",
+    )
+    .await?;
+    // Found all at once, they are sent side by side.
+    case.fleet.processes.stop(HUB_PROCESS, Signal::TERM)?;
+    let names = Vec::from_iter((0..CONFIG_MAPS).map(|number| format!("configmap/c{number}: {{}}"))).join(", ");
+    case.play(&format!("- apply: {{{names}}}")).await?;
+    let started = Instant::now();
+    revive(case.fleet).await?;
+    case.play(&format!("- {{expect: {{{names}}}, in: member1, within: 180}}")).await?;
+
+    let metrics = case.kube("member1").text("/metrics").await?;
+    let is_ours = |line: &&str| {
+        line.starts_with("apiserver_flowcontrol_rejected_requests_total") && line.contains(&case.namespace)
+    };
+    let refused: f64 =
+        metrics.lines().filter(is_ours).filter_map(|line| line.rsplit(' ').next()?.parse::<f64>().ok()).sum();
+    let most = PLACES * (started.elapsed().as_secs_f64() + 1.0);
+    ensure!((1.0..=most).contains(&refused), "{refused} calls were refused, and at most {most} may be");
+    Ok(())
+}
