@@ -66,12 +66,14 @@ fn main() -> ExitCode {
 }
 
 fn run(command: Command) -> anyhow::Result<()> {
-    // The work is waiting on API servers. More threads add memory, one allocator arena each, and no speed.
-    tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?.block_on(async {
+    // The work is waiting on API servers. More threads add memory and hand-overs, and no speed. It is a pool all the
+    // same, so that a slow script can leave the thread's other tasks to a new one.
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
+    runtime.block_on(async {
         match command {
             Command::Init(options) => commands::init::run(options).await,
-            Command::Hub(options) => commands::hub::run(options).await,
-            Command::Agent(options) => commands::agent::run(options).await,
+            Command::Hub(options) => tokio::spawn(commands::hub::run(options)).await?,
+            Command::Agent(options) => tokio::spawn(commands::agent::run(options)).await?,
             Command::Join(options) => commands::join::run(options).await,
             Command::Token(command) => commands::token::run(command).await,
             Command::Unjoin(options) => commands::unjoin::run(options).await,

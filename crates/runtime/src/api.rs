@@ -316,7 +316,8 @@ impl Api {
         content_type: &str,
         body: &impl Serialize,
     ) -> Result<RawObject, ApiError> {
-        let uri = format!("{path}?fieldManager={FIELD_MANAGER}{options}");
+        // Otherwise the server parses each body a second time, for warnings that nobody reads.
+        let uri = format!("{path}?fieldManager={FIELD_MANAGER}&fieldValidation=Ignore{options}");
         let request = http::Request::builder().method(method).uri(uri).header(CONTENT_TYPE, content_type);
         Ok(serde_json::from_str(&self.server.send(request, serde_json::to_vec(body)?).await?)?)
     }

@@ -74,6 +74,11 @@ impl<'a, T> Change<'a, T> {
         self.old.into_iter().chain(self.new)
     }
 
+    /// Whether the object has just been created.
+    pub fn is_creation(&self) -> bool {
+        self.old.is_none() && !self.listed
+    }
+
     /// Whether the object appeared, went, was replaced, began to be deleted, or differs in `aspect`.
     pub fn alters<A: PartialEq>(&self, aspect: impl Fn(&'a Entry<T>) -> A) -> bool {
         let (Some(old), Some(new)) = (self.old, self.new) else { return true };

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::marker::PhantomData;
+use std::ops::Range;
 
 use eskadra_api::{ApiKind, ObjectMeta, Time};
 use serde::de::{DeserializeOwned, Error};
@@ -14,11 +15,19 @@ pub struct RawObject {
     /// Name, namespace, UID, version, generation and deletion time; nothing else.
     pub identity: ObjectMeta,
     json: Box<RawValue>,
+    /// Where in `json` the value of `managedFields` lies.
+    managers: Option<Range<usize>>,
 }
 
 impl RawObject {
     pub fn parse<'a, T: Deserialize<'a>>(&'a self) -> Result<T, serde_json::Error> {
         serde_json::from_str(self.json.get())
+    }
+
+    /// Without `managedFields`, whose tree costs as much to build as all the rest.
+    pub(crate) fn parse_unmanaged<T: DeserializeOwned>(&self) -> Result<T, serde_json::Error> {
+        let (json, Some(managers)) = (self.json.get(), &self.managers) else { return self.parse() };
+        serde_json::from_str(&[&json[..managers.start], "null", &json[managers.end..]].concat())
     }
 }
 
@@ -32,25 +41,33 @@ impl std::fmt::Debug for RawObject {
 impl<'de> Deserialize<'de> for RawObject {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         #[derive(Deserialize)]
-        struct Envelope {
-            metadata: Identity,
+        struct Envelope<'a> {
+            #[serde(borrow)]
+            metadata: Identity<'a>,
         }
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
-        struct Identity {
+        struct Identity<'a> {
             name: Option<String>,
             namespace: Option<String>,
             uid: Option<String>,
             resource_version: Option<String>,
             generation: Option<i64>,
             deletion_timestamp: Option<Time>,
+            #[serde(borrow)]
+            managed_fields: Option<&'a RawValue>,
         }
         let json = Box::<RawValue>::deserialize(deserializer)?;
-        let Envelope { metadata: Identity { name, namespace, uid, resource_version, generation, deletion_timestamp } } =
-            serde_json::from_str(json.get()).map_err(D::Error::custom)?;
+        let Envelope { metadata } = serde_json::from_str(json.get()).map_err(D::Error::custom)?;
+        let Identity { name, namespace, uid, resource_version, generation, deletion_timestamp, managed_fields } =
+            metadata;
+        let managers = managed_fields.map(RawValue::get).map(|part| {
+            let start = part.as_ptr().addr() - json.get().as_ptr().addr();
+            start..start + part.len()
+        });
         let identity =
             ObjectMeta { name, namespace, uid, resource_version, generation, deletion_timestamp, ..Default::default() };
-        Ok(Self { identity, json })
+        Ok(Self { identity, json, managers })
     }
 }
 
@@ -98,5 +115,25 @@ impl<T: Serialize + DeserializeOwned> Compact<T> {
 
     pub fn parse(&self) -> Result<T, serde_json::Error> {
         serde_json::from_str(&self.json)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    #[test]
+    fn only_the_objects_own_managers_are_left_out() {
+        let spec = json!({"metadata": {"managedFields": ["é"]}});
+        let object = |managers| json!({"a": spec, "metadata": {"managedFields": managers, "name": "é"}, "spec": spec});
+        for (given, expected) in [
+            (object(json!([{"manager": "ü"}])), object(Value::Null)),
+            (json!({"metadata": {}}), json!({"metadata": {}})),
+        ] {
+            let raw: RawObject = serde_json::from_str(&format!("  {given:#}")).unwrap();
+            assert_eq!(raw.parse_unmanaged::<Value>().unwrap(), expected);
+        }
     }
 }

@@ -21,15 +21,6 @@ use crate::{Cached, Entry, Packed, RawObject, Store};
 
 type Result<T> = std::result::Result<T, serde_json::Error>;
 
-fn parse<Spec: DeserializeOwned, Status>(object: &RawObject) -> Result<Object<Spec, Status>>
-where
-    Status: DeserializeOwned + Default + PartialEq,
-{
-    let mut parsed: Object<Spec, Status> = object.parse()?;
-    parsed.metadata.managed_fields = None;
-    Ok(parsed)
-}
-
 /// Of `managedFields`, only the times at which the spec was written are kept.
 fn parse_with_edit_times<Spec: DeserializeOwned, Status>(object: &RawObject) -> Result<Object<Spec, Status>>
 where
@@ -137,7 +128,7 @@ impl Cached for StoredWork {
     type Index = WorkIndex;
 
     fn read(_: &ApiKind, object: &RawObject) -> Result<Self> {
-        let work: Work = parse(object)?;
+        let work: Work = object.parse_unmanaged()?;
         let awaited = if work.metadata.deletion_timestamp.is_some() { work::REMOVED } else { work::APPLIED };
         let scales = work.metadata.annotation(annotation::SCALES).filter(|_| !work.metadata.is_deleting());
         let template = work.cluster().and(work.template());
@@ -204,7 +195,7 @@ impl Cached for StoredBinding {
     type Index = BindingIndex;
 
     fn read(_: &ApiKind, object: &RawObject) -> Result<Self> {
-        let binding: Binding = parse(object)?;
+        let binding: Binding = object.parse_unmanaged()?;
         let needed_by: Box<[String]> = binding.spec.required_by.iter().map(|own| own.name.clone()).collect();
         Ok(Self {
             template: binding.template(),
@@ -234,7 +225,7 @@ impl Cached for Customization {
     type Index = Target;
 
     fn read(_: &ApiKind, object: &RawObject) -> Result<Self> {
-        parse(object)
+        object.parse_unmanaged()
     }
 
     fn indexes(&self) -> Vec<Target> {
@@ -264,7 +255,7 @@ impl Cached for OverridePolicy {
     type Index = Reach;
 
     fn read(_: &ApiKind, object: &RawObject) -> Result<Self> {
-        parse(object)
+        object.parse_unmanaged()
     }
 
     fn indexes(&self) -> Vec<Reach> {
@@ -289,7 +280,7 @@ impl Cached for TaintPolicy {
     type Index = ();
 
     fn read(_: &ApiKind, object: &RawObject) -> Result<Self> {
-        parse(object)
+        object.parse_unmanaged()
     }
 }
 
@@ -297,7 +288,7 @@ impl Cached for Cluster {
     type Index = ();
 
     fn read(_: &ApiKind, object: &RawObject) -> Result<Self> {
-        parse(object)
+        object.parse_unmanaged()
     }
 }
 

@@ -86,7 +86,8 @@ impl Copies {
             {
                 ended.lock().insert(work.clone(), (id.clone(), Sighting::of(&kind, old)));
             }
-            if change.alters(|copy| &copy.own_fields) {
+            // A new copy is the echo of our own apply, and the turn that reports it compares it too.
+            if change.alters(|copy| &copy.own_fields) && !change.is_creation() {
                 queue.add(work, Priority::of(change));
             } else if change.alters(|copy| (copy.health, &copy.status)) || is_scripted() {
                 queue.add_after(work, Priority::Status, STATUS_DELAY);

@@ -110,8 +110,19 @@ pub(super) fn on_templates(hub: &Arc<Hub>, store: &Store<StoredTemplate>) -> Sub
         }
         policies::recount(&hub, &key);
         policies::review(&hub, change.key.namespace());
-        hub.queue.add(key, Priority::of(change));
+        let [was_held, is_held] = [change.old, change.new].map(|own| Some(own?.marks.parse().ok()?.holder().is_some()));
+        let is_claim = !change.listed && was_held == Some(false) && is_held == Some(true);
+        follow_up(&hub, key, change, is_claim);
     })
+}
+
+/// Reports, and the likely echoes of a template's own turn, wait for the turn that writes its status. That redoes every step.
+fn follow_up<T>(hub: &Hub, template: TemplateKey, change: &Change<T>, can_wait: bool) {
+    if can_wait {
+        hub.queue.add_after(template, Priority::Status, status::DELAY);
+    } else {
+        hub.queue.add(template, Priority::of(change));
+    }
 }
 
 fn customization_changed(hub: &Hub, change: &Change<Customization>) {
@@ -133,7 +144,7 @@ fn binding_changed(hub: &Hub, change: &Change<StoredBinding>) {
             hub.templates.want(&template.kind);
             policies::recount(hub, template);
             policies::review(hub, template.object.namespace());
-            hub.queue.add(template.clone(), Priority::of(change));
+            follow_up(hub, template.clone(), change, change.is_creation());
         }
     }
 }
@@ -163,11 +174,7 @@ fn work_changed(hub: &Hub, change: &Change<StoredWork>) {
     if change.alters(|work| work.intent) || template.kind.as_pair() == BUDGET {
         policies::review(hub, template.object.namespace());
     }
-    if change.alters(|work| work.intent) {
-        hub.queue.add(template, Priority::of(change));
-    } else {
-        hub.queue.add_after(template, Priority::Status, status::DELAY);
-    }
+    follow_up(hub, template, change, change.is_creation() || !change.alters(|work| work.intent));
 }
 
 fn wake_dependency(hub: &Hub, reference: &ResourceSelector) {
