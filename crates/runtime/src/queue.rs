@@ -127,7 +127,10 @@ impl<K: Clone + Ord + Hash + Display + Send + Sync + 'static> Queue<K> {
                 let (mut state, now) = (self.state.lock(), Instant::now());
                 state.fire_timers(now);
                 let is_yielding = self.yields_to.0.load(Ordering::Relaxed);
-                while let Some(least) = least_admitted(turns.len(), concurrency, is_yielding && now < trickles_at)
+                let running =
+                    |in_turn: &HashMap<_, (K, Priority, _)>| Vec::from_iter(in_turn.values().map(|own| own.1));
+                while let Some(least) =
+                    least_admitted(&running(&in_turn), concurrency, is_yielding && now < trickles_at)
                     && let Some((key, priority)) = state.pop(least)
                 {
                     if priority == Priority::Status {
@@ -170,13 +173,13 @@ impl<K: Clone + Ord + Hash + Display + Send + Sync + 'static> Queue<K> {
 }
 
 /// The lowest priority that may start a turn now. A quarter of the places is kept for changes.
-fn least_admitted(running: usize, concurrency: usize, holds_status: bool) -> Option<Priority> {
-    match concurrency.saturating_sub(running) {
-        0 => None,
-        free if free <= concurrency / 4 => Some(Priority::Change),
-        _ if holds_status => Some(Priority::Resync),
-        _ => Some(Priority::Status),
-    }
+fn least_admitted(running: &[Priority], concurrency: usize, holds_status: bool) -> Option<Priority> {
+    let others = running.iter().filter(|priority| **priority != Priority::Change).count();
+    (running.len() < concurrency).then_some(match holds_status {
+        _ if others >= concurrency - concurrency / 4 => Priority::Change,
+        true => Priority::Resync,
+        false => Priority::Status,
+    })
 }
 
 impl<K: Clone + Ord + Hash> State<K> {
@@ -304,10 +307,12 @@ mod tests {
 
     #[test]
     fn a_burst_leaves_places_for_changes_and_a_backlog_holds_status() {
-        let admitted = |holds_status| [0, 5, 6, 7, 8].map(|running| least_admitted(running, 8, holds_status));
+        let admitted = |holds_status| [0, 5, 6, 7, 8].map(|turns| least_admitted(&vec![New; turns], 8, holds_status));
         assert_eq!(admitted(false), [Some(Status), Some(Status), Some(Change), Some(Change), None]);
         assert_eq!(admitted(true), [Some(Resync), Some(Resync), Some(Change), Some(Change), None]);
-        assert_eq!(least_admitted(0, 1, false), Some(Status));
+        assert_eq!(least_admitted(&[], 1, false), Some(Status));
+        // Or steady changes would keep the rest from their fair share.
+        assert_eq!(least_admitted(&[Change; 7], 8, false), Some(Status));
 
         let queue = Queue::new("test");
         queue.add(1, Status);

@@ -53,13 +53,15 @@ pub(super) async fn run_until_synced(hub: &Arc<Hub>, since: Option<&str>) {
         () = synced => {}
         () = serve => {}
     }
-    for key in edited.into_inner() {
-        // A watch that lags would have the first turn send the older template again.
-        if let Some(shelf) = hub.templates.shelf(&key.kind) {
-            let _ = shelf.store.refresh(&key.object).await;
-        }
-        hub.queue.add(key, Priority::Change);
+    join_all(edited.into_inner().into_iter().map(|key| hand_over(hub, key))).await;
+}
+
+async fn hand_over(hub: &Hub, key: TemplateKey) {
+    // A watch that lags would have the first turn send the older template again.
+    if let Some(shelf) = hub.templates.shelf(&key.kind) {
+        let _ = shelf.store.refresh(&key.object).await;
     }
+    hub.queue.add(key, Priority::Change);
 }
 
 async fn serve(
@@ -72,7 +74,12 @@ async fn serve(
     let shelf_of = |kind: &GroupKind| Some((kind.clone(), Arc::new(Shelf::new(hub, &catalog, kind)?)));
     let (shelves, queue) = (BTreeMap::from_iter(kinds.iter().filter_map(shelf_of)), &Queue::new("express"));
     let watches = shelves.iter().map(|(kind, shelf)| {
-        let hint = move |object| queue.add(TemplateKey { kind: kind.clone(), object }, Priority::Change);
+        let hint = move |object| {
+            let key = TemplateKey { kind: kind.clone(), object };
+            if hub.federated.covers(&key) {
+                queue.add(key, Priority::Change);
+            }
+        };
         shelf.store.api().hint_at_edits(since, hint)
     });
     let turns = queue.clone().run(SIDE_CONCURRENCY, |key: TemplateKey, _| {
