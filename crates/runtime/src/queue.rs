@@ -106,6 +106,13 @@ impl<K: Clone + Ord + Hash + Display + Send + Sync + 'static> Queue<K> {
         self.wake.notify_one();
     }
 
+    /// Moves a key ahead if it is waiting for a turn. One that is backing off goes on doing so.
+    pub fn promote(&self, key: K) {
+        if self.state.lock().waiting.contains_key(&key) {
+            self.add(key, Priority::Change);
+        }
+    }
+
     /// Gives every key that is backing off a turn now, because what it waited for may have come.
     pub fn retry_failed(&self) {
         let failed: Vec<K> = self.state.lock().failures.keys().cloned().collect();
@@ -319,6 +326,16 @@ mod tests {
         queue.add(2, New);
         let mut state = queue.state.lock();
         assert_eq!([Change, Resync, Resync].map(|least| state.pop(least)), [None, Some((2, New)), None]);
+    }
+
+    #[test]
+    fn promotion_hastens_a_turn_and_adds_none() {
+        let queue = Queue::new("test");
+        (1..=2).for_each(|key| queue.add(key, New));
+        queue.state.lock().finish(&3, New, false, Instant::now());
+        (2..=4).for_each(|key| queue.promote(key));
+        let turns: Vec<_> = std::iter::from_fn(|| queue.state.lock().pop(Status)).collect();
+        assert_eq!(turns, [(2, Change), (1, New)]);
     }
 
     #[test]

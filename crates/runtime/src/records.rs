@@ -49,6 +49,7 @@ pub struct StoredWork {
     pub reported: bool,
     /// It has, and the member did not take it.
     pub has_failed: bool,
+    pub is_healthy: bool,
     pub has_finalizer: bool,
     pub needs: Option<Box<Needs>>,
     /// The target of an autoscaler that is not being removed.
@@ -137,6 +138,7 @@ impl Cached for StoredWork {
             has_finalizer: work.metadata.has_finalizer(finalizer::WORK),
             reported: work.current(awaited).is_some(),
             has_failed: work.current(work::APPLIED).is_some_and(|own| !own.is_true() && own.reason != work::SUSPENDED),
+            is_healthy: work.is_healthy(),
             needs: Needs::of(&work),
             scales: scales.and_then(TemplateKey::decode).map(Box::new),
             work: Packed::new(&work, (template.as_ref().map(|own| &own.kind), work.status.conditions.is_empty()))?,

@@ -134,7 +134,12 @@ async fn serve(link: &Arc<Link>) {
     });
 
     let housekeeping = async {
-        link.hub.works.synced().await;
+        if !link.hub.works.is_synced() {
+            // An edit may have reached its Work before the member first answered.
+            let unreported = link.hub.works.list(Some(&courier.namespace)).into_iter().filter(|work| !work.reported);
+            unreported.for_each(|work| queue.add(work.key.name.clone(), Priority::Change));
+            link.hub.works.synced().await;
+        }
         courier.wake(|_| true);
         let (mut poll, mut tidy) = (interval(POLL_PERIOD), interval(TIDY_PERIOD));
         loop {
@@ -177,7 +182,7 @@ impl Courier {
             && !work.prerequisites().iter().all(|key| self.has_had_its_turn(key))
         {
             for awaited in work.prerequisites().iter().filter_map(|key| self.work_for(key)) {
-                self.queue.add(awaited.key.name.clone(), Priority::Change);
+                self.queue.promote(awaited.key.name.clone());
             }
             self.queue.add_after(work.name().to_owned(), Priority::Change, DEPENDENCY_POLL);
             return Ok(());

@@ -1,7 +1,7 @@
 //! Delivers plain edits while a new leader still reads the hub, which takes a while if the hub is large.
 //!
 //! It decides nothing. It renders an edited template for the Works that exist, under the binding as it is stored, and
-//! only if the edit changes neither the claim nor the binding. All that it uses is read live. Whatever it leaves
+//! only if the edit changes neither the claim nor the binding. The template, the binding and the Works are read live. Whatever it leaves
 //! alone, or fails at, has the first of the ordinary turns.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -167,7 +167,13 @@ async fn update(hub: &Hub, snapshot: &Snapshot<'_>, cluster: &str, replicas: Opt
     };
     // Its dependencies and companions may have been edited with it, and must not be left far behind.
     let stands_alone = [&old, &work].iter().all(|own| own.dependencies().is_empty() && own.pods().is_none());
-    if work != old && stands_alone && eskadra_binding::check_size(&work).is_ok() {
+    // What it newly refers to may be new itself, and would not go out for a while.
+    let references = |own: &Work| snapshot.interpreter.dependencies(own.manifests().first()?).ok();
+    if work != old
+        && stands_alone
+        && references(&work) == references(&old)
+        && eskadra_binding::check_size(&work).is_ok()
+    {
         work.set_prerequisites(std::iter::empty());
         hub.works.replace(&key, &work).await?;
     }

@@ -174,6 +174,13 @@ fn work_changed(hub: &Hub, change: &Change<StoredWork>) {
     if change.alters(|work| work.intent) || template.kind.as_pair() == BUDGET {
         policies::review(hub, template.object.namespace());
     }
+    if change.old.is_none() || change.new.is_none() {
+        policies::recount(hub, &template);
+    }
+    // Moves and failover go by health, and must not wait with the status for a member that lags.
+    if change.versions().all(|work| work.reported) && change.alters(|work| work.is_healthy) {
+        hub.queue.add(template.clone(), Priority::Resync);
+    }
     follow_up(hub, template, change, change.is_creation() || !change.alters(|work| work.intent));
 }
 

@@ -37,7 +37,7 @@ pub(super) async fn run(dir: &Path, workloads: u32) -> anyhow::Result<Figures> {
 
     let mut figures = Figures::default();
     figures.show("Seconds until every copy exists", delivery);
-    figures.show("Seconds until every status is in", reported);
+    figures.show("Seconds until the writes have stopped", reported);
     figures.show("Hub writes for each workload", after.to_hub_since(&before) / f64::from(workloads));
     figures.show("CPU seconds", usage.cpu_seconds);
     figures.under("Peak memory, MiB", usage.peak_mib, 200.0);

@@ -12,7 +12,7 @@ use super::load::{self, NAMESPACE};
 use super::usage::Usage;
 use crate::{Fleet, HUB, HUB_PROCESS, Kube, Options, Signal, eventually, progress};
 
-/// Longer than any pause in Eskadra's writes while there is work left.
+/// Longer than Eskadra puts a write off, once the copies have stopped changing and their agents have reported.
 const QUIET: Duration = Duration::from_secs(6);
 /// In seconds.
 pub(super) const PATIENCE: u64 = 3600;
@@ -115,8 +115,13 @@ impl Rig {
 
     /// The sum of one of the hub process's metrics.
     pub(super) async fn metric(&self, name: &str) -> anyhow::Result<f64> {
+        self.metric_with(name, "").await
+    }
+
+    /// The same, of the samples that have a label.
+    pub(super) async fn metric_with(&self, name: &str, label: &str) -> anyhow::Result<f64> {
         let text = self.fleet.probe(HUB_PROCESS, "/metrics").await?;
-        let samples = text.lines().filter(|line| line.split([' ', '{']).next() == Some(name));
+        let samples = text.lines().filter(|line| line.split([' ', '{']).next() == Some(name) && line.contains(label));
         samples.map(|line| line.rsplit(' ').next().unwrap_or_default().parse::<f64>().context("no number")).sum()
     }
 

@@ -26,23 +26,25 @@ pub(super) async fn run(dir: &Path, deployments: u32) -> anyhow::Result<Figures>
     let restart = async {
         let started = Instant::now();
         rig.start_hub().await?;
-        // Each template has had its turn, and so has each of its Works.
+        // Each template has had its turn, and nothing waits for one.
         let is_through = async || {
-            let turns = rig.metric("eskadra_reconciles_total").await?;
-            anyhow::ensure!(turns >= f64::from(40 * deployments), "{turns} turns");
+            let turns = rig.metric_with("eskadra_reconciles_total", r#"queue="template""#).await?;
+            let waiting = rig.metric("eskadra_queue_depth").await?;
+            anyhow::ensure!(turns >= f64::from(10 * deployments) && waiting == 0.0, "{turns} turns, {waiting} waiting");
             Ok(())
         };
         eventually(600, is_through).await?;
         Ok(started.elapsed().as_secs_f64())
     };
     let (restart, in_restart) = probe.during(PAUSE_IN_RESTART, restart).await?;
+    rig.settle().await?;
     let restarted = rig.usage()?;
 
     let mut figures = Figures::default();
     figures.show(&format!("Seconds until every copy of {deployments} Deployments exists"), base);
     figures.show("Seconds for ten times as many", seconds);
     figures.at_most("  times as long", seconds / base, 12.0);
-    figures.show("Seconds more until every status is in", reporting);
+    figures.show("Seconds more until the writes have stopped", reporting);
     figures.show("CPU seconds", usage.cpu_seconds);
     figures.at_most("Peak memory, MiB", usage.peak_mib.max(restarted.peak_mib), 300.0);
     figures.show("Seconds that a restart takes to look at everything", restart);

@@ -16,12 +16,14 @@ pub async fn plain_edits_go_out_before_the_works_are_known(case: &mut Case<'_>) 
         "
         - apply:
             policy/main: {select: deployment, weights: {member1: 1, member3: 1}, spec.propagateDeps: true}
+            policy/bare: {select: deployment/rewired, weights: {member1: 1, member3: 1}}
+            deployment/rewired: {replicas: 2}
             configmap/settings:
             deployment/plain: {replicas: 2}
             deployment/scaled: {replicas: 2}
             deployment/gone: {replicas: 2}
             deployment/needy: {replicas: 2, container.envFrom: [{configMapRef: {name: settings}}]}
-        - expect: {deployment/plain: &ready {status.readyReplicas: 2}, deployment/scaled: *ready, deployment/gone: *ready, deployment/needy: *ready}
+        - expect: {deployment/plain: &ready {status.readyReplicas: 2}, deployment/scaled: *ready, deployment/gone: *ready, deployment/needy: *ready, deployment/rewired: *ready}
           within: 60",
     )
     .await?;
@@ -57,18 +59,23 @@ pub async fn plain_edits_go_out_before_the_works_are_known(case: &mut Case<'_>) 
         - patch:
             deployment/plain: {image: 'shop/app:2'}
             deployment/needy: {image: 'shop/app:2'}
+            deployment/rewired: {image: 'shop/app:2', container.envFrom: [{configMapRef: {name: settings}}]}
             deployment/scaled: {image: 'shop/app:2', replicas: 4}
         - delete: deployment/gone",
     )
     .await?;
+    // Its agent then starts only after the edit has reached its Work.
+    case.fleet.processes.signal("member1-apiserver", Signal::STOP)?;
     let mut command = case.fleet.eskadra_on("slow-hub", "hub --metrics-bind-address=0");
     let mut slow = command.stderr(Stdio::null()).kill_on_drop(true).spawn()?;
+    case.play("- {expect: {deployment/plain: {image: 'shop/app:2'}}, in: member3}").await?;
+    case.fleet.processes.signal("member1-apiserver", Signal::CONT)?;
     case.play(
         "
         - {expect: {deployment/plain: {image: 'shop/app:2', replicas: 1}}, in: [member1, member3]}
         - patch: {deployment/plain: {image: 'shop/app:3'}}
         - {expect: {deployment/plain: {image: 'shop/app:3', replicas: 1}}, in: [member1, member3]}
-        - expect: {deployment/needy: &old {image: {$not: 'shop/app:2'}, replicas: 1}, deployment/scaled: *old, deployment/gone: *old, configmap/settings: {}}
+        - expect: {deployment/needy: &old {image: {$not: 'shop/app:2'}, replicas: 1}, deployment/scaled: *old, deployment/gone: *old, deployment/rewired: *old, configmap/settings: {}}
           in: [member1, member3]
           holds: 3",
     )
