@@ -113,6 +113,11 @@ impl<K: Clone + Ord + Hash + Display + Send + Sync + 'static> Queue<K> {
         }
     }
 
+    /// Whether a key's present turn holds a change up.
+    pub fn holds_up_a_change(&self, key: &K) -> bool {
+        self.state.lock().running.get(key) == Some(&Some(Priority::Change))
+    }
+
     /// Gives every key that is backing off a turn now, because what it waited for may have come.
     pub fn retry_failed(&self) {
         let failed: Vec<K> = self.state.lock().failures.keys().cloned().collect();
@@ -336,6 +341,18 @@ mod tests {
         (2..=4).for_each(|key| queue.promote(key));
         let turns: Vec<_> = std::iter::from_fn(|| queue.state.lock().pop(Status)).collect();
         assert_eq!(turns, [(2, Change), (1, New)]);
+    }
+
+    #[test]
+    fn a_turn_can_tell_that_a_change_waits_for_it() {
+        let queue = Queue::new("test");
+        queue.add(1, Resync);
+        queue.state.lock().pop(Status);
+        let held_up = [Status, Change].map(|priority| {
+            queue.add(1, priority);
+            queue.holds_up_a_change(&1)
+        });
+        assert_eq!(held_up, [false, true]);
     }
 
     #[test]

@@ -86,7 +86,7 @@ impl Courier {
         let kind = self.served(manifest)?;
         let group_kind = kind.group_kind();
         let key = locate(manifest, &kind)?;
-        let store = self.copies.of(&kind, priority).await;
+        let store = self.copies.of(&kind, work.name(), priority).await;
         let found = self.look(&store, &key).await?;
         if found.is_none()
             && let Some(last) = self.ended(work, &kind, &key)

@@ -8,6 +8,7 @@ use eskadra_api::ApiKind;
 use eskadra_api::keys::label;
 use eskadra_runtime::{Priority, Queue, Scope, Server, Store, Subscription, Task};
 use parking_lot::Mutex;
+use tokio::time::{Instant, timeout};
 
 use super::STATUS_DELAY;
 use super::copy::Copy;
@@ -16,6 +17,7 @@ use crate::HubView;
 
 /// After this long without a list, a turn goes ahead and reads its object from the member itself.
 const SYNC_PATIENCE: Duration = Duration::from_secs(5);
+const SYNC_POLL: Duration = Duration::from_millis(100);
 
 pub(super) struct Copies {
     member: Server,
@@ -45,17 +47,20 @@ impl Copies {
         self.ended.lock().remove(work);
     }
 
-    /// A delivery does not wait for the first list, which is long in a large member.
-    pub(super) async fn of(&self, kind: &ApiKind, priority: Priority) -> Arc<Store<Copy>> {
+    /// The first list is long in a large member, so only a resync waits for it, and only until its Work is edited.
+    pub(super) async fn of(&self, kind: &ApiKind, work: &str, priority: Priority) -> Arc<Store<Copy>> {
         let store = {
             let mut watches = self.watches.lock();
             let watch = watches.entry(kind.clone()).or_insert_with(|| self.start(kind));
             watch.used = true;
             watch.store.clone()
         };
-        if priority >= Priority::Resync && !store.is_synced() {
-            let _ = tokio::time::timeout(SYNC_PATIENCE, store.synced_or_failing()).await;
-        }
+        let (work, started) = (work.to_owned(), Instant::now());
+        while priority == Priority::Resync
+            && started.elapsed() < SYNC_PATIENCE
+            && !self.queue.holds_up_a_change(&work)
+            && timeout(SYNC_POLL, store.synced_or_failing()).await.is_err()
+        {}
         store
     }
 
