@@ -75,6 +75,8 @@ pub mod annotation {
     pub const IN_USE: &str = "eskadra.dev/in-use";
     /// On a Work: its template and binding are gone, and it stays for old pods that may still use its copy.
     pub const OUTLIVES: &str = "eskadra.dev/outlives";
+    /// On an unclaimed binding: no workload needs it any more, and copies that were there for one have yet to go.
+    pub const WAS_NEEDED: &str = "eskadra.dev/was-needed";
     /// On a Work that was made for a Job that had ended already, so that it is not started.
     pub const FINISHED: &str = "eskadra.dev/finished";
     /// On a copy of a ServiceAccount: the `imagePullSecrets` that came from the hub.

@@ -9,7 +9,7 @@ use eskadra_api::policy::PropagationPolicy;
 use eskadra_api::{MetaExt, ObjectKey, kinds};
 use eskadra_binding::Standstill;
 use eskadra_fleet::failover::{self, Course, Outage, Situation};
-use eskadra_interpreter::replicas;
+use eskadra_interpreter::{Site, replicas};
 use eskadra_propagation::{self as propagation, Activation};
 use eskadra_runtime::{ApiError, Priority};
 use eskadra_scheduler::Leeway;
@@ -45,6 +45,26 @@ pub(super) fn unclaimed(activation: &Activation) -> Standstill {
 impl Pass<'_> {
     pub(super) fn binding(&self) -> Option<&Binding> {
         self.bound.as_ref().map(|(_, binding)| binding)
+    }
+
+    /// Whether it has copies for a workload's sake. Those go with the last need, though all else of an unclaimed
+    /// template stays as it is. That can take more than one turn.
+    pub(super) fn was_needed(&self) -> bool {
+        self.binding().is_some_and(|own| {
+            !own.spec.required_by.is_empty() || own.metadata.annotation(annotation::WAS_NEEDED).is_some()
+        })
+    }
+
+    /// Whether a binding that nothing needs still has a copy to remove from outside its own clusters.
+    fn has_strays(&self, binding: &Binding, (clusters, works): (&[&Cluster], &Works)) -> bool {
+        let is_stray = |site: &Site| {
+            site.live_work().is_some()
+                && !binding.spec.uses(site.cluster.name())
+                && !site.may_hold_data(&self.template.key.kind)
+        };
+        binding.spec.required_by.is_empty()
+            && !binding.spec.is_dependency_only()
+            && works.sites(clusters).iter().any(is_stray)
     }
 
     /// Comes before rendering, because a new annotation raises a Deployment's generation.
@@ -104,6 +124,8 @@ impl Pass<'_> {
         if dependants.is_handed_over && binding.spec.is_dependency_only() {
             binding.spec.preserve_resources_on_deletion = Some(true);
         }
+        let is_withdrawing = policy.is_none() && self.was_needed() && self.has_strays(&binding, fleet);
+        binding.metadata.set_annotation(annotation::WAS_NEEDED, is_withdrawing.then_some("true"));
         let immobile = standstill.clone().or_else(|| (policy.is_none() || is_follower).then(|| unclaimed(activation)));
         let revision = self.revision(&binding);
         let why = immobile.as_ref().map(|(_, why)| why.as_str());

@@ -109,8 +109,7 @@ impl Pass<'_> {
         }
         let clusters = hub.clusters.list(None);
         let clusters: Vec<&Cluster> = clusters.iter().map(|cluster| &cluster.value).collect();
-        // The turn in which the last need goes must still remove what was there for it.
-        let was_needed = self.binding().is_some_and(|own| !own.spec.required_by.is_empty());
+        let was_needed = self.was_needed();
         let works = Works::read(hub, &self.template.key)?;
         let mut bound = Bound::default();
         if has_binding {
