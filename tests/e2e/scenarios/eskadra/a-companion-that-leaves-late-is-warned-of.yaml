@@ -5,6 +5,8 @@ steps:
     deployment/web:
     hpa/web:
 - {expect: {hpa/web: {}, deployment/web: {}}, in: member1}
+# An autoscaler that is bound before its workload has a placement of its own for a moment, and would not leave.
+- expect: {binding/web-horizontalpodautoscaler: {annotations: {eskadra.dev/follows: {$match: .}}}}
 - {patch: {hpa/web: {metadata.finalizers: [example.com/hold]}}, in: member1}
 - delete: deployment/web
 - {expect: {hpa/web: {metadata.deletionTimestamp: {$match: Z}}}, in: member1, within: 60, holds: 5}
