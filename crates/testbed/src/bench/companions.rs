@@ -10,7 +10,7 @@ use super::load;
 use super::rig::Rig;
 use crate::progress;
 
-const WORKLOADS: u32 = 100;
+const WORKLOADS: u32 = 400;
 const OTHER_SERVICES: u32 = 5000;
 
 /// Headless, so that the hub has no addresses to allocate.

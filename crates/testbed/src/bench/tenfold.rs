@@ -13,7 +13,7 @@ const PAUSE_IN_BURST: Duration = Duration::from_secs(5);
 const PAUSE_IN_RESTART: Duration = Duration::from_millis(500);
 
 pub(super) async fn run(dir: &Path, deployments: u32) -> anyhow::Result<Figures> {
-    let (_, base, _) = burst(dir, deployments).await?;
+    let (_, base_before, _) = burst(dir, deployments).await?;
     let (rig, seconds, in_burst) = burst(dir, 10 * deployments).await?;
     let started = Instant::now();
     rig.settle().await?;
@@ -39,6 +39,10 @@ pub(super) async fn run(dir: &Path, deployments: u32) -> anyhow::Result<Figures>
     let (restart, in_restart) = probe.during(PAUSE_IN_RESTART, restart).await?;
     rig.settle().await?;
     let restarted = rig.usage()?;
+    drop(probe);
+    drop(rig);
+    // A short run varies as much as the floor does, so it too is measured before and after.
+    let base = base_before.midpoint(burst(dir, deployments).await?.1);
 
     let mut figures = Figures::default();
     figures.show(&format!("Seconds until every copy of {deployments} Deployments exists"), base);
