@@ -10,6 +10,10 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
+/// A turn builds and drops trees of many small nodes, at which the system's allocator is slow.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Runs workloads across Kubernetes clusters, by Karmada's API.
 #[derive(Parser)]
 #[command(name = "eskadra", version)]

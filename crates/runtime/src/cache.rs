@@ -49,6 +49,11 @@ impl<T> Entry<T> {
             value,
         })
     }
+
+    /// Whether it is this version of this object.
+    pub(crate) fn is(&self, identity: &ObjectMeta) -> bool {
+        identity.resource_version.as_ref() == Some(&self.version) && self.uid == identity.uid()
+    }
 }
 
 impl<T> Deref for Entry<T> {
@@ -166,7 +171,7 @@ impl<T: Cached> Cache<T> {
         state.watched = state.watched.max(version.parse().unwrap_or(0));
         let epoch = state.epoch;
         let Some(slot) = state.entries.get_mut(&identity.key()) else { return true };
-        let is_known = slot.entry.version == version && slot.entry.uid == identity.uid();
+        let is_known = slot.entry.is(identity);
         if is_known {
             slot.epoch = epoch;
         }

@@ -195,6 +195,10 @@ impl<T: Cached> Store<T> {
 
     /// Takes in a server's reply about an object within this store's scope.
     pub fn record(&self, object: &RawObject) -> Result<Arc<Entry<T>>, ApiError> {
+        // The watch is often quicker than the reply.
+        if let Some(known) = self.get(&object.identity.key()).filter(|known| known.is(&object.identity)) {
+            return Ok(known);
+        }
         let entry = self.read(object)?;
         self.cache.put(&entry, Source::Reply);
         Ok(entry)
