@@ -29,6 +29,13 @@ impl HubOptions {
         self.load().await?.connect(Server::hub).context("cannot use the hub's kubeconfig")
     }
 
+    /// With the namespace of the context.
+    pub async fn connect_in_namespace(&self) -> anyhow::Result<(Server, String)> {
+        let loaded = self.load().await?;
+        let server = loaded.connect(Server::hub).context("cannot use the hub's kubeconfig")?;
+        Ok((server, loaded.config.default_namespace))
+    }
+
     /// Connects, and returns a future that takes up a renewed client certificate or CA for as long as it is polled.
     pub async fn connect_for_good(&self) -> anyhow::Result<(Server, impl Future<Output = ()>)> {
         let first = self.load().await?;

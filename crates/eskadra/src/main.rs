@@ -1,14 +1,21 @@
 //! Eskadra's one binary: the hub's controllers, the pull agent and the commands that set a fleet up and maintain it.
 
 mod commands;
+mod conceal;
 mod daemon;
+mod explain;
 mod hub;
 mod kubeconfig;
 mod logging;
+mod plan;
+mod terminal;
 
+use std::io::Write;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::terminal::{ClosedPipe, printable};
 
 /// A turn builds and drops trees of many small nodes, at which the system's allocator is slow.
 #[global_allocator]
@@ -26,6 +33,18 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Show what applying or deleting files, or losing a member, would do in each member. It writes nothing.
+    Plan(commands::plan::Options),
+    /// Say why an object is where it is, how it fares there, and what to do if it is stuck.
+    Explain(commands::explain::Options),
+    /// List objects across the members.
+    Get(commands::get::Options),
+    /// Show the fleet on one screen.
+    Status(commands::status::Options),
+    /// Print the logs of a workload's pods across the members.
+    Logs(commands::logs::Options),
+    /// Adopt a workload that already runs in a member, with its dependencies. No pod restarts.
+    Promote(commands::promote::Options),
     /// Set up a hub, or upgrade it: CRDs, admission policies and namespaces. Safe to repeat.
     Init(commands::init::Options),
     /// Run the hub's controllers, and an agent for each push member.
@@ -55,26 +74,40 @@ enum Command {
     Kubeconfig(commands::kubeconfig::Options),
     /// Make and renew the certificates of a dedicated hub. The chart runs this.
     Certs(commands::certs::Options),
+    /// Print a script that completes commands and flags in a shell.
+    #[command(after_help = "Examples:\n  source <(eskadra completion bash)")]
+    Completion {
+        /// The shell that the script is for.
+        shell: clap_complete::Shell,
+    },
 }
 
 fn main() -> ExitCode {
     let cli = Cli::parse();
     cli.logging.install();
-    match run(cli.command) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            eprintln!("error: {}", eskadra_runtime::describe(error.as_ref()));
-            ExitCode::FAILURE
+    // As for `kubectl diff`, 1 means that there are changes.
+    let failure = if matches!(cli.command, Command::Plan(_)) { ExitCode::from(2) } else { ExitCode::FAILURE };
+    run(cli.command).unwrap_or_else(|error| {
+        if error.is::<ClosedPipe>() {
+            return ExitCode::SUCCESS;
         }
-    }
+        let _ = writeln!(std::io::stderr(), "error: {}", printable(&eskadra_runtime::describe(error.as_ref())));
+        failure
+    })
 }
 
-fn run(command: Command) -> anyhow::Result<()> {
+fn run(command: Command) -> anyhow::Result<ExitCode> {
     // The work is waiting on API servers. More threads add memory and hand-overs, and no speed. It is a pool all the
     // same, so that a slow script can leave the thread's other tasks to a new one.
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
     runtime.block_on(async {
-        match command {
+        let done = match command {
+            Command::Plan(options) => return commands::plan::run(options).await,
+            Command::Explain(options) => commands::explain::run(options).await,
+            Command::Get(options) => commands::get::run(options).await,
+            Command::Status(options) => commands::status::run(options).await,
+            Command::Logs(options) => commands::logs::run(options).await,
+            Command::Promote(options) => commands::promote::run(options).await,
             Command::Init(options) => commands::init::run(options).await,
             Command::Hub(options) => tokio::spawn(commands::hub::run(options)).await?,
             Command::Agent(options) => tokio::spawn(commands::agent::run(options)).await?,
@@ -89,7 +122,13 @@ fn run(command: Command) -> anyhow::Result<()> {
             Command::ConfirmDown(options) => commands::confirm_down::run(options).await,
             Command::Kubeconfig(options) => commands::kubeconfig::run(options).await,
             Command::Certs(options) => commands::certs::run(options).await,
-        }
+            Command::Completion { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Cli::command(), "eskadra", &mut script);
+                terminal::print(&String::from_utf8(script)?)
+            }
+        };
+        done.map(|()| ExitCode::SUCCESS)
     })
 }
 

@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 
 use crate::{fields, items};
 
-pub(crate) const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 /// Bounds the annotation that carries the list to the agent. A field past it is merely treated as the user's.
 const MAX_DEFAULTED: usize = 64;
 
@@ -68,11 +68,26 @@ fn allocated(object: &Value, managers: &[&Value]) -> Vec<String> {
         .filter(|field| !owned_specs().any(|owned| owned.get(format!("f:{field}")).is_some()))
         .map(|field| format!("/spec/{field}"));
     let is_allocated = |port: &Value| {
-        let key = format!(r#"k:{{"port":{},"protocol":{}}}"#, port["port"], port["protocol"]);
+        let key = port_key(port);
         port.get("nodePort").is_some() && !owned_specs().any(|owned| owned["f:ports"][&key].get("f:nodePort").is_some())
     };
     let ports = items(&spec["ports"]).iter().enumerate().filter(|(_, port)| is_allocated(port));
     addresses.chain(ports.map(|(index, _)| format!("/spec/ports/{index}/nodePort"))).collect()
+}
+
+fn port_key(port: &Value) -> String {
+    format!(r#"k:{{"port":{},"protocol":{}}}"#, port["port"], port["protocol"])
+}
+
+/// For a Service that no server has seen: its addresses and ports are its author's, so they travel.
+pub fn mark_as_written(object: &mut Value) {
+    if GroupKind::of(object).as_pair() == ("", "Service") {
+        let mut owned = as_field_set(object);
+        for port in items(&object["spec"]["ports"]) {
+            fields::set(&mut owned, &["f:spec", "f:ports", &port_key(port)], as_field_set(port));
+        }
+        fields::set(object, &["metadata", "managedFields"], serde_json::json!([{"fieldsV1": owned}]));
+    }
 }
 
 fn defaulted(object: &Value, managers: &[&Value]) -> Vec<String> {

@@ -33,6 +33,8 @@ pub struct Error {
 #[derive(Debug)]
 pub struct Applied<'a> {
     pub policy: &'a OverridePolicy,
+    /// Counted from 1.
+    pub rule: usize,
     pub overriders: &'a Overriders,
 }
 
@@ -43,6 +45,17 @@ pub fn apply<'a>(
     api_versions: &[String],
     cluster: &Cluster,
     policies: &[&'a OverridePolicy],
+) -> Result<Vec<Applied<'a>>, Error> {
+    trace(manifest, api_versions, cluster, policies, |_, _| {})
+}
+
+/// The same, showing `observe` the manifest after each rule.
+pub fn trace<'a>(
+    manifest: &mut Value,
+    api_versions: &[String],
+    cluster: &Cluster,
+    policies: &[&'a OverridePolicy],
+    mut observe: impl FnMut(&Applied, &Value),
 ) -> Result<Vec<Applied<'a>>, Error> {
     let key = TemplateKey::of(manifest);
     let api_version = manifest["apiVersion"].clone();
@@ -65,7 +78,9 @@ pub fn apply<'a>(
                 if TemplateKey::of(manifest) != key || manifest["apiVersion"] != api_version {
                     return Err(fail(RuleError::ChangesIdentity));
                 }
-                applied.push(Applied { policy, overriders });
+                let done = Applied { policy, rule: index + 1, overriders };
+                observe(&done, manifest);
+                applied.push(done);
             }
         }
     }

@@ -19,17 +19,40 @@ pub fn choose<'a>(
     holder: Option<&ObjectKey>,
     policies: &[&'a PropagationPolicy],
 ) -> Option<&'a PropagationPolicy> {
-    let matching = policies.iter().filter(|policy| !policy.metadata.is_deleting()).filter_map(|policy| {
-        Some((*policy, best_match(policy.metadata.namespace.as_deref(), &policy.spec.resource_selectors, subject)?))
-    });
-    let matching: Vec<_> = matching.collect();
-    let standing = |policy: &PropagationPolicy| (policy.metadata.namespace.is_some(), policy.spec.priority);
+    let matching = Vec::from_iter(policies.iter().filter_map(|policy| Some((*policy, specificity(policy, subject)?))));
     let holder = matching.iter().map(|(policy, _)| *policy).find(|policy| Some(&policy.metadata.key()) == holder);
     let rivals = matching.iter().filter(|(policy, _)| {
         holder.is_none_or(|holder| standing(policy) > standing(holder) && preempts(policy, subject))
     });
     let best = rivals.max_by_key(|(policy, specificity)| (standing(policy), *specificity, Reverse(policy.name())));
     best.map(|(policy, _)| *policy).or(holder)
+}
+
+fn specificity(policy: &PropagationPolicy, subject: Subject) -> Option<Specificity> {
+    best_match(policy.metadata.namespace.as_deref(), &policy.spec.resource_selectors, subject)
+        .filter(|_| !policy.metadata.is_deleting())
+}
+
+fn standing(policy: &PropagationPolicy) -> (bool, i32) {
+    (policy.metadata.namespace.is_some(), policy.spec.priority)
+}
+
+/// Why [`choose`] took `winner` and not `loser`. `None` if the loser does not match at all.
+pub fn why_lost(subject: Subject, winner: &PropagationPolicy, loser: &PropagationPolicy) -> Option<String> {
+    let (narrowness, (theirs, its)) = (specificity(loser, subject)?, (standing(winner), standing(loser)));
+    let is_better = choose(subject, None, &[winner, loser]).is_some_and(|own| std::ptr::eq(own, loser));
+    Some(match () {
+        () if is_better && its > theirs => {
+            "it came later, and takes a claim over only with preemption: Always and the object's name".into()
+        }
+        () if is_better => {
+            "it came later, and takes a claim over only with a higher priority and preemption: Always".into()
+        }
+        () if theirs.0 != its.0 => "a PropagationPolicy outranks a ClusterPropagationPolicy".into(),
+        () if theirs.1 != its.1 => format!("its priority is {}, against {}", its.1, theirs.1),
+        () if specificity(winner, subject) > Some(narrowness) => "its selector is broader".into(),
+        () => "all else is equal, and its name comes later".into(),
+    })
 }
 
 /// Only what a policy names exactly is taken from another, so a cluster-scoped one must spell the namespace out.

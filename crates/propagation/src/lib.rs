@@ -12,7 +12,7 @@ mod scope;
 
 pub use annotations::{Bearer, annotation_flaws};
 pub use bind::{attach, new_binding, record_claim, take_interpretation, take_policy};
-pub use claim::{choose, claim_patch, holder, is_deferred};
+pub use claim::{choose, claim_patch, holder, is_deferred, why_lost};
 pub use follow::{is_follower, set_follower, should_follow};
 pub use lazy::{Activation, activation, prolong_activation};
 pub use require::{Need, require};

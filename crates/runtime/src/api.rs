@@ -12,20 +12,22 @@ use http::{Method, StatusCode};
 use kube::api::{ListParams, WatchEvent, WatchParams};
 use kube::core::Status;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
+use crate::draft::Revisions;
 use crate::metrics::METRICS;
+use crate::query::Items;
 use crate::throttle::{Throttle, pause_asked_by};
 use crate::{ApiError, RawObject, Token};
 
 pub(crate) const DEADLINE: Duration = Duration::from_secs(30);
 /// Larger pages cost memory that is never given back.
 pub(crate) const PAGE_SIZE: u32 = 50;
-const JSON: &str = "application/json";
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
+pub(crate) const JSON: &str = "application/json";
+pub(crate) const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 
 /// One API server.
 #[derive(Clone)]
@@ -33,8 +35,9 @@ pub struct Server {
     pub(crate) client: Arc<watch::Sender<kube::Client>>,
     /// `hub`, `member` or `host`, for metrics and logs.
     pub(crate) role: &'static str,
-    deadline: Duration,
+    pub(crate) deadline: Duration,
     throttle: Option<Arc<Throttle>>,
+    pub(crate) draft: Option<Arc<Revisions>>,
 }
 
 impl Server {
@@ -57,7 +60,26 @@ impl Server {
             role,
             deadline: DEADLINE,
             throttle: Some(Arc::default()),
+            draft: None,
         })
+    }
+
+    /// A hub that is only imagined. Its stores keep their objects in memory, and any other call to it fails.
+    pub fn draft() -> Self {
+        let nowhere = tower::service_fn(|_| {
+            std::future::ready(Err::<http::Response<kube::client::Body>, _>(std::io::Error::other("this is a draft")))
+        });
+        let client = Arc::new(watch::Sender::new(kube::Client::new(nowhere, "default")));
+        Self { client, role: "hub", deadline: DEADLINE, throttle: None, draft: Some(Arc::default()) }
+    }
+
+    pub fn is_draft(&self) -> bool {
+        self.draft.is_some()
+    }
+
+    /// How many writes a draft has taken.
+    pub fn draft_writes(&self) -> u64 {
+        self.draft.as_ref().map_or(0, |revisions| revisions.count())
     }
 
     /// Goes on with renewed credentials, in every clone and every watch.
@@ -102,7 +124,7 @@ impl Server {
         self.send(http::Request::get(path).header(ACCEPT, accept), Vec::new()).await
     }
 
-    async fn send(&self, request: http::request::Builder, body: Vec<u8>) -> Result<String, ApiError> {
+    pub(crate) async fn send(&self, request: http::request::Builder, body: Vec<u8>) -> Result<String, ApiError> {
         let request = request.body(body).map_err(kube::Error::HttpError)?;
         let method = request.method().clone();
         let _place = OptionFuture::from(self.throttle.as_ref().map(|own| own.calls.acquire())).await;
@@ -173,23 +195,13 @@ impl Api {
         namespace: Option<&str>,
         mut accept: impl FnMut(&RawObject) -> bool,
     ) -> Result<Option<RawObject>, ApiError> {
-        #[derive(Deserialize)]
-        struct Page {
-            metadata: k8s_openapi::apimachinery::pkg::apis::meta::v1::ListMeta,
-            items: Option<Vec<RawObject>>,
-        }
-        let mut resume = String::new();
-        loop {
-            let path = format!("{}?limit={PAGE_SIZE}&continue={resume}", self.collection_path(namespace)?);
-            let page: Page = self.read(&path).await?;
-            if let Some(found) = page.items.into_iter().flatten().find(&mut accept) {
+        let mut pages = std::pin::pin!(self.pages::<Items>(namespace, &[], (PAGE_SIZE, JSON)));
+        while let Some(page) = pages.next().await {
+            if let Some(found) = page?.items.into_iter().flatten().find(&mut accept) {
                 return Ok(Some(found));
             }
-            match page.metadata.continue_.filter(|token| !token.is_empty()) {
-                Some(token) => resume = utf8_percent_encode(&token, ESCAPED).to_string(),
-                None => return Ok(None),
-            }
         }
+        Ok(None)
     }
 
     /// Names each object that is edited after `version`, or from now on if the server cannot go back that far. It may
@@ -214,13 +226,7 @@ impl Api {
 
     /// Every object of the kind, in one namespace or all.
     pub async fn list_as<T: DeserializeOwned>(&self, namespace: Option<&str>) -> Result<Vec<T>, ApiError> {
-        let mut objects = Vec::new();
-        let keep = |object: &RawObject| {
-            objects.push(object.parse());
-            false
-        };
-        self.find(namespace, keep).await?;
-        Ok(objects.into_iter().collect::<Result<_, _>>()?)
+        Ok(self.list(namespace, &[]).await?.iter().map(RawObject::parse).collect::<Result<_, _>>()?)
     }
 
     pub async fn create(&self, namespace: Option<&str>, object: &impl Serialize) -> Result<RawObject, ApiError> {
@@ -322,7 +328,7 @@ impl Api {
         Ok(serde_json::from_str(&self.server.send(request, serde_json::to_vec(body)?).await?)?)
     }
 
-    fn collection_path(&self, namespace: Option<&str>) -> Result<String, ApiError> {
+    pub(crate) fn collection_path(&self, namespace: Option<&str>) -> Result<String, ApiError> {
         let root = if self.kind.group.is_empty() { "api" } else { "apis" };
         let scope = match namespace.filter(|_| self.kind.namespaced) {
             Some(namespace) => format!("/namespaces/{}", segment(namespace)?),
@@ -331,7 +337,7 @@ impl Api {
         Ok(format!("/{root}/{}{scope}/{}", self.kind.api_version(), self.kind.plural))
     }
 
-    fn object_path(&self, key: &ObjectKey) -> Result<String, ApiError> {
+    pub(crate) fn object_path(&self, key: &ObjectKey) -> Result<String, ApiError> {
         Ok(format!("{}/{}", self.collection_path(key.namespace())?, segment(&key.name)?))
     }
 }

@@ -13,6 +13,8 @@ pub struct ServedKind {
     pub kind: ApiKind,
     /// It can be listed, watched and deleted, so it is stored rather than computed on request.
     pub stored: bool,
+    /// Its short names and categories.
+    pub aliases: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -51,6 +53,37 @@ impl Catalog {
             catalog.kinds.entry(kind.clone()).or_insert_with(|| versions.clone());
         }
         catalog
+    }
+
+    /// Takes a kind to be served, though no server has said so.
+    pub fn assume(&mut self, kind: &ApiKind) {
+        if self.find(&kind.api_version(), &kind.kind).is_none() {
+            let served = ServedKind { kind: kind.clone(), stored: true, aliases: Vec::new() };
+            self.kinds.entry(kind.group_kind()).or_default().push(served);
+        }
+    }
+
+    /// Every version of every kind.
+    pub fn all(&self) -> impl Iterator<Item = &ApiKind> + Clone {
+        self.kinds.values().flatten().map(|served| &served.kind)
+    }
+
+    /// The kinds that a word means to kubectl: `deploy`, `deployments.apps`, `Deployment.v1.apps`, or a category.
+    pub fn named(&self, word: &str) -> Vec<&ApiKind> {
+        let word = word.to_lowercase();
+        let (name, scope) = word.split_once('.').unwrap_or((&word, ""));
+        let is_in_scope = |kind: &ApiKind| {
+            let group = scope.strip_prefix(&format!("{}.", kind.version)).unwrap_or(scope);
+            scope.is_empty() || kind.group == group || kind.group.starts_with(&format!("{group}."))
+        };
+        let served = self.kinds.values().filter_map(|versions| versions.iter().find(|own| is_in_scope(&own.kind)));
+        let is_own_name = |own: &&ServedKind| own.kind.plural == name || own.kind.kind.eq_ignore_ascii_case(name);
+        // Kubernetes' own groups outrank those of extensions.
+        let rank = |own: &&ServedKind| (own.kind.group.contains('.'), !own.kind.group.ends_with(".k8s.io"));
+        match served.clone().filter(is_own_name).min_by_key(rank) {
+            Some(found) => vec![&found.kind],
+            None => served.filter(|own| own.aliases.iter().any(|alias| alias == name)).map(|own| &own.kind).collect(),
+        }
     }
 
     /// Every version of a kind, the preferred one first.
@@ -93,7 +126,7 @@ fn served_kind(group: &str, version: &str, found: APIResourceDiscovery) -> Optio
         plural: found.resource?.into(),
         namespaced: found.scope.as_deref() == Some("Namespaced"),
     };
-    Some(ServedKind { kind, stored })
+    Some(ServedKind { kind, stored, aliases: [found.short_names, found.categories].concat() })
 }
 
 #[cfg(test)]

@@ -49,6 +49,10 @@ impl ApiError {
         self.code() == Some(404)
     }
 
+    pub fn is_forbidden(&self) -> bool {
+        self.code() == Some(403)
+    }
+
     /// The object changed since it was read, or exists already.
     pub fn is_conflict(&self) -> bool {
         self.code() == Some(409)

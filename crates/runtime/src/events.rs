@@ -21,21 +21,21 @@ const REPEAT_AFTER: Duration = Duration::from_secs(600);
 pub struct Events {
     queue: mpsc::Sender<Event>,
     recent: Mutex<HashMap<String, Instant>>,
-    _publisher: Task,
+    _publisher: Option<Task>,
 }
 
 impl Events {
     pub fn start(server: &Server) -> Self {
         let (queue, mut pending) = mpsc::channel::<Event>(BACKLOG);
         let api = server.api(&kinds::EVENT);
-        let publisher = crate::spawn(async move {
+        let publish = async move {
             while let Some(event) = pending.recv().await {
                 if let Err(error) = api.create(event.metadata.namespace.as_deref(), &event).await {
                     tracing::debug!(%error, "cannot publish an event");
                 }
             }
-        });
-        Self { queue, recent: Mutex::default(), _publisher: publisher }
+        };
+        Self { queue, recent: Mutex::default(), _publisher: server.draft.is_none().then(|| crate::spawn(publish)) }
     }
 
     /// Logs a failure and publishes it, unless that was just done. In a storm, events past the backlog are dropped.

@@ -124,6 +124,15 @@ impl<K: Clone + Ord + Hash + Display + Send + Sync + 'static> Queue<K> {
         failed.into_iter().for_each(|key| self.add(key, Priority::Resync));
     }
 
+    /// Takes every key that has asked for a turn above a mere report, now or later, for a caller that gives the turns.
+    pub fn drain(&self) -> BTreeSet<K> {
+        let state = &mut *self.state.lock();
+        state.lanes.iter_mut().for_each(VecDeque::clear);
+        state.timers.clear();
+        let asked = state.waiting.drain().chain(state.due.drain().map(|(asked, _)| asked));
+        asked.filter(|(_, priority)| *priority != Priority::Status).map(|(key, _)| key).collect()
+    }
+
     /// Runs `reconcile` for each turn, up to `concurrency` at once, until the future is dropped.
     pub async fn run<F, E>(self: Arc<Self>, concurrency: usize, reconcile: impl Fn(K, Priority) -> F)
     where

@@ -14,6 +14,7 @@ use tokio::time::Instant;
 
 use crate::api::{DEADLINE, PAGE_SIZE};
 use crate::cache::{Cache, Source};
+use crate::draft::Draft;
 use crate::metrics::METRICS;
 use crate::{Api, ApiError, Cached, Change, Entry, RawObject, Server, Subscription, Task, describe};
 
@@ -38,6 +39,8 @@ struct Progress {
 
 pub struct Store<T: Cached> {
     api: Api,
+    /// Takes the writes instead, if the server is a draft.
+    draft: Option<Draft>,
     cache: Cache<T>,
     progress: watch::Sender<Progress>,
 }
@@ -45,7 +48,9 @@ pub struct Store<T: Cached> {
 impl<T: Cached> Store<T> {
     /// An empty store. Subscribe to it, then start [`Store::follow`].
     pub fn new(server: &Server, kind: &ApiKind) -> Arc<Self> {
-        Arc::new(Self { api: server.api(kind), cache: Cache::new(), progress: watch::Sender::default() })
+        let draft = server.draft.clone().map(Draft::new);
+        let progress = watch::Sender::new(Progress { synced: draft.is_some(), failure: None });
+        Arc::new(Self { api: server.api(kind), draft, cache: Cache::new(), progress })
     }
 
     pub fn api(&self) -> &Api {
@@ -105,6 +110,9 @@ impl<T: Cached> Store<T> {
     pub fn follow(self: &Arc<Self>, scope: Scope) -> Task {
         let store = self.clone();
         crate::spawn(async move {
+            if store.draft.is_some() {
+                return;
+            }
             let (server, kind) = (store.api.server.role, &store.kind().kind);
             let (mut pause, mut last_error) = (FIRST_RETRY, None);
             loop {
@@ -204,10 +212,31 @@ impl<T: Cached> Store<T> {
         Ok(entry)
     }
 
+    /// Puts an object into a draft as someone else's write, whatever the draft has under its name.
+    pub fn suppose(&self, object: Value) -> Result<Arc<Entry<T>>, ApiError> {
+        self.record(&self.draft.as_ref().ok_or(ApiError::Outdated)?.put(object)?)
+    }
+
+    /// Takes an object out of a draft, whatever finalizers it has.
+    pub fn suppose_gone(&self, key: &ObjectKey) {
+        if let Some((draft, entry)) = self.draft.as_ref().zip(self.get(key)) {
+            draft.remove(key);
+            self.cache.forget(&entry);
+        }
+    }
+
+    /// Asks the server itself. The cache learns nothing from it.
+    pub async fn fetch(&self, key: &ObjectKey) -> Result<Option<RawObject>, ApiError> {
+        match &self.draft {
+            Some(draft) => Ok(draft.get(key)),
+            None => self.api.get(key).await,
+        }
+    }
+
     /// Asks the server itself, and brings the cache in line with the answer.
     pub async fn refresh(&self, key: &ObjectKey) -> Result<Option<Arc<Entry<T>>>, ApiError> {
         let cached = self.get(key);
-        let live = self.api.get(key).await?;
+        let live = self.fetch(key).await?;
         if let (None, Some(stale)) = (&live, &cached) {
             self.cache.forget(stale);
         }
@@ -215,18 +244,27 @@ impl<T: Cached> Store<T> {
     }
 
     pub async fn create(&self, key: &ObjectKey, object: &impl Serialize) -> Result<Arc<Entry<T>>, ApiError> {
-        self.settle(key, self.api.create(key.namespace(), object).await).await
+        match &self.draft {
+            Some(_) => self.suppose(serde_json::to_value(object)?),
+            None => self.settle(key, self.api.create(key.namespace(), object).await).await,
+        }
     }
 
     /// Replaces an object, provided that it is still at the `resourceVersion` in its metadata.
     pub async fn replace(&self, key: &ObjectKey, object: &impl Serialize) -> Result<Arc<Entry<T>>, ApiError> {
-        self.settle(key, self.api.replace(key, object).await).await
+        match &self.draft {
+            Some(_) => self.suppose(serde_json::to_value(object)?),
+            None => self.settle(key, self.api.replace(key, object).await).await,
+        }
     }
 
     /// Merge-patches an object, provided that it has not changed since `seen`.
     pub async fn patch(&self, seen: &Entry<T>, mut patch: Value) -> Result<Arc<Entry<T>>, ApiError> {
         patch["metadata"]["resourceVersion"] = json!(seen.version);
-        self.settle(&seen.key, self.api.merge_patch(&seen.key, &patch).await).await
+        match &self.draft {
+            Some(draft) => self.edit_draft(draft, &seen.key, |object| json_patch::merge(object, &patch)),
+            None => self.settle(&seen.key, self.api.merge_patch(&seen.key, &patch).await).await,
+        }
     }
 
     /// Takes one finalizer out of `held`, the object's finalizers as of `seen`.
@@ -240,15 +278,39 @@ impl<T: Cached> Store<T> {
 
     /// Replaces an object's status, provided that the object has not changed since `seen`.
     pub async fn write_status(&self, seen: &Entry<T>, status: &impl Serialize) -> Result<Arc<Entry<T>>, ApiError> {
-        self.settle(&seen.key, self.api.replace_status(&seen.key, &seen.version, status).await).await
+        let Some(draft) = &self.draft else {
+            return self.settle(&seen.key, self.api.replace_status(&seen.key, &seen.version, status).await).await;
+        };
+        let status = serde_json::to_value(status)?;
+        self.edit_draft(draft, &seen.key, |object| object["status"] = status)
     }
 
     /// Deletes an object, provided that it has not changed since `seen`.
     pub async fn delete(&self, seen: &Entry<T>) -> Result<(), ApiError> {
+        if let Some(draft) = &self.draft {
+            let mark = |object: &mut Value| object["metadata"]["deletionTimestamp"] = json!(eskadra_api::now());
+            return self.edit_draft(draft, &seen.key, mark).map(drop);
+        }
         match self.api.delete(&seen.key, &seen.uid, Some(&seen.version)).await.transpose() {
             Some(reply) => self.settle(&seen.key, reply).await.map(drop),
             None => Ok(()),
         }
+    }
+
+    fn edit_draft(
+        &self,
+        draft: &Draft,
+        key: &ObjectKey,
+        edit: impl FnOnce(&mut Value),
+    ) -> Result<Arc<Entry<T>>, ApiError> {
+        let mut object: Value = draft.get(key).ok_or(ApiError::Outdated)?.parse()?;
+        edit(&mut object);
+        let is_held = object["metadata"]["finalizers"].get(0).is_some();
+        let entry = self.suppose(object)?;
+        if entry.deleting && !is_held {
+            self.suppose_gone(key);
+        }
+        Ok(entry)
     }
 
     /// A write that lost a race refreshes the cache, so that the retry does not wait for the watch.

@@ -9,10 +9,12 @@ pub mod demo;
 mod fleet;
 pub mod install;
 pub mod kind;
+pub mod kubelet;
 mod pki;
 pub mod pods;
 mod processes;
 mod pull;
+mod tls;
 pub mod tools;
 
 use std::time::Duration;

@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 
 use crate::{Kube, status_code};
 
-const NODES: [&str; 2] = ["node1", "node2"];
+pub(crate) const NODES: [&str; 2] = ["node1", "node2"];
 
 pub(crate) async fn add_nodes(kube: &Kube) -> anyhow::Result<()> {
     let capacity = json!({"cpu": "16", "memory": "64Gi", "pods": "110"});

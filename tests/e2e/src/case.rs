@@ -57,6 +57,11 @@ impl<'a> Case<'a> {
         output_of(self.fleet.kubectl("hub").args(["--namespace", &self.namespace]).args(args.split(' '))).await
     }
 
+    /// Runs a command of Eskadra's on the hub, in this case's namespace.
+    pub async fn eskadra(&self, words: &str) -> anyhow::Result<String> {
+        output_of(self.fleet.eskadra(words).args(["--namespace", &self.namespace])).await
+    }
+
     /// Applies an object that is written out in YAML, variables and all. It is deleted with the case.
     pub async fn apply(&mut self, cluster: &str, yaml: &str) -> anyhow::Result<Value> {
         let object = fill(&serde_yaml::from_str(yaml)?, &self.variables)?;

@@ -5,7 +5,6 @@ use std::time::Duration;
 use eskadra_agent::Probing;
 use eskadra_api::cluster::LEASE_DURATION;
 use eskadra_fleet::failover::{Settings, parse_limit};
-use eskadra_propagation::{ApiPattern, NamespacePattern, Skips};
 use eskadra_runtime::{Readiness, hub_record};
 
 use crate::hub::failover;
@@ -20,12 +19,8 @@ pub struct Options {
     daemon: daemon::Options,
     #[command(flatten)]
     probing: super::ProbingOptions,
-    /// Namespaces that are not propagated, nor is anything in them: regular expressions for whole names.
-    #[arg(long, value_name = "PATTERN", value_delimiter = ',', default_value = "kube-.*")]
-    skipped_propagating_namespaces: Vec<NamespacePattern>,
-    /// Kinds that are not propagated, separated by semicolons: group, group/version, group/version/Kind1,Kind2 or v1/Kind1,Kind2.
-    #[arg(long, value_name = "API", value_delimiter = ';')]
-    skipped_propagating_apis: Vec<ApiPattern>,
+    #[command(flatten)]
+    skips: super::SkipOptions,
     /// How long a member may be not Ready before the workloads whose policy has failover.cluster leave it.
     #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = parse_limit)]
     failover_after: Duration,
@@ -59,12 +54,8 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     let ((server, follow_certificates), readiness) = (options.hub.connect_for_good().await?, Readiness::default());
     // The Lease has the name and the namespace of the hub's record, and `init` makes that namespace.
     let set_up = hub_record::wait_for(&server, &readiness);
-    let skips = Skips {
-        namespaces: options.skipped_propagating_namespaces.clone(),
-        apis: options.skipped_propagating_apis.clone(),
-    };
     let controllers =
-        |since| hub::run(&server, since, options.probing.get(), skips.clone(), options.failover(), &readiness);
+        |since| hub::run(&server, since, options.probing.get(), options.skips.get(), options.failover(), &readiness);
     tokio::select! {
         result = options.daemon.run((&server, hub_record::key()), &readiness, set_up, controllers) => result,
         () = follow_certificates => Ok(()),

@@ -4,13 +4,21 @@ pub mod agent;
 pub mod certs;
 pub mod confirm_down;
 pub mod drain;
+pub mod explain;
+pub mod get;
 pub mod hub;
 pub mod init;
 pub mod join;
 pub mod kubeconfig;
+pub mod logs;
+mod members;
 mod parse;
+pub mod plan;
+pub mod promote;
 pub mod rebalance;
+pub mod status;
 pub mod taint;
+mod target;
 pub mod token;
 pub mod unjoin;
 
@@ -22,10 +30,12 @@ use anyhow::Context;
 use eskadra_agent::Probing;
 use eskadra_api::cluster::Cluster;
 use eskadra_api::{MetaExt, ObjectKey, kinds};
+use eskadra_propagation::{ApiPattern, NamespacePattern, Skips};
 use eskadra_runtime::Server;
 use serde_json::{Value, json};
 
 use crate::kubeconfig::HubOptions;
+use crate::terminal::printable;
 
 /// On each call of a command that someone is waiting for.
 const DEADLINE: Duration = Duration::from_secs(10);
@@ -50,6 +60,22 @@ impl ProbingOptions {
             failure_threshold: self.cluster_failure_threshold,
             success_threshold: self.cluster_success_threshold,
         }
+    }
+}
+
+#[derive(clap::Args)]
+struct SkipOptions {
+    /// Namespaces that are not propagated, nor is anything in them: regular expressions for whole names.
+    #[arg(long, value_name = "PATTERN", value_delimiter = ',', default_value = "kube-.*")]
+    skipped_propagating_namespaces: Vec<NamespacePattern>,
+    /// Kinds that are not propagated, separated by semicolons: group, group/version, group/version/Kind1,Kind2 or v1/Kind1,Kind2.
+    #[arg(long, value_name = "API", value_delimiter = ';')]
+    skipped_propagating_apis: Vec<ApiPattern>,
+}
+
+impl SkipOptions {
+    fn get(&self) -> Skips {
+        Skips { namespaces: self.skipped_propagating_namespaces.clone(), apis: self.skipped_propagating_apis.clone() }
     }
 }
 
@@ -145,12 +171,12 @@ fn encode_pem(certificates: &[Vec<u8>]) -> String {
 
 /// Prints a result. A closed pipe is no reason to fail work that is done.
 fn say(line: &str) {
-    let _ = writeln!(std::io::stdout(), "{line}");
+    let _ = writeln!(std::io::stdout(), "{}", printable(line));
 }
 
 /// Prints what is meant for a person, and not for a pipe.
 fn remark(line: &str) {
-    let _ = writeln!(std::io::stderr(), "{line}");
+    let _ = writeln!(std::io::stderr(), "{}", printable(line));
 }
 
 /// Repeats `look` until it finds something; `what` completes "timed out waiting for".

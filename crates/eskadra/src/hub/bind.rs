@@ -22,7 +22,7 @@ use super::{companions, rebalancers};
 
 /// A user may ask for any patience, and a timer cannot be set for every one.
 const LONGEST_RECHECK: Duration = Duration::from_secs(3600);
-const STEADY: Duration = Duration::from_secs(2);
+pub(super) const STEADY: Duration = Duration::from_secs(2);
 
 /// What the binding's stages leave for delivery.
 #[derive(Default)]
@@ -165,9 +165,9 @@ impl Pass<'_> {
         };
         let mut present = old.clone();
         propagation::require(&mut present, &dependants.needs, &dependants.workloads);
-        let is_steady = present.spec.required_by == old.spec.required_by && entry.seen_at.elapsed() >= STEADY;
+        let is_steady = present.spec.required_by == old.spec.required_by && entry.seen_at.elapsed() >= self.hub.steady;
         if !is_steady {
-            self.hub.queue.add_after(self.template.key.clone(), Priority::Resync, STEADY);
+            self.hub.queue.add_after(self.template.key.clone(), Priority::Resync, self.hub.steady);
         }
         is_steady
     }

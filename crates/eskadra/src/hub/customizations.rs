@@ -21,7 +21,7 @@ pub(super) async fn run(hub: &Arc<Hub>) {
     tokio::join!(queue.clone().run(1, |key, _| turn(hub.clone(), key)), follow);
 }
 
-async fn turn(hub: Arc<Hub>, key: ObjectKey) -> Result<(), ApiError> {
+pub(super) async fn turn(hub: Arc<Hub>, key: ObjectKey) -> Result<(), ApiError> {
     let Some(entry) = hub.customizations.get(&key) else { return Ok(()) };
     let target = &entry.spec.target;
     let [broken, passed_over] = hub.interpreter(&target.api_version, &target.kind).flaws_of(&key.name);

@@ -34,7 +34,7 @@ pub(super) async fn follow_deletion(
     }
     // A namesake counts as a new object only if we saw the old one go. After a restore, UIDs differ with no deletion.
     let owner = bound.as_ref().and_then(|(_, binding)| owner_of(binding));
-    if let Some(live) = shelf.store.api().get(&key.object).await?
+    if let Some(live) = shelf.store.fetch(&key.object).await?
         && (owner.is_none() || owner != deleted_uid || owner == Some(live.identity.uid()))
     {
         return Ok(());

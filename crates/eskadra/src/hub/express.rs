@@ -125,7 +125,7 @@ async fn turn(hub: Arc<Hub>, shelf: Option<Arc<Shelf>>, key: TemplateKey) -> Res
 
 /// The cache learns nothing from it.
 async fn read_live<T: Cached>(store: &Store<T>, key: &ObjectKey) -> Result<Option<Arc<Entry<T>>>, ApiError> {
-    store.api().get(key).await?.map(|object| store.read(&object)).transpose()
+    store.fetch(key).await?.map(|object| store.read(&object)).transpose()
 }
 
 /// Whether its Works depend on no other Work, and on no eviction.

@@ -7,6 +7,7 @@
 //! - [`failover`] holds what evictions share.
 //! - [`policies`], [`customizations`], [`rebalancers`], [`works`] and [`clusters`] look after those objects.
 //! - [`push`] runs the push members' agents.
+//! - [`rehearsal`] gives the same turns on a copy of the hub in memory, to see what a change would do.
 
 mod bind;
 mod clusters;
@@ -23,6 +24,7 @@ mod policies;
 mod push;
 mod rebalancers;
 mod reconcile;
+pub mod rehearsal;
 mod releases;
 mod removal;
 mod status;
@@ -35,6 +37,7 @@ mod works;
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
+use std::time::Duration;
 
 use eskadra_agent::{HubView, Probing};
 use eskadra_api::cluster::Cluster;
@@ -48,6 +51,7 @@ use eskadra_api::{ObjectKey, TemplateKey, keys};
 use eskadra_interpreter::Interpreter;
 use eskadra_propagation::Skips;
 use eskadra_runtime::events::Events;
+use eskadra_runtime::hub_record::HubRecord;
 use eskadra_runtime::records::{StoredBinding, StoredWork};
 use eskadra_runtime::{Cached, Entry, Queue, Readiness, Scope, Server, Store, hub_record};
 use eskadra_scheduler::Ledger;
@@ -91,6 +95,8 @@ struct Hub {
     policy_queue: Arc<Queue<ObjectKey>>,
     override_queue: Arc<Queue<ObjectKey>>,
     watchful: policies::Watchful,
+    /// How long a companion's binding must have been unchanged before it gives its placement up.
+    steady: Duration,
     releases: Releases,
     events: Events,
     /// The UIDs of templates whose deletion a watch showed us, until their turn has dealt with it.
@@ -114,36 +120,10 @@ pub async fn run(
             Ok(id) => break id.into(),
             Err(error) => readiness.blocked(format!("cannot read the hub's kube-system namespace: {error}")),
         }
-        tokio::time::sleep(std::time::Duration::from_secs(2)).await;
+        tokio::time::sleep(Duration::from_secs(2)).await;
     };
     readiness.waiting("reading the hub's objects");
-    let hub = Arc::new(Hub {
-        server: server.clone(),
-        id: record.id.into(),
-        cluster_id,
-        federated: Federated::new(server, record.mode),
-        skips,
-        customizations: Store::new(server, &kinds::CUSTOMIZATION),
-        policies: kinds::PROPAGATION_POLICY.map(|kind| Store::new(server, kind)),
-        overrides: kinds::OVERRIDE_POLICY.map(|kind| Store::new(server, kind)),
-        bindings: kinds::BINDING.map(|kind| Store::new(server, kind)),
-        works: Store::new(server, &kinds::WORK),
-        clusters: Store::new(server, &kinds::CLUSTER),
-        rebalancers: Store::new(server, &kinds::REBALANCER),
-        taint_policies: Store::new(server, &kinds::TAINT_POLICY),
-        ledger: Mutex::default(),
-        failover: Failover::new(failover),
-        fleet_changes: AtomicU64::default(),
-        templates: Templates::default(),
-        queue: Queue::new("template"),
-        policy_queue: Queue::new("propagation_policy"),
-        override_queue: Queue::new("override_policy"),
-        watchful: Default::default(),
-        releases: Releases::new(server),
-        events: Events::start(server),
-        deleted: Mutex::default(),
-        work_changed_at: Mutex::new(Instant::now()),
-    });
+    let hub = Hub::new(server, (record, cluster_id), skips, failover);
     let _triggers = triggers::subscribe(&hub);
     let _large = (hub.works.follow(Scope::default()), hub.bindings.map(|store| store.follow(Scope::default())));
     let _small = tokio::join!(
@@ -195,6 +175,42 @@ async fn sync<T: Cached>(store: &Arc<Store<T>>) -> eskadra_runtime::Task {
 }
 
 impl Hub {
+    fn new(
+        server: &Server,
+        (record, cluster_id): (HubRecord, Arc<str>),
+        skips: Skips,
+        failover: failover::Options,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            server: server.clone(),
+            id: record.id.into(),
+            cluster_id,
+            federated: Federated::new(server, record.mode),
+            skips,
+            customizations: Store::new(server, &kinds::CUSTOMIZATION),
+            policies: kinds::PROPAGATION_POLICY.map(|kind| Store::new(server, kind)),
+            overrides: kinds::OVERRIDE_POLICY.map(|kind| Store::new(server, kind)),
+            bindings: kinds::BINDING.map(|kind| Store::new(server, kind)),
+            works: Store::new(server, &kinds::WORK),
+            clusters: Store::new(server, &kinds::CLUSTER),
+            rebalancers: Store::new(server, &kinds::REBALANCER),
+            taint_policies: Store::new(server, &kinds::TAINT_POLICY),
+            ledger: Mutex::default(),
+            failover: Failover::new(failover),
+            fleet_changes: AtomicU64::default(),
+            templates: Templates::default(),
+            queue: Queue::new("template"),
+            policy_queue: Queue::new("propagation_policy"),
+            override_queue: Queue::new("override_policy"),
+            watchful: Default::default(),
+            steady: if server.is_draft() { Duration::ZERO } else { bind::STEADY },
+            releases: Releases::new(server),
+            events: Events::start(server),
+            deleted: Mutex::default(),
+            work_changed_at: Mutex::new(Instant::now()),
+        })
+    }
+
     /// Returns once every binding and every Work is known.
     async fn synced(&self) {
         tokio::join!(self.works.synced(), self.bindings.namespaced.synced(), self.bindings.global.synced());

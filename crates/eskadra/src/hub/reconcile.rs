@@ -10,6 +10,7 @@ use eskadra_api::TemplateKey;
 use eskadra_api::binding::Binding;
 use eskadra_api::cluster::Cluster;
 use eskadra_api::policy::PropagationPolicy;
+use eskadra_binding::Outcome;
 use eskadra_interpreter::{Interpreter, Template};
 use eskadra_propagation::{self as propagation, Activation};
 use eskadra_runtime::records::{StoredBinding, reaching};
@@ -40,9 +41,14 @@ pub(super) async fn turn(hub: Arc<Hub>, key: TemplateKey, priority: Priority) ->
         hub.queue.add_after(key, priority, wait);
         return Ok(());
     }
-    let deleted_uid = hub.deleted.lock().remove(&key);
+    take_turn(&hub, &key, priority).await.map(drop)
+}
+
+/// Returns what came of it, if it came as far as delivery.
+pub(super) async fn take_turn(hub: &Hub, key: &TemplateKey, priority: Priority) -> Result<Option<Outcome>, ApiError> {
+    let deleted_uid = hub.deleted.lock().remove(key);
     let fleet_changes = hub.fleet_changes.load(Ordering::SeqCst);
-    let result = run(&hub, &key, deleted_uid.as_deref(), priority).await;
+    let result = run(hub, key, deleted_uid.as_deref(), priority).await;
     if hub.fleet_changes.load(Ordering::SeqCst) != fleet_changes {
         hub.queue.add(key.clone(), Priority::Resync);
     }
@@ -52,31 +58,35 @@ pub(super) async fn turn(hub: Arc<Hub>, key: TemplateKey, priority: Priority) ->
     result
 }
 
-async fn run(hub: &Hub, key: &TemplateKey, deleted_uid: Option<&str>, priority: Priority) -> Result<(), ApiError> {
+async fn run(
+    hub: &Hub,
+    key: &TemplateKey,
+    deleted_uid: Option<&str>,
+    priority: Priority,
+) -> Result<Option<Outcome>, ApiError> {
     let binding = hub.binding_of(key);
     if binding.is_none() {
         hub.ledger.lock().forget(key);
         outliving::release(hub, key).await?;
     }
     if let Some(binding) = binding.as_ref().filter(|binding| binding.deleting) {
-        return retire(hub, key, binding).await;
+        return retire(hub, key, binding).await.map(|()| None);
     }
-    let Some(shelf) = hub.templates.shelf(&key.kind) else { return Ok(()) };
+    let Some(shelf) = hub.templates.shelf(&key.kind) else { return Ok(None) };
     let bound = binding.map(|entry| entry.binding.parse().map(|binding| (entry, binding))).transpose()?;
 
     let stored = shelf.store.get(&key.object);
     let owner_was_deleted =
         bound.as_ref().zip(deleted_uid).is_some_and(|((_, binding), uid)| owner_of(binding) == Some(uid));
     let Some(stored) = stored.filter(|stored| !owner_was_deleted || Some(stored.uid.as_str()) == deleted_uid) else {
-        return if shelf.store.is_synced() {
-            follow_deletion(hub, &shelf, key, bound, deleted_uid).await
-        } else {
-            Ok(())
-        };
+        if shelf.store.is_synced() {
+            follow_deletion(hub, &shelf, key, bound, deleted_uid).await?;
+        }
+        return Ok(None);
     };
     // Its finalizers or the garbage collector are at work. Whether the copies go shows when it is gone.
     if stored.deleting {
-        return Ok(());
+        return Ok(None);
     }
     let template = shelf.open(&stored)?;
     let interpreter = hub.interpreter(template.api_version(), &key.kind.kind);
@@ -92,7 +102,7 @@ async fn run(hub: &Hub, key: &TemplateKey, deleted_uid: Option<&str>, priority: 
 }
 
 impl Pass<'_> {
-    async fn run(&mut self, priority: Priority) -> Result<(), ApiError> {
+    async fn run(&mut self, priority: Priority) -> Result<Option<Outcome>, ApiError> {
         let hub = self.hub;
         let (is_federated, subject) = (hub.federated.covers(&self.template.key), self.template.subject());
         let follows_hub = is_federated && hub.skips.follows_hub(subject);
@@ -105,7 +115,7 @@ impl Pass<'_> {
         let dependants = if is_template { dependants::of(self)? } else { Default::default() };
         let has_binding = policy.is_some() || self.bound.is_some() || !dependants.needs.is_empty();
         if !has_binding && !follows_hub {
-            return Ok(());
+            return Ok(None);
         }
         let clusters = hub.clusters.list(None);
         let clusters: Vec<&Cluster> = clusters.iter().map(|cluster| &cluster.value).collect();
@@ -134,7 +144,7 @@ impl Pass<'_> {
         } else {
             hub.queue.add_after(self.template.key.clone(), Priority::Status, status::DELAY);
         }
-        delivered.retry.map_or(Ok(()), Err)
+        delivered.retry.map_or(Ok(Some(delivered.outcome)), Err)
     }
 
     pub(super) fn choose_policy(&self) -> (Option<Arc<Entry<PropagationPolicy>>>, Activation) {

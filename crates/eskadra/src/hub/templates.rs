@@ -82,6 +82,13 @@ impl Templates {
         self.shelves.read().get(kind).cloned()
     }
 
+    /// From now on its changes give turns, for as long as the subscription is held.
+    pub(super) fn install(hub: &Arc<Hub>, shelf: Shelf) -> Subscription {
+        let store = shelf.store.clone();
+        hub.templates.shelves.write().insert(store.kind().group_kind(), Arc::new(shelf));
+        triggers::on_templates(hub, &store)
+    }
+
     pub(super) fn reached_by(&self, reach: &Reach) -> Vec<Arc<Shelf>> {
         match &reach.kind {
             Some(kind) => Vec::from_iter(self.shelf(kind)),
@@ -177,7 +184,7 @@ pub(super) async fn run(hub: &Arc<Hub>) {
 }
 
 /// The kinds that policies select or bindings name; and those together with the ones that dependencies may be of.
-fn wanted_kinds(hub: &Hub) -> (BTreeSet<GroupKind>, BTreeSet<GroupKind>) {
+pub(super) fn wanted_kinds(hub: &Hub) -> (BTreeSet<GroupKind>, BTreeSet<GroupKind>) {
     let (mut required, mut keeps_together) = (BTreeSet::from([kinds::NAMESPACE.group_kind()]), false);
     for policy in hub.policies.both().into_iter().flat_map(|store| store.list(None)) {
         required.extend(policy.spec.resource_selectors.iter().map(|selector| selector.group_kind()));
@@ -200,8 +207,7 @@ fn wanted_kinds(hub: &Hub) -> (BTreeSet<GroupKind>, BTreeSet<GroupKind>) {
 fn open_shelf(hub: &Arc<Hub>, shelf: Shelf) -> (Subscription, Task) {
     let (store, kind, hub) = (shelf.store.clone(), shelf.store.kind().group_kind(), hub.clone());
     tracing::info!(%kind, "watching templates");
-    hub.templates.shelves.write().insert(kind.clone(), Arc::new(shelf));
-    let subscription = triggers::on_templates(&hub, &store);
+    let subscription = Templates::install(&hub, shelf);
     let task = eskadra_runtime::spawn(async move {
         let _watch = store.follow(Scope::default());
         store.synced_or_failing().await;

@@ -14,7 +14,7 @@ use eskadra_api::{TemplateKey, Time};
 
 use self::ask::{Ask, Asks};
 use self::stock::{LONGEST_HOLD, Stock};
-use crate::{Member, Peers, Scheduled, schedule};
+use crate::{Decision, Member, Peers, Request, Run, Scheduled, decide, schedule};
 
 /// A namespace, whether the group is one of anti-affinity, and its name.
 type GroupKey = (Option<String>, bool, String);
@@ -147,11 +147,30 @@ impl Ledger {
         (now, wall): (Instant, &Time),
     ) -> Scheduled {
         self.follow(clusters, now);
-        let members = clusters
-            .iter()
-            .filter_map(|cluster| Some(Member { cluster, offer: self.stocks.get(cluster.name())?.offer()? }));
         let peers = Peers { barred: barred.clone(), ..self.peers(key, &binding.spec) };
-        schedule(binding, mobility, &Vec::from_iter(members), &peers, wall)
+        schedule(binding, mobility, &self.members(clusters), &peers, wall)
+    }
+
+    /// Shows `read` what a run would decide for a binding that the ledger knows, with every verdict.
+    pub fn reconsider<R>(
+        &mut self,
+        (key, binding): (&TemplateKey, &Binding),
+        (run, leeway): (Run, Leeway),
+        now: Instant,
+        read: impl FnOnce(Decision) -> R,
+    ) -> R {
+        self.follow(leeway.clusters, now);
+        let peers = Peers { barred: leeway.barred.clone(), ..self.peers(key, &binding.spec) };
+        let full = binding.last_decision().shunned.into_keys().filter(|_| run != Run::Fresh).collect();
+        let (group, is_autoscaled) = (binding.affinity_name(), binding.is_autoscaled());
+        let request =
+            Request { spec: &binding.spec, run, group: group.as_deref(), peers: &peers, full: &full, is_autoscaled };
+        read(decide(&request, &self.members(leeway.clusters)))
+    }
+
+    fn members<'a>(&'a self, clusters: &[&'a Cluster]) -> Vec<Member<'a>> {
+        let member = |cluster: &&'a Cluster| Some(Member { cluster, offer: self.stocks.get(cluster.name())?.offer()? });
+        clusters.iter().filter_map(member).collect()
     }
 
     pub fn forget(&mut self, key: &TemplateKey) {

@@ -11,6 +11,7 @@ mod floor;
 mod load;
 mod members;
 mod outages;
+mod plan;
 mod policies;
 mod probe;
 mod rig;
@@ -46,6 +47,8 @@ pub enum Part {
     Outages,
     /// Workloads that are kept together with their Services
     Companions,
+    /// An offline plan of N workloads over 100 clusters, and of ten times as many
+    Plan,
 }
 
 #[derive(clap::Args)]
@@ -80,6 +83,7 @@ pub async fn run(Plan { parts, deployments, minutes, dir }: Plan) -> anyhow::Res
             Part::Storm => storm::run(dir).await?,
             Part::Outages => outages::run(dir, deployments).await?,
             Part::Companions => companions::run(dir).await?,
+            Part::Plan => plan::run(dir, deployments).await?,
         };
         println!("\n{part:?}\n{figures}");
         missed.extend((!figures.hold()).then(|| format!("{part:?}")));

@@ -4,7 +4,15 @@ use anyhow::{Result, ensure};
 use eskadra_e2e::Case;
 use eskadra_testbed::{HUB_PROCESS, eventually};
 
+use crate::plan::Files;
 use crate::refused;
+
+/// By the hub, and by `plan --offline`.
+async fn refused_alike(case: &mut Case<'_>, object: &str, words: &[&str]) -> Result<()> {
+    refused(case.apply("hub", object).await, words)?;
+    let files = Files::new()?;
+    refused(case.eskadra(&format!("plan --offline -f {}", files.write(object)?)).await, words)
+}
 
 pub async fn an_invalid_policy_is_refused_by_field(case: &mut Case<'_>) -> Result<()> {
     let select = "resourceSelectors: [{apiVersion: v1, kind: ConfigMap}]";
@@ -12,7 +20,7 @@ pub async fn an_invalid_policy_is_refused_by_field(case: &mut Case<'_>) -> Resul
     let weight = "replicaScheduling: {weightPreference: {staticWeightList: [{targetCluster: {}, weight: 0}]}}";
     let overflow = "clusterAffinities: [{affinityName: a, exclude: [x], overflowAffinities: [{affinityName: b}]}]";
     for (spec, words) in [
-        (String::new(), "spec.resourceSelectors: Required"),
+        (String::new(), "spec.resourceSelectors: "),
         ("resourceSelectors: [{apiVersion: v1}]".to_owned(), "spec.resourceSelectors[0].kind"),
         (
             "resourceSelectors: [{apiVersion: v1, kind: Secret, namespace: other}]".to_owned(),
@@ -34,12 +42,12 @@ pub async fn an_invalid_policy_is_refused_by_field(case: &mut Case<'_>) -> Resul
         ),
         (format!("{select}, failover: {{application: {{decisionConditions: {{}}}}}}"), "needs propagateDeps"),
         (format!("{select}, priority: 99999999999"), "spec.priority"),
-        (format!("{select}, placment: {{}}"), ".spec.placment"),
+        (format!("{select}, placment: {{}}"), "spec.placment"),
     ] {
         let policy = format!(
             "{{apiVersion: policy.karmada.io/v1alpha1, kind: PropagationPolicy, metadata: {{name: bad}}, spec: {{{spec}}}}}"
         );
-        refused(case.apply("hub", &policy).await, &[words])?;
+        refused_alike(case, &policy, &[words]).await?;
     }
 
     let rule = |overriders: &str| {
@@ -48,23 +56,22 @@ pub async fn an_invalid_policy_is_refused_by_field(case: &mut Case<'_>) -> Resul
             "{{apiVersion: policy.karmada.io/v1alpha1, kind: OverridePolicy, metadata: {{name: bad}}, spec: {spec}}}"
         )
     };
-    refused(
-        case.apply("hub", &rule("{plaintext: [{path: spec.replicas, operator: add}]}")).await,
-        &["plaintext[0].path"],
-    )?;
-    refused(
-        case.apply("hub", &rule("{imageOverrider: [{component: Name, operator: add}]}")).await,
+    refused_alike(case, &rule("{plaintext: [{path: spec.replicas, operator: add}]}"), &["plaintext[0].path"]).await?;
+    refused_alike(
+        case,
+        &rule("{imageOverrider: [{component: Name, operator: add}]}"),
         &["imageOverrider[0].component"],
-    )?;
+    )
+    .await?;
 
     for edit in ["{subPath: /a, operator: add}", "{subPath: /a, operator: remove, value: 1}"] {
         let overrider = format!("{{fieldOverrider: [{{fieldPath: /data/a, json: [{edit}]}}]}}");
-        refused(case.apply("hub", &rule(&overrider)).await, &["fieldOverrider", "need a value"])?;
+        refused_alike(case, &rule(&overrider), &["fieldOverrider", "need a value"]).await?;
     }
 
     let thief = "{apiVersion: work.karmada.io/v1alpha2, kind: ResourceBinding, metadata: {name: thief},
         spec: {resource: {apiVersion: v1, kind: Secret, namespace: karmada-cluster, name: member1}}}";
-    refused(case.apply("hub", thief).await, &["spec.resource.namespace"])
+    refused_alike(case, thief, &["spec.resource.namespace"]).await
 }
 
 pub async fn a_malformed_object_stops_no_other(case: &mut Case<'_>) -> Result<()> {

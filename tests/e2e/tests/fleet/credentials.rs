@@ -7,7 +7,7 @@ use anyhow::{Context, Result, anyhow};
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD as BASE64;
 use eskadra_e2e::Case;
-use eskadra_testbed::{Fleet, Kube};
+use eskadra_testbed::{Fleet, Kube, eventually, output_of};
 use ring::rand::SystemRandom;
 use ring::signature::{ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair};
 use serde_json::{Value, json};
@@ -30,6 +30,47 @@ pub fn edited_kubeconfig<'a>(
 pub fn hub_kubeconfig(fleet: &Fleet, token: &str) -> Result<PathBuf> {
     let file = fleet.state().join(format!("{}.kubeconfig", uuid::Uuid::new_v4()));
     edited_kubeconfig(&fleet.kubeconfig("hub"), &file, [("/users/0/user", json!({"token": token}))])
+}
+
+/// The name of a kubeconfig with all rights in the case's namespace, and the right to list Clusters.
+pub async fn tenant(case: &mut Case<'_>) -> Result<String> {
+    let rbac = "apiVersion: rbac.authorization.k8s.io/v1, metadata: {name: $NS}";
+    let grant = |kind: &str, role: &str| {
+        format!(
+            "{{{rbac}, kind: {kind}, roleRef: {{kind: ClusterRole, name: {role}}}, subjects: [{{kind: User, name: $NS}}]}}"
+        )
+    };
+    let role = format!(
+        "{{{rbac}, kind: ClusterRole, rules: [{{apiGroups: [cluster.karmada.io], resources: [clusters], verbs: [list]}}]}}"
+    );
+    for object in [role, grant("ClusterRoleBinding", "$NS"), grant("RoleBinding", "cluster-admin")] {
+        case.apply("hub", &object).await?;
+    }
+    let (mut kubeconfig, name) = (kubeconfig_of(case.fleet, "hub")?, format!("{}-team", case.namespace));
+    kubeconfig["users"][0]["user"]["as"] = json!(case.namespace);
+    std::fs::write(case.fleet.kubeconfig(&name), kubeconfig.to_string())?;
+    let can_list =
+        async || output_of(case.fleet.kubectl(&name).args(["get", "clusters,rb", "-n", &case.namespace])).await;
+    eventually(30, can_list).await.map(|_| name.clone())
+}
+
+/// The name of a kubeconfig for the hub that also has a context for each member, under the member's name.
+pub fn with_member_contexts(case: &Case<'_>) -> Result<String> {
+    let (mut merged, name) = (kubeconfig_of(case.fleet, "hub")?, format!("{}-all", case.namespace));
+    for member in case.fleet.members() {
+        let mut own = kubeconfig_of(case.fleet, &member)?;
+        own["contexts"][0]["context"] = json!({"cluster": member, "user": member});
+        for list in ["clusters", "users", "contexts"] {
+            own[list][0]["name"] = json!(member);
+            merged[list].as_array_mut().context("no list")?.push(own[list][0].take());
+        }
+    }
+    std::fs::write(case.fleet.kubeconfig(&name), merged.to_string())?;
+    Ok(name)
+}
+
+fn kubeconfig_of(fleet: &Fleet, cluster: &str) -> Result<Value> {
+    Ok(serde_yaml::from_slice(&std::fs::read(fleet.kubeconfig(cluster))?)?)
 }
 
 pub async fn hub_as(fleet: &Fleet, token: &str) -> Result<Kube> {

@@ -1,5 +1,6 @@
 //! The end-to-end tests: one for each file under `scenarios/`, and those of the modules here. All share one fleet.
 
+mod adoption;
 mod bad_input;
 mod capacity;
 mod certificates;
@@ -11,10 +12,13 @@ mod deletion;
 mod failover;
 mod gitops;
 mod host_mode;
+mod inspect;
 mod launcher;
 mod maintenance;
 mod outages;
 mod overload;
+mod plan;
+mod planned;
 mod pull;
 mod push;
 mod samples;
@@ -78,6 +82,14 @@ fn all_tests() -> anyhow::Result<Vec<Test>> {
         samples::a_custom_resource_is_divided_by_lua,
         samples::kustomize_overlays_go_to_their_own_clusters,
         shop::what_a_release_lacks_is_named,
+        plan::a_new_application_is_shown_and_nothing_is_written,
+        plan::the_hubs_refusals_name_the_file_and_the_line,
+        plan::moves_deletions_and_a_lost_member_are_foreseen,
+        plan::a_held_change_and_a_race_for_a_claim_are_warned_of,
+        inspect::explain_gives_the_reasons_and_the_next_step,
+        inspect::get_asks_members_where_it_may_and_the_hub_otherwise,
+        adoption::promote_adopts_a_workload_with_its_dependencies,
+        adoption::karmadas_copies_are_taken_over_where_they_run,
         push::join_refuses_plainly,
         deletion::a_work_deleted_by_hand_leaves_its_copy_running,
         deletion::orphaning_a_template_leaves_its_copies,
@@ -119,6 +131,8 @@ fn all_tests() -> anyhow::Result<Vec<Test>> {
         failover::the_application_timer_survives_a_restart_and_the_rate_is_capped,
         maintenance::a_drain_waits_for_replacements_and_names_what_cannot_move,
         maintenance::a_storm_of_evictions_writes_each_binding_twice,
+        planned::the_members_change_exactly_as_planned,
+        inspect::logs_follow_pods_across_members_and_a_dead_one_is_left_out,
         shop::a_chart_stays_whole_from_install_to_uninstall,
         launcher::up_can_be_repeated_and_down_ends_just_its_own,
     });
@@ -217,6 +231,11 @@ fn report(test: &str, cause: &str) {
 fn refused<T: std::fmt::Debug>(result: anyhow::Result<T>, words: &[&str]) -> anyhow::Result<()> {
     let message =
         format!("{:#}", result.map(|value| anyhow!("expected {words:?}, but got {value:?}")).map_or_else(Ok, Err)?);
-    anyhow::ensure!(words.iter().all(|word| message.contains(word)), "expected {words:?} in: {message}");
+    says(&message, words)
+}
+
+fn says(text: &str, words: &[&str]) -> anyhow::Result<()> {
+    let missing = Vec::from_iter(words.iter().filter(|word| !text.contains(**word)));
+    anyhow::ensure!(missing.is_empty(), "expected {missing:?} in: {text}");
     Ok(())
 }

@@ -21,6 +21,7 @@ use eskadra_runtime::records::reaching;
 use eskadra_runtime::{ApiError, Cached, Catalog, Entry, Priority, Store};
 use serde_json::json;
 
+pub(super) use self::taints::turn as taint_turn;
 pub(super) use self::watchful::{Watchful, review};
 use super::{Hub, SIDE_CONCURRENCY, dependants, queue_changes};
 
@@ -78,7 +79,7 @@ fn is_stamped(policy: &Entry<PropagationPolicy>) -> bool {
     policy.metadata.label(label::policy_id(policy.key.namespace.is_some())) == Some(&policy.uid)
 }
 
-async fn propagation_turn(hub: Arc<Hub>, key: ObjectKey) -> Result<(), ApiError> {
+pub(super) async fn propagation_turn(hub: Arc<Hub>, key: ObjectKey) -> Result<(), ApiError> {
     let store = hub.policies.of(key.namespace());
     let Some(mut policy) = store.get(&key) else { return Ok(()) };
     let id = label::policy_id(key.namespace.is_some());
@@ -104,7 +105,7 @@ async fn propagation_turn(hub: Arc<Hub>, key: ObjectKey) -> Result<(), ApiError>
     write(store, &policy, &policy.status, &status).await
 }
 
-async fn override_turn(hub: Arc<Hub>, key: ObjectKey) -> Result<(), ApiError> {
+pub(super) async fn override_turn(hub: Arc<Hub>, key: ObjectKey) -> Result<(), ApiError> {
     let store = hub.overrides.of(key.namespace());
     let Some(policy) = store.get(&key) else { return Ok(()) };
     let is_propagated = |subject: Subject| hub.binding_of(subject.key).is_some() || hub.skips.follows_hub(subject);

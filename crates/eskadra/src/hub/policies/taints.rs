@@ -23,7 +23,7 @@ pub(super) async fn run(hub: &Arc<Hub>) {
     queue.run(1, |key, _| turn(hub.clone(), key)).await;
 }
 
-async fn turn(hub: Arc<Hub>, key: ObjectKey) -> Result<(), ApiError> {
+pub(in crate::hub) async fn turn(hub: Arc<Hub>, key: ObjectKey) -> Result<(), ApiError> {
     let Some(policy) = hub.taint_policies.get(&key) else { return Ok(()) };
     let clusters = hub.clusters.list(None);
     let targets = Vec::from_iter(clusters.iter().map(|own| &own.value).filter(|own| policy.spec.targets(own)));

@@ -1,0 +1,235 @@
+//! `eskadra get`
+
+mod known;
+mod print;
+mod table;
+
+use std::time::Duration;
+
+use anyhow::{bail, ensure};
+use eskadra_api::cluster::Cluster;
+use eskadra_api::selector::LabelSelector;
+use eskadra_api::{ApiKind, TemplateKey};
+use eskadra_runtime::{Catalog, Server, describe};
+use futures::future::join_all;
+use futures::{AsyncBufReadExt, StreamExt};
+use serde::Deserialize;
+use tokio::sync::mpsc;
+
+use self::print::{Format, Printer};
+use self::table::{Listing, Row, Table};
+use super::members::{Access, Contexts};
+use super::target::{Connection, Target, nearest_kind};
+use super::{parse, remark};
+use crate::terminal::warn;
+
+/// How often a watch asks the hub about a member that it cannot call, or tries one again that has failed.
+const POLL: Duration = Duration::from_secs(2);
+/// A watch is renewed this often, which bounds how long one can hang unnoticed.
+const RENEWAL: Duration = Duration::from_secs(60);
+
+const EXAMPLES: &str = "Examples:
+  eskadra get deploy,svc -n shop
+  eskadra get pods -A -l app=web -o wide
+  eskadra get deploy/web --watch
+
+  # Ask a pull member itself
+  eskadra get pods --member-context member3=edge-admin";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Options {
+    #[command(flatten)]
+    target: Target,
+    /// List every namespace.
+    #[arg(short = 'A', long)]
+    all_namespaces: bool,
+    /// Only objects with these labels, as for kubectl: app=web,tier!=db,env in (a,b)
+    #[arg(short = 'l', long, value_name = "SELECTOR", value_parser = parse::selector)]
+    selector: Option<LabelSelector>,
+    /// How they are written. A Secret's values are never shown.
+    #[arg(short, long, value_enum)]
+    output: Option<Format>,
+    /// Go on, and print each change.
+    #[arg(short, long)]
+    watch: bool,
+    /// Print no headings.
+    #[arg(long)]
+    no_headers: bool,
+    /// Only these members.
+    #[arg(short = 'C', long, value_name = "NAME", value_delimiter = ',', alias = "cluster")]
+    clusters: Vec<String>,
+    #[command(flatten)]
+    contexts: Contexts,
+}
+
+struct Query<'a> {
+    options: &'a Options,
+    connection: &'a Connection,
+    kinds: &'a str,
+    name: Option<&'a str>,
+}
+
+/// Where a member's objects are read, and which kinds are meant there.
+struct Source<'a> {
+    cluster: &'a str,
+    member: Option<Server>,
+    kinds: Vec<ApiKind>,
+}
+
+pub async fn run(options: Options) -> anyhow::Result<()> {
+    let ((kinds, name), connection) = (options.target.words()?, options.target.connect().await?);
+    let query = Query { options: &options, connection: &connection, kinds, name };
+    let clusters = options.contexts.members(&connection.hub, &options.clusters).await?;
+    let (mut sources, mut listings, mut failures) = (Vec::new(), Vec::new(), 0);
+    for (cluster, first) in clusters.iter().zip(join_all(clusters.iter().map(|own| query.first_look(own))).await) {
+        match first {
+            Ok((source, found)) => {
+                sources.push((cluster, Some(source)));
+                listings.extend(found);
+            }
+            Err(error) => {
+                warn(&format!("{} is left out: {}", cluster.name(), describe(error.as_ref())));
+                sources.push((cluster, None));
+                failures += 1;
+            }
+        }
+    }
+    ensure!(failures == 0 || failures < clusters.len(), "no member could be read");
+    // A member may have a kind that the hub has not.
+    let is_news = |listing: &Listing| connection.catalog.versions(&listing.kind.group_kind()).is_empty();
+    if let Some(word) = kinds.split(',').find(|word| connection.catalog.named(word).is_empty()) {
+        ensure!(
+            listings.iter().any(is_news),
+            "no member has the kind {word}{}",
+            nearest_kind(&connection.catalog, word)
+        );
+    }
+    if !options.watch && listings.iter().all(|listing| listing.rows.is_empty()) {
+        let place =
+            listings.first().and_then(|own| query.namespace(&own.kind)).map(|own| format!(" in the namespace {own}"));
+        match name {
+            Some(name) => bail!("no member has {kinds} {name}{}", place.unwrap_or_default()),
+            None => remark(&format!("No resources found{}.", place.unwrap_or_default())),
+        }
+    }
+    let mut printer = Printer::new(&options);
+    printer.first(listings)?;
+    if !options.watch {
+        return Ok(());
+    }
+    let (sender, mut news) = mpsc::channel(64);
+    let follow = join_all(sources.into_iter().map(|(cluster, source)| query.follow(cluster, source, sender.clone())));
+    let print = async {
+        while let Some(listing) = news.recv().await {
+            printer.next(listing)?;
+        }
+        Ok(())
+    };
+    tokio::select! {
+        _ = follow => Ok(()),
+        printed = print => printed,
+    }
+}
+
+impl<'a> Query<'a> {
+    fn namespace(&self, kind: &ApiKind) -> Option<&'a str> {
+        (kind.namespaced && !self.options.all_namespaces).then_some(&self.connection.namespace)
+    }
+
+    /// Whether an object that the hub knows of is asked for.
+    fn covers(&self, kind: &ApiKind, key: &TemplateKey) -> bool {
+        key.kind == kind.group_kind()
+            && self.name.is_none_or(|name| name == key.object.name)
+            && self.namespace(kind).is_none_or(|namespace| Some(namespace) == key.object.namespace())
+    }
+
+    fn parameters(&self) -> [(&'static str, String); 3] {
+        let is_whole = matches!(self.options.output, Some(Format::Json | Format::Yaml));
+        let escaped = |name: &str| name.replace('\\', r"\\").replace(',', r"\,").replace('=', r"\=");
+        [
+            ("labelSelector", self.options.selector.as_ref().map(parse::selector_text).unwrap_or_default()),
+            ("fieldSelector", self.name.map(|name| format!("metadata.name={}", escaped(name))).unwrap_or_default()),
+            ("includeObject", if is_whole { "Object" } else { "Metadata" }.to_owned()),
+        ]
+    }
+
+    async fn first_look(&self, cluster: &'a Cluster) -> anyhow::Result<(Source<'a>, Vec<Listing>)> {
+        let named =
+            |catalog: &Catalog| Vec::from_iter(self.kinds.split(',').flat_map(|word| catalog.named(word)).cloned());
+        let source =
+            match self.options.contexts.reach((&self.connection.hub, &self.options.target.hub), cluster).await? {
+                Access::Direct(member) => {
+                    let kinds = named(&Catalog::fetch(&member, &Catalog::default()).await?);
+                    Source { cluster: cluster.name(), member: Some(member), kinds }
+                }
+                Access::Closed(why) => {
+                    remark(&format!("{}: only the copies that the hub knows of, as {why}", cluster.name()));
+                    Source { cluster: cluster.name(), member: None, kinds: named(&self.connection.catalog) }
+                }
+            };
+        let mut listings = Vec::new();
+        for kind in &source.kinds {
+            listings.push(self.list(&source, kind).await?);
+        }
+        Ok((source, listings))
+    }
+
+    async fn list(&self, source: &Source<'_>, kind: &ApiKind) -> anyhow::Result<Listing> {
+        let Some(member) = &source.member else { return known::list(self, source.cluster, kind).await };
+        let parameters = self.parameters();
+        let parameters = parameters.each_ref().map(|(name, value)| (*name, value.as_str()));
+        Ok(Listing::new(source.cluster, kind, member.api(kind).tables(self.namespace(kind), &parameters).await?))
+    }
+
+    /// Never ends. A member that fails is told of once, and tried again.
+    async fn follow(&self, cluster: &'a Cluster, mut source: Option<Source<'a>>, news: mpsc::Sender<Listing>) {
+        let mut is_failing = source.is_none();
+        loop {
+            let followed = match &source {
+                Some(source) => {
+                    let watches = source.kinds.iter().map(|kind| self.watch(source, kind, &news));
+                    futures::future::try_join_all(watches).await.map(drop)
+                }
+                None => self.first_look(cluster).await.map(|(found, _)| source = Some(found)),
+            };
+            if let (Err(error), false) = (&followed, is_failing) {
+                warn(&format!("{} is not being followed: {}", cluster.name(), describe(error.as_ref())));
+            }
+            is_failing = followed.is_err();
+            tokio::time::sleep(POLL).await;
+        }
+    }
+
+    /// Lists, and sends each change from there on until it is time to list again.
+    async fn watch(&self, source: &Source<'_>, kind: &ApiKind, news: &mpsc::Sender<Listing>) -> anyhow::Result<()> {
+        #[derive(Deserialize)]
+        struct Event {
+            #[serde(rename = "type")]
+            type_: String,
+            object: Table,
+        }
+        let listing = self.list(source, kind).await?;
+        let (version, columns) = (listing.version.clone(), listing.columns.clone());
+        news.send(listing).await?;
+        let Some(member) = &source.member else { return Ok(()) };
+        let parameters = self.parameters();
+        let parameters = parameters.iter().map(|(name, value)| (*name, value.as_str()));
+        let parameters = Vec::from_iter(parameters.chain([("resourceVersion", version.as_str())]));
+        let events = member.api(kind).watch_tables(self.namespace(kind), &parameters).await?.lines();
+        let mut events = std::pin::pin!(events.take_until(tokio::time::sleep(RENEWAL)));
+        while let Some(line) = events.next().await {
+            let Event { type_, object } = serde_json::from_str(&line?)?;
+            let rows =
+                object.rows.into_iter().flatten().map(|row| Row { is_gone: type_ == "DELETED", ..row }).collect();
+            let change = Listing {
+                rows,
+                columns: columns.clone(),
+                is_whole: false,
+                ..Listing::new(source.cluster, kind, Vec::new())
+            };
+            news.send(change).await?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,276 @@
+//! `eskadra promote`
+
+mod template;
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use anyhow::{Context, bail, ensure};
+use eskadra_api::binding::{Binding, FULLY_APPLIED};
+use eskadra_api::customization::Customization;
+use eskadra_api::keys::annotation;
+use eskadra_api::{ApiKind, Conditions, MetaExt, ObjectKey, TemplateKey, kinds};
+use eskadra_interpreter::companions::{self, AUTOSCALER, Tie};
+use eskadra_interpreter::{Interpreter, fields};
+use eskadra_manifests::Reader;
+use eskadra_runtime::{RawObject, Server};
+use serde_json::{Value, json};
+
+use super::members::{Access, Contexts};
+use super::target::{Connection, Target};
+use super::{SkipOptions, explain, parse, remark, say, wait_for, wait_within};
+use crate::hub::rehearsal::{Rehearsal, Source};
+use crate::plan::admit::{self, Home, Verb, type_of};
+use crate::plan::title;
+use crate::terminal::{self, warn};
+
+const EXAMPLES: &str = "Examples:
+  eskadra promote deploy/web -n shop --cluster member1
+
+  # Print the manifests for Git, and change nothing
+  eskadra promote deploy/web -n shop --cluster member1 --dry-run > web.yaml";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Options {
+    #[command(flatten)]
+    target: Target,
+    /// The member that it runs in.
+    #[arg(short = 'C', long, value_name = "NAME", alias = "from", value_parser = parse::cluster_name)]
+    cluster: String,
+    /// Print the policy and the templates, Secrets aside, and change nothing.
+    #[arg(long)]
+    dry_run: bool,
+    /// How long to wait until the member's objects are taken over. The hub goes on after that.
+    #[arg(long, value_name = "DURATION", default_value = "1m", value_parser = humantime::parse_duration)]
+    timeout: Duration,
+    #[command(flatten)]
+    contexts: Contexts,
+    #[command(flatten, next_help_heading = "As the hub was started")]
+    skips: SkipOptions,
+}
+
+pub async fn run(options: Options) -> anyhow::Result<()> {
+    let (connection, name) = (options.target.connect().await?, &options.cluster);
+    let ((kind, key), hub) = (options.target.object(&connection)?, &connection.hub);
+    let clusters = options.contexts.members(hub, std::slice::from_ref(name)).await?;
+    let member =
+        match options.contexts.reach((hub, &options.target.hub), clusters.first().context("no member")?).await? {
+            Access::Direct(member) => member,
+            Access::Closed(why) => bail!("cannot read from {name}, as {why}"),
+        };
+    let live: Value =
+        member.api(&kind).get_as(&key.object).await?.with_context(|| format!("{name} has no {}", title(&key)))?;
+    if let Some(why) = why_not_free(&live) {
+        bail!("{} cannot be promoted: {why}", title(&key));
+    }
+    let workload = template::of(&live, is_autoscaled(&connection, &member, &key).await?);
+    let mut objects = vec![template::policy(&workload, name)];
+    objects.extend(dependencies(&connection, &member, &workload).await?);
+    objects.push(workload);
+    if let Some(namespace) = key.object.namespace()
+        && hub
+            .api(&kinds::NAMESPACE)
+            .get(&ObjectKey::cluster_scoped(namespace))
+            .await
+            .is_ok_and(|found| found.is_none())
+    {
+        objects.insert(0, json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}}));
+    }
+    let missing = not_on_the_hub(&connection, &objects).await?;
+    check_that_nothing_changes(&options, &connection, (&objects, &missing)).await?;
+    if options.dry_run {
+        return print(&objects);
+    }
+    for object in missing {
+        create(&connection, object).await?;
+    }
+    let is_adopted = |key: &TemplateKey, bindings: &[Binding]| {
+        let binding = bindings.iter().find(|own| own.template().as_ref() == Some(key));
+        binding.and_then(|own| own.status.conditions.of_type(FULLY_APPLIED)).is_some_and(|own| own.is_true())
+    };
+    let adopted = wait_within(options.timeout, async || {
+        let bindings = explain::bindings_beside(hub, &key).await?;
+        Ok(templates(&objects).all(|key| is_adopted(&key, &bindings)).then_some(()))
+    });
+    adopted.await?.with_context(|| {
+        format!("it is not taken over yet; `eskadra explain {}/{}` says why", kind.plural, key.object.name)
+    })?;
+    remark(&format!("{} in {name} is now managed from the hub. Deleting it on the hub deletes it there.", title(&key)));
+    Ok(())
+}
+
+/// Those that are to be taken over.
+fn templates(objects: &[Value]) -> impl Iterator<Item = TemplateKey> {
+    objects
+        .iter()
+        .map(TemplateKey::of)
+        .filter(|key| !key.kind.is_namespace() && !eskadra_propagation::describes_the_hub(&key.kind))
+}
+
+fn kind_of<'a>(connection: &'a Connection, (api_version, kind): (&str, &str)) -> anyhow::Result<&'a ApiKind> {
+    let served = connection.catalog.find(api_version, kind);
+    Ok(&served.with_context(|| format!("the hub does not serve {api_version} {kind}; apply its CRD first"))?.kind)
+}
+
+fn why_not_free(live: &Value) -> Option<String> {
+    let owner = fields::along(live, "metadata.ownerReferences").into_iter().find(|own| own["controller"] == true);
+    match owner {
+        Some(owner) => {
+            Some(format!("it belongs to the {} {}", type_of(owner).1, owner["name"].as_str().unwrap_or_default()))
+        }
+        None if fields::annotation(live, annotation::HUB_ID).is_some() => Some("a hub manages it already".to_owned()),
+        None => (!live["metadata"]["deletionTimestamp"].is_null()).then(|| "it is being deleted".to_owned()),
+    }
+}
+
+async fn is_autoscaled(connection: &Connection, member: &Server, workload: &TemplateKey) -> anyhow::Result<bool> {
+    let kind = connection
+        .catalog
+        .versions(&companions::kind(AUTOSCALER))
+        .first()
+        .filter(|_| workload.object.namespace.is_some());
+    let Some(kind) = kind.map(|served| &served.kind) else { return Ok(false) };
+    let autoscalers = list(member, kind, workload.object.namespace(), "").await?;
+    Ok(autoscalers.iter().any(|own| matches!(Tie::of(own), Some(Tie::Target(target)) if target == *workload)))
+}
+
+async fn list(member: &Server, kind: &ApiKind, namespace: Option<&str>, labels: &str) -> anyhow::Result<Vec<Value>> {
+    let whole = |object: &RawObject| {
+        let mut object = object.parse()?;
+        fields::set(&mut object, &["apiVersion"], kind.api_version());
+        fields::set(&mut object, &["kind"], kind.kind.as_ref());
+        Ok(object)
+    };
+    member.api(kind).list(namespace, &[("labelSelector", labels)]).await?.iter().map(whole).collect()
+}
+
+async fn dependencies(connection: &Connection, member: &Server, workload: &Value) -> anyhow::Result<Vec<Value>> {
+    let mut scripts: Vec<Customization> =
+        connection.hub.api(&kinds::CUSTOMIZATION).list_as(None).await.unwrap_or_default();
+    scripts.retain(|own| (own.spec.target.api_version.as_str(), own.spec.target.kind.as_str()) == type_of(workload));
+    let (home, mut found) = (TemplateKey::of(workload).object.namespace, Vec::new());
+    for named in Interpreter::new(&scripts)
+        .dependencies(workload)?
+        .iter()
+        .filter(|own| own.object_namespace() == home.as_deref())
+    {
+        let kind = kind_of(connection, (&named.api_version, &named.kind))?;
+        let objects = match named.object_name() {
+            Some("kube-root-ca.crt") => continue,
+            Some(name) => Vec::from_iter(member.api(kind).get_as(&ObjectKey::new(home.as_deref(), name)).await?),
+            None => {
+                list(
+                    member,
+                    kind,
+                    home.as_deref(),
+                    &named.label_selector.as_ref().map(parse::selector_text).unwrap_or_default(),
+                )
+                .await?
+            }
+        };
+        for live in objects {
+            match why_not_free(&live) {
+                Some(why) => warn(&format!("{} is left as it is: {why}", title(&TemplateKey::of(&live)))),
+                None => found.push(template::of(&live, false)),
+            }
+        }
+    }
+    Ok(found)
+}
+
+/// One that the hub has already must be the same, or the member's would be overwritten with it.
+async fn not_on_the_hub<'a>(connection: &Connection, objects: &'a [Value]) -> anyhow::Result<Vec<&'a Value>> {
+    let mut missing = Vec::new();
+    for object in objects {
+        let key = TemplateKey::of(object);
+        let Some(present) =
+            connection.hub.api(kind_of(connection, type_of(object))?).get_as::<Value>(&key.object).await?
+        else {
+            missing.push(object);
+            continue;
+        };
+        let is_same = fields::is_within(object, &present) && present["data"] == object["data"];
+        ensure!(is_same, "the hub has another {} already; rename or delete that one first", title(&key));
+    }
+    Ok(missing)
+}
+
+/// Rehearses it. Another policy could take an object elsewhere, and an override could restart the pods.
+async fn check_that_nothing_changes(
+    options: &Options,
+    connection: &Connection,
+    (objects, missing): (&[Value], &[&Value]),
+) -> anyhow::Result<()> {
+    let (mut reader, server) = (Reader::default(), connection.hub.clone());
+    reader
+        .stream("the member's objects", String::from_iter(missing.iter().map(|own| format!("{own}\n"))).as_bytes())?;
+    let home = Home { namespace: connection.namespace.clone(), is_enforced: false };
+    let admitted = admit::admit(&server, reader.finish(), &home, Verb::Apply).await?;
+    let source = Source { server, namespaces: BTreeSet::from([home.namespace]) };
+    let mut rehearsal = Rehearsal::begin(Some(source), admitted.catalog, options.skips.get()).await?;
+    for object in admitted.objects {
+        rehearsal.put(object).await?;
+    }
+    let scene = rehearsal.settle(true).await?;
+    rehearsal.caveats.iter().for_each(|caveat| warn(caveat));
+    for key in templates(objects) {
+        let mut works = scene.works.values().filter(|work| work.template.as_ref() == Some(&key) && !work.deleting);
+        let Some(work) =
+            works.find(|work| work.cluster() == Some(&options.cluster)).map(|work| work.work.parse()).transpose()?
+        else {
+            let notes = String::from_iter(
+                scene.notes.iter().filter(|(about, _)| *about == key).map(|(_, note)| format!(": {note}")),
+            );
+            bail!("the hub would not send {} to {}{notes}", title(&key), options.cluster);
+        };
+        let (manifest, object) = (
+            work.manifests().first().context("an empty Work")?,
+            objects.iter().find(|own| TemplateKey::of(own) == key),
+        );
+        let is_overridden = [annotation::APPLIED_OVERRIDES, annotation::APPLIED_CLUSTER_OVERRIDES]
+            .iter()
+            .any(|own| work.metadata.annotation(own).is_some());
+        let differs = |field: &str| object.is_some_and(|object| object[field] != manifest[field]);
+        ensure!(
+            !is_overridden || !["spec", "data", "binaryData"].into_iter().any(differs),
+            "an override policy would change {} in {}, and pods might restart; narrow that policy first",
+            title(&key),
+            options.cluster
+        );
+        ensure!(
+            work.metadata.annotation(annotation::CONFLICT_RESOLUTION) == Some("overwrite")
+                && object.is_none_or(|object| object["spec"]["replicas"] == manifest["spec"]["replicas"]),
+            "another policy would claim {}, and would not take it over as it is; narrow that policy first",
+            title(&key)
+        );
+    }
+    Ok(())
+}
+
+fn print(objects: &[Value]) -> anyhow::Result<()> {
+    for object in objects {
+        let key = TemplateKey::of(object);
+        if key.kind.is_secret() {
+            warn(&format!("{} is not printed; without it on the hub, the member keeps its own", title(&key)));
+        } else {
+            terminal::print(&format!("---\n{}", terminal::yaml(object)?))?;
+        }
+    }
+    Ok(())
+}
+
+async fn create(connection: &Connection, object: &Value) -> anyhow::Result<()> {
+    let (key, api) = (TemplateKey::of(object), connection.hub.api(kind_of(connection, type_of(object))?));
+    let created = api.create(key.object.namespace(), object).await.map_err(|error| error.redacted(&key.kind));
+    created.with_context(|| format!("the hub refuses {}", title(&key)))?;
+    say(&format!("{} created", title(&key)));
+    if key.kind == kinds::PROPAGATION_POLICY.of(key.object.namespace()).group_kind() {
+        // A broader policy would claim the workload if the hub saw that first.
+        let is_seen = async || {
+            Ok(api.get_as::<Value>(&key.object).await?.filter(|own| own["status"]["observedGeneration"].is_number()))
+        };
+        wait_for("the hub process to take the policy in", is_seen).await?;
+    }
+    Ok(())
+}

@@ -1,0 +1,172 @@
+//! `eskadra status`
+
+use std::collections::BTreeMap;
+
+use anstyle::Style;
+use anyhow::Context;
+use eskadra_api::binding::Binding;
+use eskadra_api::cluster::Cluster;
+use eskadra_api::kinds::{self, Twins};
+use eskadra_api::policy::{PolicyStatus, READY};
+use eskadra_api::quantity::ResourceList;
+use eskadra_api::{ApiKind, Conditions, MetaExt, Object, Time};
+use eskadra_runtime::{Server, hub_record};
+use k8s_openapi::api::coordination::v1::Lease;
+use serde::de::{DeserializeOwned, IgnoredAny};
+
+use crate::explain::troubles;
+use crate::kubeconfig::HubOptions;
+use crate::plan::title;
+use crate::terminal::{BAD, CHANGED, FAINT, GOOD, HEADING, Page, age, warn};
+
+/// How many objects in trouble fit on a screen beside the members.
+const LISTED: usize = 15;
+const LONGEST_MESSAGE: usize = 160;
+/// Well past a Lease's duration, as this machine's clock may differ from the hub's.
+const SILENT_SECONDS: i64 = 60;
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  eskadra status\n  eskadra status -n shop")]
+pub struct Options {
+    /// Only the objects of this namespace [default: all that you may list]
+    #[arg(short, long)]
+    namespace: Option<String>,
+    #[command(flatten)]
+    hub: HubOptions,
+}
+
+pub async fn run(options: Options) -> anyhow::Result<()> {
+    let (hub, usual) = options.hub.connect_in_namespace().await?;
+    let (hub, scope) = (hub.with_deadline(super::DEADLINE), (options.namespace.as_deref(), usual.as_str()));
+    let clusters: Vec<Cluster> =
+        hub.api(&kinds::CLUSTER).list_as(None).await.context("cannot list the hub's Clusters")?;
+    let bindings: Vec<Binding> = list(&hub, &kinds::BINDING, scope).await?;
+    let mut policies: Vec<Object<IgnoredAny, PolicyStatus>> = list(&hub, &kinds::PROPAGATION_POLICY, scope).await?;
+    policies.extend(list(&hub, &kinds::OVERRIDE_POLICY, scope).await?);
+
+    let mut page = Page::default();
+    if let Some(renewed) = silent_since(&hub).await {
+        page.styled(
+            BAD,
+            &format!(
+                "The hub process has not renewed its Lease for {}, so all of this may be out of date.",
+                age(&renewed)
+            ),
+        );
+        page.line("");
+    }
+    let mut copies = BTreeMap::<&str, usize>::new();
+    bindings
+        .iter()
+        .flat_map(|own| &own.status.aggregated_status)
+        .for_each(|own| *copies.entry(&own.cluster_name).or_default() += 1);
+    let headings =
+        ["MEMBER", "MODE", "READY", "VERSION", "NODES", "CPU", "MEMORY", "COPIES", "NOTES"].map(str::to_owned);
+    let rows = clusters.iter().map(|cluster| member(cluster, copies.get(cluster.name()).copied().unwrap_or(0)));
+    page.table("", &Vec::from_iter([(HEADING, headings.into())].into_iter().chain(rows)));
+
+    let of_binding =
+        |binding: &Binding| Some((title(&binding.template()?), troubles(binding).into_iter().next()?.what));
+    let mut attention = Vec::from_iter(bindings.iter().filter_map(of_binding).map(|own| (BAD, own)));
+    let sound = bindings.len() - attention.len();
+    for policy in &policies {
+        let unready =
+            policy.status.conditions.of_type(READY).filter(|own| !own.is_true()).map(|own| (BAD, own.message.clone()));
+        let warned = policy.status.warnings.first().map(|own| (CHANGED, own.message.clone()));
+        attention.extend(
+            unready
+                .or(warned)
+                .map(|(style, said)| (style, (format!("{} {}", policy.kind, policy.metadata.key()), said))),
+        );
+    }
+    attention.sort_by_key(|(style, _)| *style != BAD);
+    page.line("");
+    let style = if sound == bindings.len() { GOOD } else { Style::new() };
+    page.styled(
+        style,
+        &format!(
+            "Applied and healthy everywhere: {sound} of {} objects. Policies: {}.",
+            bindings.len(),
+            policies.len()
+        ),
+    );
+    if !attention.is_empty() {
+        page.line("");
+        page.styled(HEADING, "Needs attention");
+        let rows = attention.iter().take(LISTED).map(|(style, (name, said))| {
+            (*style, vec![name.clone(), eskadra_api::condition::shorten(said, LONGEST_MESSAGE)])
+        });
+        page.table("  ", &Vec::from_iter(rows));
+        let rest =
+            attention.len().checked_sub(LISTED).filter(|rest| *rest > 0).map(|rest| format!("And {rest} more. "));
+        page.styled(
+            FAINT,
+            &format!("  {}`eskadra explain KIND/NAME` says what to do about an object.", rest.unwrap_or_default()),
+        );
+    }
+    page.print()
+}
+
+/// `scope` is the namespace that was asked for, and the one to make do with if the caller may not list all.
+async fn list<T: DeserializeOwned>(
+    hub: &Server,
+    twins: &Twins<ApiKind>,
+    scope: (Option<&str>, &str),
+) -> anyhow::Result<Vec<T>> {
+    let (api, (asked, usual), plural) = (hub.api(&twins.namespaced), scope, &twins.namespaced.plural);
+    let mut found = match api.list_as(asked).await {
+        Err(error) if error.is_forbidden() && asked.is_none() => {
+            warn(&format!("you may not list all {plural}, so these are of the namespace {usual} alone"));
+            return Ok(api.list_as(Some(usual)).await?);
+        }
+        found => found?,
+    };
+    if asked.is_none() {
+        found.extend(hub.api(&twins.global).list_as(None).await?);
+    }
+    Ok(found)
+}
+
+/// A hub that runs without leader election has no Lease, and most callers may not read it.
+async fn silent_since(hub: &Server) -> Option<Time> {
+    let lease: Lease = hub.api(&kinds::LEASE).get_as(&hub_record::key()).await.ok()??;
+    let renewed = lease.spec?.renew_time?.0;
+    (eskadra_api::now().0.duration_since(renewed).as_secs() > SILENT_SECONDS).then_some(Time(renewed))
+}
+
+fn member(cluster: &Cluster, copies: usize) -> (Style, Vec<String>) {
+    let (status, unknown) = (&cluster.status, || "-".to_owned());
+    let nodes = status
+        .node_summary
+        .as_ref()
+        .map(|own| format!("{}/{}", own.ready_num.unwrap_or(0), own.total_num.unwrap_or(0)));
+    let used = |resource: &str| {
+        let amount =
+            |list: &ResourceList| list.get(resource).and_then(|own| own.amount().ok()).unwrap_or_default().as_units();
+        let summary = status.resource_summary.as_ref().filter(|own| amount(&own.allocatable) > 0.0)?;
+        Some(format!("{:.0}%", 100.0 * amount(&summary.allocated) / amount(&summary.allocatable)))
+    };
+    let outage = status.ready().filter(|ready| !ready.is_true()).map(|ready| {
+        format!(
+            "{}{}",
+            ready.message,
+            ready.last_transition_time.as_ref().map(|at| format!(" (for {})", age(at))).unwrap_or_default()
+        )
+    });
+    let taints =
+        cluster.spec.taints.iter().filter(|own| !eskadra_fleet::taints::follows_health(own)).map(|own| own.id());
+    let leaving = cluster.metadata.is_deleting().then(|| "leaving".to_owned());
+    let notes = Vec::from_iter(leaving.into_iter().chain(taints).chain(outage)).join("; ");
+    let cells = [
+        Some(cluster.name().to_owned()),
+        Some(format!("{:?}", cluster.spec.sync_mode)),
+        Some(format!("{:?}", status.ready().map(|ready| ready.status).unwrap_or_default())),
+        status.kubernetes_version.clone(),
+        nodes,
+        used("cpu"),
+        used("memory"),
+        Some(copies.to_string()),
+        Some(eskadra_api::condition::shorten(&notes, LONGEST_MESSAGE)),
+    ];
+    (if status.is_ready() { Style::new() } else { BAD }, cells.map(|cell| cell.unwrap_or_else(unknown)).into())
+}

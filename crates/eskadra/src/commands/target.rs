@@ -1,0 +1,68 @@
+//! What a command is about, written as for kubectl: `deploy/web`, or `deploy web`.
+
+use anyhow::{Context, bail, ensure};
+use eskadra_api::{ApiKind, ObjectKey, TemplateKey};
+use eskadra_manifests::suggestion;
+use eskadra_runtime::{Catalog, Server};
+
+use super::DEADLINE;
+use crate::kubeconfig::HubOptions;
+
+#[derive(clap::Args)]
+pub struct Target {
+    /// A kind by any name that kubectl takes, and after a slash the object's name.
+    #[arg(value_name = "KIND[/NAME]")]
+    kind: String,
+    /// The name, if it is not given with the kind.
+    name: Option<String>,
+    /// The namespace [default: the context's]
+    #[arg(short, long)]
+    pub namespace: Option<String>,
+    #[command(flatten)]
+    pub hub: HubOptions,
+}
+
+/// A hub, with its kinds and the namespace that is meant.
+pub struct Connection {
+    pub hub: Server,
+    pub catalog: Catalog,
+    pub namespace: String,
+}
+
+impl Target {
+    pub fn words(&self) -> anyhow::Result<(&str, Option<&str>)> {
+        match (self.kind.split_once('/'), self.name.as_deref()) {
+            (Some(_), Some(extra)) => bail!("{} has a name already, so {extra} is one too many", self.kind),
+            (Some((kind, name)), None) => {
+                ensure!(!name.is_empty(), "write it as {kind}/NAME");
+                Ok((kind, Some(name)))
+            }
+            (None, name) => Ok((&self.kind, name)),
+        }
+    }
+
+    pub async fn connect(&self) -> anyhow::Result<Connection> {
+        let (hub, usual) = self.hub.connect_in_namespace().await?;
+        let catalog = Catalog::fetch(&hub.with_deadline(DEADLINE), &Catalog::default()).await?;
+        Ok(Connection { hub, catalog, namespace: self.namespace.clone().unwrap_or(usual) })
+    }
+
+    /// The one object that is meant.
+    pub fn object(&self, Connection { catalog, namespace, .. }: &Connection) -> anyhow::Result<(ApiKind, TemplateKey)> {
+        let (word, name) = self.words()?;
+        let name = name.with_context(|| format!("name one object, as in {word}/NAME"))?;
+        let kind = match catalog.named(word)[..] {
+            [kind] => kind.clone(),
+            [] => bail!("the hub has no kind {word}{}", nearest_kind(catalog, word)),
+            _ => bail!("{word} stands for several kinds; name one"),
+        };
+        let object = ObjectKey::new(kind.namespaced.then_some(namespace), name);
+        let key = TemplateKey { kind: kind.group_kind(), object };
+        Ok((kind, key))
+    }
+}
+
+pub fn nearest_kind(catalog: &Catalog, word: &str) -> String {
+    let names = Vec::from_iter(catalog.all().flat_map(|kind| [kind.plural.to_string(), kind.kind.to_lowercase()]));
+    suggestion(word, names.iter().map(String::as_str))
+}

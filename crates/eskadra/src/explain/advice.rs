@@ -1,0 +1,105 @@
+//! What keeps a template from being applied and healthy everywhere, and the next thing to do about it.
+
+use eskadra_api::binding::{Binding, DATA_LEFT_BEHIND, EVICTING, FULLY_APPLIED, SCHEDULED, STATUS_COLLECTED};
+use eskadra_api::work::Health;
+use eskadra_api::{Condition, Conditions, MetaExt};
+use eskadra_propagation as propagation;
+
+use super::{Facts, Row, row, sentence};
+use crate::terminal::BAD;
+
+pub struct Trouble {
+    pub what: String,
+    pub next: &'static str,
+}
+
+const IS_THE_HUB_RUNNING: &str = "If this lasts, check that the hub process runs: `eskadra status`.";
+const LOOK_AT_PODS: &str = "Look at its pods, with `eskadra get pods` and `eskadra logs`.";
+
+/// The most basic first.
+pub fn troubles(binding: &Binding) -> Vec<Trouble> {
+    let conditions = &binding.status.conditions;
+    let is_idle = |own: &&Condition| {
+        own.reason == "NotScheduled" && (binding.spec.is_dependency_only() || conditions.of_type(SCHEDULED).is_some())
+    };
+    let failed = [SCHEDULED, FULLY_APPLIED, STATUS_COLLECTED].into_iter().filter_map(|type_| conditions.of_type(type_));
+    let present = [EVICTING, DATA_LEFT_BEHIND].into_iter().filter_map(|type_| conditions.of_type(type_));
+    let told = failed.filter(|own| !own.is_true() && !is_idle(own)).chain(present);
+    let mut troubles = Vec::from_iter(told.map(|own| Trouble { what: own.message.clone(), next: next_for(own) }));
+
+    let unhealthy = binding.status.aggregated_status.iter().filter(|own| own.health == Some(Health::Unhealthy));
+    let unhealthy = Vec::from_iter(unhealthy.map(|own| own.cluster_name.as_str())).join(", ");
+    troubles.extend(
+        (!unhealthy.is_empty()).then(|| Trouble { what: format!("unhealthy in {unhealthy}"), next: LOOK_AT_PODS }),
+    );
+    if conditions.of_type(FULLY_APPLIED).is_none_or(|own| own.observed_generation != binding.metadata.generation) {
+        troubles.push(Trouble { what: "its last change is not reported on yet".to_owned(), next: IS_THE_HUB_RUNNING });
+    }
+    troubles
+}
+
+fn next_for(condition: &Condition) -> &'static str {
+    let says = |words: &str| condition.message.contains(words);
+    match (condition.type_.as_str(), condition.reason.as_str()) {
+        (SCHEDULED, "NoClusterFit") => {
+            "Widen the policy's placement, or mend what rules a cluster out: its labels, a taint, a missing CRD."
+        }
+        (SCHEDULED, _) if says("room") => {
+            "Add nodes or clusters, or ask for fewer or smaller replicas. It is placed as soon as there is room."
+        }
+        (SCHEDULED, _) => "Change the policy's placement, and try the edit with `eskadra plan` first.",
+        (STATUS_COLLECTED, _) | (_, "InterpreterFailed") => {
+            "Correct the kind's ResourceInterpreterCustomization, or what the message names."
+        }
+        (DATA_LEFT_BEHIND, _) => "Copy the data if it is needed, and then delete the old claim in that member.",
+        (EVICTING, "NotEnabled") => {
+            "Bring the member back, or add `failover: {cluster: {}}` to the policy, or run `eskadra drain`."
+        }
+        (EVICTING, "Paused") => {
+            "Check the hub's own network. If the member really is down, run `eskadra confirm-down`."
+        }
+        (EVICTING, "Blocked") => "Give it somewhere to go: widen the policy's placement, or add room.",
+        (EVICTING, _) => "Nothing, unless the member should come back sooner.",
+        (_, "Unclaimed") => "Apply a policy that selects it, or delete it to remove its copies.",
+        (_, "Deferred") => "Edit the template, or take activationPreference out of the policy.",
+        (_, "WaitingForOverride") => "Create that override policy, or take it out of dependentOverrides.",
+        (_, "WaitingForPriorityClass") => "Create that PriorityClass on the hub.",
+        (_, "ClusterNotReady") => "`eskadra status` says why the member is not Ready.",
+        (_, "Moving") => {
+            "Make it healthy at its destination. The annotation `eskadra.dev/move: Directly` ends the wait."
+        }
+        (_, "Removing") => "If this lasts, look for finalizers on the copy in that member.",
+        (_, "NotScheduled") => "Check that its scheduler runs, and that scheduling is not suspended.",
+        (_, "Pending") if says("suspended") => "Take the suspension out of the policy when the change should go out.",
+        (_, "Pending") => "If this lasts, check the member and its agent: `eskadra status`.",
+        _ if says("conflictResolution") => {
+            "Set `conflictResolution: Overwrite` in the policy to take the member's object over, or delete that object."
+        }
+        _ if says("OverridePolicy") => "Correct that rule, and try the edit with `eskadra plan` first.",
+        _ => "Correct what the message names. Eskadra keeps trying.",
+    }
+}
+
+pub(super) fn next_steps(facts: &Facts) -> Vec<Row> {
+    let (metadata, chosen) = (&facts.template.metadata, facts.chosen());
+    let trouble = |what: &str, next| vec![Trouble { what: what.to_owned(), next }];
+    let troubles = match facts.binding() {
+        _ if metadata.is_deleting() => {
+            trouble("it is being deleted", "Its copies go once its finalizers on the hub have.")
+        }
+        Some(binding) => troubles(binding),
+        None if facts.skips.follows_hub(facts.template.subject()) => Vec::new(),
+        None if propagation::is_deferred(metadata) => {
+            trouble("its policy is Lazy", "Edit the template, and it is sent.")
+        }
+        None if chosen.is_some() => trouble(
+            "the hub has not bound it",
+            "Look at its events; in host mode, at its namespace's label; and at `eskadra status`.",
+        ),
+        None => trouble(
+            "it stays on the hub",
+            "Apply a policy that selects it, or set propagateDeps for a workload that uses it.",
+        ),
+    };
+    troubles.iter().flat_map(|own| [row(BAD, [&own.what]), sentence(&format!("  {}", own.next))]).collect()
+}

@@ -1,0 +1,165 @@
+//! Why a template is where it is, from the functions that put it there. Nothing here has a client.
+
+mod advice;
+mod overrides;
+mod placement;
+
+use anstyle::Style;
+use eskadra_api::binding::{Binding, ClusterReport};
+use eskadra_api::cluster::Cluster;
+use eskadra_api::customization::Customization;
+use eskadra_api::overrides::OverridePolicy;
+use eskadra_api::policy::PropagationPolicy;
+use eskadra_api::work::{APPLIED, Health, Work};
+use eskadra_api::{MetaExt, ObjectKey};
+use eskadra_interpreter::{Interpreter, Template};
+use eskadra_propagation::{self as propagation, Skips};
+
+pub use self::advice::troubles;
+use crate::terminal::{BAD, FAINT, GOOD};
+
+/// All that the hub has on one template.
+pub struct Facts {
+    pub template: Template,
+    pub skips: Skips,
+    /// Of its namespace, and the cluster-scoped ones.
+    pub policies: Vec<PropagationPolicy>,
+    pub overrides: Vec<OverridePolicy>,
+    pub customizations: Vec<Customization>,
+    pub clusters: Vec<Cluster>,
+    /// Of its namespace, whose workloads it may have to join or avoid.
+    pub bindings: Vec<Binding>,
+    /// They are needed only if it has no binding.
+    pub works: Vec<Work>,
+}
+
+type Row = (Style, Vec<String>);
+
+pub struct Section {
+    pub title: &'static str,
+    pub rows: Vec<Row>,
+}
+
+fn row<const N: usize>(style: Style, cells: [&str; N]) -> Row {
+    (style, cells.map(str::to_owned).into())
+}
+
+fn sentence(text: &str) -> Row {
+    row(Style::new(), [text])
+}
+
+pub fn explain(facts: &Facts) -> Vec<Section> {
+    let binding = facts.binding();
+    let (clusters, shares) = binding.map(|binding| placement::explain(facts, binding)).unwrap_or_default();
+    let sections = [
+        ("Policy", claims(facts)),
+        ("Clusters", clusters),
+        ("Shares", shares),
+        ("Overrides", overrides::explain(facts)),
+        ("Members", facts.reports().iter().map(member).collect()),
+        ("Next", advice::next_steps(facts)),
+    ];
+    sections.into_iter().filter(|(_, rows)| !rows.is_empty()).map(|(title, rows)| Section { title, rows }).collect()
+}
+
+impl Facts {
+    fn binding(&self) -> Option<&Binding> {
+        self.bindings.iter().find(|binding| binding.template().as_ref() == Some(&self.template.key))
+    }
+
+    fn interpreter(&self) -> Interpreter {
+        let (api_version, kind) = (self.template.api_version(), &self.template.key.kind.kind);
+        let targets_it =
+            |own: &&Customization| own.spec.target.api_version == api_version && own.spec.target.kind == *kind;
+        Interpreter::new(self.customizations.iter().filter(targets_it))
+    }
+
+    fn candidates(&self) -> Vec<&PropagationPolicy> {
+        self.policies.iter().filter(|policy| self.skips.may_claim(&policy.metadata, self.template.subject())).collect()
+    }
+
+    /// The policy that the hub would choose now. It may not have yet.
+    fn chosen(&self) -> Option<&PropagationPolicy> {
+        propagation::choose(
+            self.template.subject(),
+            propagation::holder(&self.template.metadata).as_ref(),
+            &self.candidates(),
+        )
+    }
+
+    fn reports(&self) -> Vec<ClusterReport> {
+        let of_work = |work: &Work| ClusterReport {
+            cluster_name: work.cluster().unwrap_or_default().to_owned(),
+            applied: work.current(APPLIED).map(|own| own.is_true()),
+            applied_message: work.current(APPLIED).map(|own| own.message.clone()),
+            health: work.status.manifest_statuses.first().and_then(|own| own.health),
+            ..ClusterReport::default()
+        };
+        self.binding()
+            .map_or_else(|| self.works.iter().map(of_work).collect(), |own| own.status.aggregated_status.clone())
+    }
+}
+
+fn claims(facts: &Facts) -> Vec<Row> {
+    let (subject, chosen) = (facts.template.subject(), facts.chosen());
+    let name = |policy: &PropagationPolicy| format!("{} {}", policy.kind, policy.name());
+    let holder = propagation::holder(&facts.template.metadata);
+    let is_unseen = |key: &&ObjectKey| facts.policies.iter().all(|own| own.metadata.key() != **key);
+    let mut rows = Vec::from_iter(
+        holder
+            .as_ref()
+            .filter(is_unseen)
+            .map(|key| row(Style::new(), [&key.name, "has claimed it, and is gone or may not be read"])),
+    );
+    rows.extend(chosen.map(|policy| row(GOOD, [&name(policy), "claims it"])));
+    let candidates = facts.candidates();
+    for policy in facts.policies.iter().filter(|own| chosen.is_none_or(|chosen| !std::ptr::eq(chosen, *own))) {
+        let selectors = policy.spec.resource_selectors.iter();
+        let of_its_kind =
+            Vec::from_iter(selectors.filter(|own| own.group_kind() == subject.key.kind).map(ToString::to_string));
+        let why = match chosen {
+            Some(chosen) => propagation::why_lost(subject, chosen, policy).map(|why| format!("lost: {why}")),
+            None if of_its_kind.is_empty() => None,
+            None if candidates.iter().any(|own| std::ptr::eq(*own, policy)) => {
+                Some(format!("does not match: it selects {}", of_its_kind.join(", ")))
+            }
+            None => Some("may not claim it: its namespace or kind is skipped, or it has a claimed-by label".to_owned()),
+        };
+        rows.extend(why.map(|why| row(FAINT, [&name(policy), &why])));
+    }
+    for workload in facts.binding().iter().flat_map(|own| &own.spec.required_by) {
+        let template = facts.bindings.iter().find(|own| own.name() == workload.name).and_then(Binding::template);
+        let clusters = Vec::from_iter(workload.clusters.iter().map(|own| own.name.as_str())).join(", ");
+        let name = template.as_ref().map_or(workload.name.clone(), crate::plan::title);
+        rows.push(row(GOOD, [&name, &format!("takes it along, to {clusters}")]));
+    }
+    if facts.skips.follows_hub(subject) {
+        rows.push(sentence("A namespace goes to every member, and needs no policy."));
+    }
+    if rows.is_empty() {
+        rows.push(sentence("No policy selects its kind."));
+    }
+    rows
+}
+
+fn member(report: &ClusterReport) -> Row {
+    let applied = match report.applied {
+        Some(true) => "applied",
+        Some(false) => "not applied",
+        None => "not seen",
+    };
+    let health = report.health.unwrap_or_default();
+    let ready = report.status.as_ref().filter(|status| status.get("replicas").is_some() || report.replicas == Some(0));
+    let ready = ready
+        .zip(report.replicas)
+        .map(|(status, share)| format!("{}/{share} ready", status["readyReplicas"].as_i64().unwrap_or(0)));
+    let conditions = report.status.iter().flat_map(|status| status["conditions"].as_array()).flatten();
+    let complaints = conditions
+        .filter(|own| health == Health::Unhealthy && own["status"] == "False")
+        .filter_map(|own| own["message"].as_str());
+    let autoscaler = report.autoscaler.as_ref().map(|name| format!("the autoscaler {name} owns the replicas"));
+    let said = report.applied_message.as_deref().filter(|_| report.applied != Some(true)).into_iter().chain(complaints);
+    let said = Vec::from_iter(ready.as_deref().into_iter().chain(autoscaler.as_deref()).chain(said)).join("; ");
+    let style = if report.applied == Some(true) && health != Health::Unhealthy { GOOD } else { BAD };
+    row(style, [&report.cluster_name, applied, &format!("{health:?}"), &said])
+}

@@ -1,0 +1,172 @@
+//! Runs the hub's own turns on a copy of its objects in memory, so that a preview cannot disagree with the hub.
+//!
+//! Only two things are imagined: [`agents`] that apply whatever they are given, and that no wait takes any time.
+
+mod agents;
+mod edits;
+mod notes;
+mod source;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use eskadra_api::selector::Reach;
+use eskadra_api::{GroupKind, ObjectKey, TemplateKey};
+use eskadra_fleet::failover::Settings;
+use eskadra_interpreter::Interpreter;
+use eskadra_propagation::Skips;
+use eskadra_runtime::hub_record::{HubRecord, Mode};
+use eskadra_runtime::records::StoredWork;
+use eskadra_runtime::{Catalog, Entry, Priority, Server, Subscription};
+
+pub use self::source::Source;
+use super::templates::{self, Shelf, Templates};
+use super::{Hub, failover, reconcile, triggers, wakes};
+
+/// A move with dependencies takes about ten.
+const MAX_ROUNDS: usize = 100;
+/// Nothing that is merely waiting comes due. What a rehearsal adds is dated earlier still, and so is due at once.
+const PATIENCE: Duration = Duration::from_secs(20 * 365 * 24 * 3600);
+
+pub struct Rehearsal {
+    hub: Arc<Hub>,
+    /// `None` if there is no hub, and the edits are all that there is.
+    source: Option<Source>,
+    catalog: Catalog,
+    subscriptions: Vec<Subscription>,
+    /// The last version of each Work that has gone.
+    departed: BTreeMap<ObjectKey, Arc<Entry<StoredWork>>>,
+    /// What each template's last turn had to say.
+    notes: BTreeMap<TemplateKey, Vec<String>>,
+    /// What has been put since the last scene, with whether it was new.
+    edited: BTreeMap<TemplateKey, bool>,
+    /// New templates whose shares would differ under another UID.
+    tied: BTreeSet<TemplateKey>,
+    /// What holds for the rehearsal as a whole, such as objects that could not be read.
+    pub caveats: BTreeSet<String>,
+}
+
+/// The fleet at rest.
+#[derive(Default)]
+pub struct Scene {
+    /// One that has gone is here as it was last seen: being deleted.
+    pub works: BTreeMap<ObjectKey, Arc<Entry<StoredWork>>>,
+    pub notes: BTreeSet<(TemplateKey, String)>,
+    /// What was put on the way to it.
+    pub edited: BTreeSet<TemplateKey>,
+}
+
+impl Rehearsal {
+    pub async fn begin(source: Option<Source>, catalog: Catalog, skips: Skips) -> anyhow::Result<Self> {
+        let mut caveats = BTreeSet::new();
+        let record = match &source {
+            Some(source) => source.record(&mut caveats).await?,
+            None => HubRecord { id: String::new(), mode: Mode::Dedicated },
+        };
+        let settings = Settings {
+            failover_after: PATIENCE,
+            grace: PATIENCE,
+            fence_timeout: Duration::ZERO,
+            settle: Duration::ZERO,
+        };
+        let hub = Hub::new(&Server::draft(), (record, "".into()), skips, failover::Options { settings, rate: 0.0 });
+        hub.templates.catalog.send_replace(Some(catalog.clone()));
+        if let Some(source) = &source {
+            source.fill(&hub, &mut caveats).await?;
+        }
+        wakes::restore(&hub);
+        let (subscriptions, (departed, notes, edited, tied)) = (triggers::subscribe(&hub), Default::default());
+        Ok(Self { hub, source, catalog, subscriptions, departed, notes, edited, tied, caveats })
+    }
+
+    /// Gives turns until nothing changes any more. Without `agents`, no Work is ever reported on.
+    pub async fn settle(&mut self, agents: bool) -> anyhow::Result<Scene> {
+        self.keep_taints()?;
+        let (hub, mut failed) = (self.hub.clone(), BTreeSet::new());
+        for round in 1.. {
+            let (writes, shelves) = (hub.server.draft_writes(), self.subscriptions.len());
+            for kind in templates::wanted_kinds(&hub).1 {
+                self.shelf(&kind).await?;
+            }
+            let mut due = hub.queue.drain();
+            due.append(&mut failed);
+            for key in due {
+                let is_unplaced = self.edited.get(&key) == Some(&true) && hub.binding_of(&key).is_none();
+                let notes = match reconcile::take_turn(&hub, &key, Priority::Change).await {
+                    Ok(outcome) => outcome.as_ref().map(notes::of).unwrap_or_default(),
+                    Err(error) => {
+                        failed.insert(key.clone());
+                        vec![format!("cannot be planned: {error}")]
+                    }
+                };
+                if is_unplaced && notes::is_tied(&hub, &key) {
+                    self.tied.insert(key.clone());
+                }
+                self.notes.insert(key, notes);
+            }
+            if agents {
+                self.departed.extend(agents::act(&hub).await?);
+            }
+            let clusters = hub.clusters.list(None);
+            let clusters = Vec::from_iter(clusters.iter().map(|cluster| &cluster.value));
+            let woken = hub.ledger.lock().sweep(&clusters, PATIENCE, Instant::now());
+            let is_at_rest =
+                woken.is_empty() && (writes, shelves) == (hub.server.draft_writes(), self.subscriptions.len());
+            woken.into_iter().for_each(|key| hub.queue.add(key, Priority::Change));
+            if is_at_rest {
+                break;
+            }
+            anyhow::ensure!(round < MAX_ROUNDS, "the fleet would not come to rest; this is a bug in Eskadra");
+        }
+        self.scene().await
+    }
+
+    async fn scene(&mut self) -> anyhow::Result<Scene> {
+        let mut works = std::mem::take(&mut self.departed);
+        works.extend(self.hub.works.list(None).into_iter().map(|work| (work.key.clone(), work)));
+        let of_turns = self.notes.iter().flat_map(|(key, notes)| notes.iter().map(|note| (key.clone(), note.clone())));
+        let mut notes = BTreeSet::from_iter(of_turns);
+        let edited = std::mem::take(&mut self.edited);
+        for key in edited.keys() {
+            let own = notes::on_edit(&self.hub, key, &edited).await?;
+            notes.extend(own.into_iter().map(|note| (key.clone(), note)));
+        }
+        notes.extend(std::mem::take(&mut self.tied).into_iter().map(|key| (key, notes::TIE.to_owned())));
+        Ok(Scene { works, notes, edited: edited.into_keys().collect() })
+    }
+
+    /// The templates of a kind, read from the hub on first use. `None` for a kind that is never propagated.
+    async fn shelf(&mut self, kind: &GroupKind) -> anyhow::Result<Option<Arc<Shelf>>> {
+        if self.hub.templates.shelf(kind).is_none()
+            && let Some(shelf) = Shelf::new(&self.hub, &self.catalog, kind)
+        {
+            let store = shelf.store.clone();
+            self.subscriptions.push(Templates::install(&self.hub, shelf));
+            if let Some(source) = &self.source {
+                source.copy(&store, &mut self.caveats).await?;
+            }
+        }
+        Ok(self.hub.templates.shelf(kind))
+    }
+
+    fn wake_all(&self) {
+        triggers::wake(&self.hub, &Reach { kind: None, namespace: None, name: None });
+    }
+
+    pub fn interpreter(&self, api_version: &str, kind: &str) -> Interpreter {
+        self.hub.interpreter(api_version, kind)
+    }
+
+    pub fn is_ready(&self, cluster: &str) -> bool {
+        self.hub.clusters.get(&ObjectKey::cluster_scoped(cluster)).is_some_and(|own| own.status.is_ready())
+    }
+
+    pub fn is_bound(&self, template: &TemplateKey) -> bool {
+        self.hub.binding_of(template).is_some()
+    }
+
+    pub fn has_members(&self) -> bool {
+        !self.hub.clusters.is_empty()
+    }
+}

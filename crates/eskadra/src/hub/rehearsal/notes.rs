@@ -1,0 +1,118 @@
+//! What a rehearsal has to say besides the Works: whatever the hub would report, and what it cannot know yet.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Instant;
+
+use eskadra_api::binding::{Mobility, Scheduling};
+use eskadra_api::digest::fnv1a;
+use eskadra_api::keys::annotation;
+use eskadra_api::policy::{PolicyStatus, PropagationPolicy, READY};
+use eskadra_api::{Condition, Conditions, MetaExt, TemplateKey, kinds};
+use eskadra_binding::{Outcome, Step};
+use eskadra_propagation as propagation;
+use eskadra_runtime::ApiError;
+use eskadra_runtime::records::reaching;
+use eskadra_scheduler::Leeway;
+
+use super::edits::LONG_AGO;
+use crate::hub::{Hub, customizations, policies};
+
+pub(super) const TIE: &str =
+    "a tie between clusters is broken by the UID, which does not exist yet, so the odd replicas may go to others";
+
+pub(super) fn of(outcome: &Outcome) -> Vec<String> {
+    let mut notes = Vec::from_iter(outcome.standstill.iter().map(|(_, why)| why.clone()));
+    if let Scheduling::Failed { message, .. } = &outcome.scheduling {
+        notes.push(format!("cannot be scheduled, so what runs stays as it is: {message}"));
+    }
+    notes.extend(outcome.failures.iter().map(|(cluster, cause)| format!("nothing is sent to {cluster}: {cause}")));
+    let since = format!("has not been Ready since {}", LONG_AGO.0);
+    let evictions = outcome.evictions.iter();
+    notes.extend(evictions.map(|own| format!("{}: {}", own.cluster_name, own.message.replace(&since, "is down"))));
+    let plan = &outcome.plan;
+    if !plan.held.is_empty() {
+        let (held, awaited) = (plan.held.join(", "), plan.awaited.join(", "));
+        notes.push(format!("the old share stays in {held} until it is healthy in {awaited}"));
+    }
+    let left = plan.steps.iter().filter(|(_, step)| **step == Step::LeaveBehind);
+    notes.extend(
+        left.map(|(name, _)| format!("DATA LEFT BEHIND in {name}: it stays there, and a copy elsewhere starts empty")),
+    );
+    notes
+}
+
+/// Whether a template that has just been placed would have other shares under another UID. Only its parity counts.
+pub(super) fn is_tied(hub: &Hub, key: &TemplateKey) -> bool {
+    let binding = hub.binding_of(key).and_then(|entry| entry.binding.parse().ok());
+    let Some(placed) = binding.filter(|own| own.spec.is_divided() && !own.spec.clusters.is_empty()) else {
+        return false;
+    };
+    let mut other = placed.clone();
+    let parity = fnv1a(placed.spec.resource.uid.as_deref().unwrap_or_default()) % 2;
+    other.spec.resource.uid = ["a", "b"].into_iter().find(|uid| fnv1a(uid) % 2 != parity).map(str::to_owned);
+    other.spec.clusters.clear();
+    other.metadata.set_annotation(annotation::DECISION, None);
+
+    let clusters = hub.clusters.list(None);
+    let clusters = Vec::from_iter(clusters.iter().map(|cluster| &cluster.value));
+    let leeway = Leeway { mobility: Mobility::Free, clusters: &clusters, barred: &BTreeSet::new() };
+    let (ledger, now) = (&mut *hub.ledger.lock(), Instant::now());
+    ledger.schedule(key, &mut other, leeway, (now, &eskadra_api::now()));
+    ledger.note(key, &placed, now);
+    other.spec.clusters != placed.spec.clusters
+}
+
+/// What is worth knowing of an object that was put. `edited` are all of those, with whether they were new.
+pub(super) async fn on_edit(
+    hub: &Arc<Hub>,
+    key: &TemplateKey,
+    edited: &BTreeMap<TemplateKey, bool>,
+) -> Result<Vec<String>, ApiError> {
+    let (object, namespace) = (&key.object, key.object.namespace());
+    let unready = |conditions: &Vec<Condition>| {
+        conditions.of_type(READY).filter(|own| !own.is_true()).map(|own| format!("not Ready: {}", own.message))
+    };
+    let of_policy = |status: &PolicyStatus| {
+        let warnings = status.warnings.iter().map(|own| format!("{}: {}", own.reason, own.message));
+        Vec::from_iter(unready(&status.conditions).into_iter().chain(warnings))
+    };
+    let notes = if key.kind == kinds::PROPAGATION_POLICY.of(namespace).group_kind() {
+        policies::propagation_turn(hub.clone(), object.clone()).await?;
+        hub.policies.of(namespace).get(object).map(|own| of_policy(&own.status))
+    } else if key.kind == kinds::OVERRIDE_POLICY.of(namespace).group_kind() {
+        policies::override_turn(hub.clone(), object.clone()).await?;
+        hub.overrides.of(namespace).get(object).map(|own| of_policy(&own.status))
+    } else if key.kind == kinds::TAINT_POLICY.group_kind() {
+        policies::taint_turn(hub.clone(), object.clone()).await?;
+        hub.taint_policies.get(object).map(|own| of_policy(&own.status))
+    } else if key.kind == kinds::CUSTOMIZATION.group_kind() {
+        customizations::turn(hub.clone(), object.clone()).await?;
+        hub.customizations.get(object).map(|own| Vec::from_iter(unready(&own.status.conditions)))
+    } else {
+        on_template(hub, key, edited).map(|note| vec![note])
+    };
+    Ok(notes.unwrap_or_default())
+}
+
+fn on_template(hub: &Hub, key: &TemplateKey, edited: &BTreeMap<TemplateKey, bool>) -> Option<String> {
+    let shelf = hub.templates.shelf(&key.kind)?;
+    let marks = shelf.store.get(&key.object)?.marks.parse().ok()?;
+    let Some(holder) = marks.holder() else {
+        let goes_nowhere = hub.binding_of(key).is_none() && !key.kind.is_namespace();
+        return goes_nowhere.then(|| "no policy claims it, so it stays on the hub".to_owned());
+    };
+    // A claim is sticky, so an older policy keeps a template that reaches the hub before the one that is meant for it.
+    edited.get(key).filter(|is_new| **is_new)?;
+    let (subject, policies) = (shelf.subject(key, &marks), reaching(&hub.policies, key));
+    let all =
+        Vec::from_iter(policies.iter().map(|own| &own.value).filter(|own| hub.skips.may_claim(&own.metadata, subject)));
+    let is_edited = |own: &PropagationPolicy| {
+        let kind = kinds::PROPAGATION_POLICY.of(own.metadata.namespace.as_deref()).group_kind();
+        edited.contains_key(&TemplateKey { kind, object: own.metadata.key() })
+    };
+    let rival = propagation::choose(subject, None, &Vec::from_iter(all.iter().copied().filter(|own| !is_edited(own))))?;
+    let keeper = propagation::choose(subject, Some(&rival.metadata.key()), &all)?;
+    (keeper.metadata.key() != holder)
+        .then(|| format!("apply the policy {} first, or {} claims it and keeps it", holder.name, keeper.name()))
+}

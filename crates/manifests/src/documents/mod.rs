@@ -1,0 +1,234 @@
+//! Turns one file's text into objects: YAML documents or a run of JSON values, with `List`s taken apart.
+
+mod line;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+
+use eskadra_interpreter::fields;
+use serde_json::Value;
+use serde_saphyr::{DuplicateKeyPolicy, Error, MessageFormatter, NonFiniteFloatPolicy, Options, UserMessageFormatter};
+
+use crate::reader::MAX_MIB;
+use crate::{FieldPath, Mistake, suggestion};
+
+const MAX_DEPTH: usize = 100;
+/// Keys and values, with every alias written out. A tree takes many times the memory of its text.
+const MAX_NODES: usize = 2_000_000;
+/// What the aliases of one document may stand for.
+const MAX_REPLAYED: usize = 200_000;
+
+/// One object of a file.
+#[derive(Clone)]
+pub struct Manifest {
+    pub object: Value,
+    document: Arc<Document>,
+    /// Where it lies in its document, if that is a list.
+    within: FieldPath,
+}
+
+struct Document {
+    file: String,
+    text: String,
+    lines_before: u64,
+}
+
+/// What is left of the limits on all input.
+pub(crate) struct Allowance {
+    nodes: usize,
+    bytes: usize,
+}
+
+impl Default for Allowance {
+    fn default() -> Self {
+        Self { nodes: MAX_NODES, bytes: MAX_MIB << 20 }
+    }
+}
+
+impl Allowance {
+    fn spend(&mut self, value: &Value) -> Option<()> {
+        self.nodes = self.nodes.checked_sub(1)?;
+        match value {
+            Value::String(text) => self.bytes = self.bytes.checked_sub(text.len())?,
+            Value::Array(list) => list.iter().try_for_each(|item| self.spend(item))?,
+            Value::Object(map) => map.iter().try_for_each(|(key, inner)| {
+                (self.nodes, self.bytes) = (self.nodes.checked_sub(1)?, self.bytes.checked_sub(key.len())?);
+                self.spend(inner)
+            })?,
+            _ => {}
+        }
+        Some(())
+    }
+
+    fn yaml_options(&self) -> Options {
+        let budget = serde_saphyr::budget! {
+            max_nodes: self.nodes,
+            max_events: 2 * MAX_NODES,
+            max_total_scalar_bytes: self.bytes,
+            max_depth: MAX_DEPTH,
+            enforce_alias_anchor_ratio: false,
+        };
+        serde_saphyr::options! {
+            budget: budget,
+            alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: MAX_REPLAYED },
+            duplicate_keys: DuplicateKeyPolicy::LastWins,
+            legacy_octal_numbers: true,
+            non_finite_float_policy: NonFiniteFloatPolicy::Reject,
+            with_snippet: false,
+        }
+    }
+}
+
+fn past_limits() -> String {
+    format!(
+        "the input is past a limit: {MAX_DEPTH} levels of nesting, {MAX_REPLAYED} values from aliases in one document, \
+         and {MAX_NODES} keys and values or {MAX_MIB} MiB in all"
+    )
+}
+
+pub(crate) fn read(file: &str, text: &str, allowance: &mut Allowance) -> Result<Vec<Manifest>, Mistake> {
+    let (mut manifests, mut lines_before) = (Vec::new(), 0);
+    // What opens with a brace and is not JSON may still be YAML.
+    let json = json_values(text);
+    let is_json = json.is_some();
+    for text in json.unwrap_or_else(|| yaml_documents(text)) {
+        let document = Arc::new(Document { file: file.to_owned(), text: text.to_owned(), lines_before });
+        lines_before += text.matches('\n').count() as u64;
+        let object = if is_json { document.json(allowance)? } else { document.yaml(allowance)? };
+        if fields::depth(&object) > MAX_DEPTH || allowance.spend(&object).is_none() {
+            return Err(document.mistake(1, past_limits()));
+        }
+        Manifest { object, document, within: FieldPath::default() }.unlist(&mut manifests)?;
+    }
+    Ok(manifests)
+}
+
+fn json_values(text: &str) -> Option<Vec<&str>> {
+    let mut values = serde_json::Deserializer::from_str(text).into_iter::<serde::de::IgnoredAny>();
+    let (mut parts, mut start) = (Vec::new(), 0);
+    text.trim_start().strip_prefix('{')?;
+    while let Some(value) = values.next() {
+        value.ok()?;
+        parts.push(&text[start..values.byte_offset()]);
+        start = values.byte_offset();
+    }
+    Some(parts)
+}
+
+/// Each part but the first opens with its separator. Like kubectl, it reads each on its own.
+fn yaml_documents(text: &str) -> Vec<&str> {
+    let is_separator = |at: &usize| text[at + "\n---".len()..].chars().next().is_none_or(char::is_whitespace);
+    let starts = text.match_indices("\n---").map(|(at, _)| at).filter(is_separator).map(|at| at + 1);
+    let bounds = Vec::from_iter([0].into_iter().chain(starts).chain([text.len()]));
+    bounds.windows(2).map(|pair| &text[pair[0]..pair[1]]).collect()
+}
+
+impl Document {
+    fn mistake(&self, line: u64, message: String) -> Mistake {
+        Mistake { file: self.file.clone(), line: Some(self.lines_before + line), message }
+    }
+
+    fn json(&self, allowance: &Allowance) -> Result<Value, Mistake> {
+        // Its syntax has been checked, so what fails now is too deep, or a number that is too large.
+        let separators = self.text.bytes().filter(|byte| matches!(byte, b',' | b':')).count();
+        let tree = (separators <= 2 * allowance.nodes).then(|| serde_json::from_str(&self.text));
+        match tree {
+            Some(Ok(tree)) => Ok(tree),
+            Some(Err(error)) if !error.to_string().contains("recursion") => {
+                Err(self.mistake(error.line() as u64, "a number or an escape here cannot be read".to_owned()))
+            }
+            _ => Err(self.mistake(1, past_limits())),
+        }
+    }
+
+    fn yaml(&self, allowance: &Allowance) -> Result<Value, Mistake> {
+        // By way of YAML's own tree, so that a key such as `on` becomes `true`, as it does for kubectl.
+        let trees: Vec<serde_yaml::Value> =
+            serde_saphyr::from_multiple_with_options(&self.text, allowance.yaml_options())
+                .map_err(|error| self.mistake(error.location().map_or(1, |at| at.line()), describe(&error)))?;
+        if trees.len() > 1 {
+            return Err(self.mistake(1, "put a line of --- between documents".to_owned()));
+        }
+        serde_json::to_value(trees.first()).map_err(|_| {
+            self.mistake(1, "a key in this document is not text; is it a template, with {{ }} still in it?".to_owned())
+        })
+    }
+}
+
+fn describe(error: &Error) -> String {
+    match error {
+        Error::AliasError { error, .. } => describe(error),
+        Error::Budget { .. } | Error::AliasReplayLimitExceeded { .. } | Error::AliasReplayStackDepthExceeded { .. } => {
+            past_limits()
+        }
+        Error::UnknownAnchor { .. } => "no anchor has the name of this alias; quote text that starts with *".to_owned(),
+        Error::ExternalMessage { .. } | Error::Eof { .. } | Error::MergeValueNotMapOrSeqOfMaps { .. } => {
+            format!("not valid YAML or JSON: {}", UserMessageFormatter.format_message(error))
+        }
+        // The others may quote the value.
+        _ => "this value cannot be read; put it in quotes if it is text".to_owned(),
+    }
+}
+
+impl Manifest {
+    /// A mistake in one of its fields. The line is that of the field, or of as much of its path as exists.
+    pub fn mistake(&self, field: &FieldPath, message: &str) -> Mistake {
+        let text = |value: &Value| value.as_str().map(str::to_owned);
+        let name = text(&self.object["kind"]).zip(text(&self.object["metadata"]["name"]));
+        let parts = [name.map(|(kind, name)| format!("{kind} {name}")), Some(field.to_string()), Some(message.into())];
+        let message = Vec::from_iter(parts.into_iter().flatten().filter(|part| !part.is_empty())).join(": ");
+        let path = [&self.within.0[..], &field.0[..]].concat();
+        self.document.mistake(line::of(&self.document.text, &path, Allowance::default().yaml_options()), message)
+    }
+
+    fn unlist(mut self, into: &mut Vec<Self>) -> Result<(), Mistake> {
+        if self.object.is_null() {
+            return Ok(());
+        }
+        if !self.object.is_object() {
+            return Err(self.mistake(&FieldPath::default(), "expected an object, with apiVersion, kind and metadata"));
+        }
+        self.require(&["apiVersion"])?;
+        self.require(&["kind"])?;
+        let of_items = self.object["kind"].as_str().and_then(|kind| kind.strip_suffix("List")).map(str::to_owned);
+        let Some((kind, items)) = of_items.zip(self.object.get_mut("items").map(Value::take)) else {
+            self.require(&["metadata"])?;
+            self.require(&["metadata", "name"])?;
+            into.push(self);
+            return Ok(());
+        };
+        let items = match items {
+            Value::Array(items) => items,
+            Value::Null => Vec::new(),
+            _ => return Err(self.mistake(&FieldPath::parse("items"), "expected a list")),
+        };
+        for (index, mut object) in items.into_iter().enumerate() {
+            // The items of a DeploymentList come without these.
+            if !kind.is_empty() && object.is_object() && object["kind"].is_null() {
+                fields::set(&mut object, &["kind"], kind.as_str());
+                fields::set(&mut object, &["apiVersion"], self.object["apiVersion"].clone());
+            }
+            let within = self.within.key("items").index(index);
+            Self { object, document: self.document.clone(), within }.unlist(into)?;
+        }
+        Ok(())
+    }
+
+    fn require(&self, path: &[&str]) -> Result<(), Mistake> {
+        let Some((name, parents)) = path.split_last() else { return Ok(()) };
+        let parent = parents.iter().fold(&self.object, |value, key| &value[*key]);
+        let at = |key: &str| FieldPath::parse(&parents.join(".")).key(key);
+        let mut keys = parent.as_object().into_iter().flat_map(|map| map.keys()).filter(|key| key != name);
+        Err(match &parent[*name] {
+            Value::Object(_) if *name == "metadata" => return Ok(()),
+            Value::String(text) if *name != "metadata" && !text.is_empty() => return Ok(()),
+            Value::Null => match keys.find(|key| !suggestion(key, [*name]).is_empty()) {
+                Some(key) => self.mistake(&at(key), &format!("unknown field{}", suggestion(key, [*name]))),
+                None => self.mistake(&at(name), "is required"),
+            },
+            _ if *name == "metadata" => self.mistake(&at(name), "expected an object"),
+            _ => self.mistake(&at(name), "expected text that is not empty; put it in quotes"),
+        })
+    }
+}

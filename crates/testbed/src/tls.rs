@@ -1,0 +1,51 @@
+//! HTTPS on loopback, for what stands in for a part of a member.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use tokio::net::{TcpListener, TcpStream};
+use tokio_rustls::rustls::ServerConfig;
+use tokio_rustls::rustls::crypto::ring;
+use tokio_rustls::rustls::pki_types::pem::PemObject;
+use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use tokio_rustls::{TlsAcceptor, server::TlsStream};
+
+use crate::Fleet;
+
+pub(crate) struct TlsListener(TcpListener, TlsAcceptor);
+
+impl TlsListener {
+    /// On a free port, with a member's own certificate.
+    pub(crate) async fn bind(fleet: &Fleet, member: &str) -> anyhow::Result<Self> {
+        let keys = fleet.state().join(member);
+        let (certificate, key) =
+            (CertificateDer::from_pem_file(keys.join("tls.crt"))?, PrivateKeyDer::from_pem_file(keys.join("tls.key"))?);
+        #[expect(deprecated, reason = "ring is the provider that kube is built with")]
+        let tls = ServerConfig::builder_with_provider(ring::default_provider().into())
+            .with_safe_default_protocol_versions()?;
+        let tls = tls.with_no_client_auth().with_single_cert(vec![certificate], key)?;
+        Ok(Self(TcpListener::bind("127.0.0.1:0").await?, TlsAcceptor::from(Arc::new(tls))))
+    }
+
+    pub(crate) fn port(&self) -> std::io::Result<u16> {
+        Ok(self.0.local_addr()?.port())
+    }
+}
+
+impl axum::serve::Listener for TlsListener {
+    type Io = TlsStream<TcpStream>;
+    type Addr = SocketAddr;
+
+    async fn accept(&mut self) -> (Self::Io, SocketAddr) {
+        loop {
+            let (stream, peer) = axum::serve::Listener::accept(&mut self.0).await;
+            if let Ok(stream) = self.1.accept(stream).await {
+                return (stream, peer);
+            }
+        }
+    }
+
+    fn local_addr(&self) -> std::io::Result<SocketAddr> {
+        self.0.local_addr()
+    }
+}

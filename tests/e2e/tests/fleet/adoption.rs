@@ -1,0 +1,135 @@
+//! Taking over what already runs, with no pod restarted: `eskadra promote`, and the move from Karmada.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Result, ensure};
+use eskadra_e2e::Case;
+use eskadra_testbed::{checkout, eventually, output_of};
+use serde_json::{Value, json};
+
+use crate::plan::Files;
+use crate::{refused, says};
+
+fn deployment(replicas: u8) -> Value {
+    let container = json!({"name": "app", "image": "shop/app:1", "envFrom": [{"configMapRef": {"name": "settings"}}, {"secretRef": {"name": "key"}}]});
+    let template = json!({"metadata": {"labels": {"app": "web"}}, "spec": {"containers": [container]}});
+    let spec = json!({"replicas": replicas, "selector": {"matchLabels": {"app": "web"}}, "template": template});
+    json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "web"}, "spec": spec})
+}
+
+async fn kubectl(case: &Case<'_>, cluster: &str, words: &str) -> Result<String> {
+    output_of(case.fleet.kubectl(cluster).args(["-n", &case.namespace]).args(words.split(' '))).await
+}
+
+/// The UIDs of a member's pods and ReplicaSets, once its Deployment has caught up.
+async fn running(case: &Case<'_>, member: &str) -> Result<BTreeSet<String>> {
+    kubectl(case, member, "rollout status deploy/web --timeout=60s").await?;
+    Ok(kubectl(case, member, "get pods,rs -o jsonpath={.items[*].metadata.uid}")
+        .await?
+        .split(' ')
+        .map(str::to_owned)
+        .collect())
+}
+
+pub async fn promote_adopts_a_workload_with_its_dependencies(case: &mut Case<'_>) -> Result<()> {
+    let files = Files::new()?;
+    case.play("- {apply: {configmap/settings: , secret/key: , hpa/web: }, in: member2}").await?;
+    kubectl(case, "member2", &format!("apply -f {}", files.write(&deployment(2).to_string())?)).await?;
+    kubectl(case, "member2", "rollout restart deploy/web").await?;
+    let before = eventually(60, async || {
+        let running = running(case, "member2").await?;
+        ensure!(running.len() == 4, "old pods are left");
+        Ok(running)
+    })
+    .await?;
+
+    let manifests = case.eskadra("promote deploy/web -C member2 --dry-run").await?;
+    says(&manifests, &["kind: PropagationPolicy", "colour: red", "retain-replicas"])?;
+    ensure!(!["b25l", "status", "uid", "last-applied"].iter().any(|word| manifests.contains(word)), "{manifests}");
+    says(&case.eskadra(&format!("plan -f {} --summary", files.write(&manifests)?)).await?, &["2 to create"])?;
+    ensure!(case.kubectl("get pp,deploy -o name").await?.is_empty(), "a dry run has written");
+
+    refused(case.eskadra("promote deploy/web -C member1").await, &["member1 has no Deployment"])?;
+    refused(case.eskadra("promote deploy/web -C member3").await, &["--member-context"])?;
+    case.play("- apply: {configmap/settings: {data: {colour: blue}}}").await?;
+    refused(case.eskadra("promote deploy/web -C member2").await, &["the hub has another ConfigMap"])?;
+    case.play(
+        "
+        - delete: configmap/settings
+        - apply: {override/tag: {select: deployment, rules: {all: {imageOverrider: [{component: Tag, operator: replace, value: other}]}}}}",
+    )
+    .await?;
+    refused(case.eskadra("promote deploy/web -C member2").await, &["an override policy would change"])?;
+    case.play("- delete: override/tag").await?;
+
+    case.eskadra("promote deploy/web -C member2").await?;
+    ensure!(running(case, "member2").await? == before, "pods were restarted");
+    refused(case.eskadra("promote deploy/web -C member2").await, &["a hub manages it already"])?;
+    case.play(
+        "
+        - expect: {deployment/web: {status.readyReplicas: 2}}
+        - patch: {secret/key: {data: {word: dHdv}}}
+        - {expect: {secret/key: {data: {word: dHdv}}}, in: member2}",
+    )
+    .await
+}
+
+/// The members' objects are as Karmada leaves them, and the filter is the one in `docs/karmada.md`.
+pub async fn karmadas_copies_are_taken_over_where_they_run(case: &mut Case<'_>) -> Result<()> {
+    let (files, namespace, shares) = (Files::new()?, case.namespace.clone(), [("member1", 1), ("member3", 4)]);
+    let mut before = Vec::new();
+    for (member, share) in shares {
+        let mut copy = deployment(share);
+        copy["metadata"]["labels"] = json!({"karmada.io/managed": "true", "work.karmada.io/permanent-id": "old"});
+        copy["metadata"]["annotations"] = json!({"resourcetemplate.karmada.io/managed-labels": "karmada.io/managed", "work.karmada.io/name": "web-1"});
+        let words = format!("create --field-manager karmada-controller-manager -f {}", files.write(&copy.to_string())?);
+        eventually(30, async || kubectl(case, member, &words).await).await?;
+        before.push(running(case, member).await?);
+    }
+
+    // By room, a fresh schedule would divide the replicas evenly over three members.
+    let placement = json!({"replicaScheduling": {"replicaSchedulingType": "Divided", "replicaDivisionPreference": "Weighted", "weightPreference": {"dynamicWeight": "AvailableReplicas"}}});
+    let resource =
+        json!({"apiVersion": "apps/v1", "kind": "Deployment", "namespace": namespace, "name": "web", "uid": "old"});
+    let stored = |kind: &str, name: &str, spec: Value| {
+        let metadata = json!({
+            "namespace": namespace, "name": name, "uid": "old", "resourceVersion": "7", "finalizers": ["karmada.io/gone"],
+            "annotations": {"policy.karmada.io/applied-placement": placement.to_string()},
+            "ownerReferences": [{"apiVersion": "apps/v1", "kind": "Deployment", "name": "web", "uid": "old", "controller": true}],
+        });
+        let api_version =
+            if kind == "ResourceBinding" { "work.karmada.io/v1alpha2" } else { "policy.karmada.io/v1alpha1" };
+        json!({"apiVersion": api_version, "kind": kind, "metadata": metadata, "spec": spec, "status": {}})
+    };
+    let clusters = shares.map(|(name, replicas)| json!({"name": name, "replicas": replicas}));
+    let items = [
+        stored(
+            "ResourceBinding",
+            "web-deployment",
+            json!({"resource": resource, "replicas": 5, "clusters": clusters, "placement": placement}),
+        ),
+        stored(
+            "PropagationPolicy",
+            "web",
+            json!({"resourceSelectors": [{"apiVersion": "apps/v1", "kind": "Deployment"}], "placement": placement}),
+        ),
+    ];
+    let export = files.write(&json!({"apiVersion": "v1", "kind": "List", "items": items}).to_string())?;
+    let filter = checkout().join("hack/from-karmada.jq");
+    let filtered = output_of(tokio::process::Command::new("jq").arg("-f").arg(filter).arg(export)).await?;
+    case.kubectl(&format!("create -f {}", files.write(&filtered)?)).await?;
+    case.play("- expect: {policy/web: {conditions: {Ready: true}}, binding/web-deployment: {conditions: {FullyApplied: {reason: Orphaned}}}}").await?;
+    case.kubectl(&format!("apply -f {}", files.write(&deployment(5).to_string())?)).await?;
+    case.play(
+        "
+        - expect: {deployment/web: {status.readyReplicas: 5}, binding/web-deployment: {conditions: {FullyApplied: true}}}
+        - placed: {deployment/web: {member1: 1, member3: 4}}",
+    )
+    .await?;
+    for ((member, _), before) in shares.into_iter().zip(before) {
+        ensure!(running(case, member).await? == before, "pods were restarted in {member}");
+        let marks = kubectl(case, member, "get deploy/web -o jsonpath={.metadata.annotations}").await?;
+        ensure!(marks.contains("eskadra.dev/hub-id") && !marks.contains("managed-labels"), "{marks}");
+    }
+    Ok(())
+}
