@@ -84,9 +84,13 @@ enum Command {
 
 fn main() -> ExitCode {
     let cli = Cli::parse();
-    cli.logging.install();
+    // A plan runs the controllers, whose logs would tell of things that have not happened.
+    let is_plan = matches!(cli.command, Command::Plan(_));
+    if !is_plan {
+        cli.logging.install();
+    }
     // As for `kubectl diff`, 1 means that there are changes.
-    let failure = if matches!(cli.command, Command::Plan(_)) { ExitCode::from(2) } else { ExitCode::FAILURE };
+    let failure = if is_plan { ExitCode::from(2) } else { ExitCode::FAILURE };
     run(cli.command).unwrap_or_else(|error| {
         if error.is::<ClosedPipe>() {
             return ExitCode::SUCCESS;

@@ -142,7 +142,9 @@ impl Workload<'_> {
             let found = loop {
                 tokio::select! {
                     found = &mut look => break found,
-                    Some(shown) = logs.next() => shown?,
+                    Some(shown) = logs.next() => {
+                        shown?;
+                    }
                 }
             };
             let error = found.as_ref().err().map(ToString::to_string);

@@ -3,6 +3,7 @@
 mod line;
 #[cfg(test)]
 mod tests;
+mod tree;
 
 use std::sync::Arc;
 
@@ -10,6 +11,7 @@ use eskadra_interpreter::fields;
 use serde_json::Value;
 use serde_saphyr::{DuplicateKeyPolicy, Error, MessageFormatter, NonFiniteFloatPolicy, Options, UserMessageFormatter};
 
+use self::tree::{KEY_IS_NO_TEXT, Tree};
 use crate::reader::MAX_MIB;
 use crate::{FieldPath, Mistake, suggestion};
 
@@ -143,16 +145,12 @@ impl Document {
     }
 
     fn yaml(&self, allowance: &Allowance) -> Result<Value, Mistake> {
-        // By way of YAML's own tree, so that a key such as `on` becomes `true`, as it does for kubectl.
-        let trees: Vec<serde_yaml::Value> =
-            serde_saphyr::from_multiple_with_options(&self.text, allowance.yaml_options())
-                .map_err(|error| self.mistake(error.location().map_or(1, |at| at.line()), describe(&error)))?;
+        let mut trees: Vec<Tree> = serde_saphyr::from_multiple_with_options(&self.text, allowance.yaml_options())
+            .map_err(|error| self.mistake(error.location().map_or(1, |at| at.line()), describe(&error)))?;
         if trees.len() > 1 {
             return Err(self.mistake(1, "put a line of --- between documents".to_owned()));
         }
-        serde_json::to_value(trees.first()).map_err(|_| {
-            self.mistake(1, "a key in this document is not text; is it a template, with {{ }} still in it?".to_owned())
-        })
+        Ok(trees.pop().map_or(Value::Null, |tree| tree.0))
     }
 }
 
@@ -166,6 +164,7 @@ fn describe(error: &Error) -> String {
         Error::ExternalMessage { .. } | Error::Eof { .. } | Error::MergeValueNotMapOrSeqOfMaps { .. } => {
             format!("not valid YAML or JSON: {}", UserMessageFormatter.format_message(error))
         }
+        _ if error.to_string().contains(KEY_IS_NO_TEXT) => KEY_IS_NO_TEXT.to_owned(),
         // The others may quote the value.
         _ => "this value cannot be read; put it in quotes if it is text".to_owned(),
     }

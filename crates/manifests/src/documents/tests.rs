@@ -72,6 +72,11 @@ fn no_refusal_quotes_a_value() {
 
 #[test]
 fn bombs_and_deep_nesting_are_refused() {
+    // Files are read on the main thread. A test's own has too little stack for the frames of a debug build.
+    std::thread::Builder::new().stack_size(8 << 20).spawn(refuse_bombs).unwrap().join().unwrap();
+}
+
+fn refuse_bombs() {
     let level = |at: usize| format!("l{}: &l{0} [{}]\n", at + 1, vec![format!("*l{at}"); 9].join(","));
     let long = format!("a: &a {}\nb: [{}]", "x".repeat(1 << 20), vec!["*a"; 10_000].join(","));
     let deep = "[".repeat(200) + &"]".repeat(200);

@@ -30,10 +30,8 @@ impl Dice {
 
     fn deployment(&mut self, name: &str) -> Value {
         let mut container = json!({"name": "app", "image": format!("shop/app:{}", self.0.u8(1..3))});
-        if self.0.bool() {
-            container["envFrom"] =
-                self.pick(&[json!([{"configMapRef": {"name": "settings"}}]), json!([{"secretRef": {"name": "key"}}])]);
-        }
+        let (settings, key) = (json!({"configMapRef": {"name": "settings"}}), json!({"secretRef": {"name": "key"}}));
+        container["envFrom"] = self.pick(&[json!([settings]), json!([key]), json!([settings, key]), json!([])]);
         if self.0.u8(..4) == 0 {
             container["env"] = json!([{"name": self.pick(&["A", "B"]), "value": "on"}]);
         }
@@ -101,18 +99,24 @@ impl Dice {
         json!({"apiVersion": "cluster.karmada.io/v1alpha1", "kind": "Cluster", "metadata": metadata, "spec": {"syncMode": "Push", "taints": taints}})
     }
 
-    /// One object, and whether it is deleted. The first steps make each of them.
+    /// One object, and whether it is deleted. The first steps make each of them, and spread them widely.
     fn change(&mut self, step: usize) -> (Value, bool) {
         let name = self.pick(&WORKLOADS);
         let (other, roll) = (self.pick(&["ConfigMap", "Secret", "Service"]), self.0.u8(..20));
         match (step, roll) {
-            (0..3, _) => (self.policy(WORKLOADS[step]), false),
+            (0..3, _) => {
+                let mut policy = self.policy(WORKLOADS[step]);
+                policy["metadata"]["annotations"]["eskadra.dev/keep-together"] = json!("true");
+                policy["spec"]["propagateDeps"] = json!(true);
+                policy["spec"]["placement"]["clusterAffinity"] = json!({});
+                (policy, false)
+            }
             (3..6, _) => (self.other(KINDS[step - 2].0), false),
             (6..9, _) => (self.deployment(WORKLOADS[step - 6]), false),
             (_, 0..6) => (self.deployment(name), roll == 0),
             (_, 6..12) => (self.policy(name), roll == 6),
             (_, 12..15) => (self.overrides(), roll == 12),
-            (_, 15..17) => (self.other(other), false),
+            (_, 15..18) => (self.other(other), false),
             _ => (self.cluster(), false),
         }
     }
