@@ -29,6 +29,9 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Evicting")].reason
       name: Eviction
       type: string
+    - jsonPath: .status.rollout.phase
+      name: Rollout
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -1187,6 +1190,28 @@ spec:
                     clusterName:
                       description: The cluster.
                       type: string
+                    drift:
+                      description: The member's edits of its copy that are left in place.
+                      items:
+                        description: A field of a copy that differs from its manifest.
+                        properties:
+                          found:
+                            description: The member's value; none if the field was removed.
+                            type: string
+                          manager:
+                            description: The field manager that set it, such as kubectl-edit.
+                            type: string
+                          path:
+                            description: The field, such as .spec.containers[name=app].image.
+                            type: string
+                          wanted:
+                            description: The manifest's value, as JSON. A Secret's is not shown.
+                            type: string
+                        required:
+                        - path
+                        - wanted
+                        type: object
+                      type: array
                     health:
                       description: The health of its copy.
                       enum:
@@ -1213,7 +1238,7 @@ spec:
                   type: object
                 type: array
               conditions:
-                description: Scheduled and FullyApplied; StatusCollected while that fails; Evicting and DataLeftBehind while there is cause.
+                description: Scheduled and FullyApplied; StatusCollected while that fails; Evicting, DataLeftBehind, RolledOut and InSync while there is cause.
                 items:
                   description: One aspect of an object's state.
                   properties:
@@ -1291,6 +1316,120 @@ spec:
                 items:
                   type: string
                 type: array
+              rollout:
+                description: Under a rollout policy, how far the newest revision has got.
+                properties:
+                  message:
+                    description: What it waits for, or why it has stopped.
+                    type: string
+                  phase:
+                    description: Where it stands.
+                    enum:
+                    - Pending
+                    - Progressing
+                    - Soaking
+                    - WaitingForApproval
+                    - WaitingForWindow
+                    - WaitingForMember
+                    - Blocked
+                    - Paused
+                    - Failed
+                    - RolledBack
+                    - Skipped
+                    - Complete
+                    type: string
+                  policy:
+                    description: The kind and name of the policy that stages it.
+                    type: string
+                  revision:
+                    description: 'The newest revision: what an action must name.'
+                    type: string
+                  stableRevision:
+                    description: The last revision that was healthy everywhere.
+                    type: string
+                  stages:
+                    description: Each stage, in order.
+                    items:
+                      description: One stage of a rollout.
+                      properties:
+                        clusters:
+                          description: Those of its clusters that the template is placed on.
+                          items:
+                            description: One cluster of a stage.
+                            properties:
+                              message:
+                                description: What it waits for now.
+                                type: string
+                              name:
+                                description: The cluster.
+                                type: string
+                              phase:
+                                description: Where it stands.
+                                enum:
+                                - Pending
+                                - Progressing
+                                - Soaking
+                                - WaitingForApproval
+                                - WaitingForWindow
+                                - WaitingForMember
+                                - Blocked
+                                - Paused
+                                - Failed
+                                - RolledBack
+                                - Skipped
+                                - Complete
+                                type: string
+                              revision:
+                                description: The revision that it is allowed; none if it has no copy yet, or one from before the policy.
+                                type: string
+                            required:
+                            - name
+                            - phase
+                            - message
+                            type: object
+                          type: array
+                        gates:
+                          description: What its policy has it wait for.
+                          items:
+                            type: string
+                          type: array
+                        message:
+                          description: What it waits for now.
+                          type: string
+                        name:
+                          description: Its name; (rest) for the clusters in no stage.
+                          type: string
+                        phase:
+                          description: Where it stands.
+                          enum:
+                          - Pending
+                          - Progressing
+                          - Soaking
+                          - WaitingForApproval
+                          - WaitingForWindow
+                          - WaitingForMember
+                          - Blocked
+                          - Paused
+                          - Failed
+                          - RolledBack
+                          - Skipped
+                          - Complete
+                          type: string
+                      required:
+                      - name
+                      - phase
+                      - message
+                      type: object
+                    type: array
+                  templateGeneration:
+                    description: The generation of the template that this describes.
+                    format: int64
+                    type: integer
+                required:
+                - policy
+                - phase
+                - message
+                type: object
               schedulerObservedGeneration:
                 description: The generation that the scheduler last placed.
                 format: int64

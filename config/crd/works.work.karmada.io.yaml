@@ -62,7 +62,7 @@ spec:
             description: What the cluster's agent reports.
             properties:
               conditions:
-                description: Applied and Dispatching; Interpreted while a script fails; Removed during deletion.
+                description: Applied and Dispatching; Interpreted while a script fails; InSync while drift is left; Removed during deletion.
                 items:
                   description: One aspect of an object's state.
                   properties:
@@ -108,6 +108,28 @@ spec:
                     appliedDigest:
                       description: A hash of the manifest and of what the member made of it. It lets a restarted agent see drift without writing.
                       type: string
+                    drift:
+                      description: The member's edits that are left in place.
+                      items:
+                        description: A field of a copy that differs from its manifest.
+                        properties:
+                          found:
+                            description: The member's value; none if the field was removed.
+                            type: string
+                          manager:
+                            description: The field manager that set it, such as kubectl-edit.
+                            type: string
+                          path:
+                            description: The field, such as .spec.containers[name=app].image.
+                            type: string
+                          wanted:
+                            description: The manifest's value, as JSON. A Secret's is not shown.
+                            type: string
+                        required:
+                        - path
+                        - wanted
+                        type: object
+                      type: array
                     health:
                       description: Its health.
                       enum:
@@ -155,6 +177,9 @@ spec:
                   - identifier
                   type: object
                 type: array
+              synced:
+                description: The value of the annotation eskadra.dev/sync that has been acted on.
+                type: string
             type: object
         required:
         - spec

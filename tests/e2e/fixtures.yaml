@@ -102,6 +102,7 @@ kinds:
   clusterpolicy: {apiVersion: policy.karmada.io/v1alpha1, kind: ClusterPropagationPolicy}
   override: {apiVersion: policy.karmada.io/v1alpha1, kind: OverridePolicy}
   clusteroverride: {apiVersion: policy.karmada.io/v1alpha1, kind: ClusterOverridePolicy}
+  rollout: {apiVersion: eskadra.dev/v1alpha1, kind: RolloutPolicy}
   taintpolicy: {apiVersion: policy.karmada.io/v1alpha1, kind: ClusterTaintPolicy}
   quota: {apiVersion: policy.karmada.io/v1alpha1, kind: FederatedResourceQuota}
   binding: {apiVersion: work.karmada.io/v1alpha2, kind: ResourceBinding}

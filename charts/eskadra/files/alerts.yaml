@@ -22,6 +22,20 @@ groups:
     annotations:
       summary: Most member clusters look down, so no workload fails over.
       description: Check the hub's own network first. If a member is really down, run `eskadra confirm-down NAME`.
+  - alert: EskadraRolloutAwaitsApproval
+    expr: sum by (namespace, template_namespace) (eskadra_rollouts{$OWN, phase="WaitingForApproval"}) > 0
+    for: 1m
+    labels: {severity: info}
+    annotations:
+      summary: "{{ $value }} rollouts in {{ $labels.template_namespace }} wait for approval."
+      description: On the hub, `kubectl get rb` in that namespace shows which. Approve with `eskadra rollout approve`.
+  - alert: EskadraRolloutHasFailed
+    expr: sum by (namespace, template_namespace) (eskadra_rollouts{$OWN, phase=~"Failed|RolledBack"}) > 0
+    for: 1m
+    labels: {severity: warning}
+    annotations:
+      summary: "{{ $value }} rollouts in {{ $labels.template_namespace }} have failed or were rolled back."
+      description: On the hub, `eskadra status` gives the cause of each.
   - alert: EskadraKeepsFailing
     expr: sum by (namespace, queue) (rate(eskadra_reconciles_total{$OWN, outcome="error"}[5m])) > 0
     for: 30m

@@ -31,8 +31,20 @@ pub fn all() -> Vec<(&'static ApiKind, Value)> {
             "spec.resource.namespace must be the binding's own namespace",
         ),
         policy(
+            "rollout-author.eskadra.dev",
+            writes_of(&kinds::ROLLOUT_ACTION.both()),
+            "request.operation != 'CREATE' || object.spec.by == request.userInfo.username",
+            "spec.by must be your own user name, as `kubectl auth whoami` prints it",
+        ),
+        policy(
+            "rollout-right.eskadra.dev",
+            writes_of(&kinds::ROLLOUT_ACTION.both()),
+            "request.operation != 'CREATE' || authorizer.requestResource.check(object.spec.action.lowerAscii()).allowed()",
+            "you need the RBAC verb that is named like spec.action, such as approve, on this resource",
+        ),
+        policy(
             SELECTOR_SCOPE,
-            writes_of(&[&kinds::PROPAGATION_POLICY.namespaced, &kinds::OVERRIDE_POLICY.namespaced]),
+            writes_of(&[&kinds::PROPAGATION_POLICY, &kinds::OVERRIDE_POLICY, &kinds::ROLLOUT_POLICY].map(|own| &own.namespaced)),
             "object.spec.?resourceSelectors.orValue([]).all(s, s.?namespace.orValue('') in ['', request.namespace])",
             "spec.resourceSelectors[].namespace must be the policy's own namespace",
         ),

@@ -9,8 +9,9 @@ use crate::keys::annotation;
 use crate::placement::{Placement, Toleration};
 use crate::policy::{ConflictResolution, Failover, PurgeMode, Suspension};
 use crate::quantity::ResourceList;
+use crate::rollout::RolloutReport;
 use crate::schema::{self, api_structs};
-use crate::work::Health;
+use crate::work::{Drift, Health};
 use crate::{Condition, GroupKind, MetaExt, Object, ObjectKey, StringMap, TemplateKey, Time};
 
 pub type Binding = Object<BindingSpec, BindingStatus>;
@@ -213,7 +214,7 @@ api_structs! {
         pub scheduler_observing_affinity_name: Option<String>,
         /// When the scheduler last placed it.
         pub last_scheduled_time: Option<Time>,
-        /// Scheduled and FullyApplied; StatusCollected while that fails; Evicting and DataLeftBehind while there is cause.
+        /// Scheduled and FullyApplied; StatusCollected while that fails; Evicting, DataLeftBehind, RolledOut and InSync while there is cause.
         #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
         pub conditions: Vec<Condition>,
         /// What each cluster reports, by name.
@@ -224,6 +225,8 @@ api_structs! {
         pub evictions: Vec<EvictionReport>,
         /// The clusters that a claim or volume, or a workload with claims, has left, and in which the data stays.
         pub left_behind: Vec<String>,
+        /// Under a rollout policy, how far the newest revision has got.
+        pub rollout: Option<RolloutReport>,
     }
 
     /// How the template fares in one cluster.
@@ -242,6 +245,8 @@ api_structs! {
         pub health: Option<Health>,
         /// Since when that has been Unhealthy without a break. Application failover counts from here.
         pub unhealthy_since: Option<Time>,
+        /// The member's edits of its copy that are left in place.
+        pub drift: Vec<Drift>,
         /// The status of its copy, as last seen.
         #[schemars(schema_with = "schema::any_object")]
         pub status: Option<Value>,

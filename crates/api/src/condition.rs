@@ -61,6 +61,8 @@ pub trait Conditions {
     fn of_type(&self, type_: &str) -> Option<&Condition>;
     /// Adds or replaces a condition. Its transition time moves only if its status does.
     fn set(&mut self, condition: Condition, now: &Time);
+    /// For a type that is present only while there is cause.
+    fn set_or_drop(&mut self, type_: &str, condition: Option<Condition>, now: &Time);
 }
 
 impl Conditions for Vec<Condition> {
@@ -76,6 +78,13 @@ impl Conditions for Vec<Condition> {
         match old {
             Some(old) => *old = condition,
             None => self.push(condition),
+        }
+    }
+
+    fn set_or_drop(&mut self, type_: &str, condition: Option<Condition>, now: &Time) {
+        match condition {
+            Some(condition) => self.set(condition, now),
+            None => self.retain(|own| own.type_ != type_),
         }
     }
 }

@@ -12,6 +12,7 @@ use crate::names::MAX_CLUSTER_NAME;
 use crate::overrides::OverrideSpec;
 use crate::policy::{PolicyStatus, PropagationSpec};
 use crate::rebalancer::{RebalancerSpec, RebalancerStatus};
+use crate::rollout::{ActionSpec, ActionStatus, RolloutSpec};
 use crate::schema::rules;
 use crate::taint_policy::TaintPolicySpec;
 use crate::work::{WorkSpec, WorkStatus};
@@ -39,10 +40,12 @@ pub fn all() -> Vec<Value> {
             status_of("FullyApplied"),
             column("Replicas", "integer", ".spec.replicas"),
             column("Eviction", "string", ".status.conditions[?(@.type==\"Evicting\")].reason"),
+            column("Rollout", "string", ".status.rollout.phase"),
             wide(message_of("FullyApplied")),
         ];
         crd::<BindingSpec, BindingStatus>(kind, short_name, about, &columns)
     };
+    let rollout = |kind, short_name, about| crd::<RolloutSpec, PolicyStatus>(kind, short_name, about, &report);
     vec![
         propagation(&kinds::PROPAGATION_POLICY.namespaced, "pp", "Sends objects of its namespace to member clusters."),
         propagation(
@@ -73,7 +76,23 @@ pub fn all() -> Vec<Value> {
             "Has workloads scheduled afresh, as after a cluster has joined or recovered.",
             &[column("Finished", "date", ".status.finishTime")],
         ),
+        rollout(&kinds::ROLLOUT_POLICY.namespaced, "rop", "Has changes in its namespace go to the members in stages."),
+        rollout(&kinds::ROLLOUT_POLICY.global, "crop", "Has changes of any object go to the members in stages."),
+        action(&kinds::ROLLOUT_ACTION.namespaced, "roa", "Approves or steers the rollout of a namespaced template."),
+        action(&kinds::ROLLOUT_ACTION.global, "croa", "Approves or steers the rollout of a cluster-scoped template."),
     ]
+}
+
+fn action(kind: &ApiKind, short_name: &str, about: &str) -> Value {
+    let columns = [
+        column("Action", "string", ".spec.action"),
+        column("Template", "string", ".spec.resource.name"),
+        column("Revision", "string", ".spec.revision"),
+        column("By", "string", ".spec.by"),
+        column("Accepted", "boolean", ".status.accepted"),
+        wide(column("Message", "string", ".status.message")),
+    ];
+    crd::<ActionSpec, ActionStatus>(kind, short_name, about, &columns)
 }
 
 fn customization() -> Value {

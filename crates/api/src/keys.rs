@@ -33,6 +33,9 @@ pub mod label {
     /// On a namespace of a hub in host mode: `true` makes its objects templates.
     pub const FEDERATED: &str = "eskadra.dev/federated";
 
+    /// On a Secret in the system namespace: it holds a part of a rollout's revision.
+    pub const REVISION_PART: &str = "eskadra.dev/revision-part";
+
     /// What a copy loses when it is released.
     pub const ON_COPIES: [&str; 6] = [POLICY_ID, CLUSTER_POLICY_ID, BINDING_ID, CLUSTER_BINDING_ID, WORK_ID, MANAGED];
 
@@ -113,6 +116,20 @@ pub mod annotation {
     pub const HEADROOM: &str = "eskadra.dev/headroom";
     /// On a binding: see [`LastDecision`](crate::binding::LastDecision).
     pub const DECISION: &str = "eskadra.dev/decision";
+    /// On a binding: see [`State`](crate::rollout::State).
+    pub const ROLLOUT: &str = "eskadra.dev/rollout";
+    /// On a Work that a rollout has a say in: the digest of the template and overrides that it was rendered from.
+    pub const PART: &str = "eskadra.dev/part";
+    /// On a staged workload's Work: a digest of each ConfigMap and Secret, as its pods were last started with it.
+    pub const CONFIGURATION: &str = "eskadra.dev/configuration";
+    /// On the pod template of a staged workload's copy, once its configuration has changed: a hash of that.
+    pub const CONFIGURATION_HASH: &str = "eskadra.dev/configuration-hash";
+    /// On a Cluster: when staged changes may begin there, as a list of [`Window`](crate::rollout::Window)s.
+    pub const WINDOWS: &str = "eskadra.dev/windows";
+    /// On a policy, a template or a Work: `Report` leaves a member's edits of a copy in place.
+    pub const DRIFT: &str = "eskadra.dev/drift";
+    /// On a Work: each new value has those edits undone once.
+    pub const SYNC: &str = "eskadra.dev/sync";
     /// On a copy: the ID of the hub that owns it.
     pub const HUB_ID: &str = "eskadra.dev/hub-id";
     /// On a member's namespace: Eskadra created it, and so may remove it.

@@ -67,6 +67,7 @@ impl<T> Twins<T> {
 }
 
 const POLICY: &str = "policy.karmada.io";
+const OWN: &str = "eskadra.dev";
 const RBAC: &str = "rbac.authorization.k8s.io";
 const ADMISSION: &str = "admissionregistration.k8s.io";
 
@@ -81,6 +82,14 @@ pub static OVERRIDE_POLICY: Twins<ApiKind> = Twins {
 pub static BINDING: Twins<ApiKind> = Twins {
     namespaced: ApiKind::namespaced("work.karmada.io", "v1alpha2", "ResourceBinding", "resourcebindings"),
     global: ApiKind::global("work.karmada.io", "v1alpha2", "ClusterResourceBinding", "clusterresourcebindings"),
+};
+pub static ROLLOUT_POLICY: Twins<ApiKind> = Twins {
+    namespaced: ApiKind::namespaced(OWN, "v1alpha1", "RolloutPolicy", "rolloutpolicies"),
+    global: ApiKind::global(OWN, "v1alpha1", "ClusterRolloutPolicy", "clusterrolloutpolicies"),
+};
+pub static ROLLOUT_ACTION: Twins<ApiKind> = Twins {
+    namespaced: ApiKind::namespaced(OWN, "v1alpha1", "RolloutAction", "rolloutactions"),
+    global: ApiKind::global(OWN, "v1alpha1", "ClusterRolloutAction", "clusterrolloutactions"),
 };
 pub static CUSTOMIZATION: ApiKind = ApiKind::global(
     "config.karmada.io",
@@ -103,6 +112,8 @@ pub static CONFIG_MAP: ApiKind = ApiKind::namespaced("", "v1", "ConfigMap", "con
 pub static SERVICE: ApiKind = ApiKind::namespaced("", "v1", "Service", "services");
 pub static SERVICE_ACCOUNT: ApiKind = ApiKind::namespaced("", "v1", "ServiceAccount", "serviceaccounts");
 pub static LEASE: ApiKind = ApiKind::namespaced("coordination.k8s.io", "v1", "Lease", "leases");
+pub static SELF_REVIEW: ApiKind =
+    ApiKind::global("authentication.k8s.io", "v1", "SelfSubjectReview", "selfsubjectreviews");
 pub static PRIORITY_CLASS: ApiKind = ApiKind::global("scheduling.k8s.io", "v1", "PriorityClass", "priorityclasses");
 pub static ROLE: Twins<ApiKind> = Twins {
     namespaced: ApiKind::namespaced(RBAC, "v1", "Role", "roles"),

@@ -15,6 +15,9 @@ pub const DISPATCHING: &str = "Dispatching";
 pub const SUSPENDED: &str = "SuspendDispatching";
 /// Present, and false, while a script fails to judge a copy's health or to reflect its status.
 pub const INTERPRETED: &str = "Interpreted";
+/// Present, and false, while a member's edits are left in place. A binding has it too.
+pub const IN_SYNC: &str = "InSync";
+pub const OUT_OF_SYNC: &str = "OutOfSync";
 /// Set by the agent on a Work that is being deleted. Once it is true, the hub lifts the finalizer.
 pub const REMOVED: &str = "Removed";
 
@@ -42,11 +45,13 @@ api_structs! {
 
     /// What the cluster's agent reports.
     pub struct WorkStatus {
-        /// Applied and Dispatching; Interpreted while a script fails; Removed during deletion.
+        /// Applied and Dispatching; Interpreted while a script fails; InSync while drift is left; Removed during deletion.
         #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
         pub conditions: Vec<Condition>,
         /// One entry for each manifest that has a copy.
         pub manifest_statuses: Vec<ManifestStatus>,
+        /// The value of the annotation eskadra.dev/sync that has been acted on.
+        pub synced: Option<String>,
     }
 
     /// The state of one copy.
@@ -60,6 +65,20 @@ api_structs! {
         pub status: Option<Value>,
         /// A hash of the manifest and of what the member made of it. It lets a restarted agent see drift without writing.
         pub applied_digest: Option<String>,
+        /// The member's edits that are left in place.
+        pub drift: Vec<Drift>,
+    }
+
+    /// A field of a copy that differs from its manifest.
+    pub struct Drift {
+        /// The field, such as .spec.containers[name=app].image.
+        pub path: String,
+        /// The manifest's value, as JSON. A Secret's is not shown.
+        pub wanted: String,
+        /// The member's value; none if the field was removed.
+        pub found: Option<String>,
+        /// The field manager that set it, such as kubectl-edit.
+        pub manager: Option<String>,
     }
 
     /// Names a copy in a member.
@@ -101,7 +120,21 @@ impl Removal {
     }
 }
 
+impl std::fmt::Display for Drift {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match &self.found {
+            Some(found) => write!(f, "{} is {found}, not {}", self.path, self.wanted)?,
+            None => write!(f, "{} was removed", self.path)?,
+        }
+        self.manager.as_ref().map_or(Ok(()), |manager| write!(f, " (by {manager})"))
+    }
+}
+
 impl Work {
+    pub fn drift(&self) -> impl Iterator<Item = &Drift> {
+        self.status.manifest_statuses.iter().flat_map(|own| &own.drift)
+    }
+
     pub fn removal(&self) -> Removal {
         let mark = self.metadata.annotation(annotation::REMOVE);
         [Removal::AfterPods, Removal::IfUnbound]

@@ -3,6 +3,8 @@
 //! [`plan`] decides what each cluster should hold now, [`Snapshot::render`] makes its Work, and [`Report`] folds the
 //! Works' statuses into the binding's and the template's. All are plain functions that read no cache.
 
+mod conditions;
+pub mod configuration;
 mod needs;
 mod plan;
 mod render;
@@ -10,4 +12,4 @@ mod report;
 
 pub use plan::{Manner, Plan, Share, Step, plan, targets};
 pub use render::{Error as RenderError, Snapshot, check_size};
-pub use report::{Outcome, Report, Standstill};
+pub use report::{Outcome, Report, Staging, Standstill};

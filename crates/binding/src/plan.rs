@@ -25,7 +25,7 @@ pub enum Step {
     Keep,
     /// The same, for an evicted copy that counts no more.
     SetAside,
-    /// It gets no copy until an evicted one is gone.
+    /// It gets no copy until an evicted one is gone, or until a rollout allows it one.
     Withhold,
     Remove,
     /// Its Work is being deleted. Nothing else can happen there until that is over.

@@ -12,11 +12,11 @@ use eskadra_api::policy::ConflictResolution;
 use eskadra_api::work::{Work, WorkSpec, Workload};
 use eskadra_api::{MetaExt, ObjectKey, ObjectMeta, kinds, names};
 use eskadra_interpreter::companions::{self, Tie};
-use eskadra_interpreter::{Interpreter, Template, data, fields, portable, replicas};
+use eskadra_interpreter::{Interpreter, Site, Template, data, fields, portable, replicas};
 use eskadra_overrides::Applied;
 use serde_json::{Value, json};
 
-use crate::{Share, needs};
+use crate::{Share, configuration, needs};
 
 /// JSON parsers stop at 128 levels, and a Work wraps its manifest in a few more.
 const MAX_DEPTH: usize = 100;
@@ -43,6 +43,7 @@ pub fn check_size(work: &Work) -> Result<(), Error> {
 }
 
 /// Everything that a template's Works are made from.
+#[derive(Clone, Copy)]
 pub struct Snapshot<'a> {
     pub template: &'a Template,
     pub interpreter: &'a Interpreter,
@@ -87,18 +88,42 @@ impl Snapshot<'_> {
         let defaulted = template.origins.still_defaulted(&template.object, &manifest).join(",");
         for (key, value) in [
             (annotation::TEMPLATE, Some(template.key.encode())),
-            (annotation::REPLICAS, share.replicas.map(|replicas| replicas.to_string())),
-            (annotation::RECEIVING, share.receiving.then(|| "true".to_owned())),
             (annotation::DEFAULTED, (!defaulted.is_empty()).then_some(defaulted)),
             (annotation::APPLIED_CLUSTER_OVERRIDES, record(&overrides, false)),
             (annotation::APPLIED_OVERRIDES, record(&overrides, true)),
             (annotation::DEPENDENCIES, (!needs.is_empty()).then(|| json!(needs).to_string())),
             (annotation::PODS, pods.map(|pods| json!(pods).to_string())),
             (annotation::SCALES, scales),
+        ] {
+            work.metadata.set_annotation(key, value.as_deref());
+        }
+        Ok(self.pack(work, manifest, cluster, share))
+    }
+
+    /// `existing` at a new share, with its manifest otherwise as it is.
+    pub fn rescale(&self, cluster: &Cluster, share: Share, existing: &Work) -> Result<Work, Error> {
+        let mut manifest = existing.manifests().first().cloned().unwrap_or_default();
+        let old = Site { cluster, work: Some(existing), lack: None }.replicas();
+        if let Some(count) = share.replicas.filter(|count| old != Some(*count)) {
+            self.interpreter.revise(&mut manifest, count)?;
+        }
+        Ok(self.pack(existing.clone(), manifest, cluster, share))
+    }
+
+    /// Puts a manifest into its Work, with all that says how it is delivered.
+    fn pack(&self, mut work: Work, manifest: Value, cluster: &Cluster, share: Share) -> Work {
+        let drift = self.binding.and_then(|binding| binding.metadata.annotation(annotation::DRIFT));
+        for (key, value) in [
+            (annotation::REPLICAS, share.replicas.map(|replicas| replicas.to_string()).as_deref()),
+            (annotation::RECEIVING, share.receiving.then_some("true")),
+            (
+                annotation::DRIFT,
+                drift.or(self.template.metadata.annotation(annotation::DRIFT)).filter(|own| *own == "Report"),
+            ),
             (annotation::OUTLIVES, None),
             (annotation::REMOVE, None),
         ] {
-            work.metadata.set_annotation(key, value.as_deref());
+            work.metadata.set_annotation(key, value);
         }
         work.metadata.add_finalizer(finalizer::WORK);
 
@@ -109,7 +134,7 @@ impl Snapshot<'_> {
             suspend_dispatching: suspension.is_some_and(|own| own.delivery.holds_back(cluster.name())).then_some(true),
             preserve_resources_on_deletion: spec.and_then(|spec| spec.preserve_resources_on_deletion),
         };
-        Ok(work)
+        work
     }
 
     fn manifest(
@@ -145,6 +170,7 @@ impl Snapshot<'_> {
             Some(name) => fields::set_annotation(&mut manifest, annotation::AUTOSCALER, name),
             None => fields::remove(&mut manifest, "/metadata/annotations", &[annotation::AUTOSCALER]),
         }
+        configuration::keep_hash(&mut manifest, old);
         data::retain_claims(&mut manifest);
         template.origins.drop_allocated(&template.object, &mut manifest);
         portable::drop_tracking_marks(&template.object, &mut manifest);

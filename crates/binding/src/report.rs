@@ -9,16 +9,20 @@ use eskadra_api::binding::{
 use eskadra_api::condition::shorten;
 use eskadra_api::eviction::EvictionReport;
 use eskadra_api::keys::annotation;
+use eskadra_api::rollout::{ROLLED_OUT, RolloutReport};
 use eskadra_api::selector::ResourceSelector;
-use eskadra_api::work::{self, Health};
+use eskadra_api::work::{self, Drift, Health, IN_SYNC};
 use eskadra_api::{Condition, ConditionStatus, Conditions, MetaExt, Time};
-use eskadra_interpreter::merge::{self, Delivery, Member};
+use eskadra_interpreter::merge::{self, Delivery, Fault, Member};
 use eskadra_interpreter::{Interpreter, Site, Template, fields};
 use serde_json::Value;
 
+use crate::conditions::{data_left_behind, evicting, out_of_sync, rolled_out};
 use crate::{Plan, Step};
 
 const MAX_CLUSTER_MESSAGE: usize = 768;
+/// The Work has more.
+const MAX_CLUSTER_DRIFT: usize = 5;
 
 /// Why nothing is sent at all: a reason and a message.
 pub type Standstill = (&'static str, String);
@@ -33,6 +37,16 @@ pub struct Outcome {
     pub evictions: Vec<EvictionReport>,
     /// What application failover times.
     pub revision: Option<String>,
+    pub staging: Staging,
+}
+
+/// What rollouts have made of a pass.
+#[derive(Default)]
+pub struct Staging {
+    /// Of the template's own rollout.
+    pub report: Option<RolloutReport>,
+    /// The clusters that do not get the live template yet, with why.
+    pub held: BTreeMap<String, String>,
 }
 
 /// How a template fares across the fleet.
@@ -45,6 +59,7 @@ pub struct Report<'a> {
     left_behind: Vec<&'a str>,
     /// As last reported, whatever the manifest, so that an autoscaler's edits do not restart the failover timer.
     unhealthy: BTreeSet<&'a str>,
+    drift: BTreeMap<&'a str, Vec<Drift>>,
     /// Why health or status is missing or out of date.
     gaps: Vec<String>,
     /// Dependencies in other namespaces.
@@ -62,6 +77,10 @@ impl<'a> Report<'a> {
         let gap = |site: &Site| {
             Some(format!("{}: {}", site.cluster.name(), site.live_work()?.current(work::INTERPRETED)?.message))
         };
+        let drift = |site: &Site<'a>| {
+            let fields = Vec::from_iter(site.live_work()?.drift().take(MAX_CLUSTER_DRIFT).cloned());
+            (!fields.is_empty()).then(|| (site.cluster.name(), fields))
+        };
         let mut report = Self {
             outcome,
             members: Vec::new(),
@@ -72,6 +91,7 @@ impl<'a> Report<'a> {
                 .filter(|site| site.health() == Health::Unhealthy)
                 .map(|site| site.cluster.name())
                 .collect(),
+            drift: sites.iter().filter_map(drift).collect(),
             gaps: sites.iter().filter_map(gap).collect(),
             is_dependency: binding.spec.is_dependency_only(),
             unfollowed: foreign.map(ToString::to_string).collect(),
@@ -127,28 +147,24 @@ impl<'a> Report<'a> {
             Scheduling::NotRun => {}
         }
         status.conditions.set(self.fully_applied().at(generation), now);
-        if self.gaps.is_empty() {
-            status.conditions.retain(|condition| condition.type_ != STATUS_COLLECTED);
-        } else {
-            let gaps = Condition::new(STATUS_COLLECTED, false, "AggregateStatusFailed", &self.gaps.join("; "));
-            status.conditions.set(gaps.at(generation), now);
+        // At a standstill the rollout stays as it is, and so does its report.
+        if self.outcome.standstill.is_none() {
+            status.rollout.clone_from(&self.outcome.staging.report);
         }
-        match evicting(&self.outcome.evictions) {
-            Some(evicting) => status.conditions.set(evicting.at(generation), now),
-            None => status.conditions.retain(|condition| condition.type_ != EVICTING),
+        let gaps = (!self.gaps.is_empty()).then(|| self.gaps.join("; "));
+        for (type_, condition) in [
+            (
+                STATUS_COLLECTED,
+                gaps.map(|gaps| Condition::new(STATUS_COLLECTED, false, "AggregateStatusFailed", &gaps)),
+            ),
+            (EVICTING, evicting(&self.outcome.evictions)),
+            (DATA_LEFT_BEHIND, data_left_behind(&self.left_behind)),
+            (ROLLED_OUT, status.rollout.as_ref().map(rolled_out)),
+            (IN_SYNC, out_of_sync(&self.drift)),
+        ] {
+            status.conditions.set_or_drop(type_, condition.map(|own| own.at(generation)), now);
         }
         status.left_behind = self.left_behind.iter().map(|name| (*name).to_owned()).collect();
-        if self.left_behind.is_empty() {
-            status.conditions.retain(|condition| condition.type_ != DATA_LEFT_BEHIND);
-        } else {
-            let message = format!(
-                "the contents of volumes do not travel: they stay in {}, and a copy elsewhere starts with its own",
-                self.left_behind.join(", ")
-            );
-            status
-                .conditions
-                .set(Condition::new(DATA_LEFT_BEHIND, true, "VolumesDoNotTravel", &message).at(generation), now);
-        }
         status.evictions.clone_from(&self.outcome.evictions);
         status.timed_revision.clone_from(&self.outcome.revision);
         let timed = |member: &Member| {
@@ -159,6 +175,7 @@ impl<'a> Report<'a> {
             };
             ClusterReport {
                 unhealthy_since: self.unhealthy.contains(member.cluster).then(since),
+                drift: self.drift.get(member.cluster).cloned().unwrap_or_default(),
                 ..cluster_report(member)
             }
         };
@@ -173,8 +190,9 @@ impl<'a> Report<'a> {
         interpreter: &Interpreter,
         now: &Time,
     ) -> Result<Option<Value>, eskadra_interpreter::Error> {
-        let fault = match (&self.outcome.standstill, &self.outcome.scheduling) {
-            (Some((_, message)), _) | (_, Scheduling::Failed { message, .. }) => Some(message.as_str()),
+        let fault = match (&self.outcome.standstill, &self.outcome.scheduling, &self.outcome.staging.report) {
+            (.., Some(rollout)) if rollout.phase.has_failed() => Some(Fault::Failed(&rollout.message)),
+            (Some((_, message)), ..) | (_, Scheduling::Failed { message, .. }, _) => Some(Fault::Stuck(message)),
             _ => None,
         };
         let scripted = interpreter
@@ -227,6 +245,8 @@ impl<'a> Report<'a> {
             say(ConditionStatus::Unknown, "ClusterNotReady", &causes)
         } else if let Some(causes) = list(|delivery| matches!(delivery, Delivery::Pending(_))) {
             say(false.into(), "Pending", &causes)
+        } else if let Some(causes) = list(|delivery| matches!(delivery, Delivery::Held(_))) {
+            say(false.into(), "Staged", &causes)
         } else if !self.leaving.is_empty() {
             say(false.into(), "Removing", &self.leaving.join("; "))
         } else if self.members.is_empty() {
@@ -264,6 +284,8 @@ fn member<'a>(site: &Site<'a>, outcome: &Outcome) -> Member<'a> {
         Delivery::Pending(removal(site))
     } else if let Some(lack) = site.lack {
         Delivery::Failed(lack.to_owned())
+    } else if let Some(why) = outcome.staging.held.get(cluster).filter(|_| applied.is_none_or(Condition::is_true)) {
+        Delivery::Held(why.clone())
     } else if outcome.plan.steps.get(cluster) == Some(&Step::Withhold) {
         Delivery::Pending("waiting until the evicted copy is gone".to_owned())
     } else {
@@ -307,7 +329,9 @@ fn removal(site: &Site) -> String {
 fn cause(delivery: &Delivery) -> Option<&str> {
     match delivery {
         Delivery::Applied => None,
-        Delivery::Pending(cause) | Delivery::Failed(cause) | Delivery::Unseen(cause) => Some(cause),
+        Delivery::Pending(cause) | Delivery::Held(cause) | Delivery::Failed(cause) | Delivery::Unseen(cause) => {
+            Some(cause)
+        }
     }
 }
 
@@ -320,14 +344,9 @@ fn cluster_report(member: &Member) -> ClusterReport {
         applied_message: cause(&member.delivery).map(|cause| shorten(cause, MAX_CLUSTER_MESSAGE)),
         health: Some(member.health),
         unhealthy_since: None,
+        drift: Vec::new(),
         status: member.status.cloned(),
     }
-}
-
-fn evicting(reports: &[EvictionReport]) -> Option<Condition> {
-    let phase = reports.iter().map(|report| report.phase).max()?;
-    let lines = Vec::from_iter(reports.iter().map(|report| format!("{}: {}", report.cluster_name, report.message)));
-    Some(Condition::new(EVICTING, phase.is_evicted(), &format!("{phase:?}"), &lines.join(". ")))
 }
 
 fn placed_on(binding: &Binding, reasons: &str) -> String {

@@ -10,6 +10,7 @@ mod logging;
 mod plan;
 mod terminal;
 
+use std::ffi::OsString;
 use std::io::Write;
 use std::process::ExitCode;
 
@@ -45,6 +46,11 @@ enum Command {
     Logs(commands::logs::Options),
     /// Adopt a workload that already runs in a member, with its dependencies. No pod restarts.
     Promote(commands::promote::Options),
+    /// Follow and steer a staged rollout.
+    #[command(subcommand)]
+    Rollout(commands::rollout::Command),
+    /// Undo the edits that members have made to an object whose drift is only reported.
+    Sync(commands::sync::Options),
     /// Set up a hub, or upgrade it: CRDs, admission policies and namespaces. Safe to repeat.
     Init(commands::init::Options),
     /// Run the hub's controllers, and an agent for each push member.
@@ -83,7 +89,7 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = Cli::parse_from(with_leading_flags_last(std::env::args_os().collect()));
     // A plan runs the controllers, whose logs would tell of things that have not happened.
     let is_plan = matches!(cli.command, Command::Plan(_));
     if !is_plan {
@@ -100,6 +106,20 @@ fn main() -> ExitCode {
     })
 }
 
+/// kubectl takes these before the command too, as aliases have them.
+fn with_leading_flags_last(mut arguments: Vec<OsString>) -> Vec<OsString> {
+    let mut end = 1;
+    while let Some(word) = arguments.get(end).and_then(|word| word.to_str()) {
+        let (flag, length) = word.split_once('=').map_or((word, 2), |(flag, _)| (flag, 1));
+        if !["-n", "--namespace", "--context", "--kubeconfig"].contains(&flag) {
+            arguments[1..].rotate_left(end - 1);
+            break;
+        }
+        end += length;
+    }
+    arguments
+}
+
 fn run(command: Command) -> anyhow::Result<ExitCode> {
     // The work is waiting on API servers. More threads add memory and hand-overs, and no speed. It is a pool all the
     // same, so that a slow script can leave the thread's other tasks to a new one.
@@ -112,6 +132,8 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
             Command::Status(options) => commands::status::run(options).await,
             Command::Logs(options) => commands::logs::run(options).await,
             Command::Promote(options) => commands::promote::run(options).await,
+            Command::Rollout(command) => commands::rollout::run(command).await,
+            Command::Sync(options) => commands::sync::run(options).await,
             Command::Init(options) => commands::init::run(options).await,
             Command::Hub(options) => tokio::spawn(commands::hub::run(options)).await?,
             Command::Agent(options) => tokio::spawn(commands::agent::run(options)).await?,

@@ -45,7 +45,7 @@ fn escaped(text: &str, counts: fn(char) -> bool) -> Cow<'_, str> {
 }
 
 /// Lines that are safe to print, some of them in colour.
-#[derive(Default)]
+#[derive(Default, PartialEq)]
 pub struct Page(String);
 
 impl Page {
@@ -69,6 +69,31 @@ impl Page {
         let mut coloured = anstream::AutoStream::new(Vec::new(), anstream::AutoStream::choice(&std::io::stdout()));
         coloured.write_all(self.0.as_bytes())?;
         write(&coloured.into_inner())
+    }
+}
+
+/// A page that changes. On a terminal each version takes the place of the last; elsewhere it follows it.
+#[derive(Default)]
+pub struct LivePage(Option<Page>);
+
+impl LivePage {
+    pub fn show(&mut self, page: Page) -> anyhow::Result<()> {
+        match &self.0 {
+            Some(last) if *last == page => return Ok(()),
+            Some(last) => {
+                let size = terminal_size::terminal_size_of(std::io::stdout())
+                    .map(|(width, height)| (width.0.max(1), height.0));
+                let rows = |width: u16| {
+                    let text = anstream::adapter::strip_str(&last.0).to_string();
+                    text.lines().map(|line| line.chars().count().div_ceil(width.into()).max(1)).sum::<usize>()
+                };
+                // What has scrolled off the top cannot be drawn over.
+                let back = size.and_then(|(width, height)| Some(rows(width)).filter(|rows| *rows < height.into()));
+                write(back.map_or("\n".to_owned(), |rows| format!("\x1b[{rows}A\x1b[J")).as_bytes())?;
+            }
+            None => {}
+        }
+        self.0.insert(page).print()
     }
 }
 

@@ -13,3 +13,10 @@ fn a_broken_kubeconfig_is_located_and_not_quoted() {
     assert_eq!(output.status.code(), Some(1));
     assert!(said.contains("line 4") && said.contains("found a tab") && !said.contains("hunter2"), "{said}");
 }
+
+#[test]
+fn kubectls_flags_may_come_before_the_command() {
+    let arguments = ["-n", "shop", "--kubeconfig=/absent/hub", "rollout", "history", "deploy/web"];
+    let said = Command::new(env!("CARGO_BIN_EXE_eskadra")).args(arguments).output().unwrap().stderr;
+    assert!(String::from_utf8(said).unwrap().contains("/absent/hub"));
+}

@@ -106,10 +106,28 @@ fn a_node_port_that_its_author_chose_is_planned() {
 }
 
 #[test]
+fn an_override_that_gives_a_field_the_wrong_type_is_warned_of() {
+    let rule = "{overriders: {plaintext: [{path: /spec/replicas, operator: replace, value: '3'}]}}";
+    let head = "apiVersion: policy.karmada.io/v1alpha1, kind: OverridePolicy, metadata: {name: size}";
+    let (_, said) = plan("-f samples/nginx --summary", &format!("{{{head}, spec: {{overrideRules: [{rule}]}}}}"));
+    assert!(
+        said.contains("member1 would refuse what the overrides make of it: spec.replicas: expected a whole"),
+        "{said}"
+    );
+}
+
+#[test]
 fn every_sample_passes() {
-    for sample in
-        ["custom-resource", "dependencies", "failover", "nginx", "overflow", "regions", "registry-and-storage"]
-    {
+    for sample in [
+        "custom-resource",
+        "dependencies",
+        "failover",
+        "nginx",
+        "overflow",
+        "regions",
+        "registry-and-storage",
+        "rollout",
+    ] {
         let (code, said) = plan(&format!("-f samples/{sample}"), "");
         assert!(code == Some(0) && !said.contains("not Ready"), "{sample}: {said}");
     }

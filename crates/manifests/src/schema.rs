@@ -1,5 +1,7 @@
 //! Holds a value to an OpenAPI schema as an API server does: nulls go, defaults come, and then it is checked.
 
+use base64::Engine;
+use base64::engine::{GeneralPurpose, GeneralPurposeConfig};
 use serde_json::{Map, Value};
 
 use crate::mistake::Step;
@@ -158,6 +160,7 @@ fn mismatch(value: &Value, schema: &Value) -> Option<&'static str> {
         "array" => (value.is_array(), "a list"),
         "string" if value.is_boolean() => (false, "text, and YAML reads this as true or false; put it in quotes"),
         "string" if value.is_number() => (false, "text, and this is a number; put it in quotes"),
+        "string" if schema["format"] == "byte" => (value.as_str().is_some_and(is_base64), "base64"),
         "string" => (value.is_string(), "text"),
         "integer" => (is_whole, "a whole number"),
         "number" => (value.is_number(), "a number"),
@@ -165,4 +168,10 @@ fn mismatch(value: &Value, schema: &Value) -> Option<&'static str> {
         _ => (true, ""),
     };
     (!fits).then_some(expected)
+}
+
+/// As a server reads it, line breaks and all.
+fn is_base64(text: &str) -> bool {
+    let config = GeneralPurposeConfig::new().with_decode_allow_trailing_bits(true);
+    GeneralPurpose::new(&base64::alphabet::STANDARD, config).decode(text.replace(['\r', '\n'], "")).is_ok()
 }

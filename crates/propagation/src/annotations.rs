@@ -1,8 +1,8 @@
 //! The `eskadra.dev/` annotations that users write on policies and templates, and the values that they may have.
 
 use eskadra_api::keys::annotation::{
-    DEFERRED, FAILOVER_AFTER, FENCE_TIMEOUT, INCLUDE_NAMESPACES, KEEP_TOGETHER, LEFT_BEHIND, MOVE, REPLICA_STATUS,
-    UNSCHEDULABLE_AFTER,
+    DEFERRED, DRIFT, FAILOVER_AFTER, FENCE_TIMEOUT, INCLUDE_NAMESPACES, KEEP_TOGETHER, LEFT_BEHIND, MOVE,
+    REPLICA_STATUS, UNSCHEDULABLE_AFTER,
 };
 use eskadra_api::{MetaExt, ObjectMeta, names};
 
@@ -22,7 +22,8 @@ enum Values {
 }
 
 const ALL: &[Bearer] = &[Bearer::Policy, Bearer::ClusterPolicy, Bearer::Template];
-const KNOWN: [(&str, &[Bearer], Values); 8] = [
+const KNOWN: [(&str, &[Bearer], Values); 9] = [
+    (DRIFT, ALL, Values::Words(&["Correct", "Report"])),
     (MOVE, ALL, Values::Words(&["Directly", "Gracefully"])),
     (UNSCHEDULABLE_AFTER, ALL, Values::Duration),
     (FAILOVER_AFTER, ALL, Values::DurationOrNever),

@@ -26,6 +26,7 @@ use crate::{ApiError, RawObject, Token};
 pub(crate) const DEADLINE: Duration = Duration::from_secs(30);
 /// Larger pages cost memory that is never given back.
 pub(crate) const PAGE_SIZE: u32 = 50;
+pub(crate) const APPLY: &str = "application/apply-patch+yaml";
 pub(crate) const JSON: &str = "application/json";
 pub(crate) const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 
@@ -250,7 +251,7 @@ impl Api {
     /// Server-side apply. With `force`, fields that another manager set to something else become ours.
     pub async fn apply(&self, key: &ObjectKey, object: &Value, force: bool) -> Result<RawObject, ApiError> {
         let options = if force { "&force=true" } else { "" };
-        self.write(Method::PATCH, self.object_path(key)?, options, "application/apply-patch+yaml", object).await
+        self.write(Method::PATCH, self.object_path(key)?, options, APPLY, object).await
     }
 
     /// Replaces the whole status, provided that the object is still at `version`.
@@ -325,7 +326,7 @@ impl Api {
         // Otherwise the server parses each body a second time, for warnings that nobody reads.
         let uri = format!("{path}?fieldManager={FIELD_MANAGER}&fieldValidation=Ignore{options}");
         let request = http::Request::builder().method(method).uri(uri).header(CONTENT_TYPE, content_type);
-        Ok(serde_json::from_str(&self.server.send(request, serde_json::to_vec(body)?).await?)?)
+        Ok(serde_json::from_str(&self.server.send(request, encode(content_type, body)?).await?)?)
     }
 
     pub(crate) fn collection_path(&self, namespace: Option<&str>) -> Result<String, ApiError> {
@@ -348,6 +349,18 @@ fn segment(name: &str) -> Result<String, ApiError> {
         return Err(ApiError::InvalidName(name.to_owned()));
     }
     Ok(utf8_percent_encode(name, ESCAPED).to_string())
+}
+
+/// A server reads an apply as YAML, which refuses or folds some characters that JSON lets stand as they are.
+pub(crate) fn encode(content_type: &str, body: &impl Serialize) -> serde_json::Result<Vec<u8>> {
+    let json = serde_json::to_string(body)?;
+    let is_special =
+        |c| matches!(c, '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}');
+    if content_type != APPLY || !json.contains(is_special) {
+        return Ok(json.into());
+    }
+    let escaped = json.chars().map(|c| if is_special(c) { format!("\\u{:04x}", u32::from(c)) } else { c.into() });
+    Ok(String::from_iter(escaped).into())
 }
 
 #[cfg(test)]

@@ -1,4 +1,5 @@
-//! Prometheus metrics. Their names and labels are a promise to users; no label holds an object's name.
+//! Prometheus metrics. Their names and labels are a promise to users; no label holds an object's name, but for a
+//! namespace's where an alert has to find its team.
 
 use std::sync::LazyLock;
 
@@ -24,6 +25,7 @@ pub struct Metrics {
     pub clusters: IntGaugeVec,
     pub evictions: IntCounterVec,
     pub eviction_paused: IntGauge,
+    pub rollouts: IntGaugeVec,
     pub certificate_expiry: IntGaugeVec,
 }
 
@@ -38,6 +40,7 @@ impl Metrics {
         let seconds = HistogramOpts::new("reconcile_duration_seconds", "Time that one turn of a queue took.");
         let depth = Opts::new("queue_depth", "Objects waiting for a turn.");
         let clusters = Opts::new("clusters", "Members, by the status of their Ready condition.");
+        let rollouts = Opts::new("rollouts", "Templates under a rollout policy, by where their rollout stands.");
         let expiry = Opts::new("certificate_expiry_timestamp_seconds", "When each certificate of the hub expires.");
         Ok(Self {
             requests: counters("api_requests_total", "Calls to API servers.", &["server", "method", "outcome"])?,
@@ -52,6 +55,7 @@ impl Metrics {
             clusters: add(&registry, IntGaugeVec::new(clusters, &["ready"])?)?,
             evictions: counters("evictions_total", "Evictions of a workload from a member.", &["reason"])?,
             eviction_paused: add(&registry, IntGauge::new("eviction_paused", "1 while most members look down.")?)?,
+            rollouts: add(&registry, IntGaugeVec::new(rollouts, &["template_namespace", "phase"])?)?,
             certificate_expiry: add(&registry, IntGaugeVec::new(expiry, &["certificate"])?)?,
             registry,
         })

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::api::{ESCAPED, JSON};
+use crate::api::{APPLY, ESCAPED, JSON, encode};
 use crate::{Api, ApiError, RawObject};
 
 /// A command ends soon, so it can afford pages that a controller cannot.
@@ -103,12 +103,12 @@ impl Api {
         let (method, path, content_type, body, force) = match trial {
             Trial::Create => (Method::POST, self.collection_path(key.namespace())?, JSON, object, ""),
             Trial::Merge(patch) => (Method::PATCH, self.object_path(&key)?, "application/merge-patch+json", patch, ""),
-            Trial::Apply => (Method::PATCH, self.object_path(&key)?, "application/apply-patch+yaml", object, "true"),
+            Trial::Apply => (Method::PATCH, self.object_path(&key)?, APPLY, object, "true"),
         };
         let query = [("dryRun", "All"), ("fieldValidation", "Strict"), ("fieldManager", manager), ("force", force)];
         let request =
             http::Request::builder().method(method).uri(with_query(&path, &query)).header(CONTENT_TYPE, content_type);
-        Ok(serde_json::from_str(&self.server.send(request, serde_json::to_vec(body)?).await?)?)
+        Ok(serde_json::from_str(&self.server.send(request, encode(content_type, body)?).await?)?)
     }
 
     /// Asks whether the server would let the object be deleted.

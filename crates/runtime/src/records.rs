@@ -11,6 +11,7 @@ use eskadra_api::kinds::Twins;
 use eskadra_api::overrides::OverridePolicy;
 use eskadra_api::policy::PropagationPolicy;
 use eskadra_api::rebalancer::Rebalancer;
+use eskadra_api::rollout::{Phase, RolloutAction, RolloutPolicy, State};
 use eskadra_api::selector::{Reach, ResourceSelector};
 use eskadra_api::taint_policy::TaintPolicy;
 use eskadra_api::work::{self, Work};
@@ -50,6 +51,7 @@ pub struct StoredWork {
     /// It has, and the member did not take it.
     pub has_failed: bool,
     pub is_healthy: bool,
+    pub has_drifted: bool,
     pub has_finalizer: bool,
     pub needs: Option<Box<Needs>>,
     /// The target of an autoscaler that is not being removed.
@@ -139,6 +141,7 @@ impl Cached for StoredWork {
             reported: work.current(awaited).is_some(),
             has_failed: work.current(work::APPLIED).is_some_and(|own| !own.is_true() && own.reason != work::SUSPENDED),
             is_healthy: work.is_healthy(),
+            has_drifted: work.drift().next().is_some(),
             needs: Needs::of(&work),
             scales: scales.and_then(TemplateKey::decode).map(Box::new),
             work: Packed::new(&work, (template.as_ref().map(|own| &own.kind), work.status.conditions.is_empty()))?,
@@ -165,6 +168,9 @@ pub struct StoredBinding {
     pub intent: u64,
     /// The names of the bindings of the workloads that take it along.
     needed_by: Box<[String]>,
+    pub rollout: Option<Box<State>>,
+    /// As last reported.
+    pub rollout_phase: Option<Phase>,
     namespace: Option<String>,
 }
 
@@ -172,6 +178,8 @@ pub struct StoredBinding {
 pub enum BindingIndex {
     Template(TemplateKey),
     NeededBy(ObjectKey),
+    Staged,
+    Stages(TemplateKey),
 }
 
 impl StoredBinding {
@@ -191,6 +199,16 @@ impl Store<StoredBinding> {
     pub fn needed_by(&self, workload: &ObjectKey) -> Vec<Arc<Entry<StoredBinding>>> {
         self.lookup(&BindingIndex::NeededBy(workload.clone()))
     }
+
+    /// The bindings that have a rollout.
+    pub fn staged(&self) -> Vec<Arc<Entry<StoredBinding>>> {
+        self.lookup(&BindingIndex::Staged)
+    }
+
+    /// Those of them whose revisions hold a dependency.
+    pub fn staging(&self, dependency: &TemplateKey) -> Vec<Arc<Entry<StoredBinding>>> {
+        self.lookup(&BindingIndex::Stages(dependency.clone()))
+    }
 }
 
 impl Cached for StoredBinding {
@@ -204,13 +222,19 @@ impl Cached for StoredBinding {
             intent: intent(&binding.metadata),
             namespace: binding.metadata.namespace.clone().filter(|_| !needed_by.is_empty()),
             needed_by,
+            rollout: State::of(&binding).map(Box::new),
+            rollout_phase: binding.status.rollout.as_ref().map(|own| own.phase),
             binding: Packed::new(&binding, (&binding.spec.resource.kind, binding.status.conditions.is_empty()))?,
         })
     }
 
     fn indexes(&self) -> Vec<BindingIndex> {
         let own = self.template.clone().map(BindingIndex::Template);
-        own.into_iter().chain(self.workloads().map(BindingIndex::NeededBy)).collect()
+        let staged = self
+            .rollout
+            .iter()
+            .flat_map(|state| state.dependencies().into_iter().map(BindingIndex::Stages).chain([BindingIndex::Staged]));
+        own.into_iter().chain(self.workloads().map(BindingIndex::NeededBy)).chain(staged).collect()
     }
 }
 
@@ -262,6 +286,31 @@ impl Cached for OverridePolicy {
 
     fn indexes(&self) -> Vec<Reach> {
         Reach::of_policy(self.metadata.namespace.as_deref(), &self.spec.resource_selectors)
+    }
+}
+
+impl Cached for RolloutPolicy {
+    type Index = Reach;
+
+    fn read(_: &ApiKind, object: &RawObject) -> Result<Self> {
+        object.parse_unmanaged()
+    }
+
+    fn indexes(&self) -> Vec<Reach> {
+        Reach::of_policy(self.metadata.namespace.as_deref(), &self.spec.resource_selectors)
+    }
+}
+
+/// It is indexed by its template until it is answered.
+impl Cached for RolloutAction {
+    type Index = TemplateKey;
+
+    fn read(_: &ApiKind, object: &RawObject) -> Result<Self> {
+        object.parse_unmanaged()
+    }
+
+    fn indexes(&self) -> Vec<TemplateKey> {
+        Vec::from_iter(self.status.accepted.is_none().then(|| self.template()))
     }
 }
 

@@ -1,14 +1,14 @@
 //! Stands in for the scheduler and the kubelets of a member.
 //!
 //! Pods are bound to one of two nodes and turn Ready, or succeed if they are a Job's. A pod with `broken` in an
-//! image name stays Pending. One with a node selector goes to the first node that has those labels; if there is none,
+//! image name, or in a ConfigMap that it uses, stays Pending. One with a node selector goes to the first node that has those labels; if there is none,
 //! or an image name has `unschedulable` in it, it is marked so. Requests are not checked.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use futures::StreamExt;
-use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::api::core::v1::{ConfigMap, Pod};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
 use kube::api::{Api, DeleteParams, Preconditions, ResourceExt};
@@ -88,11 +88,28 @@ async fn advance(kube: &Kube, pod: &Pod) -> anyhow::Result<()> {
             let refusal = json!({"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "lastTransitionTime": Time(Timestamp::now())});
             kube.merge(&format!("{path}/status"), &json!({"status": {"conditions": [refusal]}})).await?;
         }
-    } else if is_pending && !has_image("broken") {
+    } else if is_pending && !has_image("broken") && !uses_broken_config(kube, pod).await? {
         let patch = json!({"metadata": {"resourceVersion": pod.resource_version()}, "status": started(pod)});
         kube.merge(&format!("{path}/status"), &patch).await?;
     }
     Ok(())
+}
+
+async fn uses_broken_config(kube: &Kube, pod: &Pod) -> anyhow::Result<bool> {
+    let Some(spec) = &pod.spec else { return Ok(false) };
+    let mounted = spec.volumes.iter().flatten().filter_map(|volume| Some(&volume.config_map.as_ref()?.name));
+    let sources = spec.containers.iter().flat_map(|container| container.env_from.iter().flatten());
+    let variables = spec.containers.iter().flat_map(|container| container.env.iter().flatten());
+    let whole = sources.filter_map(|source| Some(&source.config_map_ref.as_ref()?.name));
+    let keyed = variables.filter_map(|variable| Some(&variable.value_from.as_ref()?.config_map_key_ref.as_ref()?.name));
+    let api = Api::<ConfigMap>::namespaced(kube.client.clone(), &pod.namespace().unwrap_or_default());
+    for name in Vec::from_iter(mounted.chain(whole).chain(keyed)) {
+        let data = api.get_opt(name).await?.and_then(|config| config.data).unwrap_or_default();
+        if data.values().any(|value| value.contains("broken")) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// The node that a DaemonSet's pod asks for, or else either.

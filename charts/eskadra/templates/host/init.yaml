@@ -43,6 +43,10 @@ rules:
   - clusters.cluster.karmada.io
   - workloadrebalancers.apps.karmada.io
   - resourceinterpretercustomizations.config.karmada.io
+  - rolloutpolicies.eskadra.dev
+  - clusterrolloutpolicies.eskadra.dev
+  - rolloutactions.eskadra.dev
+  - clusterrolloutactions.eskadra.dev
 - apiGroups: [admissionregistration.k8s.io]
   resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
   verbs: [create, patch]
@@ -50,6 +54,8 @@ rules:
   - host-guard.eskadra.dev
   - deletion-protection.eskadra.dev
   - binding-scope.eskadra.dev
+  - rollout-author.eskadra.dev
+  - rollout-right.eskadra.dev
   - selector-scope.eskadra.dev
 # A dry run shows when the admission policies are in force.
 - apiGroups: [policy.karmada.io]

@@ -38,6 +38,15 @@ rules:
 - apiGroups: [apps.karmada.io]
   resources: [workloadrebalancers/status]
   verbs: [patch]
+- apiGroups: [eskadra.dev]
+  resources: [rolloutpolicies, clusterrolloutpolicies]
+  verbs: [get, list, watch]
+- apiGroups: [eskadra.dev]
+  resources: [rolloutactions, clusterrolloutactions]
+  verbs: [get, list, watch, delete]
+- apiGroups: [eskadra.dev]
+  resources: [rolloutpolicies/status, clusterrolloutpolicies/status, rolloutactions/status, clusterrolloutactions/status]
+  verbs: [patch]
 - apiGroups: [work.karmada.io]
   resources: [resourcebindings, clusterresourcebindings, works]
   verbs: [get, list, watch, create, update, patch, delete]
@@ -92,6 +101,8 @@ rules:
 - {apiGroups: [""], resources: [configmaps], verbs: [get], resourceNames: [eskadra-hub]}
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, update], resourceNames: [eskadra-hub]}
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+# The snapshots of rollouts' revisions.
+- {apiGroups: [""], resources: [secrets], verbs: [get, list, watch, create, delete]}
 {{- else }}
 - {apiGroups: [""], resources: [secrets], verbs: [get]}
 - {apiGroups: [""], resources: [serviceaccounts], verbs: [get, delete]}

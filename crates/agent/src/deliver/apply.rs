@@ -5,27 +5,30 @@ use std::time::Duration;
 
 use eskadra_api::customization::Operation;
 use eskadra_api::digest::digest;
-use eskadra_api::keys::{annotation, label};
-use eskadra_api::work::Work;
+use eskadra_api::keys::{FIELD_MANAGER, annotation, label};
+use eskadra_api::work::{Drift, Work};
 use eskadra_api::{ApiKind, MetaExt, ObjectKey, TemplateKey};
 use eskadra_interpreter::{Interpreter, fields, origins, portable};
 use eskadra_runtime::metrics::METRICS;
-use eskadra_runtime::{ApiError, Entry, Priority, RawObject, Store};
+use eskadra_runtime::{ApiError, Entry, Priority, Store, Trial};
 use serde_json::Value;
 use tokio::time::Instant;
 
 use super::copy::Copy;
 use super::sighting::Sighting;
-use super::{Courier, Problem, takeover};
+use super::{Courier, Problem, drift, takeover};
 
 /// Repairs in quick succession that are made at once. After them, each waits twice as long as the last.
 const FREE_REPAIRS: u32 = 4;
 const LONGEST_REPAIR_PAUSE: Duration = Duration::from_secs(60);
+/// No watch tells of a further change to a field that is left to the member.
+const DRIFT_RECHECK: Duration = Duration::from_secs(30);
 
 /// A manifest, and what the member made of it. While both hashes hold there is nothing to write.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Receipt {
     pub manifest: String,
+    /// Empty while edits are left in place: those are no longer among our fields, so no hash could vouch for the copy.
     pub own_fields: String,
     /// When drift was last repaired, and how many times in a row.
     pub repairs: Option<(Instant, u32)>,
@@ -39,6 +42,7 @@ pub(super) struct Outcome {
     /// It is a Job that has ended and is gone, so `copy` is the last that was seen of it.
     pub has_ended: bool,
     pub script_failure: Option<String>,
+    pub drift: Vec<Drift>,
 }
 
 /// Where a manifest's copy lives.
@@ -122,13 +126,26 @@ impl Courier {
             let live: Value = store.api().get_as(&key).await?.ok_or(ApiError::Outdated)?;
             object = self.marked(work, &interpreter.retain(manifest, &live)?, uid, created);
             // The member has changed only what it may keep.
-            if let Some((last, copy)) = same_manifest.as_ref().zip(own).filter(|_| fields::is_within(&object, &live)) {
+            if let Some((last, copy)) =
+                same_manifest.as_ref().zip(own.as_ref()).filter(|_| fields::is_within(&object, &live))
+            {
                 *receipt = Some(Receipt { own_fields: copy.own_fields.clone(), ..last.clone() });
                 return Ok(());
             }
             // Taking a foreign object over moves its version first.
             if !is_foreign {
                 fields::set(&mut object, &["metadata", "resourceVersion"], live["metadata"]["resourceVersion"].clone());
+            }
+        }
+        if own.is_some() && drift::is_left(work) {
+            outcome.drift = spare_edits(&store, (work, &key), &mut object, same_manifest.is_some()).await?;
+        }
+        let has_drift = !outcome.drift.is_empty();
+        if has_drift {
+            self.queue.add_after(work.name().to_owned(), Priority::Resync, DRIFT_RECHECK);
+            if let Some(last) = same_manifest {
+                *receipt = Some(Receipt { own_fields: String::new(), ..last });
+                return Ok(());
             }
         }
         if work.spec.suspend_dispatching == Some(true) {
@@ -139,7 +156,14 @@ impl Courier {
             if is_foreign {
                 takeover::fold_managers(store.api(), &key, manifest).await?;
             }
-            send(&store, &key, object, found.is_some(), work).await
+            // A creation is not forced, so it cannot overwrite an object that appeared since we looked.
+            let (api, force) = (store.api(), found.is_some());
+            loop {
+                match api.apply(&key, &object, force).await {
+                    Err(error) if drops_defaults(work, &mut object, &error) => {}
+                    reply => break reply,
+                }
+            }
         };
         let copy = match applied.await {
             Ok(reply) => store.record(&reply)?,
@@ -159,7 +183,8 @@ impl Courier {
         } else if group_kind.is_namespace() {
             self.queue.retry_failed();
         }
-        *receipt = Some(Receipt { manifest: wanted, own_fields: copy.own_fields.clone(), repairs });
+        let own_fields = if has_drift { String::new() } else { copy.own_fields.clone() };
+        *receipt = Some(Receipt { manifest: wanted, own_fields, repairs });
         outcome.copy = Some(Sighting::of(&kind, &copy));
         Ok(())
     }
@@ -227,21 +252,32 @@ impl Courier {
     }
 }
 
-/// Applies, going without the hub's defaults that this member turns out not to know. A creation is not forced, so it
-/// cannot overwrite an object that appeared since we looked.
-async fn send(
+/// Finds the member's edits. If the manifest is a new one, they are taken out of `object`, so that the rest can be applied.
+async fn spare_edits(
     store: &Store<Copy>,
-    key: &ObjectKey,
-    mut object: Value,
-    force: bool,
-    work: &Work,
-) -> Result<RawObject, ApiError> {
-    let defaulted: Vec<&str> =
-        work.metadata.annotation(annotation::DEFAULTED).into_iter().flat_map(|list| list.split(',')).collect();
-    loop {
-        match store.api().apply(key, &object, force).await {
-            Err(error) if origins::drop_unknown_defaults(&mut object, &defaulted, &error.to_string()) => {}
-            reply => return reply,
+    (work, key): (&Work, &ObjectKey),
+    object: &mut Value,
+    was_applied: bool,
+) -> Result<Vec<Drift>, ApiError> {
+    let live: Value = store.api().get_as(key).await?.ok_or(ApiError::Outdated)?;
+    // An edit that comes after this look must not be overwritten.
+    fields::set(object, &["metadata", "resourceVersion"], live["metadata"]["resourceVersion"].clone());
+    let repaired = loop {
+        match store.api().dry_run(object, Trial::Apply, FIELD_MANAGER).await {
+            Err(error) if drops_defaults(work, object, &error) => {}
+            reply => break reply.map_err(|error| error.redacted(&store.kind().group_kind()))?,
         }
+    };
+    let mut differences = drift::find(&repaired, &live);
+    if !was_applied {
+        differences.retain(drift::Difference::is_anothers);
+        differences.iter().for_each(|difference| difference.leave_out(object));
     }
+    Ok(drift::describe(&differences, &live))
+}
+
+/// Goes without the hub's defaults that a refusal shows this member not to know. Returns whether there were any.
+fn drops_defaults(work: &Work, object: &mut Value, refusal: &ApiError) -> bool {
+    let defaulted = work.metadata.annotation(annotation::DEFAULTED).into_iter().flat_map(|list| list.split(','));
+    origins::drop_unknown_defaults(object, &Vec::from_iter(defaulted), &refusal.to_string())
 }

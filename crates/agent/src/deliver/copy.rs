@@ -80,21 +80,25 @@ fn write_owned(set: &Value, value: &Value, out: &mut String) {
         out.push_str(&value.to_string());
     }
     for (member, subset) in members.into_iter().flatten() {
-        let inner = match member.split_once(':') {
-            Some(("f", name)) => value.get(name),
-            Some(("k", keys)) => keyed_item(value, keys),
-            _ => None,
-        };
         out.push_str(member);
         out.push('(');
-        write_owned(subset, inner.unwrap_or(&Value::Null), out);
+        write_owned(subset, inner(value, member).unwrap_or(&Value::Null), out);
         out.push(')');
     }
 }
 
-fn keyed_item<'a>(list: &'a Value, keys: &str) -> Option<&'a Value> {
+/// What a member of a `fieldsV1` set names within a value.
+pub(super) fn inner<'a>(value: &'a Value, member: &str) -> Option<&'a Value> {
+    match member.split_once(':')? {
+        ("f", name) => value.get(name),
+        ("k", keys) => value.get(position(value, keys)?),
+        _ => None,
+    }
+}
+
+pub(super) fn position(list: &Value, keys: &str) -> Option<usize> {
     let keys: serde_json::Map<String, Value> = serde_json::from_str(keys).ok()?;
-    list.as_array()?.iter().find(|item| keys.iter().all(|(key, value)| item[key] == *value))
+    list.as_array()?.iter().position(|item| keys.iter().all(|(key, value)| item[key] == *value))
 }
 
 #[cfg(test)]

@@ -3,6 +3,7 @@
 mod apply;
 mod copies;
 mod copy;
+mod drift;
 mod occupants;
 mod pace;
 mod remove;

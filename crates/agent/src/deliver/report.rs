@@ -1,9 +1,11 @@
 //! The status of a Work that has had its turn.
 
+use eskadra_api::keys::annotation;
 use eskadra_api::work::{
-    APPLIED, DISPATCHING, INTERPRETED, ManifestIdentifier, ManifestStatus, SUSPENDED, Work, WorkStatus,
+    APPLIED, DISPATCHING, IN_SYNC, INTERPRETED, ManifestIdentifier, ManifestStatus, OUT_OF_SYNC, SUSPENDED, Work,
+    WorkStatus,
 };
-use eskadra_api::{Condition, Conditions, TemplateKey, Time};
+use eskadra_api::{Condition, Conditions, MetaExt, TemplateKey, Time};
 
 use super::Problem;
 use super::apply::{Outcome, Receipt};
@@ -42,19 +44,21 @@ pub(super) fn delivered(work: &Work, outcomes: &[Outcome], receipts: &[Option<Re
     let mut conditions = work.status.conditions.clone();
     conditions.set(applied.at(work.metadata.generation), now);
     conditions.set(dispatching.at(work.metadata.generation), now);
-    match outcomes.iter().find_map(|outcome| outcome.script_failure.as_ref()) {
-        Some(cause) => {
-            conditions.set(Condition::new(INTERPRETED, false, "ScriptFailed", cause).at(work.metadata.generation), now)
-        }
-        None => conditions.retain(|condition| condition.type_ != INTERPRETED),
-    }
+    let script_failure = outcomes.iter().find_map(|outcome| outcome.script_failure.as_ref());
+    let interpreted = script_failure.map(|cause| Condition::new(INTERPRETED, false, "ScriptFailed", cause));
+    conditions.set_or_drop(INTERPRETED, interpreted.map(|own| own.at(work.metadata.generation)), now);
+    let drift = Vec::from_iter(outcomes.iter().flat_map(|outcome| &outcome.drift).map(ToString::to_string));
+    let in_sync = (!drift.is_empty()).then(|| Condition::new(IN_SYNC, false, OUT_OF_SYNC, &drift.join("; ")));
+    conditions.set_or_drop(IN_SYNC, in_sync.map(|own| own.at(work.metadata.generation)), now);
 
     let statuses = (0..).zip(outcomes.iter().zip(receipts)).filter_map(|(ordinal, (outcome, receipt))| {
         let last_seen =
             || stored(work, ordinal).filter(|_| outcome.problem.as_ref().is_some_and(Problem::is_outage)).cloned();
         manifest_status(ordinal, outcome, receipt.as_ref()).or_else(last_seen)
     });
-    WorkStatus { conditions, manifest_statuses: statuses.collect() }
+    let has_synced = outcomes.iter().all(|outcome| outcome.problem.is_none());
+    let synced = if has_synced { work.metadata.annotation(annotation::SYNC) } else { work.status.synced.as_deref() };
+    WorkStatus { conditions, manifest_statuses: statuses.collect(), synced: synced.map(str::to_owned) }
 }
 
 /// The receipts that an earlier agent left in the Work's status.
@@ -86,5 +90,6 @@ fn manifest_status(ordinal: i64, outcome: &Outcome, receipt: Option<&Receipt>) -
         health: Some(copy.health),
         status: copy.status.clone(),
         applied_digest: receipt.map(|receipt| format!("{}.{}", receipt.manifest, receipt.own_fields)),
+        drift: outcome.drift.clone(),
     })
 }

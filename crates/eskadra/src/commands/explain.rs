@@ -1,6 +1,6 @@
 //! `eskadra explain`
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 use eskadra_api::binding::Binding;
 use eskadra_api::kinds::{self, Twins};
 use eskadra_api::work::Work;
@@ -28,6 +28,13 @@ pub struct Options {
 pub async fn run(options: Options) -> anyhow::Result<()> {
     let connection = options.target.connect().await?;
     let ((kind, key), hub) = (options.target.object(&connection)?, &connection.hub);
+    ensure!(
+        !eskadra_propagation::describes_the_hub(&key.kind),
+        "a {} is never propagated; `kubectl describe {}/{}` shows its conditions and warnings",
+        kind.kind,
+        kind.plural,
+        key.object.name
+    );
     let (api, namespace) = (hub.api(&kind), key.object.namespace());
     let Some(object) = api.get_as(&key.object).await? else {
         let others = api.list(namespace, &[]).await.unwrap_or_default();

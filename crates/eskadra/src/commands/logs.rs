@@ -46,9 +46,9 @@ pub struct Options {
     /// Every container, init containers included.
     #[arg(long, conflicts_with = "container")]
     all_containers: bool,
-    /// Only this many of each container's last lines.
-    #[arg(long, value_name = "N")]
-    tail: Option<u32>,
+    /// Only this many of each container's last lines; -1 for all.
+    #[arg(long, value_name = "N", default_value_t = -1, allow_negative_numbers = true)]
+    tail: i64,
     /// Only lines that are newer than this.
     #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
     since: Option<Duration>,
@@ -211,7 +211,7 @@ impl Workload<'_> {
         let (options, source) = (self.options, format!("{cluster}/{}/{}", run.pod.name, run.container));
         let flag = |is_set: bool| if is_set { "true" } else { "" };
         let limit = |number: Option<u64>| number.filter(|_| was_there).map(|own| own.to_string()).unwrap_or_default();
-        let (tail, since) = (limit(options.tail.map(u64::from)), limit(options.since.map(|own| own.as_secs().max(1))));
+        let (tail, since) = (limit(options.tail.try_into().ok()), limit(options.since.map(|own| own.as_secs().max(1))));
         let query = [
             ("container", run.container.as_str()),
             ("follow", flag(options.follow)),

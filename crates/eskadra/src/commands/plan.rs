@@ -31,7 +31,7 @@ It exits with 2 on an error.";
 #[command(after_help = EXAMPLES)]
 pub struct Options {
     /// A file, a folder of YAML and JSON files, or - for standard input. It can be repeated.
-    #[arg(short, long, value_name = "PATH", required_unless_present_any = ["kustomize", "without_cluster"])]
+    #[arg(short, long, value_name = "PATH", value_delimiter = ',', required_unless_present_any = ["kustomize", "without_cluster"])]
     filename: Vec<PathBuf>,
     /// A folder with a kustomization, which kubectl builds. It can be repeated.
     #[arg(short, long, value_name = "DIR")]

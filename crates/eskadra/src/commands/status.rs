@@ -43,6 +43,8 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     let bindings: Vec<Binding> = list(&hub, &kinds::BINDING, scope).await?;
     let mut policies: Vec<Object<IgnoredAny, PolicyStatus>> = list(&hub, &kinds::PROPAGATION_POLICY, scope).await?;
     policies.extend(list(&hub, &kinds::OVERRIDE_POLICY, scope).await?);
+    // Few roles will have been given this right, and its rollouts show in the bindings anyway.
+    policies.extend(list(&hub, &kinds::ROLLOUT_POLICY, scope).await.unwrap_or_default());
 
     let mut page = Page::default();
     if let Some(renewed) = silent_since(&hub).await {
@@ -101,7 +103,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
             attention.len().checked_sub(LISTED).filter(|rest| *rest > 0).map(|rest| format!("And {rest} more. "));
         page.styled(
             FAINT,
-            &format!("  {}`eskadra explain KIND/NAME` says what to do about an object.", rest.unwrap_or_default()),
+            &format!("  {}`eskadra explain KIND/NAME` says what to do about a template, and `kubectl describe` about a policy.", rest.unwrap_or_default()),
         );
     }
     page.print()

@@ -1,12 +1,15 @@
 //! What a command is about, written as for kubectl: `deploy/web`, or `deploy web`.
 
 use anyhow::{Context, bail, ensure};
+use eskadra_api::binding::Binding;
 use eskadra_api::{ApiKind, ObjectKey, TemplateKey};
 use eskadra_manifests::suggestion;
 use eskadra_runtime::{Catalog, Server};
 
 use super::DEADLINE;
+use super::explain::bindings_beside;
 use crate::kubeconfig::HubOptions;
+use crate::plan::title;
 
 #[derive(clap::Args)]
 pub struct Target {
@@ -59,6 +62,14 @@ impl Target {
         let object = ObjectKey::new(kind.namespaced.then_some(namespace), name);
         let key = TemplateKey { kind: kind.group_kind(), object };
         Ok((kind, key))
+    }
+
+    pub async fn binding(&self, connection: &Connection) -> anyhow::Result<Binding> {
+        let (_, key) = self.object(connection)?;
+        let beside =
+            bindings_beside(&connection.hub.with_deadline(DEADLINE), &key).await.context("cannot list the bindings")?;
+        let own = beside.into_iter().find(|binding| binding.template().as_ref() == Some(&key));
+        own.with_context(|| format!("no {} is propagated; `eskadra explain` says more", title(&key)))
     }
 }
 

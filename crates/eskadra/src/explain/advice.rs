@@ -1,7 +1,8 @@
 //! What keeps a template from being applied and healthy everywhere, and the next thing to do about it.
 
 use eskadra_api::binding::{Binding, DATA_LEFT_BEHIND, EVICTING, FULLY_APPLIED, SCHEDULED, STATUS_COLLECTED};
-use eskadra_api::work::Health;
+use eskadra_api::rollout::ROLLED_OUT;
+use eskadra_api::work::{Health, IN_SYNC};
 use eskadra_api::{Condition, Conditions, MetaExt};
 use eskadra_propagation as propagation;
 
@@ -22,7 +23,11 @@ pub fn troubles(binding: &Binding) -> Vec<Trouble> {
     let is_idle = |own: &&Condition| {
         own.reason == "NotScheduled" && (binding.spec.is_dependency_only() || conditions.of_type(SCHEDULED).is_some())
     };
-    let failed = [SCHEDULED, FULLY_APPLIED, STATUS_COLLECTED].into_iter().filter_map(|type_| conditions.of_type(type_));
+    let failed = [SCHEDULED, ROLLED_OUT, FULLY_APPLIED, IN_SYNC, STATUS_COLLECTED]
+        .into_iter()
+        .filter_map(|type_| conditions.of_type(type_));
+    // Its own rollout has said why.
+    let failed = failed.filter(|own| own.reason != "Staged" || binding.status.rollout.is_none());
     let present = [EVICTING, DATA_LEFT_BEHIND].into_iter().filter_map(|type_| conditions.of_type(type_));
     let told = failed.filter(|own| !own.is_true() && !is_idle(own)).chain(present);
     let mut troubles = Vec::from_iter(told.map(|own| Trouble { what: own.message.clone(), next: next_for(own) }));
@@ -51,6 +56,20 @@ fn next_for(condition: &Condition) -> &'static str {
         (STATUS_COLLECTED, _) | (_, "InterpreterFailed") => {
             "Correct the kind's ResourceInterpreterCustomization, or what the message names."
         }
+        (ROLLED_OUT, "WaitingForApproval") => "Someone with that right runs `eskadra rollout approve --stage NAME`.",
+        (ROLLED_OUT, "WaitingForWindow") => "Wait. For an urgent fix, there is `eskadra rollout force`.",
+        (ROLLED_OUT, "WaitingForMember") => "Bring the member back, or go on without it: `eskadra rollout skip`.",
+        (ROLLED_OUT, "Paused") => "Run `eskadra rollout resume`.",
+        (ROLLED_OUT, "Failed") => {
+            "Correct the change, or run `eskadra rollout undo`. `eskadra rollout resume` tries it again."
+        }
+        (ROLLED_OUT, "RolledBack") => {
+            "Correct or revert the change on the hub. `eskadra rollout resume` tries it again."
+        }
+        (ROLLED_OUT, "Blocked") => "Mend what the message names. The rollout then goes on.",
+        (ROLLED_OUT, _) => "Nothing. `eskadra rollout status` follows it.",
+        (IN_SYNC, _) => "Make that edit on the hub too, or undo it with `eskadra sync`.",
+        (_, "Staged") => "`eskadra rollout status` of that workload says what it waits for.",
         (DATA_LEFT_BEHIND, _) => "Copy the data if it is needed, and then delete the old claim in that member.",
         (EVICTING, "NotEnabled") => {
             "Bring the member back, or add `failover: {cluster: {}}` to the policy, or run `eskadra drain`."

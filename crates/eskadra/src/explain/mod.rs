@@ -3,6 +3,7 @@
 mod advice;
 mod overrides;
 mod placement;
+pub mod rollout;
 
 use anstyle::Style;
 use eskadra_api::binding::{Binding, ClusterReport};
@@ -56,6 +57,8 @@ pub fn explain(facts: &Facts) -> Vec<Section> {
         ("Clusters", clusters),
         ("Shares", shares),
         ("Overrides", overrides::explain(facts)),
+        ("Rollout", binding.and_then(|own| own.status.rollout.as_ref()).map(rollout::rows).unwrap_or_default()),
+        ("Drift", facts.reports().iter().flat_map(drift).collect()),
         ("Members", facts.reports().iter().map(member).collect()),
         ("Next", advice::next_steps(facts)),
     ];
@@ -140,6 +143,10 @@ fn claims(facts: &Facts) -> Vec<Row> {
         rows.push(sentence("No policy selects its kind."));
     }
     rows
+}
+
+fn drift(report: &ClusterReport) -> impl Iterator<Item = Row> {
+    report.drift.iter().map(|field| row(BAD, [&report.cluster_name, &field.to_string()]))
 }
 
 fn member(report: &ClusterReport) -> Row {

@@ -2,7 +2,8 @@
 
 use std::time::Instant;
 
-use eskadra_api::binding::{Binding, TargetCluster};
+use eskadra_api::Conditions;
+use eskadra_api::binding::{Binding, SCHEDULED, TargetCluster};
 use eskadra_api::eviction::History;
 use eskadra_api::placement::Strategy;
 use eskadra_interpreter::replicas;
@@ -23,6 +24,11 @@ pub(super) fn explain(facts: &Facts, binding: &Binding) -> (Vec<Row>, Vec<Row>) 
             vec![sentence(&format!("The scheduler {scheduler} chooses its clusters: {}.", listed(&spec.clusters)))],
             Vec::new(),
         );
+    }
+    if facts.clusters.is_empty() {
+        let said =
+            binding.status.conditions.of_type(SCHEDULED).map(|own| sentence(&format!("The hub says: {}", own.message)));
+        return (Vec::from_iter(said), Vec::new());
     }
     let (mut ledger, now) = (Ledger::default(), (Instant::now(), &eskadra_api::now()));
     for (key, own) in facts.bindings.iter().filter_map(|own| Some((own.template()?, own))) {

@@ -6,6 +6,7 @@ use eskadra_api::binding::{Binding, Mobility, Scheduling};
 use eskadra_api::cluster::Cluster;
 use eskadra_api::keys::annotation;
 use eskadra_api::policy::PropagationPolicy;
+use eskadra_api::rollout::RolloutReport;
 use eskadra_api::{MetaExt, ObjectKey, kinds};
 use eskadra_binding::Standstill;
 use eskadra_fleet::failover::{self, Course, Outage, Situation};
@@ -18,6 +19,7 @@ use super::deliver::Works;
 use super::dependants::Dependants;
 use super::failover::Trials;
 use super::reconcile::Pass;
+use super::rollouts::Staged;
 use super::{companions, rebalancers};
 
 /// A user may ask for any patience, and a timer cannot be set for every one.
@@ -31,6 +33,7 @@ pub(super) struct Bound {
     pub standstill: Option<Standstill>,
     pub course: Course,
     pub revision: Option<String>,
+    pub rollout: Option<RolloutReport>,
 }
 
 /// Why a template that no policy acts on is left alone.
@@ -130,6 +133,9 @@ impl Pass<'_> {
         let revision = self.revision(&binding);
         let why = immobile.as_ref().map(|(_, why)| why.as_str());
         let (scheduling, course) = self.place(&mut binding, revision.as_deref(), why, fleet);
+        let is_sent =
+            standstill.is_none() && (policy.is_some() || self.was_needed() || !binding.spec.required_by.is_empty());
+        let staged = if is_sent { self.stage(&mut binding, fleet).await? } else { Staged::default() };
 
         if self.binding() != Some(&binding) {
             binding.spec.resource.resource_version = Some(self.stored.version.clone());
@@ -143,7 +149,10 @@ impl Pass<'_> {
             self.announce_evictions(&binding);
             self.bound = Some((entry, binding));
         }
-        Ok(Bound { scheduling, standstill, course, revision })
+        for answer in &staged.answers {
+            self.hub.rollouts.answer(answer).await?;
+        }
+        Ok(Bound { scheduling, standstill, course, revision, rollout: staged.report })
     }
 
     /// Whether it is a companion that has no placement of its own. It keeps one that it has until its workloads' Works

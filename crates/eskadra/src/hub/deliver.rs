@@ -8,7 +8,7 @@ use eskadra_api::cluster::Cluster;
 use eskadra_api::keys::annotation;
 use eskadra_api::work::Work;
 use eskadra_api::{MetaExt, TemplateKey};
-use eskadra_binding::{Manner, Outcome, Plan, Share, Snapshot, Step};
+use eskadra_binding::{Manner, Outcome, Plan, Share, Snapshot, Staging, Step};
 use eskadra_interpreter::{Site, data};
 use eskadra_runtime::records::{StoredWork, reaching};
 use eskadra_runtime::{ApiError, Entry};
@@ -16,6 +16,7 @@ use futures::StreamExt;
 
 use super::bind::Bound;
 use super::reconcile::Pass;
+use super::rollouts::{Ration, Rations};
 use super::{Hub, companions, dependants, removal};
 
 /// Writes in flight for one template.
@@ -40,10 +41,18 @@ impl Delivered {
     pub(super) fn nothing(
         works: Works,
         clusters: &[&Cluster],
-        Bound { scheduling, standstill, course, revision }: Bound,
+        Bound { scheduling, standstill, course, revision, .. }: Bound,
     ) -> Self {
         let (plan, evictions) = (Plan::as_it_stands(&works.sites(clusters)), course.reports);
-        let outcome = Outcome { scheduling, standstill, plan, failures: BTreeMap::new(), evictions, revision };
+        let outcome = Outcome {
+            scheduling,
+            standstill,
+            plan,
+            failures: BTreeMap::new(),
+            evictions,
+            revision,
+            staging: Staging::default(),
+        };
         Self { outcome, works, retry: None }
     }
 
@@ -94,7 +103,7 @@ pub(super) async fn run(
     if bound.standstill.is_some() {
         return Ok(Delivered::nothing(works, clusters, bound));
     }
-    let Bound { scheduling, standstill, course, revision } = bound;
+    let Bound { scheduling, standstill, course, revision, rollout } = bound;
 
     let sites = works.sites(clusters);
     let binding = pass.binding();
@@ -113,6 +122,7 @@ pub(super) async fn run(
     if is_undecided {
         plan.spare(&targets, &sites);
     }
+    let rations = Rations::new(pass, rollout.as_ref(), (clusters, &sites), &mut plan);
     if let Some((entry, _)) = pass.bound.as_ref().filter(|_| plan.steps.values().any(|step| *step == Step::Remove)) {
         removal::confirm(hub, entry).await?;
     }
@@ -125,7 +135,10 @@ pub(super) async fn run(
         overrides: &Vec::from_iter(overrides.iter().map(|policy| &policy.value)),
         autoscalers: &companions::autoscalers_of(hub, &template.key),
     };
-    let steps: Vec<_> = sites.iter().map(|site| take_step(hub, &snapshot, &works, &plan, site)).collect();
+    let steps: Vec<_> = sites
+        .iter()
+        .map(|site| take_step(hub, (&snapshot, rations.of(site.cluster.name())), &works, &plan, site))
+        .collect();
     let results: Vec<_> = futures::stream::iter(steps).buffered(CONCURRENCY).collect().await;
     let names: Vec<String> = sites.iter().map(|site| site.cluster.name().to_owned()).collect();
 
@@ -143,8 +156,9 @@ pub(super) async fn run(
             }
         }
     }
+    let staging = Staging { report: rollout, held: rations.held };
     Ok(Delivered {
-        outcome: Outcome { scheduling, standstill, plan, failures, evictions: course.reports, revision },
+        outcome: Outcome { scheduling, standstill, plan, failures, evictions: course.reports, revision, staging },
         works,
         retry,
     })
@@ -152,13 +166,13 @@ pub(super) async fn run(
 
 async fn take_step(
     hub: &Hub,
-    snapshot: &Snapshot<'_>,
+    (snapshot, ration): (&Snapshot<'_>, &Ration),
     works: &Works,
     plan: &Plan,
     site: &Site<'_>,
 ) -> Result<Option<Arc<Entry<StoredWork>>>, Failure> {
     match (plan.steps.get(site.cluster.name()), works.by_cluster.get(site.cluster.name())) {
-        (Some(Step::Deliver(share)), _) => write(hub, snapshot, site, *share).await,
+        (Some(Step::Deliver(share)), _) => write(hub, (snapshot, ration), site, *share).await,
         (Some(Step::Remove), Some((entry, _))) => {
             removal::displace(hub, snapshot, entry, site).await.map(|()| None).map_err(Failure::Write)
         }
@@ -168,12 +182,11 @@ async fn take_step(
 
 async fn write(
     hub: &Hub,
-    snapshot: &Snapshot<'_>,
+    (snapshot, ration): (&Snapshot<'_>, &Ration),
     site: &Site<'_>,
     share: Share,
 ) -> Result<Option<Arc<Entry<StoredWork>>>, Failure> {
-    let mut work =
-        snapshot.render(site.cluster, share, site.work, |key| hub.works.get(key).is_some()).map_err(Failure::Render)?;
+    let mut work = ration.render(snapshot, site, share, |key| hub.works.get(key).is_some()).map_err(Failure::Render)?;
     if site.work == Some(&work) {
         return Ok(None);
     }

@@ -67,7 +67,7 @@ pub(super) fn of(pass: &Pass) -> Result<Dependants, ApiError> {
     Ok(Dependants { needs, workloads, is_handed_over: !makers.is_empty(), accompanied })
 }
 
-fn work_in(hub: &Hub, template: &TemplateKey, cluster: &str) -> Option<Work> {
+pub(super) fn work_in(hub: &Hub, template: &TemplateKey, cluster: &str) -> Option<Work> {
     let is_there = |work: &Arc<Entry<StoredWork>>| !work.deleting && work.cluster() == Some(cluster);
     hub.works.of_template(template).into_iter().find(is_there)?.work.parse().ok()
 }

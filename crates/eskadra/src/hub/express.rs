@@ -106,7 +106,10 @@ async fn turn(hub: Arc<Hub>, shelf: Option<Arc<Shelf>>, key: TemplateKey) -> Res
     let template = shelf.open(&stored)?;
     let interpreter = hub.interpreter(template.api_version(), &key.kind.kind);
     let pass = Pass { hub: &hub, shelf: &shelf, stored, template, interpreter, bound: Some((entry, binding)) };
-    let Some(binding) = pass.binding().filter(|binding| is_at_rest(binding) && pass.leaves_as_it_is(binding)) else {
+    let Some(binding) = pass
+        .binding()
+        .filter(|binding| is_at_rest(binding) && !pass.may_be_staged(binding) && pass.leaves_as_it_is(binding))
+    else {
         return Ok(());
     };
 
@@ -136,6 +139,14 @@ fn is_at_rest(binding: &Binding) -> bool {
 }
 
 impl Pass<'_> {
+    /// What has no replicas may be a dependency of a staged workload, whose binding is not known yet.
+    fn may_be_staged(&self, binding: &Binding) -> bool {
+        let rollouts = &self.hub.rollouts;
+        binding.metadata.annotation(annotation::ROLLOUT).is_some()
+            || rollouts.policy_for(self.template.subject()).is_some()
+            || (binding.spec.replicas.is_none() && rollouts.has_policies())
+    }
+
     /// Whether the template keeps its claim, and gives the binding that it has.
     fn leaves_as_it_is(&self, binding: &Binding) -> bool {
         let (Some(policy), activation) = self.choose_policy() else { return false };
@@ -171,6 +182,7 @@ async fn update(hub: &Hub, snapshot: &Snapshot<'_>, cluster: &str, replicas: Opt
     let references = |own: &Work| snapshot.interpreter.dependencies(own.manifests().first()?).ok();
     if work != old
         && stands_alone
+        && old.metadata.annotation(annotation::PART).is_none()
         && references(&work) == references(&old)
         && eskadra_binding::check_size(&work).is_ok()
     {

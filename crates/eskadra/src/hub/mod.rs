@@ -4,7 +4,7 @@
 //! - [`templates`] watches the kinds that policies select or bindings name, and [`triggers`] and [`wakes`] say
 //!   whose turn it is.
 //! - [`express`] stands in for it, for plain edits, while the caches fill.
-//! - [`failover`] holds what evictions share.
+//! - [`failover`] holds what evictions share, and [`rollouts`] what staged changes do.
 //! - [`policies`], [`customizations`], [`rebalancers`], [`works`] and [`clusters`] look after those objects.
 //! - [`push`] runs the push members' agents.
 //! - [`rehearsal`] gives the same turns on a copy of the hub in memory, to see what a change would do.
@@ -27,6 +27,7 @@ mod reconcile;
 pub mod rehearsal;
 mod releases;
 mod removal;
+mod rollouts;
 mod status;
 mod stored_template;
 mod templates;
@@ -62,6 +63,7 @@ use tokio::time::Instant;
 use self::failover::Failover;
 use self::federated::Federated;
 use self::releases::Releases;
+use self::rollouts::Rollouts;
 use self::templates::Templates;
 
 /// Templates in their turn at once.
@@ -87,6 +89,7 @@ struct Hub {
     taint_policies: Arc<Store<TaintPolicy>>,
     ledger: Mutex<Ledger>,
     failover: Failover,
+    rollouts: Rollouts,
     /// Counts the changes of clusters, room aside. A turn that one overtook may have been missed by its wake-up.
     fleet_changes: AtomicU64,
     templates: Templates,
@@ -94,6 +97,7 @@ struct Hub {
     /// Policies whose status may be out of date.
     policy_queue: Arc<Queue<ObjectKey>>,
     override_queue: Arc<Queue<ObjectKey>>,
+    rollout_queue: Arc<Queue<ObjectKey>>,
     watchful: policies::Watchful,
     /// How long a companion's binding must have been unchanged before it gives its placement up.
     steady: Duration,
@@ -126,11 +130,16 @@ pub async fn run(
     let hub = Hub::new(server, (record, cluster_id), skips, failover);
     let _triggers = triggers::subscribe(&hub);
     let _large = (hub.works.follow(Scope::default()), hub.bindings.map(|store| store.follow(Scope::default())));
+    let _parts = hub.rollouts.parts.follow();
     let _small = tokio::join!(
         sync(&hub.policies.namespaced),
         sync(&hub.policies.global),
         sync(&hub.overrides.namespaced),
         sync(&hub.overrides.global),
+        sync(&hub.rollouts.policies.namespaced),
+        sync(&hub.rollouts.policies.global),
+        sync(&hub.rollouts.actions.namespaced),
+        sync(&hub.rollouts.actions.global),
         sync(&hub.clusters),
         sync(&hub.customizations),
         sync(&hub.rebalancers),
@@ -153,6 +162,7 @@ pub async fn run(
         // Nothing is decided until every cache is whole: absence from a half-filled one would look like a deletion.
         express::run_until_synced(&hub, since.as_deref()).await;
         let fleet = wakes::restore(&hub);
+        rollouts::upkeep::take_hold(&hub).await;
         readiness.ready();
         tracing::info!("the controllers are running");
         tokio::join!(
@@ -160,6 +170,7 @@ pub async fn run(
             policies::run(&hub),
             customizations::run(&hub),
             rebalancers::run(&hub),
+            rollouts::upkeep::run(&hub),
             wakes::run(&hub, fleet, probing.period),
             works::run(&hub),
             clusters::run(&hub),
@@ -197,11 +208,13 @@ impl Hub {
             taint_policies: Store::new(server, &kinds::TAINT_POLICY),
             ledger: Mutex::default(),
             failover: Failover::new(failover),
+            rollouts: Rollouts::new(server),
             fleet_changes: AtomicU64::default(),
             templates: Templates::default(),
             queue: Queue::new("template"),
             policy_queue: Queue::new("propagation_policy"),
             override_queue: Queue::new("override_policy"),
+            rollout_queue: Queue::new("rollout_policy"),
             watchful: Default::default(),
             steady: if server.is_draft() { Duration::ZERO } else { bind::STEADY },
             releases: Releases::new(server),
@@ -211,9 +224,14 @@ impl Hub {
         })
     }
 
-    /// Returns once every binding and every Work is known.
+    /// Returns once every binding, Work and revision is known.
     async fn synced(&self) {
-        tokio::join!(self.works.synced(), self.bindings.namespaced.synced(), self.bindings.global.synced());
+        tokio::join!(
+            self.works.synced(),
+            self.bindings.namespaced.synced(),
+            self.bindings.global.synced(),
+            self.rollouts.parts.secrets.synced()
+        );
     }
 
     fn interpreter(&self, api_version: &str, kind: &str) -> Interpreter {

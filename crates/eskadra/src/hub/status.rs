@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use eskadra_api::binding::{BindingStatus, FULLY_APPLIED, SCHEDULED, STATUS_COLLECTED};
 use eskadra_api::cluster::Cluster;
+use eskadra_api::rollout::{Phase, RolloutReport};
 use eskadra_api::{Condition, Conditions, GroupKind, ObjectKey, TemplateKey, names};
 use eskadra_binding::Report;
 use eskadra_interpreter::data;
@@ -67,6 +68,7 @@ pub(super) async fn write(pass: &Pass<'_>, delivered: &Delivered, clusters: &[&C
     if status != binding.status {
         pass.hub.bindings.of(entry.key.namespace()).write_status(entry, &status).await?;
         announce_failures(pass, &binding.status, &status);
+        announce_rollout(pass, binding.status.rollout.as_ref(), status.rollout.as_ref());
     }
     refusal.map_or(Ok(()), Err)
 }
@@ -95,5 +97,20 @@ fn announce_failures(pass: &Pass, old: &BindingStatus, new: &BindingStatus) {
         {
             pass.warn(event, &failure.message);
         }
+    }
+}
+
+/// Tells of what needs a person, and of the end.
+fn announce_rollout(pass: &Pass, old: Option<&RolloutReport>, new: Option<&RolloutReport>) {
+    let is_news = |new: &&RolloutReport| old.is_none_or(|old| (old.phase, &old.revision) != (new.phase, &new.revision));
+    let Some(RolloutReport { phase, message, .. }) = new.filter(is_news) else { return };
+    let (events, reason) = (&pass.hub.events, format!("Rollout{phase}"));
+    match phase {
+        Phase::Failed | Phase::RolledBack => events.warn(pass.reference(), &reason, message),
+        Phase::WaitingForApproval | Phase::WaitingForWindow | Phase::WaitingForMember | Phase::Paused => {
+            events.tell(pass.reference(), &reason, message);
+        }
+        Phase::Complete if old.is_some() => events.tell(pass.reference(), &reason, message),
+        _ => {}
     }
 }

@@ -197,6 +197,7 @@ pub(super) fn wanted_kinds(hub: &Hub) -> (BTreeSet<GroupKind>, BTreeSet<GroupKin
         keeps_together |= work.pods().is_some();
         wanted.extend(work.needs.iter().flat_map(|needs| &needs.references).map(|reference| reference.group_kind()));
     }
+    wanted.extend(hub.rollouts.kinds.lock().iter().cloned());
     wanted.extend(companions::kinds().into_iter().filter(|_| keeps_together));
     if wanted.contains(&kinds::SECRET.group_kind()) {
         wanted.insert(external_secret::kind());

@@ -69,6 +69,22 @@ pub(super) fn subscribe(hub: &Arc<Hub>) -> Vec<Subscription> {
             }
         })
     }));
+    subscriptions.extend(hub.rollouts.policies.both().map(|store| {
+        on(hub, store, |hub, change| {
+            if change.alters(|policy| policy.generation) {
+                hub.rollout_queue.add_after(change.key.clone(), Priority::Status, status::DELAY);
+                // It must take hold before the edits that come with it.
+                let reaches = change.versions().flat_map(|policy| policy.indexes());
+                let keys = reaches.flat_map(|reach| templates_within(hub, &reach));
+                keys.for_each(|key| hub.queue.add(key, Priority::of(change)));
+            }
+        })
+    }));
+    subscriptions.extend(hub.rollouts.actions.both().map(|store| {
+        on(hub, store, |hub, change| {
+            change.new.iter().flat_map(|action| action.indexes()).for_each(|key| hub.queue.add(key, Priority::Change));
+        })
+    }));
     subscriptions.extend(hub.federated.labelled.iter().map(|store| on(hub, store, label_changed)));
     subscriptions
 }
@@ -108,6 +124,7 @@ pub(super) fn on_templates(hub: &Arc<Hub>, store: &Store<StoredTemplate>) -> Sub
             });
             users.flat_map(|policy| policy.indexes()).for_each(|reach| wake(&hub, &reach));
         }
+        hub.stagers_of(&key).into_iter().for_each(|workload| hub.queue.add(workload, Priority::of(change)));
         policies::recount(&hub, &key);
         policies::review(&hub, change.key.namespace());
         let [was_held, is_held] = [change.old, change.new].map(|own| Some(own?.marks.parse().ok()?.holder().is_some()));
@@ -137,6 +154,15 @@ fn customization_changed(hub: &Hub, change: &Change<Customization>) {
 }
 
 fn binding_changed(hub: &Hub, change: &Change<StoredBinding>) {
+    if change.alters(|binding| {
+        binding
+            .rollout
+            .as_ref()
+            .map(|state| Vec::from_iter(state.clusters.iter().map(|(name, own)| (name, own.revision))))
+    }) {
+        let staged = change.versions().flat_map(|binding| &binding.rollout).flat_map(|state| state.dependencies());
+        staged.for_each(|dependency| hub.queue.add(dependency, Priority::of(change)));
+    }
     if change.alters(|binding| binding.intent) {
         let former = change.old.iter().flat_map(|old| dependants::workloads_in(hub, old));
         former.for_each(|workload| policies::recount(hub, &workload));
@@ -177,6 +203,9 @@ fn work_changed(hub: &Hub, change: &Change<StoredWork>) {
     if change.old.is_none() || change.new.is_none() {
         policies::recount(hub, &template);
     }
+    if change.alters(|work| (work.intent, work.reported, work.has_failed, work.has_drifted)) {
+        hub.stagers_of(&template).into_iter().for_each(|workload| hub.queue.add(workload, Priority::Resync));
+    }
     // Moves and failover go by health, and must not wait with the status for a member that lags.
     if change.versions().all(|work| work.reported) && change.alters(|work| work.is_healthy) {
         hub.queue.add(template.clone(), Priority::Resync);
@@ -202,6 +231,11 @@ fn wake_dependency(hub: &Hub, reference: &ResourceSelector) {
 fn cluster_changed(hub: &Hub, change: &Change<Cluster>) {
     if change.alters(|_| ()) {
         hub.templates.review_policies();
+    } else if change.alters(|cluster| {
+        (cluster.generation, &cluster.metadata.labels, cluster.metadata.annotation(annotation::WINDOWS))
+    }) {
+        let policies = hub.rollouts.policies.both().into_iter().flat_map(|store| store.list(None));
+        policies.for_each(|policy| hub.rollout_queue.add_after(policy.key.clone(), Priority::Status, status::DELAY));
     }
 }
 

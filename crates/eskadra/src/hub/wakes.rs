@@ -7,8 +7,9 @@ use std::time::{Duration, Instant};
 
 use eskadra_api::cluster::Cluster;
 use eskadra_api::eviction::Confirmation;
+use eskadra_api::keys::annotation;
 use eskadra_api::selector::Reach;
-use eskadra_api::{ObjectKey, TemplateKey, kinds, names};
+use eskadra_api::{MetaExt, ObjectKey, TemplateKey, kinds, names};
 use eskadra_runtime::{Entry, Priority};
 use tokio::sync::Notify;
 
@@ -63,6 +64,9 @@ fn cluster_changed(hub: &Hub, name: &str, old: Option<&Cluster>, new: Option<&Cl
         let health = (cluster.status.ready(), Confirmation::of(cluster));
         (&metadata.uid, metadata.generation, &metadata.labels, &metadata.deletion_timestamp, health)
     }
+    fn windows(cluster: &Cluster) -> Option<&str> {
+        cluster.metadata.annotation(annotation::WINDOWS)
+    }
     let has_new_standing = old.map(standing) != new.map(standing);
     let mut concerned = Vec::new();
     if has_new_standing || old.map(|own| &own.status.api_enablements) != new.map(|own| &own.status.api_enablements) {
@@ -75,6 +79,10 @@ fn cluster_changed(hub: &Hub, name: &str, old: Option<&Cluster>, new: Option<&Cl
             hub.works.list(Some(&names::execution_namespace(name))).iter().filter_map(|work| work.template.clone()),
         );
         triggers::wake(hub, &Reach { kind: Some(kinds::NAMESPACE.group_kind()), namespace: None, name: None });
+    }
+    if old.map(windows) != new.map(windows) {
+        let staged = hub.bindings.both().into_iter().flat_map(|store| store.staged());
+        concerned.extend(staged.filter_map(|binding| binding.template.clone()));
     }
     let [before, after] =
         [old, new].map(|own| own.and_then(|own| own.status.room.as_ref()).map_or(&[][..], |room| &room.unschedulable));

@@ -109,6 +109,10 @@ pub async fn admit(hub: &Server, manifests: Vec<Manifest>, home: &Home, verb: Ve
             }
             // Its kind or its namespace comes with the same files, so the hub cannot be asked yet.
             _ => {
+                if is_served {
+                    let name = title(&TemplateKey::of(&manifest.object));
+                    caveats.insert(format!("the hub cannot check the {name} until its namespace exists"));
+                }
                 offline::as_stored(&mut known, &mut manifest, &mut findings);
                 objects.push(manifest.object);
             }
@@ -140,7 +144,7 @@ async fn try_out(
         match result {
             Err(error) if error.is_conflict() && attempt < ATTEMPTS => {}
             Err(error) if error.is_not_found() && key.namespace.as_ref().is_some_and(|own| coming.contains(own)) => {
-                return Ok(elsewhere(hub, kind, object).await);
+                return elsewhere(hub, kind, object).await;
             }
             result => return result.map(Some),
         }
@@ -148,13 +152,16 @@ async fn try_out(
     Ok(None)
 }
 
-/// The defaults are the same in any namespace.
-async fn elsewhere(hub: &Server, kind: &ApiKind, object: &Value) -> Option<Value> {
+/// Its defaults and its flaws are the same in any namespace. Any other refusal is about the one that stands in.
+async fn elsewhere(hub: &Server, kind: &ApiKind, object: &Value) -> Result<Option<Value>, ApiError> {
     let mut moved = object.clone();
     fields::set(&mut moved, &["metadata", "namespace"], "default");
-    let mut stored = hub.api(kind).dry_run(&moved, Trial::Create, CLIENT_SIDE).await.ok()?;
+    let mut stored = match hub.api(kind).dry_run(&moved, Trial::Create, CLIENT_SIDE).await {
+        Err(error) if !matches!(error.code(), Some(400 | 422)) => return Ok(None),
+        reply => reply?,
+    };
     fields::set(&mut stored, &["metadata", "namespace"], object["metadata"]["namespace"].clone());
-    Some(stored)
+    Ok(Some(stored))
 }
 
 /// Who applies the object server-side, if anyone does. The files are taken to be that one's next version.

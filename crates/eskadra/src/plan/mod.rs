@@ -9,9 +9,11 @@ pub mod text;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use eskadra_api::keys::annotation;
 use eskadra_api::work::{APPLIED, SUSPENDED, Work};
 use eskadra_api::{Conditions, MetaExt, TemplateKey};
 use eskadra_interpreter::{data, retain};
+use eskadra_manifests::Kinds;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -49,6 +51,10 @@ pub struct Plan {
     pub changes: BTreeMap<TemplateKey, Vec<Change>>,
     /// Each message, with the objects that it is about, if it is about any.
     warnings: BTreeMap<String, BTreeSet<TemplateKey>>,
+    /// To check what overrides have made of a template. Made on first use.
+    kinds: Option<Kinds>,
+    /// The last diff that was checked, with the mistake in its manifest.
+    checked: Option<(Arc<str>, Option<String>)>,
 }
 
 /// An object in a member, with the Work that holds it.
@@ -132,7 +138,11 @@ impl Plan {
             _ => Action::Update,
         };
         let shown = differ.show(&key, [before, after], || rehearsal.interpreter(api_version, &key.kind.kind))?;
-        let [replicas_before, replicas] = shown.replicas;
+        let [replicas_before, mut replicas] = shown.replicas;
+        if let Some(mistake) = self.mistake_in((work, manifest), &shown.diff).filter(|_| action != Action::Delete) {
+            self.warn(&key, &format!("{cluster} would refuse what the overrides make of it: {mistake}"));
+            replicas = replicas_before;
+        }
         if action == Action::Delete {
             self.warn_of_deletion(&key, (cluster, manifest), rehearsal.is_bound(&key));
         } else if action == Action::Update
@@ -146,6 +156,16 @@ impl Plan {
         let change = Change { cluster, api_version, kind, namespace, name, action, replicas, diff, replicas_before };
         self.changes.entry(key).or_default().push(change);
         Ok(())
+    }
+
+    /// The hub has checked the template, but nothing checks an override's result before a member does.
+    fn mistake_in(&mut self, (work, manifest): Held, diff: &Arc<str>) -> Option<String> {
+        let records = [annotation::APPLIED_OVERRIDES, annotation::APPLIED_CLUSTER_OVERRIDES];
+        records.iter().find_map(|key| work.metadata.annotation(key))?;
+        if self.checked.as_ref().is_none_or(|(last, _)| !Arc::ptr_eq(last, diff)) {
+            self.checked = Some((diff.clone(), self.kinds.get_or_insert_default().mistake_in(manifest)));
+        }
+        self.checked.as_ref()?.1.clone()
     }
 
     fn warn_of_deletion(&mut self, key: &TemplateKey, (cluster, manifest): (&str, &Value), lives_on: bool) {

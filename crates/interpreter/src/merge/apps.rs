@@ -85,7 +85,9 @@ fn counted<'a>(fleet: &Fleet<'a>) -> Fleet<'a> {
 /// Sums `placed` counters as last seen, and `working` ones over the members that can be seen now.
 fn counters(fleet: &Fleet, placed: &[&str], working: &[&str]) -> Value {
     let counted = counted(fleet);
-    let placed = placed.iter().map(|counter| (*counter, counted.sum(counter)));
+    // A staged override or ConfigMap leaves the generation as it is, so only these tell that a cluster is behind.
+    let counts = |counter: &str, member: &Member| !(counter.starts_with("updated") && member.is_held());
+    let placed = placed.iter().map(|counter| (*counter, counted.sum_where(counter, |member| counts(counter, member))));
     let working = working.iter().map(|counter| (*counter, counted.sum_where(counter, |member| member.is_seen())));
     // Whatever number the autoscalers have chosen stands for the template's.
     let (asked, running) = (count(&fleet.template.object["spec"]["replicas"]), counted.sum("replicas"));
@@ -93,6 +95,10 @@ fn counters(fleet: &Fleet, placed: &[&str], working: &[&str]) -> Value {
     let rescaled = |sum: i64| if is_rescaled { sum.min(running).saturating_mul(asked) / running } else { sum };
     let mut status: Value = placed.chain(working).map(|(counter, sum)| (counter, rescaled(sum))).collect();
     status["observedGeneration"] = json!(observed_generation(fleet));
+    // What Flux reads as failed, in a kind of any sort.
+    if let Some(cause) = fleet.failed_rollout() {
+        status["conditions"] = json!([fleet.condition("Stalled", "True", "RolloutFailed", cause)]);
+    }
     status
 }
 
@@ -112,11 +118,9 @@ fn observed_generation(fleet: &Fleet) -> Option<i64> {
     let asked_of_members: i64 = fleet.members.iter().filter_map(|member| member.replicas).map(i64::from).sum();
     let sums_mislead = is_autoscaled(fleet) || asked_of_members > count(&fleet.template.object["spec"]["replicas"]);
     let has_ended = all(is_done) || fleet.members.iter().any(|member| missed_deadline(fleet, member));
-    if fleet.fault.is_none()
-        && !fleet.members.is_empty()
-        && all(|fleet, member| fleet.is_current(member))
-        && (has_ended || !sums_mislead)
-    {
+    let is_out = fleet.fault.is_none() && !fleet.members.is_empty() && all(|fleet, member| fleet.is_current(member));
+    // Clients heed no failure of a generation that is not observed.
+    if fleet.failed_rollout().is_some() || (is_out && (has_ended || !sums_mislead)) {
         fleet.template.metadata.generation
     } else {
         fleet.previous()["observedGeneration"].as_i64()
@@ -138,7 +142,10 @@ fn available(fleet: &Fleet) -> Value {
 
 fn progressing(fleet: &Fleet) -> Value {
     let say = |status, reason, message: &str| fleet.condition("Progressing", status, reason, message);
-    if let Some(cause) = fleet.failure() {
+    if let Some(cause) = fleet.failed_rollout() {
+        // The one reason that kubectl, Argo CD and Flux take for a failure.
+        say("False", "ProgressDeadlineExceeded", cause)
+    } else if let Some(cause) = fleet.failure() {
         say("False", "DeliveryFailed", &cause)
     } else if let Some(names) = fleet.names(|member| missed_deadline(fleet, member)) {
         say("False", "ProgressDeadlineExceeded", &format!("the rollout has timed out in {names}"))

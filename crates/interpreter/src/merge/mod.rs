@@ -17,6 +17,8 @@ pub enum Delivery {
     Applied,
     /// On its way, with what it waits for.
     Pending(String),
+    /// A rollout keeps it from the cluster, with what that waits for.
+    Held(String),
     /// It cannot be rendered or applied, with the cause.
     Failed(String),
     /// The cluster cannot be seen, so what it last said may no longer hold.
@@ -36,8 +38,17 @@ pub struct Member<'a> {
     pub status: Option<&'a Value>,
 }
 
-/// The template's status, or `None` to leave it as it is. `fault` is why the template as a whole cannot go out.
-pub fn merge(template: &Template, members: &[Member], fault: Option<&str>, now: &Time) -> Option<Value> {
+/// What is wrong with a template as a whole.
+#[derive(Clone, Copy)]
+pub enum Fault<'a> {
+    /// It cannot go out.
+    Stuck(&'a str),
+    /// Its rollout has ended in failure.
+    Failed(&'a str),
+}
+
+/// The template's status, or `None` to leave it as it is.
+pub fn merge(template: &Template, members: &[Member], fault: Option<Fault>, now: &Time) -> Option<Value> {
     let fleet = Fleet { template, members, fault, now };
     let (kind, spec) = (&template.key.kind, &template.object["spec"]);
     let mut status = match kind.as_pair() {
@@ -66,13 +77,17 @@ pub fn merge(template: &Template, members: &[Member], fault: Option<&str>, now: 
 struct Fleet<'a> {
     template: &'a Template,
     members: &'a [Member<'a>],
-    fault: Option<&'a str>,
+    fault: Option<Fault<'a>>,
     now: &'a Time,
 }
 
 impl Member<'_> {
     fn reported(&self) -> &Value {
         self.status.unwrap_or(&Value::Null)
+    }
+
+    fn is_held(&self) -> bool {
+        matches!(self.delivery, Delivery::Held(_))
     }
 
     fn is_seen(&self) -> bool {
@@ -99,7 +114,12 @@ impl Fleet<'_> {
             Delivery::Failed(cause) => Some(format!("{}: {cause}", member.cluster)),
             _ => None,
         };
-        self.fault.map(str::to_owned).or_else(|| self.members.iter().find_map(of_member))
+        let of_all = self.fault.map(|(Fault::Stuck(cause) | Fault::Failed(cause))| cause.to_owned());
+        of_all.or_else(|| self.members.iter().find_map(of_member))
+    }
+
+    fn failed_rollout(&self) -> Option<&str> {
+        if let Some(Fault::Failed(cause)) = self.fault { Some(cause) } else { None }
     }
 
     /// Sums a counter over all members, as last seen. Statuses hold 32-bit counters.

@@ -88,7 +88,23 @@ impl Kinds {
 
     /// Checks a manifest, and fills in the defaults that are known here. Of an unknown kind only the metadata is checked.
     pub fn admit(&mut self, manifest: &mut Manifest, findings: &mut Findings) {
-        let (object, rules) = (&mut manifest.object, &mut self.rules);
+        for Flaw { field, message, is_doubtful } in self.check(&mut manifest.object) {
+            let list = if is_doubtful { &mut findings.doubts } else { &mut findings.mistakes };
+            // Finding a line means reading the document again.
+            if !crate::Mistakes::are_enough(list) {
+                list.push(manifest.mistake(&field, &message));
+            }
+        }
+    }
+
+    /// The first sure mistake in an object that comes from no file.
+    pub fn mistake_in(&mut self, object: &Value) -> Option<String> {
+        let flaw = self.check(&mut object.clone()).into_iter().find(|flaw| !flaw.is_doubtful)?;
+        Some(format!("{}: {}", flaw.field, flaw.message))
+    }
+
+    fn check(&mut self, object: &mut Value) -> Vec<Flaw> {
+        let rules = &mut self.rules;
         let is_its_kind =
             |(own, _): &&(ApiKind, Schema)| object["kind"] == *own.kind && object["apiVersion"] == own.api_version();
         let known = self.known.iter().find(is_its_kind);
@@ -105,6 +121,11 @@ impl Kinds {
         });
         let sure = |field, message: &str| Flaw { field, message: message.to_owned(), is_doubtful: false };
         flaws.extend(metadata::flaws(object).into_iter().map(|(field, message)| sure(field, message)));
+        if matches!(known, Some((_, Schema::BuiltIn(_))))
+            && object["spec"]["replicas"].as_i64().is_some_and(|count| count < 0)
+        {
+            flaws.push(sure(FieldPath::parse("spec.replicas"), "must be at least 0"));
+        }
         if let Some((kind, Schema::Custom(_))) = known.filter(|_| flaws.is_empty()) {
             flaws.extend(rules.refusals(kind, object).iter().map(|message| sure(FieldPath::parse("spec"), message)));
         }
@@ -117,12 +138,6 @@ impl Kinds {
             }
             fields::remove(object, "/metadata", &["managedFields"]);
         }
-        for Flaw { field, message, is_doubtful } in flaws {
-            let list = if is_doubtful { &mut findings.doubts } else { &mut findings.mistakes };
-            // Finding a line means reading the document again.
-            if !crate::Mistakes::are_enough(list) {
-                list.push(manifest.mistake(&field, &message));
-            }
-        }
+        flaws
     }
 }

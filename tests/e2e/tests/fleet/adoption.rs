@@ -60,7 +60,10 @@ pub async fn promote_adopts_a_workload_with_its_dependencies(case: &mut Case<'_>
     )
     .await?;
     refused(case.eskadra("promote deploy/web -C member2").await, &["an override policy would change"])?;
-    case.play("- delete: override/tag").await?;
+    case.play("- delete: override/tag\n- apply: {policy/all: {select: configmap, spec.conflictResolution: Overwrite}}")
+        .await?;
+    refused(case.eskadra("promote deploy/web -C member2").await, &["would send ConfigMap", "to member1, member3 too"])?;
+    case.play("- delete: policy/all").await?;
 
     case.eskadra("promote deploy/web -C member2").await?;
     ensure!(running(case, "member2").await? == before, "pods were restarted");

@@ -46,12 +46,18 @@ pub async fn tenant(case: &mut Case<'_>) -> Result<String> {
     for object in [role, grant("ClusterRoleBinding", "$NS"), grant("RoleBinding", "cluster-admin")] {
         case.apply("hub", &object).await?;
     }
-    let (mut kubeconfig, name) = (kubeconfig_of(case.fleet, "hub")?, format!("{}-team", case.namespace));
-    kubeconfig["users"][0]["user"]["as"] = json!(case.namespace);
-    std::fs::write(case.fleet.kubeconfig(&name), kubeconfig.to_string())?;
+    let name = acting_as(case, &case.namespace)?;
     let can_list =
         async || output_of(case.fleet.kubectl(&name).args(["get", "clusters,rb", "-n", &case.namespace])).await;
     eventually(30, can_list).await.map(|_| name.clone())
+}
+
+/// The name of a kubeconfig for the hub, as another user.
+pub fn acting_as(case: &Case<'_>, user: &str) -> Result<String> {
+    let (mut kubeconfig, name) = (kubeconfig_of(case.fleet, "hub")?, format!("{}-as-{user}", case.namespace));
+    kubeconfig["users"][0]["user"]["as"] = json!(user);
+    std::fs::write(case.fleet.kubeconfig(&name), kubeconfig.to_string())?;
+    Ok(name)
 }
 
 /// The name of a kubeconfig for the hub that also has a context for each member, under the member's name.

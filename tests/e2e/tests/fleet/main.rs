@@ -21,6 +21,7 @@ mod plan;
 mod planned;
 mod pull;
 mod push;
+mod rollouts;
 mod samples;
 mod shop;
 mod status;
@@ -90,6 +91,11 @@ fn all_tests() -> anyhow::Result<Vec<Test>> {
         inspect::get_asks_members_where_it_may_and_the_hub_otherwise,
         adoption::promote_adopts_a_workload_with_its_dependencies,
         adoption::karmadas_copies_are_taken_over_where_they_run,
+        rollouts::a_broken_image_override_or_configmap_stops_in_staging_and_is_rolled_back,
+        rollouts::production_waits_for_its_approval_and_its_window_and_scales_meanwhile,
+        rollouts::a_shared_configmap_waits_for_all_and_a_lost_policy_releases_nothing,
+        rollouts::the_sample_is_staged_from_its_first_deployment_as_planned,
+        rollouts::reported_drift_stays_through_scaling_until_it_is_synced,
         push::join_refuses_plainly,
         deletion::a_work_deleted_by_hand_leaves_its_copy_running,
         deletion::orphaning_a_template_leaves_its_copies,
@@ -131,6 +137,7 @@ fn all_tests() -> anyhow::Result<Vec<Test>> {
         failover::the_application_timer_survives_a_restart_and_the_rate_is_capped,
         maintenance::a_drain_waits_for_replacements_and_names_what_cannot_move,
         maintenance::a_storm_of_evictions_writes_each_binding_twice,
+        rollouts::gates_outlast_kills_and_outages_and_work_is_taken_over_at_the_allowed_revision,
         planned::the_members_change_exactly_as_planned,
         inspect::logs_follow_pods_across_members_and_a_dead_one_is_left_out,
         shop::a_chart_stays_whole_from_install_to_uninstall,

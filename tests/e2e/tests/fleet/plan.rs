@@ -114,7 +114,17 @@ pub async fn the_hubs_refusals_name_the_file_and_the_line(case: &mut Case<'_>) -
             "app.yaml:2: Servcie new: kind: the hub has no Servcie in v1; did you mean Service?",
         ),
         ("{apiVersion: v1, kind: Secret, metadata: {name: kept}}".to_owned(), " --delete", "Secret kept"),
-        ("{apiVersion: v1, kind: Secret, metadata: {name: new}, data: {word: hunter2!}}".to_owned(), "", "withheld"),
+        (
+            "{apiVersion: v1, kind: Secret, metadata: {name: new}, data: {word: hunter2!}}".to_owned(),
+            "",
+            "data.word: expected base64",
+        ),
+        (
+            "---\n{apiVersion: v1, kind: Namespace, metadata: {name: coming}}\n---\n".to_owned()
+                + &service("new, namespace: coming", "port: 99999"),
+            "",
+            "Service new: spec.ports[0].port: Invalid value: 99999",
+        ),
     ] {
         let result = case.eskadra(&format!("plan -f {}{flags}", files.write(&text)?)).await;
         ensure!(!format!("{result:?}").contains("hunter2"), "{result:?}");

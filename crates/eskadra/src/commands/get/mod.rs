@@ -79,6 +79,12 @@ struct Source<'a> {
 
 pub async fn run(options: Options) -> anyhow::Result<()> {
     let ((kinds, name), connection) = (options.target.words()?, options.target.connect().await?);
+    let named = kinds.split(',').flat_map(|word| connection.catalog.named(word));
+    if let Some(own) =
+        named.map(ApiKind::group_kind).find(|kind| kind.group.ends_with("karmada.io") || kind.group == "eskadra.dev")
+    {
+        bail!("a {} is on the hub, and not in the members; use `kubectl get` or `eskadra status`", own.kind);
+    }
     let query = Query { options: &options, connection: &connection, kinds, name };
     let clusters = options.contexts.members(&connection.hub, &options.clusters).await?;
     let (mut sources, mut listings, mut failures) = (Vec::new(), Vec::new(), 0);

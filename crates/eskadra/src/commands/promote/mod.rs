@@ -39,8 +39,9 @@ pub struct Options {
     #[arg(short = 'C', long, value_name = "NAME", alias = "from", value_parser = parse::cluster_name)]
     cluster: String,
     /// Print the policy and the templates, Secrets aside, and change nothing.
-    #[arg(long)]
-    dry_run: bool,
+    #[arg(long, num_args = 0..=1, require_equals = true, default_value = "none", default_missing_value = "server", hide_default_value = true)]
+    #[arg(value_parser = ["none", "client", "server"], value_name = "MODE")]
+    dry_run: String,
     /// How long to wait until the member's objects are taken over. The hub goes on after that.
     #[arg(long, value_name = "DURATION", default_value = "1m", value_parser = humantime::parse_duration)]
     timeout: Duration,
@@ -79,7 +80,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     }
     let missing = not_on_the_hub(&connection, &objects).await?;
     check_that_nothing_changes(&options, &connection, (&objects, &missing)).await?;
-    if options.dry_run {
+    if options.dry_run != "none" {
         return print(&objects);
     }
     for object in missing {
@@ -216,6 +217,14 @@ async fn check_that_nothing_changes(
     rehearsal.caveats.iter().for_each(|caveat| warn(caveat));
     for key in templates(objects) {
         let mut works = scene.works.values().filter(|work| work.template.as_ref() == Some(&key) && !work.deleting);
+        let others =
+            Vec::from_iter(works.clone().filter_map(|work| work.cluster()).filter(|own| *own != options.cluster));
+        ensure!(
+            others.is_empty() || missing.iter().all(|own| TemplateKey::of(own) != key),
+            "another policy would send {} to {} too; narrow that policy first",
+            title(&key),
+            others.join(", ")
+        );
         let Some(work) =
             works.find(|work| work.cluster() == Some(&options.cluster)).map(|work| work.work.parse()).transpose()?
         else {

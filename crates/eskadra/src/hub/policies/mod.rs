@@ -3,6 +3,7 @@
 
 mod applications;
 mod census;
+mod rollouts;
 mod taints;
 mod warnings;
 mod watchful;
@@ -21,6 +22,7 @@ use eskadra_runtime::records::reaching;
 use eskadra_runtime::{ApiError, Cached, Catalog, Entry, Priority, Store};
 use serde_json::json;
 
+pub(super) use self::rollouts::turn as rollout_turn;
 pub(super) use self::taints::turn as taint_turn;
 pub(super) use self::watchful::{Watchful, review};
 use super::{Hub, SIDE_CONCURRENCY, dependants, queue_changes};
@@ -39,6 +41,11 @@ pub(super) fn recount(hub: &Hub, template: &TemplateKey) {
     }
     for policy in reaching(&hub.overrides, template) {
         hub.override_queue.add_after(policy.key.clone(), Priority::Status, RECOUNT_DELAY);
+    }
+    if hub.rollouts.has_policies() {
+        for policy in reaching(&hub.rollouts.policies, template) {
+            hub.rollout_queue.add_after(policy.key.clone(), Priority::Status, RECOUNT_DELAY);
+        }
     }
 }
 
@@ -61,11 +68,15 @@ pub(super) async fn run(hub: &Arc<Hub>) {
             for policy in hub.overrides.both().into_iter().flat_map(|store| store.list(None)) {
                 overrides.add(policy.key.clone(), Priority::Resync);
             }
+            for policy in hub.rollouts.policies.both().into_iter().flat_map(|store| store.list(None)) {
+                hub.rollout_queue.add(policy.key.clone(), Priority::Resync);
+            }
         }
     };
     tokio::join!(
         propagation.clone().run(SIDE_CONCURRENCY, |key, _| propagation_turn(hub.clone(), key)),
         overrides.clone().run(SIDE_CONCURRENCY, |key, _| override_turn(hub.clone(), key)),
+        hub.rollout_queue.clone().run(SIDE_CONCURRENCY, |key, _| rollout_turn(hub.clone(), key)),
         taints::run(hub),
         follow_kinds,
     );

@@ -8,10 +8,12 @@ use eskadra_api::cluster::Cluster;
 use eskadra_api::overrides::OverridePolicy;
 use eskadra_api::placement::{ClusterAffinity, Placement};
 use eskadra_api::policy::{PropagationPolicy, Warning};
+use eskadra_api::rollout::RolloutPolicy;
 use eskadra_api::taint_policy::TaintPolicy;
 use eskadra_api::{GroupKind, MetaExt, ObjectKey, TemplateKey};
 use eskadra_fleet::{failover, taints};
 use eskadra_propagation::{self as propagation, Bearer, annotation_flaws};
+use eskadra_rollout::{Calendar, Rules};
 
 use super::census::{Census, Selected};
 use crate::hub::Hub;
@@ -151,6 +153,32 @@ pub(super) fn of_override(hub: &Hub, policy: &OverridePolicy, census: &Census) -
         about("InvalidAnnotation", "these have no effect", annotation_flaws(&policy.metadata, Bearer::Other)),
     ];
     shared.into_iter().flatten().chain(eskadra_overrides::warnings(&policy.spec, &Vec::from_iter(templates))).collect()
+}
+
+pub(super) fn of_rollout(hub: &Hub, policy: &RolloutPolicy, rules: Option<&Rules>, census: &Census) -> Vec<Warning> {
+    let clusters = hub.clusters.list(None);
+    let is_empty = |name: &&String| rules.is_some_and(|rules| clusters.iter().all(|own| rules.stage_of(own) != *name));
+    let is_anothers = |(key, own): &(&TemplateKey, &Selected)| {
+        hub.rollouts
+            .policy_for(own.shelf.subject(key, &own.marks))
+            .is_some_and(|chosen| chosen.key != policy.metadata.key())
+    };
+    let warnings = [
+        about("NoMatch", "nothing that is propagated matches", &census.idle_selectors),
+        about(
+            "Outranked",
+            "another rollout policy stages",
+            census.selected.iter().filter(is_anothers).map(|(key, _)| key),
+        ),
+        unknown_clusters(hub, policy.spec.stages.iter().flat_map(|stage| &stage.clusters), &[]),
+        about(
+            "EmptyStage",
+            "these have no member, and so hold nothing",
+            policy.spec.stages.iter().map(|own| &own.name).filter(is_empty),
+        ),
+        about("InvalidWindows", "changes are held", clusters.iter().filter_map(|cluster| Calendar::of(cluster).err())),
+    ];
+    warnings.into_iter().flatten().collect()
 }
 
 pub(super) fn of_taints(hub: &Hub, policy: &TaintPolicy, targets: &[&Cluster]) -> Vec<Warning> {

@@ -156,7 +156,9 @@ impl Rehearsal {
 
     fn own_store(&self, kind: &GroupKind) -> Option<&dyn Objects> {
         let hub = &self.hub;
-        let stores: [&dyn Objects; 11] = [
+        let stores: [&dyn Objects; 13] = [
+            &*hub.rollouts.policies.namespaced,
+            &*hub.rollouts.policies.global,
             &*hub.policies.namespaced,
             &*hub.policies.global,
             &*hub.overrides.namespaced,

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::Context;
 use eskadra_api::ApiKind;
-use eskadra_api::keys::label;
+use eskadra_api::keys::{SYSTEM_NAMESPACE, label};
 use eskadra_interpreter::fields;
 use eskadra_runtime::hub_record::{self, HubRecord, Mode};
 use eskadra_runtime::{ApiError, Cached, RawObject, Server, Store};
@@ -40,6 +40,16 @@ impl Source {
             self.copy(hub.policies.of(namespace), caveats).await?;
             self.copy(hub.overrides.of(namespace), caveats).await?;
             self.copy(hub.bindings.of(namespace), caveats).await?;
+            self.copy(hub.rollouts.policies.of(namespace), caveats).await?;
+        }
+        if hub.bindings.both().iter().any(|store| !store.staged().is_empty()) {
+            let (secrets, ours) = (&hub.rollouts.parts.secrets, [("labelSelector", label::REVISION_PART)]);
+            match self.server.api(secrets.kind()).list(Some(SYSTEM_NAMESPACE), &ours).await {
+                Err(error) if error.is_forbidden() => {
+                    caveats.insert("you may not read old revisions, so a new copy of one is not shown".to_owned());
+                }
+                parts => put_all(secrets, parts.context("cannot list the hub's revisions")?),
+            }
         }
         match self.server.api(hub.works.kind()).list(None, &[]).await {
             Err(error) if error.is_forbidden() => {

@@ -213,6 +213,7 @@ impl World {
             failures,
             evictions: course.reports,
             revision: Some(self.revision.to_owned()),
+            staging: Default::default(),
         };
         binding.status = Report::new(&outcome, binding, &sites).binding_status(binding, &self.now);
     }

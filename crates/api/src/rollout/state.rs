@@ -1,0 +1,138 @@
+//! All that the hub remembers of a rollout. It is an annotation of the binding, and so is stored before any Work acts on it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::Verb;
+use crate::binding::Binding;
+use crate::keys::annotation;
+use crate::object::is_default;
+use crate::{MetaExt, TemplateKey};
+
+/// Milliseconds since 1970.
+pub type Millis = i64;
+
+macro_rules! stored_structs {
+    ($($item:item)*) => {$(
+        #[serde_with::apply(_ => #[serde(skip_serializing_if = "is_default")])]
+        #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+        #[serde(default, rename_all = "camelCase")]
+        $item
+    )*};
+}
+
+stored_structs! {
+    pub struct State {
+        /// The kind and name of the policy that last staged it.
+        pub policy: String,
+        /// Oldest first. The last is the one that is being rolled out.
+        pub revisions: Vec<Revision>,
+        /// The number of the last good revision.
+        pub stable: Option<u32>,
+        /// A cluster without an entry has no copy, and may get none yet.
+        pub clusters: BTreeMap<String, Assignment>,
+        /// Why no cluster advances until someone resumes it.
+        pub paused: Option<String>,
+        /// Oldest first.
+        pub acts: Vec<Act>,
+    }
+
+    /// A snapshot of a template, its overrides and its dependencies. It names their parts, which are stored apart.
+    pub struct Revision {
+        pub number: u32,
+        /// The digest of the template and its overrides.
+        pub part: String,
+        /// The same for each dependency, by its encoded key; `None` for one that the hub did not have.
+        pub dependencies: BTreeMap<String, Option<String>>,
+        pub at: Millis,
+        /// What differs from the revision before it.
+        pub change: String,
+        pub outcome: Outcome,
+        /// Why it failed, or was undone.
+        pub cause: String,
+        pub approved: BTreeSet<String>,
+        /// Clusters that it does not wait for.
+        pub skipped: BTreeSet<String>,
+        /// It waits for no approval, window or soak.
+        pub forced: bool,
+        /// Stages that have had clusters, and have yet to prove it.
+        pub unproven: BTreeSet<String>,
+        /// Stages in which a cluster has been given it.
+        pub started: BTreeSet<String>,
+    }
+
+    /// What a cluster is allowed to run.
+    pub struct Assignment {
+        /// `None` keeps a copy from before the policy as it is.
+        pub revision: Option<u32>,
+        /// These two run only while the revision is being rolled out.
+        pub healthy_since: Option<Millis>,
+        pub unhealthy_since: Option<Millis>,
+    }
+
+    /// An action that was carried out.
+    pub struct Act {
+        pub uid: String,
+        pub action: Verb,
+        pub revision: u32,
+        /// The stage, the cluster or the revision that it named.
+        pub object: String,
+        pub by: String,
+        pub reason: String,
+        pub at: Millis,
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum Outcome {
+    #[default]
+    Rolling,
+    Complete,
+    Failed,
+    RolledBack,
+    Superseded,
+}
+
+impl Revision {
+    /// The digest keeps an action from fitting the same number of a namesake, or of a restored hub.
+    pub fn name(&self) -> String {
+        let content = serde_json::json!([self.part, self.dependencies]).to_string();
+        format!("{}-{:.8}", self.number, crate::digest::digest(&[&content]))
+    }
+
+    pub fn has_content_of(&self, other: &Self) -> bool {
+        self.part == other.part && self.dependencies == other.dependencies
+    }
+
+    pub fn parts(&self) -> impl Iterator<Item = &String> {
+        self.dependencies.values().flatten().chain([&self.part])
+    }
+}
+
+impl State {
+    /// One that cannot be read counts as empty, which keeps every copy as it is.
+    pub fn of(binding: &Binding) -> Option<Self> {
+        binding.metadata.annotation(annotation::ROLLOUT).map(|json| serde_json::from_str(json).unwrap_or_default())
+    }
+
+    pub fn store(state: Option<&Self>, binding: &mut Binding) {
+        let json = state.map(|state| serde_json::json!(state).to_string());
+        binding.metadata.set_annotation(annotation::ROLLOUT, json.as_deref());
+    }
+
+    pub fn revision(&self, number: u32) -> Option<&Revision> {
+        self.revisions.iter().find(|revision| revision.number == number)
+    }
+
+    pub fn allowed(&self, cluster: &str) -> Option<&Revision> {
+        self.revision(self.clusters.get(cluster)?.revision?)
+    }
+
+    /// The dependencies of the newest revision, and of those that clusters are allowed.
+    pub fn dependencies(&self) -> BTreeSet<TemplateKey> {
+        let numbers = BTreeSet::from_iter(self.clusters.values().filter_map(|own| own.revision));
+        let in_use = numbers.into_iter().filter_map(|number| self.revision(number)).chain(self.revisions.last());
+        in_use.flat_map(|revision| revision.dependencies.keys()).filter_map(|key| TemplateKey::decode(key)).collect()
+    }
+}

@@ -1,0 +1,147 @@
+//! `eskadra rollout`
+
+mod history;
+mod watch;
+
+use anyhow::{Context, bail};
+use eskadra_api::binding::Binding;
+use eskadra_api::rollout::{ActionSpec, RolloutAction, State, Subject, Verb};
+use eskadra_api::{MetaExt, ObjectKey, ObjectMeta, kinds};
+use eskadra_runtime::Server;
+use serde_json::{Value, json};
+
+use super::target::Target;
+use super::{DEADLINE, parse, say, wait_within};
+use crate::plan::title;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Show the stages until the rollout is complete. Fails if the rollout does.
+    #[command(after_help = "Examples:\n  eskadra rollout status deploy/web --timeout 30m")]
+    Status(watch::Options),
+    /// List the revisions, and who has done what to each.
+    #[command(after_help = "Examples:\n  eskadra rollout history deploy/web")]
+    History(Target),
+    /// Let one revision into one stage, once the stages before it are healthy.
+    #[command(after_help = "Examples:\n  eskadra rollout approve deploy/web --stage production --revision 4")]
+    Approve {
+        #[command(flatten)]
+        ask: Ask,
+        /// The stage.
+        #[arg(long, value_name = "NAME")]
+        stage: String,
+    },
+    /// Let no further cluster change until it is resumed. Scaling and failover go on.
+    #[command(after_help = "Examples:\n  eskadra rollout pause deploy/web --reason 'looking into latency'")]
+    Pause(Ask),
+    /// End a pause, or else try a failed revision again.
+    #[command(after_help = "Examples:\n  eskadra rollout resume deploy/web")]
+    Resume(Ask),
+    /// Return every cluster to the last good revision at once. The template stays as it is.
+    #[command(after_help = "Examples:\n  eskadra rollout undo deploy/web --to-revision 3")]
+    Undo {
+        #[command(flatten)]
+        ask: Ask,
+        /// An earlier revision that was complete [default: the last]
+        #[arg(long, value_name = "NUMBER", value_parser = clap::value_parser!(i32).range(1..))]
+        to_revision: Option<i32>,
+    },
+    /// Stop waiting for one cluster, for this revision.
+    #[command(after_help = "Examples:\n  eskadra rollout skip deploy/web --cluster edge-7")]
+    Skip {
+        #[command(flatten)]
+        ask: Ask,
+        /// The cluster.
+        #[arg(long, value_name = "NAME", value_parser = parse::cluster_name)]
+        cluster: String,
+    },
+    /// Take an urgent fix past approvals, windows and soaks. Each stage must still turn healthy.
+    #[command(after_help = "Examples:\n  eskadra rollout force deploy/web --reason 'checkout is down'")]
+    #[command(mut_arg("reason", |reason| reason.required(true)))]
+    Force(Ask),
+}
+
+#[derive(clap::Args)]
+pub struct Ask {
+    #[command(flatten)]
+    target: Target,
+    /// Refuse unless this, a number or a whole name, is the newest revision.
+    #[arg(long, value_name = "REVISION")]
+    revision: Option<String>,
+    /// Why, for the history.
+    #[arg(long, value_name = "TEXT")]
+    reason: Option<String>,
+}
+
+pub async fn run(command: Command) -> anyhow::Result<()> {
+    let only = |action| ActionSpec { action, ..ActionSpec::default() };
+    let (ask, spec) = match command {
+        Command::Status(options) => return watch::run(options).await,
+        Command::History(target) => return history::run(&target).await,
+        Command::Approve { ask, stage } => (ask, ActionSpec { stage: Some(stage), ..only(Verb::Approve) }),
+        Command::Pause(ask) => (ask, only(Verb::Pause)),
+        Command::Resume(ask) => (ask, only(Verb::Resume)),
+        Command::Undo { ask, to_revision } => (ask, ActionSpec { to_revision, ..only(Verb::Undo) }),
+        Command::Skip { ask, cluster } => (ask, ActionSpec { cluster: Some(cluster), ..only(Verb::Skip) }),
+        Command::Force(ask) => (ask, only(Verb::Force)),
+    };
+    act(ask, spec).await
+}
+
+fn state_of(binding: &Binding) -> anyhow::Result<State> {
+    let template = binding.template().as_ref().map(title).unwrap_or_default();
+    State::of(binding).with_context(|| format!("the {template} has no rollout, as no rollout policy selects it"))
+}
+
+async fn act(Ask { target, revision, reason }: Ask, spec: ActionSpec) -> anyhow::Result<()> {
+    let connection = target.connect().await?;
+    let (hub, binding) = (connection.hub.with_deadline(DEADLINE), target.binding(&connection).await?);
+    let newest = state_of(&binding)?.revisions.pop().context("it has no revision yet")?;
+    let (name, is_named) = (newest.name(), revision.is_some());
+    if let Some(asked) = revision.filter(|asked| *asked != name && *asked != newest.number.to_string()) {
+        bail!("the newest revision is {name}, not {asked}");
+    }
+    let (template, namespace) = (&binding.spec.resource, binding.metadata.namespace.as_deref());
+    let resource =
+        Subject { api_version: template.api_version.clone(), kind: template.kind.clone(), name: template.name.clone() };
+    // A pause is wanted all the more if the revision has changed meanwhile.
+    let revision = (is_named || spec.action != Verb::Pause).then(|| name.clone());
+    let spec = ActionSpec { resource, revision, reason, by: whoami(&hub).await?, ..spec };
+    let (kind, generate_name) =
+        (kinds::ROLLOUT_ACTION.of(namespace), Some(format!("{:?}-", spec.action).to_lowercase()));
+    let metadata = ObjectMeta { generate_name, ..ObjectMeta::default() };
+    let action = RolloutAction { metadata, ..RolloutAction::new(kind, ObjectKey::cluster_scoped(""), spec) };
+
+    let api = hub.api(kind);
+    let key = api.create(namespace, &action).await?.identity.key();
+    let answer = async || {
+        Ok(api.get_as::<RolloutAction>(&key).await?.map(|own| own.status).filter(|own| own.accepted.is_some()))
+    };
+    let Some(answer) = wait_within(DEADLINE * 3, answer).await? else {
+        bail!(
+            "the hub has not answered the {} {key} yet. It takes effect when the hub does, unless you delete it",
+            kind.kind
+        );
+    };
+    if answer.accepted != Some(true) {
+        bail!("refused: {}", answer.message.unwrap_or_default());
+    }
+    let ActionSpec { stage, cluster, .. } = &action.spec;
+    let object = stage.as_deref().or(cluster.as_deref()).unwrap_or_default();
+    say(&match action.spec.action {
+        Verb::Approve => format!("Revision {name} is approved for {object}."),
+        Verb::Skip => format!("Revision {name} does not wait for {object}."),
+        Verb::Force => format!("Revision {name} waits for no approval, window or soak."),
+        Verb::Pause => "The rollout is paused.".to_owned(),
+        Verb::Resume => "The rollout is resumed.".to_owned(),
+        Verb::Undo => format!("Revision {name} is undone in the members. The template still has it."),
+    });
+    Ok(())
+}
+
+async fn whoami(hub: &Server) -> anyhow::Result<String> {
+    let kind = &kinds::SELF_REVIEW;
+    let review = hub.api(kind).create(None, &json!({"apiVersion": kind.api_version(), "kind": kind.kind})).await;
+    let review: Value = review.context("cannot ask the hub who you are")?.parse()?;
+    Ok(review["status"]["userInfo"]["username"].as_str().unwrap_or_default().to_owned())
+}

@@ -1,0 +1,86 @@
+//! `eskadra rollout status`
+
+use std::time::Duration;
+
+use anyhow::{Context, bail, ensure};
+use eskadra_api::MetaExt;
+use eskadra_api::binding::Binding;
+use eskadra_api::rollout::{Phase, RolloutReport};
+use eskadra_runtime::ApiError;
+use tokio::time::{Instant, sleep};
+
+use crate::commands::DEADLINE;
+use crate::commands::target::Target;
+use crate::explain;
+use crate::plan::title;
+use crate::terminal::{HEADING, LivePage, Page};
+
+/// An end is believed once it has been seen twice. An override or a ConfigMap that was edited just before this command
+/// leaves no other sign that the report is about to change.
+const POLL: Duration = Duration::from_secs(1);
+/// How long a policy that was applied just before this command may take to take hold.
+const START_PATIENCE: Duration = Duration::from_secs(3);
+
+#[derive(clap::Args)]
+pub struct Options {
+    #[command(flatten)]
+    target: Target,
+    /// With --watch=false, show it once.
+    #[arg(short, long, default_value_t = true, action = clap::ArgAction::Set, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    watch: bool,
+    /// Fail after this long [default: never]
+    #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
+    timeout: Option<Duration>,
+}
+
+pub(super) async fn run(Options { target, watch, timeout }: Options) -> anyhow::Result<()> {
+    let (connection, started) = (target.connect().await?, Instant::now());
+    let ((kind, key), hub) = (target.object(&connection)?, connection.hub.with_deadline(DEADLINE));
+    let binding_key = loop {
+        match target.binding(&connection).await.and_then(|own| super::state_of(&own).map(|_| own.metadata.key())) {
+            Err(_) if watch && started.elapsed() < START_PATIENCE => sleep(POLL / 4).await,
+            found => break found?,
+        }
+    };
+    let bindings = hub.api(eskadra_api::kinds::BINDING.of(binding_key.namespace()));
+    let look = async || {
+        // An approver may have no right to the template itself.
+        let generation = hub.api(&kind).get(&key.object).await.ok().flatten().and_then(|own| own.identity.generation);
+        Ok::<_, ApiError>((generation, bindings.get_as::<Binding>(&binding_key).await?))
+    };
+    let (mut screen, mut last) = (LivePage::default(), None::<RolloutReport>);
+    loop {
+        match look().await {
+            Err(error) if watch && error.is_outage() => last = None,
+            looked => {
+                let (generation, binding) = looked?;
+                let binding = binding.with_context(|| format!("the {} is gone", title(&key)))?;
+                let newest = super::state_of(&binding)?.revisions.last().map(|own| own.name());
+                let is_current = |own: &RolloutReport| own.template_generation >= generation && own.revision == newest;
+                let report = binding.status.rollout.filter(|own| !watch || is_current(own));
+                if let Some(report) = &report {
+                    let mut page = Page::default();
+                    page.styled(HEADING, &title(&key));
+                    page.table("  ", &explain::rollout::rows(report));
+                    page.styled(
+                        explain::rollout::style(report.phase),
+                        &format!("{}: {}", report.phase, report.message),
+                    );
+                    screen.show(page)?;
+                    let is_over = !watch || last.as_ref() == Some(report);
+                    ensure!(!is_over || !report.phase.has_failed(), "the rollout has failed");
+                    if !watch || (is_over && report.phase == Phase::Complete) {
+                        return Ok(());
+                    }
+                }
+                last = report;
+            }
+        }
+        if timeout.is_some_and(|timeout| started.elapsed() >= timeout)
+            && last.as_ref().is_none_or(|own| own.phase != Phase::Complete)
+        {
+            bail!("timed out waiting for the rollout");
+        }
+        sleep(POLL).await;
+    }
+}

@@ -1,0 +1,94 @@
+//! Carries out what people ask of a rollout.
+
+use eskadra_api::MetaExt;
+use eskadra_api::rollout::{Act, ActionSpec, Assignment, Outcome, Revision, RolloutAction, State, Verb};
+
+use crate::{Rules, Situation};
+
+/// The record is also what makes an action count once, so it must outlast the writing of an answer.
+const MAX_ACTS: usize = 50;
+
+/// The error says why it is refused.
+pub(crate) fn take(
+    state: &mut State,
+    action: &RolloutAction,
+    rules: Option<&Rules>,
+    situation: &Situation,
+) -> Result<(), String> {
+    let (spec, uid) = (&action.spec, action.metadata.uid());
+    if state.acts.iter().any(|act| act.uid == uid) {
+        return Ok(());
+    }
+    let mut newest = state.revisions.last().cloned().ok_or("it has no revision yet")?;
+    if let Some(named) = spec.revision.as_ref().filter(|named| **named != newest.name()) {
+        return Err(format!("it names the revision {named}, and the newest is {}", newest.name()));
+    }
+    let has_stopped = matches!(newest.outcome, Outcome::Failed | Outcome::RolledBack);
+    let mut object = String::new();
+    match spec.action {
+        Verb::Approve => {
+            object = spec.stage.clone().unwrap_or_default();
+            check_stage(&object, rules)?;
+            newest.approved.insert(object.clone());
+        }
+        Verb::Skip => {
+            object = spec.cluster.clone().unwrap_or_default();
+            if situation.places.iter().all(|place| place.cluster.name() != object) {
+                return Err(format!("the fleet has no member {object}"));
+            }
+            newest.skipped.insert(object.clone());
+        }
+        Verb::Force if has_stopped => return Err("the revision has failed or was undone; resume it first".to_owned()),
+        Verb::Force if state.paused.is_some() => return Err("the rollout is paused; resume it first".to_owned()),
+        Verb::Force => newest.forced = true,
+        Verb::Pause => state.paused = Some(format!("paused by {}", spec.by)),
+        Verb::Resume if state.paused.is_some() => state.paused = None,
+        Verb::Resume if !has_stopped => return Err("the rollout is neither paused nor failed".to_owned()),
+        Verb::Resume if spec.revision.is_none() => return Err("to try a revision again, name it".to_owned()),
+        Verb::Resume => {
+            (newest.outcome, newest.forced) = (Outcome::Rolling, false);
+            newest.cause.clear();
+            newest.started.clear();
+        }
+        Verb::Undo => {
+            let good = last_good(state, &newest, spec)?;
+            (situation.check_restorable)(good)?;
+            (object, state.stable) = (good.name(), Some(good.number));
+            state
+                .clusters
+                .values_mut()
+                .for_each(|own| *own = Assignment { revision: state.stable, ..Default::default() });
+            (newest.outcome, newest.cause) = (Outcome::RolledBack, format!("undone by {}", spec.by));
+        }
+    }
+    let (by, reason) = (spec.by.clone(), spec.reason.clone().unwrap_or_default());
+    let (uid, revision) = (uid.to_owned(), newest.number);
+    state.acts.push(Act { uid, action: spec.action, revision, object, by, reason, at: situation.now });
+    state.acts.drain(..state.acts.len().saturating_sub(MAX_ACTS));
+    state.revisions.pop();
+    state.revisions.push(newest);
+    Ok(())
+}
+
+fn check_stage(name: &str, rules: Option<&Rules>) -> Result<(), String> {
+    let stages = rules.ok_or("its policy is invalid or gone")?.stages.iter();
+    match Vec::from_iter(stages.filter(|stage| stage.is_manual).map(|stage| stage.name.as_str())) {
+        manual if manual.contains(&name) => Ok(()),
+        manual if manual.is_empty() => Err("no stage of its policy needs approval".to_owned()),
+        manual => Err(format!("{name} is no stage that needs approval; those are {}", manual.join(", "))),
+    }
+}
+
+/// An undo passes no gate, so it goes only to what has been healthy everywhere.
+fn last_good<'a>(state: &'a State, newest: &Revision, spec: &ActionSpec) -> Result<&'a Revision, String> {
+    let mut good =
+        state.revisions.iter().rev().filter(|own| own.outcome == Outcome::Complete && !own.has_content_of(newest));
+    match spec.to_revision {
+        Some(asked) => good
+            .find(|own| i64::from(own.number) == i64::from(asked))
+            .ok_or_else(|| format!("{asked} is no earlier revision that was complete and differs from the newest")),
+        None => good
+            .find(|own| Some(own.number) <= state.stable)
+            .ok_or_else(|| "the history has no earlier revision that was complete".to_owned()),
+    }
+}

@@ -1,0 +1,57 @@
+//! Adds revisions to a rollout's state, and forgets the old ones.
+
+use eskadra_api::TemplateKey;
+use eskadra_api::condition::shorten;
+use eskadra_api::rollout::{Assignment, Millis, Outcome, Revision, State};
+
+const MAX_CHANGE: usize = 200;
+
+/// Begins a new revision, unless `live` is what the newest holds.
+pub(crate) fn record(state: &mut State, live: &Revision, now: Millis) {
+    let last = state.revisions.last();
+    if last.is_some_and(|last| last.has_content_of(live)) {
+        return;
+    }
+    let revision = Revision {
+        number: last.map_or(1, |last| last.number.saturating_add(1)),
+        at: last.map_or(now, |last| now.max(last.at.saturating_add(1))),
+        change: last.map_or_else(|| "first revision".to_owned(), |last| change(last, live)),
+        ..live.clone()
+    };
+    // After a revert, clusters that never got the change have nothing to wait for.
+    let is_same = |cluster: &&String| state.allowed(cluster).is_some_and(|own| own.has_content_of(live));
+    for cluster in Vec::from_iter(state.clusters.keys().filter(is_same).cloned()) {
+        state.clusters.insert(cluster, Assignment { revision: Some(revision.number), ..Assignment::default() });
+    }
+    if let Some(last) = state.revisions.last_mut() {
+        if last.outcome == Outcome::Rolling {
+            last.outcome = Outcome::Superseded;
+        }
+        for gates in [&mut last.approved, &mut last.skipped, &mut last.unproven, &mut last.started] {
+            gates.clear();
+        }
+    }
+    state.revisions.push(revision);
+}
+
+fn change(old: &Revision, new: &Revision) -> String {
+    let own = (old.part != new.part).then(|| "the template or its overrides".to_owned());
+    let edited =
+        new.dependencies.iter().filter(|(key, part)| old.dependencies.get(*key).is_some_and(|was| was != *part));
+    let edited = edited.filter_map(|(key, _)| TemplateKey::decode(key));
+    let changed =
+        Vec::from_iter(own.into_iter().chain(edited.map(|key| format!("{} {}", key.kind.kind, key.object.name))));
+    if changed.is_empty() { "its dependencies".to_owned() } else { shorten(&changed.join(", "), MAX_CHANGE) }
+}
+
+/// Keeps the newest `limit` revisions, the last good one, and those that clusters are allowed.
+pub(crate) fn trim(state: &mut State, limit: usize) {
+    let State { revisions, stable, clusters, acts, .. } = state;
+    let newest = revisions.iter().rev().take(limit.max(1)).next_back().map_or(0, |own| own.number);
+    revisions.retain(|own| {
+        own.number >= newest
+            || *stable == Some(own.number)
+            || clusters.values().any(|it| it.revision == Some(own.number))
+    });
+    acts.retain(|act| revisions.iter().any(|own| own.number == act.revision));
+}

@@ -1,0 +1,217 @@
+//! Walks the stages in order, and gives the newest revision to each cluster whose gates are all open.
+
+use std::collections::BTreeMap;
+
+use eskadra_api::condition::shorten;
+use eskadra_api::rollout::{Assignment, ClusterProgress, Millis, Outcome, Phase, Revision, StageReport, State};
+
+use crate::rules::Stage;
+use crate::{Calendar, Fare, Place, Rules, Situation, instant};
+
+/// Schedules go by the minute.
+const MINUTE: Millis = 60_000;
+/// There is one for each cluster.
+const MAX_CLUSTER_MESSAGE: usize = 256;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Wait {
+    pub phase: Phase,
+    pub message: String,
+}
+
+impl Wait {
+    pub(crate) fn new(phase: Phase, message: impl Into<String>) -> Self {
+        Self { phase, message: message.into() }
+    }
+}
+
+pub(crate) struct Walk<'a> {
+    pub state: &'a mut State,
+    pub rules: &'a Rules,
+    pub situation: &'a Situation<'a>,
+    pub fares: BTreeMap<&'a str, Fare>,
+    pub halt: Option<Wait>,
+    pub recheck_at: &'a mut Option<Millis>,
+}
+
+impl Walk<'_> {
+    /// Returns each stage's report, and where the rollout as a whole stands.
+    pub(crate) fn through_stages(&mut self) -> (Vec<StageReport>, Wait) {
+        let Some(mut newest) = self.state.revisions.last().cloned() else {
+            return (Vec::new(), Wait::new(Phase::Pending, "it has no revision yet"));
+        };
+        let (mut reports, mut unfinished) = (Vec::<StageReport>::new(), None);
+        for stage in &self.rules.stages {
+            // A stage that has begun needs those before it healthy, but does not wait for them to soak again.
+            let has_begun = newest.started.contains(&stage.name);
+            let holds_it =
+                |own: &&StageReport| own.phase != Phase::Complete && !(has_begun && own.phase == Phase::Soaking);
+            let earlier = reports.iter().find(holds_it).filter(|_| newest.outcome != Outcome::Complete);
+            let report = self.stage(stage, &mut newest, earlier.map(|own| own.name.as_str()));
+            if report.phase != Phase::Complete {
+                unfinished.get_or_insert_with(|| {
+                    Wait::new(report.phase, format!("stage {}: {}", stage.name, report.message))
+                });
+            }
+            if !stage.is_rest() || !report.clusters.is_empty() || report.phase != Phase::Complete {
+                reports.push(report);
+            }
+        }
+        let is_proven = |own: &ClusterProgress| own.phase == Phase::Complete;
+        if newest.outcome == Outcome::Rolling && unfinished.is_none() {
+            if reports.iter().flat_map(|report| &report.clusters).any(is_proven) {
+                (newest.outcome, self.state.stable) = (Outcome::Complete, Some(newest.number));
+                for own in self.state.clusters.values_mut() {
+                    (own.healthy_since, own.unhealthy_since) = (None, None);
+                }
+            } else {
+                unfinished = Some(Wait::new(Phase::Pending, "no cluster has run the revision yet"));
+            }
+        }
+        let but = Vec::from_iter(reports.iter().flat_map(|own| &own.clusters).filter(|own| !is_proven(own)));
+        let but = Vec::from_iter(but.into_iter().map(|own| format!("; {} is skipped", own.name))).concat();
+        let done = Wait::new(Phase::Complete, format!("revision {} is rolled out{but}", newest.name()));
+        self.state.revisions.pop();
+        self.state.revisions.push(newest);
+        (reports, self.halt.clone().or(unfinished).unwrap_or(done))
+    }
+
+    fn stage(&mut self, stage: &Stage, newest: &mut Revision, earlier: Option<&str>) -> StageReport {
+        let situation = self.situation;
+        let in_stage =
+            Vec::from_iter(situation.places.iter().filter(|own| self.rules.stage_of(own.cluster) == stage.name));
+        let members = Vec::from_iter(in_stage.iter().copied().filter(|place| place.is_target));
+        let is_hurried = newest.forced || situation.waives_waits;
+        let lacks_approval = stage.is_manual && !is_hurried && !newest.approved.contains(&stage.name);
+        let closed = self
+            .halt
+            .clone()
+            .or_else(|| earlier.map(|name| Wait::new(Phase::Pending, format!("waits for the stage {name}"))))
+            .or_else(|| {
+                lacks_approval
+                    .then(|| Wait::new(Phase::WaitingForApproval, format!("revision {} needs approval", newest.name())))
+            });
+
+        let mut waits = BTreeMap::new();
+        for place in &members {
+            let name = place.cluster.name();
+            if self.has_revision(name, newest) {
+                continue;
+            }
+            match closed.clone().or_else(|| self.own_gate(place, (stage, &members), newest)) {
+                Some(wait) => drop(waits.insert(name, wait)),
+                None => {
+                    let assignment = Assignment { revision: Some(newest.number), ..Assignment::default() };
+                    self.state.clusters.insert(name.to_owned(), assignment);
+                    self.fares.insert(name, Fare::on_its_way());
+                    newest.started.insert(stage.name.clone());
+                }
+            }
+        }
+        let clusters =
+            members.iter().map(|place| self.progress(place.cluster.name(), waits.remove(place.cluster.name()), newest));
+        let clusters = Vec::from_iter(clusters);
+
+        // Failover may take the workload out of a stage, which must not count as passing it.
+        let is_excused = is_hurried || in_stage.iter().any(|place| newest.skipped.contains(place.cluster.name()));
+        let wait = if members.is_empty() && newest.unproven.contains(&stage.name) && !is_excused {
+            Some(Wait::new(Phase::WaitingForMember, "its clusters were lost before they proved the revision"))
+        } else {
+            summary(&clusters).or_else(|| self.soak(stage, &clusters).filter(|_| !is_hurried))
+        };
+        if wait.is_some() && newest.outcome != Outcome::Complete {
+            newest.unproven.insert(stage.name.clone());
+        } else {
+            newest.unproven.remove(&stage.name);
+        }
+        let idle = if members.is_empty() { "it is placed on none of its clusters" } else { "" };
+        let Wait { phase, message } = wait.unwrap_or(Wait::new(Phase::Complete, idle));
+        let mut gates = stage.gates();
+        if situation.waives_waits {
+            let closure =
+                |place: &&Place| Some(format!("{}: {}", place.cluster.name(), self.closure(place, stage)?.message));
+            gates.extend(members.iter().filter_map(closure));
+        }
+        StageReport { name: stage.name.clone(), gates, phase, message, clusters }
+    }
+
+    fn has_revision(&self, cluster: &str, newest: &Revision) -> bool {
+        self.state.clusters.get(cluster).is_some_and(|own| own.revision == Some(newest.number))
+    }
+
+    /// What holds one cluster of a stage that is open.
+    fn own_gate(&mut self, place: &Place, (stage, members): (&Stage, &[&Place]), newest: &Revision) -> Option<Wait> {
+        // It would get the change on its return, whatever the time then.
+        if place.fare == Fare::Unseen {
+            return Some(unseen());
+        }
+        if let Some(closed) = self.closure(place, stage).filter(|_| !newest.forced && !self.situation.waives_waits) {
+            self.recheck((self.situation.now.div_euclid(MINUTE) + 1) * MINUTE);
+            return Some(closed);
+        }
+        let is_changing = |name: &&str| {
+            self.has_revision(name, newest)
+                && !newest.skipped.contains(*name)
+                && self.fares.get(name) != Some(&Fare::Healthy)
+        };
+        let changing = members.iter().map(|own| own.cluster.name()).filter(is_changing).count();
+        stage.max_concurrent.filter(|most| changing >= *most).map(|_| Wait::new(Phase::Pending, "waits for its turn"))
+    }
+
+    fn closure(&self, place: &Place, stage: &Stage) -> Option<Wait> {
+        match Calendar::of(place.cluster) {
+            Ok(own) => Some(Wait::new(
+                Phase::WaitingForWindow,
+                Calendar::closure(&[&stage.calendar, &own], self.situation.now)?,
+            )),
+            Err(flaw) => Some(Wait::new(Phase::Blocked, flaw)),
+        }
+    }
+
+    fn progress(&self, name: &str, wait: Option<Wait>, newest: &Revision) -> ClusterProgress {
+        let wait = wait.unwrap_or_else(|| match self.fares.get(name) {
+            Some(Fare::Healthy) => Wait::new(Phase::Complete, ""),
+            // How it fares after that is the binding's to say.
+            Some(Fare::Unhealthy(_) | Fare::Unseen | Fare::Blocked(_)) if newest.outcome == Outcome::Complete => {
+                Wait::new(Phase::Complete, "")
+            }
+            Some(Fare::Unhealthy(cause) | Fare::Broken(cause)) if newest.outcome == Outcome::Failed => {
+                Wait::new(Phase::Failed, cause)
+            }
+            Some(Fare::Unhealthy(cause)) => Wait::new(Phase::Progressing, cause),
+            Some(Fare::Blocked(cause) | Fare::Broken(cause)) => Wait::new(Phase::Blocked, cause),
+            Some(Fare::Unseen) | None => unseen(),
+        });
+        let is_skipped = wait.phase != Phase::Complete && newest.skipped.contains(name);
+        ClusterProgress {
+            name: name.to_owned(),
+            revision: self.state.allowed(name).map(Revision::name),
+            phase: if is_skipped { Phase::Skipped } else { wait.phase },
+            message: shorten(&wait.message, MAX_CLUSTER_MESSAGE),
+        }
+    }
+
+    fn soak(&mut self, stage: &Stage, clusters: &[ClusterProgress]) -> Option<Wait> {
+        let since = clusters.iter().filter_map(|own| self.state.clusters.get(&own.name)?.healthy_since).max()?;
+        let end = Some(since.saturating_add(stage.soak)).filter(|end| *end > self.situation.now)?;
+        self.recheck(end);
+        Some(Wait::new(Phase::Soaking, format!("soaks until {}", instant(end))))
+    }
+
+    fn recheck(&mut self, at: Millis) {
+        *self.recheck_at = Some(self.recheck_at.map_or(at, |other| other.min(at)));
+    }
+}
+
+fn unseen() -> Wait {
+    Wait::new(Phase::WaitingForMember, "it is not Ready; wait for it, or skip it")
+}
+
+/// The wait that best says why a stage is not through, with the clusters that have it.
+fn summary(clusters: &[ClusterProgress]) -> Option<Wait> {
+    let waiting = clusters.iter().filter(|own| !matches!(own.phase, Phase::Complete | Phase::Skipped));
+    let first = waiting.min_by_key(|own| (own.phase == Phase::Pending, own.phase != Phase::Progressing))?;
+    let alike = clusters.iter().filter(|own| (own.phase, &own.message) == (first.phase, &first.message));
+    let names = shorten(&Vec::from_iter(alike.map(|own| own.name.as_str())).join(", "), MAX_CLUSTER_MESSAGE);
+    Some(Wait::new(first.phase, format!("{names}: {}", first.message)))
+}

@@ -1,0 +1,237 @@
+//! The state machine: from a rollout's stored state and what is seen now, the next state and its report.
+
+use std::collections::BTreeMap;
+
+use eskadra_api::cluster::Cluster;
+use eskadra_api::condition::shorten;
+use eskadra_api::rollout::{
+    Assignment, Millis, OnFailure, Outcome, Phase, Revision, RolloutAction, RolloutPolicy, RolloutReport, State,
+};
+
+use crate::rules::spell;
+use crate::stages::{Wait, Walk};
+use crate::{Rules, actions, history, title};
+
+const MAX_CAUSE: usize = 512;
+
+/// How a cluster fares at the revision that it is allowed.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Fare {
+    Healthy,
+    /// Time counts against it.
+    Unhealthy(String),
+    /// The revision cannot be rendered for it.
+    Broken(String),
+    /// It is held up by something that says nothing of the revision.
+    Blocked(String),
+    Unseen,
+}
+
+/// A member of the fleet, whether or not the template is placed on it.
+#[derive(Clone, Debug)]
+pub struct Place<'a> {
+    pub cluster: &'a Cluster,
+    pub is_target: bool,
+    pub has_copy: bool,
+    /// Its copy is from before the policy, and is just what the live template gives.
+    pub runs_live: bool,
+    /// Its Work has all of the revision that it is allowed, the restart for a changed ConfigMap included.
+    pub is_sent: bool,
+    pub fare: Fare,
+}
+
+pub struct Situation<'a> {
+    pub policy: Option<&'a RolloutPolicy>,
+    /// The `part` and `dependencies` of what the hub holds now, or why no revision can be made of that.
+    pub live: Result<Revision, String>,
+    /// In order of their names.
+    pub places: Vec<Place<'a>>,
+    /// Those without an answer, oldest first.
+    pub actions: &'a [&'a RolloutAction],
+    /// Says why members could not be returned to a revision.
+    pub check_restorable: &'a dyn Fn(&Revision) -> Result<(), String>,
+    /// For a preview: approvals, windows and soaks are taken as met.
+    pub waives_waits: bool,
+    /// Since when the hub has been able to deliver and to see. No deadline counts from before that.
+    pub watching_since: Millis,
+    pub now: Millis,
+}
+
+#[derive(Debug, Default)]
+pub struct Decision {
+    /// `None` once no policy selects the template and nothing is held back.
+    pub state: Option<State>,
+    pub report: Option<RolloutReport>,
+    /// One for each action.
+    pub answers: Vec<Result<(), String>>,
+    /// When the passing of time alone may next change something.
+    pub recheck_at: Option<Millis>,
+}
+
+pub fn step(mut state: State, situation: &Situation) -> Decision {
+    let is_sent = |place: &Place| !place.is_target || place.is_sent || place.runs_live;
+    let is_over = situation.policy.is_none() && situation.actions.is_empty() && situation.places.iter().all(is_sent);
+    if is_over && holds_nothing(&state, situation) {
+        return Decision::default();
+    }
+    let rules = match situation.policy {
+        Some(policy) => Rules::new(policy).map_err(|cause| format!("the {} is invalid: {cause}", title(policy))),
+        None => Err(format!("the {} no longer selects it; restore that, or force the revision", state.policy)),
+    };
+    follow_policy(&mut state, situation);
+    let before = state.clone();
+    if let Ok(live) = &situation.live {
+        history::record(&mut state, live, situation.now);
+    }
+    take_stock(&mut state, situation, before.revisions.is_empty());
+    let answer = |action: &&RolloutAction| actions::take(&mut state, action, rules.as_ref().ok(), situation);
+    let answers = situation.actions.iter().map(answer).collect();
+
+    let (rules, flaw) = rules.map_or_else(|flaw| (Rules::none(), Some(flaw)), |rules| (rules, None));
+    let fares = fares(&before, &state, situation);
+    let mut recheck_at = watch_health(&mut state, &rules, &fares, situation);
+    place_newcomers(&mut state, &rules, situation);
+    let halt = halt(&state, flaw.as_deref());
+    let mut walk = Walk { state: &mut state, rules: &rules, situation, fares, halt, recheck_at: &mut recheck_at };
+    let (stages, wait) = walk.through_stages();
+    history::trim(&mut state, rules.history);
+
+    let Wait { phase, message } = match (&situation.live, flaw) {
+        (Err(cause), _) => Wait::new(Phase::Blocked, format!("the template's changes are held: {cause}")),
+        (_, Some(flaw)) if !wait.phase.has_failed() => Wait::new(Phase::Blocked, flaw),
+        _ => wait,
+    };
+    let report = RolloutReport {
+        policy: state.policy.clone(),
+        revision: state.revisions.last().map(Revision::name),
+        stable_revision: state.stable.and_then(|number| state.revision(number)).map(Revision::name),
+        template_generation: None,
+        phase,
+        message,
+        stages,
+    };
+    Decision { state: Some(state), report: Some(report), answers, recheck_at }
+}
+
+/// Whether every cluster that the template is placed on is allowed what the hub holds now.
+fn holds_nothing(state: &State, situation: &Situation) -> bool {
+    let Ok(live) = &situation.live else { return false };
+    let mut targets = situation.places.iter().filter(|place| place.is_target);
+    targets.all(|place| state.allowed(place.cluster.name()).map_or(place.runs_live, |own| own.has_content_of(live)))
+}
+
+/// When a policy is deleted, a laxer one may be next in line. That must not release what the first one held.
+fn follow_policy(state: &mut State, situation: &Situation) {
+    let Some(policy) = situation.policy.map(title).filter(|policy| *policy != state.policy) else { return };
+    if !state.policy.is_empty() && !holds_nothing(state, situation) {
+        state.paused = Some(format!("paused, as the {policy} has taken the place of the {}", state.policy));
+    }
+    state.policy = policy;
+}
+
+/// Forgets the clusters that it has left, and takes in copies from before the policy.
+fn take_stock(state: &mut State, situation: &Situation, is_first: bool) {
+    let places = Vec::from_iter(situation.places.iter().filter(|place| place.is_target || place.has_copy));
+    state.clusters.retain(|name, _| places.iter().any(|place| place.cluster.name() == name));
+    let newest = state.revisions.last().filter(|_| situation.live.is_ok()).map(|own| own.number);
+    let copies = Vec::from_iter(places.into_iter().filter(|place| place.has_copy));
+    for place in &copies {
+        if state.allowed(place.cluster.name()).is_none() {
+            let assignment = Assignment { revision: newest.filter(|_| place.runs_live), ..Assignment::default() };
+            state.clusters.insert(place.cluster.name().to_owned(), assignment);
+        }
+    }
+    let is_in_place = is_first && !copies.is_empty() && copies.iter().all(|place| place.runs_live);
+    if let Some(first) = state.revisions.last_mut().filter(|_| is_in_place) {
+        (first.outcome, state.stable) = (Outcome::Complete, newest);
+    }
+}
+
+/// What was seen of a cluster says nothing of a revision that it has only just been allowed.
+fn fares<'a>(before: &State, state: &State, situation: &'a Situation) -> BTreeMap<&'a str, Fare> {
+    let fare = |place: &'a Place| {
+        let name = place.cluster.name();
+        let is_same = before.allowed(name).zip(state.allowed(name)).is_some_and(|(old, new)| old.has_content_of(new));
+        (name, if is_same || place.fare == Fare::Unseen { place.fare.clone() } else { Fare::on_its_way() })
+    };
+    situation.places.iter().filter(|place| place.is_target).map(fare).collect()
+}
+
+impl Fare {
+    pub fn on_its_way() -> Self {
+        Self::Unhealthy("the revision is on its way".to_owned())
+    }
+}
+
+/// Runs the clocks of the clusters at the newest revision, and fails it. Returns when a deadline next passes.
+fn watch_health(
+    state: &mut State,
+    rules: &Rules,
+    fares: &BTreeMap<&str, Fare>,
+    situation: &Situation,
+) -> Option<Millis> {
+    let State { revisions, clusters, .. } = state;
+    let (newest, now) = (revisions.last()?, situation.now);
+    let (mut failure, mut deadlines) = (None, Vec::new());
+    for (name, own) in clusters.iter_mut() {
+        let is_on_trial = newest.outcome == Outcome::Rolling && own.revision == Some(newest.number);
+        let fare = fares.get(name.as_str()).filter(|_| is_on_trial && !newest.skipped.contains(name));
+        own.healthy_since = (fare == Some(&Fare::Healthy)).then(|| own.healthy_since.unwrap_or(now));
+        own.unhealthy_since = matches!(fare, Some(Fare::Unhealthy(_))).then(|| own.unhealthy_since.unwrap_or(now));
+        let deadline =
+            own.unhealthy_since.map(|since| since.max(situation.watching_since).saturating_add(rules.deadline));
+        deadlines.extend(deadline);
+        failure = failure.or(match fare {
+            Some(Fare::Broken(cause)) => Some(format!("it cannot be sent to {name}: {cause}")),
+            Some(Fare::Unhealthy(cause)) if deadline <= Some(now) => {
+                Some(format!("{name} was not healthy within {}: {cause}", spell(rules.deadline)))
+            }
+            _ => None,
+        });
+    }
+    let Some(cause) = failure else { return deadlines.into_iter().min() };
+    fail(state, &cause, rules.on_failure);
+    None
+}
+
+fn fail(state: &mut State, cause: &str, on_failure: OnFailure) {
+    let stable = state.stable.and_then(|number| state.revision(number)).cloned();
+    let Some(newest) = state.revisions.last_mut() else { return };
+    let way_back = stable.filter(|stable| on_failure == OnFailure::Rollback && !stable.has_content_of(newest));
+    newest.outcome = if way_back.is_some() { Outcome::RolledBack } else { Outcome::Failed };
+    newest.cause = shorten(cause, MAX_CAUSE);
+    for own in state.clusters.values_mut().filter(|own| own.revision == Some(newest.number)) {
+        *own = Assignment { revision: Some(way_back.as_ref().unwrap_or(newest).number), ..Assignment::default() };
+    }
+}
+
+/// A cluster that takes work over waits for nothing, once there is a good revision to give it.
+fn place_newcomers(state: &mut State, rules: &Rules, situation: &Situation) {
+    let (Some(stable), Some(newest)) = (state.stable, state.revisions.last()) else { return };
+    for place in situation.places.iter().filter(|place| place.is_target) {
+        let is_open = newest.outcome == Outcome::Rolling
+            && state.paused.is_none()
+            && newest.started.contains(rules.stage_of(place.cluster));
+        let revision = Some(if is_open { newest.number } else { stable });
+        state
+            .clusters
+            .entry(place.cluster.name().to_owned())
+            .or_insert(Assignment { revision, ..Assignment::default() });
+    }
+}
+
+/// Why no cluster at all may advance.
+fn halt(state: &State, flaw: Option<&str>) -> Option<Wait> {
+    let newest = state.revisions.last()?;
+    let (name, cause) = (newest.name(), &newest.cause);
+    let stable = state.stable.and_then(|number| state.revision(number)).map(Revision::name).unwrap_or_default();
+    match (newest.outcome, &state.paused) {
+        (Outcome::Failed, _) => Some(Wait::new(Phase::Failed, format!("revision {name} has failed: {cause}"))),
+        (Outcome::RolledBack, _) => Some(Wait::new(
+            Phase::RolledBack,
+            format!("the members differ from the template: revision {name} was rolled back to {stable}: {cause}"),
+        )),
+        (_, Some(why)) => Some(Wait::new(Phase::Paused, why)),
+        _ => flaw.filter(|_| !newest.forced).map(|flaw| Wait::new(Phase::Blocked, flaw)),
+    }
+}

@@ -1,0 +1,181 @@
+//! A fleet in miniature around [`step`]. A template is a word, and a copy whose word has `bad` in it is never healthy.
+
+mod calendar;
+mod gates;
+mod parts;
+mod properties;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use eskadra_api::cluster::{Cluster, READY};
+use eskadra_api::rollout::{Millis, Outcome, Phase, Revision, RolloutAction, RolloutPolicy, RolloutReport, State};
+use eskadra_api::{Condition, Conditions};
+use serde_json::{Value, json};
+
+use crate::{Fare, Place, Situation, step};
+
+const MINUTE: Millis = 60_000;
+/// Monday, 5 January 2026, at midnight in UTC.
+const MONDAY: Millis = 1_767_571_200_000;
+
+fn cluster(name: &str) -> Cluster {
+    let mut cluster: Cluster =
+        serde_json::from_value(json!({"metadata": {"name": name}, "spec": {"syncMode": "Push"}})).unwrap();
+    cluster.status.conditions.set(Condition::new(READY, true, "", ""), &eskadra_api::now());
+    cluster
+}
+
+/// `a` is staging and soaks; `b` and `c` need approval and go one by one; `d` is in no stage.
+fn policy(on_failure: &str) -> RolloutPolicy {
+    let stages = json!([
+        {"name": "staging", "clusters": {"clusterNames": ["a"]}, "soak": "5m"},
+        {"name": "production", "clusters": {"clusterNames": ["b", "c"]}, "approval": "Manual", "maxConcurrent": 1},
+    ]);
+    let spec = json!({"resourceSelectors": [], "stages": stages, "onFailure": on_failure, "revisionHistoryLimit": 3});
+    serde_json::from_value(json!({"metadata": {"namespace": "shop", "name": "web"}, "spec": spec})).unwrap()
+}
+
+#[derive(Clone)]
+struct World {
+    policy: Option<RolloutPolicy>,
+    clusters: Vec<Cluster>,
+    targets: String,
+    down: BTreeSet<String>,
+    sick: BTreeSet<String>,
+    template: String,
+    /// What each member runs. It lags a turn behind what it is allowed.
+    copies: BTreeMap<String, String>,
+    /// As JSON, so that nothing outlives a turn but what is stored.
+    stored: Option<String>,
+    report: RolloutReport,
+    recheck_at: Option<Millis>,
+    started_at: Millis,
+    actions: usize,
+    now: Millis,
+}
+
+impl World {
+    /// The policy has just been added to a workload that runs `v1` everywhere.
+    fn new(on_failure: &str) -> Self {
+        let mut world = Self {
+            policy: Some(policy(on_failure)),
+            clusters: ["a", "b", "c", "d"].map(cluster).into(),
+            targets: "abcd".to_owned(),
+            down: BTreeSet::new(),
+            sick: BTreeSet::new(),
+            template: "v1".to_owned(),
+            copies: ["a", "b", "c", "d"].map(|name| (name.to_owned(), "v1".to_owned())).into(),
+            stored: None,
+            report: RolloutReport::default(),
+            recheck_at: None,
+            started_at: MONDAY,
+            actions: 0,
+            now: MONDAY,
+        };
+        world.settle();
+        world
+    }
+
+    fn state(&self) -> State {
+        self.stored.as_deref().map(|json| serde_json::from_str(json).unwrap()).unwrap_or_default()
+    }
+
+    fn turn(&mut self, actions: &[&RolloutAction]) -> Vec<Result<(), String>> {
+        let state = self.state();
+        let place = |cluster| {
+            let name = Cluster::name(cluster);
+            let copy = self.copies.get(name);
+            let fare = match copy.filter(|copy| state.allowed(name).is_some_and(|own| own.part == **copy)) {
+                _ if self.down.contains(name) => Fare::Unseen,
+                Some(copy) if copy.contains("bad") || self.sick.contains(name) => Fare::Unhealthy("sick".to_owned()),
+                Some(_) => Fare::Healthy,
+                None => Fare::on_its_way(),
+            };
+            Place {
+                cluster,
+                is_target: self.targets.contains(name),
+                has_copy: copy.is_some(),
+                runs_live: copy == Some(&self.template),
+                is_sent: state.allowed(name).is_some_and(|own| Some(&own.part) == copy),
+                fare,
+            }
+        };
+        let situation = Situation {
+            policy: self.policy.as_ref(),
+            live: Ok(Revision { part: self.template.clone(), ..Revision::default() }),
+            places: self.clusters.iter().map(place).collect(),
+            actions,
+            check_restorable: &|_| Ok(()),
+            waives_waits: false,
+            watching_since: self.started_at,
+            now: self.now,
+        };
+        let decision = step(state, &situation);
+        self.stored = decision.state.map(|state| json!(state).to_string());
+        (self.report, self.recheck_at) = (decision.report.unwrap_or_default(), decision.recheck_at);
+        decision.answers
+    }
+
+    fn deliver(&mut self) {
+        let state = self.state();
+        self.copies.retain(|name, _| self.targets.contains(name.as_str()));
+        for name in self.targets.chars().map(String::from).filter(|name| !self.down.contains(name)) {
+            let allowed =
+                if self.stored.is_some() { state.allowed(&name).map(|own| &own.part) } else { Some(&self.template) };
+            self.copies.extend(allowed.map(|part| (name, part.clone())));
+        }
+    }
+
+    fn settle(&mut self) -> &mut Self {
+        for _ in 0..12 {
+            let before = (self.stored.clone(), self.copies.clone());
+            self.turn(&[]);
+            self.deliver();
+            if before == (self.stored.clone(), self.copies.clone()) {
+                return self;
+            }
+        }
+        unreachable!("it does not come to rest");
+    }
+
+    fn edit(&mut self, template: &str) -> &mut Self {
+        template.clone_into(&mut self.template);
+        self.settle()
+    }
+
+    /// Like the hub, it looks again only when it has asked to.
+    fn after(&mut self, minutes: Millis) -> &mut Self {
+        let end = self.now + minutes * MINUTE;
+        while let Some(at) = self.recheck_at.filter(|at| *at <= end) {
+            assert!(at > self.now);
+            self.now = at;
+            self.settle();
+        }
+        self.now = end;
+        self
+    }
+
+    fn action(&mut self, verb: &str, mut spec: Value) -> RolloutAction {
+        self.actions += 1;
+        spec["revision"] = spec.get("revision").cloned().unwrap_or(json!(self.report.revision));
+        (spec["action"], spec["by"]) = (json!(verb), json!("ada"));
+        spec["resource"] = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"});
+        serde_json::from_value(json!({"metadata": {"uid": self.actions.to_string()}, "spec": spec})).unwrap()
+    }
+
+    fn ask(&mut self, verb: &str, spec: Value) -> Result<&mut Self, String> {
+        let action = self.action(verb, spec);
+        self.turn(&[&action]).remove(0).map(|()| self.settle())
+    }
+
+    fn approve(&mut self) -> &mut Self {
+        self.ask("Approve", json!({"stage": "production"})).unwrap()
+    }
+
+    #[track_caller]
+    fn is(&mut self, phase: Phase, copies: &str) -> &mut Self {
+        let seen = self.clusters.iter().map(|own| self.copies.get(own.name()).map_or("-", String::as_str));
+        assert_eq!((self.report.phase, Vec::from_iter(seen).join(" ").as_str()), (phase, copies), "{:#?}", self.report);
+        self
+    }
+}

@@ -1,0 +1,122 @@
+//! What holds through any order of edits, failures, actions and restarts. The observer keeps a record of its own.
+
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use super::*;
+
+#[derive(Default)]
+struct Observer {
+    /// By revision, since when staging has been healthy at it without a break.
+    staging_healthy: Option<(String, Millis)>,
+    /// Revisions for which staging has soaked, that were approved, and that were forced.
+    soaked: BTreeSet<String>,
+    approved: BTreeSet<String>,
+    forced: BTreeSet<String>,
+    /// The contents that have been complete.
+    good: BTreeSet<String>,
+    is_paused: bool,
+}
+
+impl Observer {
+    /// One turn of the hub, and a check of each cluster whose allowance it changed.
+    fn turn(&mut self, world: &mut World, action: Option<RolloutAction>) -> Result<(), TestCaseError> {
+        let (before, was) = (world.state(), world.clone());
+        let is_well = |name: &str, part: &str| {
+            was.copies.get(name).is_some_and(|copy| copy == part)
+                && !part.contains("bad")
+                && !was.sick.contains(name)
+                && !was.down.contains(name)
+        };
+        let answers = world.turn(&Vec::from_iter(&action));
+        let state = world.state();
+        let newest = state.revisions.last().unwrap();
+        let (name, part) = (newest.name(), newest.part.as_str());
+        if let Some(action) = action.filter(|_| answers[0].is_ok()) {
+            match format!("{:?}", action.spec.action).as_str() {
+                "Approve" => drop(self.approved.extend(action.spec.revision)),
+                "Force" => drop(self.forced.extend(action.spec.revision)),
+                verb @ ("Pause" | "Resume") => self.is_paused = verb == "Pause",
+                _ => {}
+            }
+        }
+        let since =
+            self.staging_healthy.take().filter(|(revision, _)| *revision == name).map_or(world.now, |(_, since)| since);
+        self.staging_healthy = is_well("a", part).then(|| (name.clone(), since));
+        if is_well("a", part) && world.now - since >= 5 * MINUTE {
+            self.soaked.insert(name.clone());
+        }
+
+        let is_forced = self.forced.contains(&name);
+        for cluster in ["a", "b", "c", "d"] {
+            let [old, new] = [&before, &state].map(|state| state.allowed(cluster).map(|own| own.part.as_str()));
+            let is_return =
+                state.allowed(cluster).is_some_and(|own| own.number != newest.number && self.good.contains(&own.part));
+            if old == new || is_return {
+                continue;
+            }
+            prop_assert_eq!(new, Some(part));
+            prop_assert!(!self.is_paused && !was.down.contains(cluster) && newest.outcome == Outcome::Rolling);
+            let peer = if cluster == "b" { "c" } else { "b" };
+            match cluster {
+                "a" => {}
+                "d" => prop_assert!(["a", "b", "c"].iter().all(|earlier| is_well(earlier, part))),
+                _ => {
+                    prop_assert!(is_well("a", part));
+                    prop_assert!(is_forced || (self.approved.contains(&name) && self.soaked.contains(&name)));
+                    prop_assert!(is_well(peer, part) || state.allowed(peer).is_none_or(|own| own.part != part));
+                }
+            }
+        }
+        if newest.outcome == Outcome::Complete && self.good.insert(part.to_owned()) {
+            prop_assert!(["a", "b", "c", "d"].iter().all(|cluster| is_well(cluster, part)));
+        }
+        prop_assert!(state.revisions.len() <= 3 + 1 + 4);
+        Ok(())
+    }
+}
+
+fn toggle(set: &mut BTreeSet<String>, name: String) {
+    if !set.remove(&name) {
+        set.insert(name);
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(10), cases: 128, failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn no_gate_is_skipped_and_a_good_change_gets_through_in_the_end(
+        rolls_back in any::<bool>(),
+        events in prop::collection::vec((0..40u8, 0..4usize), 1..120),
+    ) {
+        let mut world = World::new(if rolls_back { "Rollback" } else { "Pause" });
+        let mut observer = Observer { good: ["v1".to_owned()].into(), ..Observer::default() };
+        for (event, pick) in events {
+            let (name, mut action) = (["a", "b", "c", "d"][pick].to_owned(), None);
+            match event {
+                0..3 => world.template = ["v1", "v2", "v3", "bad"][pick].to_owned(),
+                3 => toggle(&mut world.sick, name),
+                4 => toggle(&mut world.down, name),
+                5..8 => (world.sick, world.down) = Default::default(),
+                8..12 => action = Some(world.action("Approve", json!({"stage": "production"}))),
+                12..14 => action = Some(world.action(["Pause", "Force", "Undo", "Resume"][pick], json!({}))),
+                14 => action = Some(world.action("Resume", json!({}))),
+                // The hub is killed between its decision and the Works, and is back some minutes later.
+                15 => (world.now, world.started_at) = (world.now + 7 * MINUTE, world.now + 7 * MINUTE),
+                16..24 => world.now += [1, 3, 5, 11][pick] * MINUTE,
+                _ => world.deliver(),
+            }
+            observer.turn(&mut world, action)?;
+            // A turn that is repeated, as after a restart, soon changes nothing.
+            observer.turn(&mut world, None)?;
+            observer.turn(&mut world, None)?;
+            let stored = world.stored.clone();
+            observer.turn(&mut world, None)?;
+            prop_assert_eq!(&world.stored, &stored);
+        }
+        (world.sick, world.down) = Default::default();
+        let _ = world.edit("v4").ask("Resume", json!({}));
+        world.approve().after(5).is(Phase::Complete, "v4 v4 v4 v4");
+    }
+}
