@@ -3,6 +3,8 @@
 //! The Work records a digest of each. Only a digest that changes puts a hash on the pod template, so beginning to keep
 //! the record restarts nothing, and neither does ceasing to.
 
+use std::collections::BTreeMap;
+
 use eskadra_api::digest::digest;
 use eskadra_api::keys::annotation::{CONFIGURATION, CONFIGURATION_HASH};
 use eskadra_api::work::Work;
@@ -12,39 +14,70 @@ use serde_json::{Value, json};
 
 const HASH: [&str; 5] = ["spec", "template", "metadata", "annotations", CONFIGURATION_HASH];
 
-/// The kinds that replace their pods when their pod template changes.
-pub fn restarts(kind: &GroupKind) -> bool {
-    matches!(kind.as_pair(), ("apps", "Deployment" | "StatefulSet" | "DaemonSet"))
+/// What the record has for one that does not exist.
+const ABSENT: &str = "";
+
+/// The ConfigMaps and Secrets that a workload names, by kind and name.
+pub type Configuration = BTreeMap<String, Content>;
+
+pub enum Content {
+    Digest(String),
+    /// The hub has no such object.
+    Absent,
+    /// It has, and the cluster is not given it, or not yet.
+    Unsent,
 }
 
-/// The digest of a dependency's content, if pods read that.
-pub fn content(dependency: &Work, salt: &str) -> Option<String> {
-    let manifest = dependency.manifests().first()?;
-    matches!(GroupKind::of(manifest).as_pair(), ("", "ConfigMap" | "Secret"))
-        .then(|| digest(&[salt, &json!([manifest["data"], manifest["binaryData"]]).to_string()]))
+impl Content {
+    pub fn of(dependency: &Work, salt: &str) -> Self {
+        let data = dependency.manifests().iter().map(|manifest| [&manifest["data"], &manifest["binaryData"]]);
+        Self::Digest(digest(&[salt, &json!(Vec::from_iter(data)).to_string()]))
+    }
+}
+
+/// Whether a workload replaces its pods when its pod template changes, and they read such a dependency when they start.
+pub fn restarts(workload: &GroupKind, dependency: &GroupKind) -> bool {
+    matches!(workload.as_pair(), ("apps", "Deployment" | "StatefulSet" | "DaemonSet"))
+        && matches!(dependency.as_pair(), ("", "ConfigMap" | "Secret"))
 }
 
 fn recorded(work: &Work) -> StringMap {
     work.metadata.annotation(CONFIGURATION).and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default()
 }
 
-pub fn has_changed(work: &Work, present: &StringMap) -> bool {
-    recorded(work).iter().any(|(name, old)| present.get(name).is_some_and(|new| new != old))
+/// One that is gone keeps its last digest, so that it restarts the pods if it comes back changed.
+fn updated(old: &StringMap, present: &Configuration) -> StringMap {
+    let entry = |(name, content): (&String, &Content)| {
+        let digest = match content {
+            Content::Digest(digest) => digest,
+            Content::Absent => old.get(name).map_or(ABSENT, String::as_str),
+            Content::Unsent => old.get(name)?,
+        };
+        Some((name.clone(), digest.to_owned()))
+    };
+    present.iter().filter_map(entry).collect()
+}
+
+pub fn has_changed(work: &Work, present: &Configuration) -> bool {
+    let old = recorded(work);
+    updated(&old, present).iter().any(|(name, new)| old.get(name).is_some_and(|old| old != new))
 }
 
 /// Records what is new, and leaves what has changed for [`follow`].
-pub fn note(work: &mut Work, present: &StringMap) {
-    let known = StringMap::from_iter(present.clone().into_iter().chain(recorded(work)));
-    record(work, &known);
+pub fn note(work: &mut Work, present: &Configuration) {
+    let old = recorded(work);
+    record(work, &updated(&old, present).into_iter().chain(old).collect());
 }
 
 /// Has the pods run with `present`.
-pub fn follow(work: &mut Work, present: &StringMap) {
-    let is_due = has_changed(work, present);
+pub fn follow(work: &mut Work, present: &Configuration) {
+    let (is_due, new) = (has_changed(work, present), updated(&recorded(work), present));
+    // No member knows the Work's UID, so the hash lets nobody there try out a Secret's values.
+    let hash = digest(&[work.metadata.uid(), &json!(new).to_string()]);
     if let Some(manifest) = work.spec.workload.as_mut().and_then(|own| own.manifests.first_mut()).filter(|_| is_due) {
-        fields::set(manifest, &HASH, digest(&[&json!(present).to_string()]));
+        fields::set(manifest, &HASH, hash);
     }
-    record(work, present);
+    record(work, &new);
 }
 
 fn record(work: &mut Work, digests: &StringMap) {
@@ -54,5 +87,30 @@ fn record(work: &mut Work, digests: &StringMap) {
 pub(crate) fn keep_hash(manifest: &mut Value, old: Option<&Value>) {
     if let Some(hash) = old.and_then(|old| HASH.iter().try_fold(old, |node, key| node.get(key))) {
         fields::set(manifest, &HASH, hash.clone());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_content_that_differs_from_the_last_restarts_pods() {
+        let restarts = |history: &str| {
+            let empty = json!({"metadata": {}, "spec": {"workload": {"manifests": [{}]}}});
+            let mut work: Work = serde_json::from_value(empty).unwrap();
+            let step = |letter| {
+                let content = match letter {
+                    '-' => Content::Absent,
+                    '?' => Content::Unsent,
+                    _ => Content::Digest(String::from(letter)),
+                };
+                let before = work.spec.clone();
+                follow(&mut work, &[("ConfigMap/c".to_owned(), content)].into());
+                if work.spec == before { '.' } else { 'R' }
+            };
+            String::from_iter(history.chars().map(step))
+        };
+        assert_eq!(["aab", "?a", "-a", "a-?a", "a-?b"].map(restarts), ["..R", "..", ".R", "....", "...R"]);
     }
 }

@@ -89,7 +89,7 @@ impl Part {
         (Self { object, overrides, origins: template.origins.clone() }, named)
     }
 
-    /// `salt` keeps whoever sees only a digest from trying out a Secret's values.
+    /// `salt` keeps whoever may read only bindings from trying out a Secret's values.
     pub fn digest(&self, salt: &str) -> String {
         digest(&[salt, &json!([self.object, self.overrides]).to_string()])
     }

@@ -108,8 +108,7 @@ impl Walk<'_> {
                 }
             }
         }
-        let clusters =
-            members.iter().map(|place| self.progress(place.cluster.name(), waits.remove(place.cluster.name()), newest));
+        let clusters = members.iter().map(|place| self.progress(place, waits.remove(place.cluster.name()), newest));
         let clusters = Vec::from_iter(clusters);
 
         // Failover may take the workload out of a stage, which must not count as passing it.
@@ -127,7 +126,9 @@ impl Walk<'_> {
         let idle = if members.is_empty() { "it is placed on none of its clusters" } else { "" };
         let Wait { phase, message } = wait.unwrap_or(Wait::new(Phase::Complete, idle));
         let mut gates = stage.gates();
-        if situation.waives_waits {
+        if situation.waives_waits && !newest.started.contains(&stage.name) && phase == Phase::Complete {
+            gates = vec!["no change".to_owned()];
+        } else if situation.waives_waits {
             let closure =
                 |place: &&Place| Some(format!("{}: {}", place.cluster.name(), self.closure(place, stage)?.message));
             gates.extend(members.iter().filter_map(closure));
@@ -168,9 +169,18 @@ impl Walk<'_> {
         }
     }
 
-    fn progress(&self, name: &str, wait: Option<Wait>, newest: &Revision) -> ClusterProgress {
+    fn progress(&self, place: &Place, wait: Option<Wait>, newest: &Revision) -> ClusterProgress {
+        let name = place.cluster.name();
+        let wait = wait.map(|wait| match self.fares.get(name) {
+            Some(Fare::Unhealthy(cause)) if wait.phase == Phase::RolledBack => {
+                Wait::new(Phase::Progressing, format!("not back to health yet: {cause}"))
+            }
+            _ => wait,
+        });
         let wait = wait.unwrap_or_else(|| match self.fares.get(name) {
             Some(Fare::Healthy) => Wait::new(Phase::Complete, ""),
+            // Another workload's rollback may take a shared dependency back, even after the end.
+            Some(Fare::Blocked(cause)) if !place.is_sent => Wait::new(Phase::Blocked, cause),
             // How it fares after that is the binding's to say.
             Some(Fare::Unhealthy(_) | Fare::Unseen | Fare::Blocked(_)) if newest.outcome == Outcome::Complete => {
                 Wait::new(Phase::Complete, "")

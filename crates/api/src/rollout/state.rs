@@ -129,9 +129,9 @@ impl State {
         self.revision(self.clusters.get(cluster)?.revision?)
     }
 
-    /// The dependencies of the newest revision, and of those that clusters are allowed.
+    /// The dependencies of the newest revision, of the last good one, and of those that clusters are allowed.
     pub fn dependencies(&self) -> BTreeSet<TemplateKey> {
-        let numbers = BTreeSet::from_iter(self.clusters.values().filter_map(|own| own.revision));
+        let numbers = BTreeSet::from_iter(self.clusters.values().filter_map(|own| own.revision).chain(self.stable));
         let in_use = numbers.into_iter().filter_map(|number| self.revision(number)).chain(self.revisions.last());
         in_use.flat_map(|revision| revision.dependencies.keys()).filter_map(|key| TemplateKey::decode(key)).collect()
     }

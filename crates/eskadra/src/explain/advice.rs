@@ -56,7 +56,9 @@ fn next_for(condition: &Condition) -> &'static str {
         (STATUS_COLLECTED, _) | (_, "InterpreterFailed") => {
             "Correct the kind's ResourceInterpreterCustomization, or what the message names."
         }
-        (ROLLED_OUT, "WaitingForApproval") => "Someone with that right runs `eskadra rollout approve --stage NAME`.",
+        (ROLLED_OUT, "WaitingForApproval") => {
+            "Someone with that right runs `eskadra rollout approve KIND/NAME --stage STAGE`."
+        }
         (ROLLED_OUT, "WaitingForWindow") => "Wait. For an urgent fix, there is `eskadra rollout force`.",
         (ROLLED_OUT, "WaitingForMember") => "Bring the member back, or go on without it: `eskadra rollout skip`.",
         (ROLLED_OUT, "Paused") => "Run `eskadra rollout resume`.",

@@ -6,13 +6,13 @@ mod placement;
 pub mod rollout;
 
 use anstyle::Style;
-use eskadra_api::binding::{Binding, ClusterReport};
+use eskadra_api::binding::{Binding, ClusterReport, FULLY_APPLIED};
 use eskadra_api::cluster::Cluster;
 use eskadra_api::customization::Customization;
 use eskadra_api::overrides::OverridePolicy;
 use eskadra_api::policy::PropagationPolicy;
 use eskadra_api::work::{APPLIED, Health, Work};
-use eskadra_api::{MetaExt, ObjectKey};
+use eskadra_api::{Conditions, MetaExt, ObjectKey};
 use eskadra_interpreter::{Interpreter, Template};
 use eskadra_propagation::{self as propagation, Skips};
 
@@ -52,6 +52,8 @@ fn sentence(text: &str) -> Row {
 pub fn explain(facts: &Facts) -> Vec<Section> {
     let binding = facts.binding();
     let (clusters, shares) = binding.map(|binding| placement::explain(facts, binding)).unwrap_or_default();
+    let is_staged =
+        binding.and_then(|own| own.status.conditions.of_type(FULLY_APPLIED)).is_some_and(|own| own.reason == "Staged");
     let sections = [
         ("Policy", claims(facts)),
         ("Clusters", clusters),
@@ -59,7 +61,7 @@ pub fn explain(facts: &Facts) -> Vec<Section> {
         ("Overrides", overrides::explain(facts)),
         ("Rollout", binding.and_then(|own| own.status.rollout.as_ref()).map(rollout::rows).unwrap_or_default()),
         ("Drift", facts.reports().iter().flat_map(drift).collect()),
-        ("Members", facts.reports().iter().map(member).collect()),
+        ("Members", facts.reports().iter().map(|report| member(report, is_staged)).collect()),
         ("Next", advice::next_steps(facts)),
     ];
     sections.into_iter().filter(|(_, rows)| !rows.is_empty()).map(|(title, rows)| Section { title, rows }).collect()
@@ -149,9 +151,10 @@ fn drift(report: &ClusterReport) -> impl Iterator<Item = Row> {
     report.drift.iter().map(|field| row(BAD, [&report.cluster_name, &field.to_string()]))
 }
 
-fn member(report: &ClusterReport) -> Row {
+fn member(report: &ClusterReport, is_staged: bool) -> Row {
     let applied = match report.applied {
         Some(true) => "applied",
+        Some(false) if is_staged => "held",
         Some(false) => "not applied",
         None => "not seen",
     };
@@ -167,6 +170,6 @@ fn member(report: &ClusterReport) -> Row {
     let autoscaler = report.autoscaler.as_ref().map(|name| format!("the autoscaler {name} owns the replicas"));
     let said = report.applied_message.as_deref().filter(|_| report.applied != Some(true)).into_iter().chain(complaints);
     let said = Vec::from_iter(ready.as_deref().into_iter().chain(autoscaler.as_deref()).chain(said)).join("; ");
-    let style = if report.applied == Some(true) && health != Health::Unhealthy { GOOD } else { BAD };
+    let style = if (report.applied == Some(true) || is_staged) && health != Health::Unhealthy { GOOD } else { BAD };
     row(style, [&report.cluster_name, applied, &format!("{health:?}"), &said])
 }

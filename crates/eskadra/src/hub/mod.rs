@@ -31,6 +31,7 @@ mod rollouts;
 mod status;
 mod stored_template;
 mod templates;
+mod terms;
 mod triggers;
 mod wakes;
 mod works;

@@ -1,7 +1,7 @@
-//! Keeps the Work of a deleted dependency while old pods in its member may still use it.
+//! Keeps the Work of a deleted dependency while old pods in its member may still use it, or a rollout may.
 //!
 //! Helm and Kustomize delete a generated ConfigMap as soon as its workloads name the next one. One that a workload still
-//! names goes at once, as deleting it can only have been meant.
+//! names goes at once, as deleting it can only have been meant, but for clusters in which that change is staged.
 
 use std::time::Duration;
 
@@ -20,7 +20,8 @@ const RECHECK: Duration = Duration::from_secs(5);
 
 /// Marks the Work to stay, if it should. Returns whether it does.
 pub(super) async fn hold(hub: &Hub, template: &TemplateKey, work: &Entry<StoredWork>) -> Result<bool, ApiError> {
-    let is_held = !data::may_hold_data(&template.kind, None) && is_used_by_old_pods(hub, template, work).await?;
+    let is_held = !data::may_hold_data(&template.kind, None)
+        && (is_staged(hub, template, work) || is_used_by_old_pods(hub, template, work).await?);
     if is_held {
         hub.works.patch(work, json!({"metadata": {"annotations": {annotation::OUTLIVES: "true"}}})).await?;
     }
@@ -39,13 +40,19 @@ pub(super) async fn release(hub: &Hub, template: &TemplateKey) -> Result<(), Api
             Ok::<_, ApiError>(shelf.store.refresh(&template.object).await?.is_some())
         };
         let is_needed = !users(hub, template, entry).is_empty();
-        if is_needed && (is_used_by_old_pods(hub, template, entry).await? || has_namesake().await?) {
+        if is_staged(hub, template, entry)
+            || (is_needed && (is_used_by_old_pods(hub, template, entry).await? || has_namesake().await?))
+        {
             hub.queue.add_after(template.clone(), Priority::Resync, RECHECK);
         } else {
             removal::remove_work(hub, entry, Removal::Plain, false).await?;
         }
     }
     Ok(())
+}
+
+fn is_staged(hub: &Hub, template: &TemplateKey, work: &Entry<StoredWork>) -> bool {
+    work.cluster().is_some_and(|cluster| hub.is_kept_for_a_revision(template, cluster))
 }
 
 fn is_named(references: &[ResourceSelector], template: &TemplateKey) -> bool {

@@ -8,6 +8,7 @@ use eskadra_api::cluster::Cluster;
 use eskadra_api::customization::Customization;
 use eskadra_api::keys::annotation;
 use eskadra_api::rebalancer::Rebalancer;
+use eskadra_api::rollout::State;
 use eskadra_api::selector::{Reach, ResourceSelector};
 use eskadra_api::{GroupKind, MetaExt, ObjectKey, TemplateKey, kinds};
 use eskadra_interpreter::companions::{BUDGET, SERVICE, kinds as companion_kinds};
@@ -154,12 +155,10 @@ fn customization_changed(hub: &Hub, change: &Change<Customization>) {
 }
 
 fn binding_changed(hub: &Hub, change: &Change<StoredBinding>) {
-    if change.alters(|binding| {
-        binding
-            .rollout
-            .as_ref()
-            .map(|state| Vec::from_iter(state.clusters.iter().map(|(name, own)| (name, own.revision))))
-    }) {
+    fn allowances(state: &State) -> impl PartialEq {
+        (state.stable, Vec::from_iter(state.clusters.iter().map(|(name, own)| (name, own.revision))))
+    }
+    if change.alters(|binding| binding.rollout.as_deref().map(allowances)) {
         let staged = change.versions().flat_map(|binding| &binding.rollout).flat_map(|state| state.dependencies());
         staged.for_each(|dependency| hub.queue.add(dependency, Priority::of(change)));
     }

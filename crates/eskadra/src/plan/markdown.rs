@@ -10,6 +10,10 @@ pub fn render(plan: &Plan, with_diffs: bool) -> String {
     if !warnings.is_empty() {
         parts.push(format!("Warnings:\n\n{}", fenced("text", &warnings.join("\n"))));
     }
+    if !plan.rollouts.is_empty() {
+        let lines = Vec::from_iter(plan.rollouts.iter().map(|rollout| one_line(rollout)));
+        parts.push(format!("Rollouts:\n\n{}", fenced("text", &lines.join("\n"))));
+    }
     let mut rows =
         Vec::from_iter(plan.changes.iter().flat_map(|(key, changes)| changes.iter().map(move |own| (key, own))));
     rows.sort_by_key(|(_, change)| change.action != Action::Delete);

@@ -49,6 +49,8 @@ pub struct Change {
 pub struct Plan {
     /// Each object's are in the order of their clusters.
     pub changes: BTreeMap<TemplateKey, Vec<Change>>,
+    /// A sentence for each new revision of a staged template.
+    rollouts: Vec<String>,
     /// Each message, with the objects that it is about, if it is about any.
     warnings: BTreeMap<String, BTreeSet<TemplateKey>>,
     /// To check what overrides have made of a template. Made on first use.
@@ -62,7 +64,8 @@ type Held<'a> = (&'a Work, &'a Value);
 
 impl Plan {
     pub fn between(before: &Scene, after: &Scene, rehearsal: &Rehearsal) -> anyhow::Result<Self> {
-        let mut plan = Self::default();
+        let rollouts = after.stages.iter().map(|(key, stages)| format!("{} goes in stages: {stages}", title(key)));
+        let mut plan = Self { rollouts: rollouts.collect(), ..Self::default() };
         plan.warnings.extend(rehearsal.caveats.iter().map(|caveat| (caveat.clone(), BTreeSet::new())));
         for (key, note) in after.notes.iter().filter(|own| after.edited.contains(&own.0) || !before.notes.contains(own))
         {
@@ -206,10 +209,13 @@ impl Plan {
         struct Output<'a> {
             changes: Vec<&'a Change>,
             warnings: Vec<String>,
+            #[serde(skip_serializing_if = "<[_]>::is_empty")]
+            rollouts: &'a [String],
         }
         serde_json::to_string_pretty(&Output {
             changes: self.all_changes().collect(),
             warnings: self.warnings(usize::MAX),
+            rollouts: &self.rollouts,
         })
     }
 

@@ -21,6 +21,7 @@ pub fn render(plan: &Plan, with_diffs: bool) -> Page {
         }
         page.line("");
     }
+    plan.rollouts.iter().for_each(|rollout| page.line(rollout));
     for (key, changes) in &plan.changes {
         let members =
             Vec::from_iter(changes.iter().filter(|own| own.action == Action::Delete).map(|own| own.cluster.as_str()));

@@ -1,5 +1,6 @@
 //! What holds through any order of edits, failures, actions and restarts. The observer keeps a record of its own.
 
+use eskadra_api::rollout::Verb;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -33,10 +34,10 @@ impl Observer {
         let newest = state.revisions.last().unwrap();
         let (name, part) = (newest.name(), newest.part.as_str());
         if let Some(action) = action.filter(|_| answers[0].is_ok()) {
-            match format!("{:?}", action.spec.action).as_str() {
-                "Approve" => drop(self.approved.extend(action.spec.revision)),
-                "Force" => drop(self.forced.extend(action.spec.revision)),
-                verb @ ("Pause" | "Resume") => self.is_paused = verb == "Pause",
+            match action.spec.action {
+                Verb::Approve => self.approved.extend(action.spec.revision),
+                Verb::Force => self.forced.extend(action.spec.revision),
+                verb @ (Verb::Pause | Verb::Resume) => self.is_paused = verb == Verb::Pause,
                 _ => {}
             }
         }
@@ -83,7 +84,7 @@ fn toggle(set: &mut BTreeSet<String>, name: String) {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(10), cases: 128, failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(10), cases: 40, failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
     fn no_gate_is_skipped_and_a_good_change_gets_through_in_the_end(

@@ -94,6 +94,8 @@ fn all_tests() -> anyhow::Result<Vec<Test>> {
         rollouts::a_broken_image_override_or_configmap_stops_in_staging_and_is_rolled_back,
         rollouts::production_waits_for_its_approval_and_its_window_and_scales_meanwhile,
         rollouts::a_shared_configmap_waits_for_all_and_a_lost_policy_releases_nothing,
+        rollouts::a_replaced_or_renamed_configmap_is_tried_in_staging_and_rolled_back,
+        rollouts::a_plan_starts_from_what_held_clusters_run_and_an_undo_of_a_shared_configmap_is_told,
         rollouts::the_sample_is_staged_from_its_first_deployment_as_planned,
         rollouts::reported_drift_stays_through_scaling_until_it_is_synced,
         push::join_refuses_plainly,

@@ -235,11 +235,76 @@ pub async fn a_shared_configmap_waits_for_all_and_a_lost_policy_releases_nothing
     .await
 }
 
+pub async fn a_replaced_or_renamed_configmap_is_tried_in_staging_and_rolled_back(case: &mut Case<'_>) -> Result<()> {
+    stage_web(case, "select: [deployment, configmap]", "soak: 0s").await?;
+    let held = "- {expect: {configmap/settings: {data.colour: red, uid: $UID}}, in: member3, holds: 2}";
+    let fails = "- {expect: {deployment/web: {status.unavailableReplicas: 1}}, in: member1}";
+    // Without the soak, the deletion would pass every gate at once.
+    case.play(&format!(
+        "
+        - {{expect: {{configmap/settings: {{uid: {{$save: UID}}}}}}, in: member3}}
+        - patch: {{rollout/main: {{spec.stages.0.soak: 1h}}}}
+        - expect: {{rollout/main: {{status.observedGeneration: 2}}}}
+        - delete: configmap/settings
+        - placed: {{configmap/settings: [member2, member3]}}
+        - apply: {{configmap/settings: {{data.colour: broken}}}}
+        {fails}
+        {held}
+        - patch: {{configmap/settings: {{data.colour: red}}}}
+        - expect: {{binding/web-deployment: {{status.rollout.phase: Soaking}}}}
+        - apply: {{configmap/next: {{data.colour: broken}}}}
+        - patch: {{deployment/web: {{container.envFrom: [{{configMapRef: {{name: next}}}}]}}}}
+        {fails}
+        - delete: configmap/settings
+        {held}
+        - patch: {{rollout/main: {{spec.onFailure: Rollback, spec.progressDeadline: 1s}}}}
+        - expect:
+            configmap/settings: {{data.colour: red}}
+            deployment/web: {{container.envFrom: [{{configMapRef: {{name: settings}}}}], status.replicas: 1, status.readyReplicas: 1}}
+          in: member1
+        - delete: deployment/web
+        - placed: {{configmap/settings: []}}"
+    ))
+    .await
+}
+
+pub async fn a_plan_starts_from_what_held_clusters_run_and_an_undo_of_a_shared_configmap_is_told(
+    case: &mut Case<'_>,
+) -> Result<()> {
+    stage_web(case, "select: deployment, spec.propagateDeps: true", "approval: Manual").await?;
+    case.play("- patch: {configmap/settings: {data.colour: blue}}").await?;
+    reaches(case, "WaitingForApproval", "").await?;
+    let revert =
+        json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "settings"}, "data": {"colour": "red"}});
+    let files = Files::new()?;
+    let plan = plan_of(case, &format!("-f {}", files.write(&revert.to_string())?)).await?;
+    let clusters = plan["changes"].as_array().into_iter().flatten().map(|change| &change["cluster"]);
+    ensure!(clusters.eq(&[json!("member1"), json!("member1")]), "{plan}");
+    says(&plan["rollouts"].to_string(), &["production (member2, member3; no change)"])?;
+
+    case.eskadra("rollout approve deploy/web --stage production").await?;
+    reaches(case, "Complete", "").await?;
+    case.play("- apply: {deployment/api: {replicas: 1, container.envFrom: [{configMapRef: {name: settings}}]}}")
+        .await?;
+    case.play("- expect: {binding/api-deployment: {status.rollout.phase: WaitingForApproval}}").await?;
+    case.eskadra("rollout approve deploy/api --stage production").await?;
+    case.eskadra("rollout status deploy/api --timeout 60s").await?;
+    case.eskadra("rollout undo deploy/web").await?;
+    case.play(
+        "
+        - {expect: {configmap/settings: {data.colour: red}}, in: members}
+        - expect:
+            binding/api-deployment: {status.rollout: {phase: Blocked, message: {$match: /web does not allow}}}
+            deployment/api: {conditions: {Progressing: {reason: ReplicaSetUpdated}}}",
+    )
+    .await
+}
+
 pub async fn the_sample_is_staged_from_its_first_deployment_as_planned(case: &mut Case<'_>) -> Result<()> {
     let plan = plan_of(case, &format!("-f {}/samples/rollout", checkout().display())).await?;
     let stages =
         "staging (member1; soaks for 10s), then production (member2, member3; needs approval; keeps to windows";
-    says(&plan["warnings"].to_string(), &[stages])?;
+    says(&plan["rollouts"].to_string(), &[stages])?;
     case.kubectl("apply -f samples/rollout").await?;
     case.play(
         "

@@ -51,6 +51,7 @@ impl Rehearsal {
     /// `object` is whole, as the hub would store it.
     pub async fn put(&mut self, mut object: Value) -> anyhow::Result<()> {
         let key = TemplateKey::of(&object);
+        self.hub.rollouts.previewed.lock().get_or_insert_default();
         if key.kind == kinds::CLUSTER.group_kind() {
             object = json!(self.probed(Cluster::deserialize(&object)?));
             self.wake_all();
@@ -74,6 +75,7 @@ impl Rehearsal {
     /// Takes along what the hub would: all in a namespace, and all of a CRD's kind.
     pub async fn delete(&mut self, object: &Value) -> anyhow::Result<()> {
         let (key, hub) = (TemplateKey::of(object), self.hub.clone());
+        hub.rollouts.previewed.lock().get_or_insert_default();
         if let Some(cluster) = hub.clusters.get(&key.object).filter(|_| key.kind == kinds::CLUSTER.group_kind()) {
             self.caveats.insert(format!("{} leaves the fleet, and keeps running what it has, unmanaged", key.object));
             self.wake_all();

@@ -39,6 +39,8 @@ pub struct Rehearsal {
     departed: BTreeMap<ObjectKey, Arc<Entry<StoredWork>>>,
     /// What each template's last turn had to say.
     notes: BTreeMap<TemplateKey, Vec<String>>,
+    /// The stages of each revision that the edits have made.
+    stages: BTreeMap<TemplateKey, String>,
     /// What has been put since the last scene, with whether it was new.
     edited: BTreeMap<TemplateKey, bool>,
     /// New templates whose shares would differ under another UID.
@@ -53,6 +55,7 @@ pub struct Scene {
     /// One that has gone is here as it was last seen: being deleted.
     pub works: BTreeMap<ObjectKey, Arc<Entry<StoredWork>>>,
     pub notes: BTreeSet<(TemplateKey, String)>,
+    pub stages: BTreeMap<TemplateKey, String>,
     /// What was put on the way to it.
     pub edited: BTreeSet<TemplateKey>,
 }
@@ -76,11 +79,11 @@ impl Rehearsal {
             source.fill(&hub, &mut caveats).await?;
         }
         wakes::restore(&hub);
-        let (subscriptions, (departed, notes, edited, tied)) = (triggers::subscribe(&hub), Default::default());
-        Ok(Self { hub, source, catalog, subscriptions, departed, notes, edited, tied, caveats })
+        let (subscriptions, (departed, notes, stages, edited, tied)) = (triggers::subscribe(&hub), Default::default());
+        Ok(Self { hub, source, catalog, subscriptions, departed, notes, stages, edited, tied, caveats })
     }
 
-    /// Gives turns until nothing changes any more. Without `agents`, no Work is ever reported on.
+    /// Gives turns until nothing changes any more. Without `agents`, no Work is reported on unless stages need it.
     pub async fn settle(&mut self, agents: bool) -> anyhow::Result<Scene> {
         self.keep_taints()?;
         let (hub, mut failed) = (self.hub.clone(), BTreeSet::new());
@@ -94,7 +97,11 @@ impl Rehearsal {
             for key in due {
                 let is_unplaced = self.edited.get(&key) == Some(&true) && hub.binding_of(&key).is_none();
                 let notes = match reconcile::take_turn(&hub, &key, Priority::Change).await {
-                    Ok(outcome) => outcome.as_ref().map(notes::of).unwrap_or_default(),
+                    Ok(outcome) => {
+                        let stages = outcome.as_ref().and_then(|outcome| notes::stages(&hub, &key, outcome));
+                        self.stages.extend(stages.map(|stages| (key.clone(), stages)));
+                        outcome.as_ref().map(notes::of).unwrap_or_default()
+                    }
                     Err(error) => {
                         failed.insert(key.clone());
                         vec![format!("cannot be planned: {error}")]
@@ -105,7 +112,7 @@ impl Rehearsal {
                 }
                 self.notes.insert(key, notes);
             }
-            if agents {
+            if agents || hub.rollouts.has_policies() {
                 self.departed.extend(agents::act(&hub).await?);
             }
             let clusters = hub.clusters.list(None);
@@ -133,7 +140,7 @@ impl Rehearsal {
             notes.extend(own.into_iter().map(|note| (key.clone(), note)));
         }
         notes.extend(std::mem::take(&mut self.tied).into_iter().map(|key| (key, notes::TIE.to_owned())));
-        Ok(Scene { works, notes, edited: edited.into_keys().collect() })
+        Ok(Scene { works, notes, stages: self.stages.clone(), edited: edited.into_keys().collect() })
     }
 
     /// The templates of a kind, read from the hub on first use. `None` for a kind that is never propagated.

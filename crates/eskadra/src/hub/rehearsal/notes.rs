@@ -8,7 +8,7 @@ use eskadra_api::binding::{Mobility, Scheduling};
 use eskadra_api::digest::fnv1a;
 use eskadra_api::keys::annotation;
 use eskadra_api::policy::{PolicyStatus, PropagationPolicy, READY};
-use eskadra_api::rollout::{Phase, RolloutReport};
+use eskadra_api::rollout::Phase;
 use eskadra_api::{Condition, Conditions, MetaExt, TemplateKey, kinds};
 use eskadra_binding::{Outcome, Step};
 use eskadra_propagation as propagation;
@@ -31,7 +31,8 @@ pub(super) fn of(outcome: &Outcome) -> Vec<String> {
     let since = format!("has not been Ready since {}", LONG_AGO.0);
     let evictions = outcome.evictions.iter();
     notes.extend(evictions.map(|own| format!("{}: {}", own.cluster_name, own.message.replace(&since, "is down"))));
-    notes.extend(outcome.staging.report.iter().flat_map(of_rollout));
+    let unfinished = outcome.staging.report.iter().filter(|report| report.phase != Phase::Complete);
+    notes.extend(unfinished.map(|report| format!("its rollout is held: {}", report.message)));
     let plan = &outcome.plan;
     if !plan.held.is_empty() {
         let (held, awaited) = (plan.held.join(", "), plan.awaited.join(", "));
@@ -45,18 +46,14 @@ pub(super) fn of(outcome: &Outcome) -> Vec<String> {
 }
 
 /// The changes are shown as they are once every wait is over, and this says what the waits are.
-fn of_rollout(report: &RolloutReport) -> Vec<String> {
-    let stages = report.stages.iter().filter(|stage| !stage.clusters.is_empty()).map(|stage| {
-        let clusters = Vec::from_iter(stage.clusters.iter().map(|own| own.name.as_str())).join(", ");
-        format!("{} ({})", stage.name, [&[clusters][..], &stage.gates].concat().join("; "))
-    });
-    let number = report.revision.as_deref().and_then(|name| name.split('-').next());
-    let stages = Vec::from_iter(stages).join(", then ");
-    let order =
-        number.filter(|_| !stages.is_empty()).map(|number| format!("revision {number} goes in stages: {stages}"));
-    let halt =
-        (report.phase != Phase::Complete).then(|| format!("its rollout does not get through: {}", report.message));
-    order.into_iter().chain(halt).collect()
+pub(super) fn stages(hub: &Hub, key: &TemplateKey, outcome: &Outcome) -> Option<String> {
+    hub.rollouts.previewed.lock().as_ref()?.get(key)?;
+    let stages =
+        outcome.staging.report.as_ref()?.stages.iter().filter(|stage| !stage.clusters.is_empty()).map(|stage| {
+            let clusters = Vec::from_iter(stage.clusters.iter().map(|own| own.name.as_str())).join(", ");
+            format!("{} ({})", stage.name, [&[clusters][..], &stage.gates].concat().join("; "))
+        });
+    Some(Vec::from_iter(stages).join(", then ")).filter(|stages| !stages.is_empty())
 }
 
 /// Whether a template that has just been placed would have other shares under another UID. Only its parity counts.

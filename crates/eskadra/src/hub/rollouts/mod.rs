@@ -1,9 +1,11 @@
 //! Gives the rollout state machine its inputs, and has delivery keep to its decisions.
 //!
 //! A rollout's state is written with its binding, before any Work acts on it. [`capture`] makes revisions, [`parts`]
-//! stores them, [`sight`] says how each cluster fares, [`ration`] says what each gets, and [`upkeep`] tidies up.
+//! stores them, [`sight`] and [`dependencies`] say how each cluster fares, [`ration`] says what each gets, and
+//! [`upkeep`] tidies up.
 
 mod capture;
+mod dependencies;
 mod parts;
 mod ration;
 mod sight;
@@ -42,6 +44,8 @@ pub(super) struct Rollouts {
     pub parts: Parts,
     /// The kinds of the dependencies that revisions have looked for.
     pub kinds: Mutex<BTreeSet<GroupKind>>,
+    /// In a rehearsal, once it is given edits: the templates that they have made a revision of. Those wait for nothing.
+    pub previewed: Mutex<Option<BTreeSet<TemplateKey>>>,
     started_at: Millis,
 }
 
@@ -65,6 +69,7 @@ impl Rollouts {
             actions: kinds::ROLLOUT_ACTION.map(|kind| Store::new(server, kind)),
             parts: Parts::new(server),
             kinds: Mutex::default(),
+            previewed: Mutex::default(),
             started_at: now(),
         }
     }
@@ -102,13 +107,22 @@ impl Hub {
         bindings.filter_map(|own| Pin::of((own.template.as_ref()?, own.rollout.as_deref()?), template, cluster)).min()
     }
 
+    /// Whether a deleted dependency must stay in a cluster, for a revision that is held there or may be returned to.
+    pub(super) fn is_kept_for_a_revision(&self, dependency: &TemplateKey, cluster: &str) -> bool {
+        let staging = self.bindings.namespaced.staging(dependency);
+        staging.iter().filter(|own| !own.deleting).filter_map(|own| own.rollout.as_deref()).any(|state| {
+            let stable = state.stable.and_then(|number| state.revision(number));
+            let says = |revision: &Revision| revision.dependencies.get(&dependency.encode()).map(Option::is_some);
+            state.allowed(cluster).and_then(|allowed| says(allowed).or_else(|| says(stable?))).unwrap_or(false)
+        })
+    }
+
     fn check_restorable(&self, revision: &Revision) -> Result<(), String> {
         if !revision.parts().all(|part| self.rollouts.parts.has(part)) {
             return Err(format!("the content of revision {} is no longer stored", revision.name()));
         }
         let held = revision.dependencies.iter().filter(|(_, part)| part.is_some());
-        let is_gone =
-            |key: &TemplateKey| self.templates.shelf(&key.kind).is_some_and(|own| own.store.get(&key.object).is_none());
+        let is_gone = |key: &TemplateKey| dependencies::is_deleted(self, key);
         match held.filter_map(|(key, _)| TemplateKey::decode(key)).find(is_gone) {
             Some(gone) => {
                 Err(format!("revision {} needs the {}, which has been deleted", revision.name(), title(&gone)))
@@ -137,13 +151,19 @@ impl Pass<'_> {
         actions.sort_by_key(|own| (own.metadata.creation_timestamp.clone(), own.version.len(), own.version.clone()));
         actions.truncate(ACTIONS_IN_A_TURN);
 
+        let is_new =
+            live.as_ref().is_ok_and(|live| state.revisions.last().is_none_or(|last| !last.has_content_of(live)));
+        let waives_waits = rollouts.previewed.lock().as_mut().is_some_and(|keys| {
+            keys.extend(is_new.then(|| key.clone()));
+            keys.contains(key)
+        });
         let situation = Situation {
             policy: policy.as_ref().map(|policy| &policy.value),
             places: sight::places(self, binding, (&state, live.as_ref().ok()), &works.sites(clusters)),
             live,
             actions: &Vec::from_iter(actions.iter().map(|action| &action.value)),
             check_restorable: &|revision| hub.check_restorable(revision),
-            waives_waits: hub.server.is_draft(),
+            waives_waits,
             watching_since: rollouts.started_at,
             now: now(),
         };

@@ -6,13 +6,14 @@ use eskadra_api::cluster::Cluster;
 use eskadra_api::keys::annotation;
 use eskadra_api::rollout::{RolloutReport, State};
 use eskadra_api::work::Work;
-use eskadra_api::{MetaExt, ObjectKey, StringMap};
-use eskadra_binding::{Plan, RenderError, Share, Snapshot, Step, configuration};
+use eskadra_api::{MetaExt, ObjectKey};
+use eskadra_binding::configuration::{self, Configuration};
+use eskadra_binding::{Plan, RenderError, Share, Snapshot, Step};
 use eskadra_interpreter::{Site, Template, fields};
 use eskadra_rollout::{Fare, Part};
 use eskadra_runtime::Priority;
 
-use super::{capture, sight};
+use super::{capture, dependencies, sight};
 use crate::hub::reconcile::Pass;
 use crate::plan::title;
 
@@ -23,12 +24,11 @@ enum Source {
     AsItIs,
 }
 
-/// The default is for a template that no rollout has a say in.
 pub(in crate::hub) struct Ration {
     source: Source,
     part: Option<String>,
     /// Its ConfigMaps and Secrets in the cluster, and whether its pods are to be given any change in them now.
-    configuration: Option<(StringMap, bool)>,
+    configuration: Option<(Configuration, bool)>,
 }
 
 #[derive(Default)]
@@ -69,12 +69,10 @@ impl Rations {
             let Some(step @ Step::Deliver(_)) = plan.steps.get_mut(name) else { continue };
             let Some(pin) = hub.pin(key, name) else { continue };
             let allowed = state.and_then(|state| state.allowed(name));
-            let is_ready = state.zip(allowed).is_some_and(|(state, revision)| {
-                let is_stable = state.stable == Some(revision.number);
-                // The way back must not wait for another workload.
-                let counts = |lack: &Fare| !(is_stable && matches!(lack, Fare::Blocked(_)));
-                !sight::missing(hub, (state, revision), site.cluster).iter().any(counts)
-            });
+            let lacks = state.zip(allowed).map(|own| dependencies::missing(hub, own, site.cluster)).unwrap_or_default();
+            // The way back must not wait for another workload.
+            let is_stable = state.zip(allowed).is_some_and(|(state, revision)| state.stable == Some(revision.number));
+            let is_ready = allowed.is_some() && lacks.iter().all(|lack| is_stable && matches!(lack, Fare::Blocked(_)));
             // Its dependencies change first, so that no pod starts with half of a revision.
             let part = match site.live_work().filter(|_| allowed.is_some() && !is_ready) {
                 Some(work) => sight::part_of(work).map(str::to_owned),
@@ -85,7 +83,7 @@ impl Rations {
                 part => part.as_deref().and_then(|part| stored(pass, part, site)).unwrap_or(Source::AsItIs),
             };
             let newest = state.and_then(|state| state.revisions.last());
-            if !matches!(source, Source::Live) || allowed != newest || (allowed.is_some() && !is_ready) {
+            if !matches!(source, Source::Live) || allowed != newest || !lacks.is_empty() {
                 let own = report.filter(|_| pin.owner == *key).map(|report| why_held(report, name));
                 let why = own.unwrap_or_else(|| format!("it changes with the rollout of the {}", title(&pin.owner)));
                 rations.held.insert(name.to_owned(), why);
@@ -94,7 +92,7 @@ impl Rations {
                 *step = Step::Withhold;
             }
             let configuration =
-                allowed.or(newest).map(|revision| (sight::configuration_in(pass, revision, name), is_ready));
+                allowed.or(newest).map(|revision| (dependencies::configuration_in(pass, revision, name), is_ready));
             rations.by_cluster.insert(name.to_owned(), Ration { source, part, configuration });
         }
         rations

@@ -1,19 +1,19 @@
-//! How each cluster fares at the revision that it is allowed, by the Works of the template and of its dependencies.
+//! How each cluster fares at the revision that it is allowed.
 
 use eskadra_api::binding::Binding;
 use eskadra_api::cluster::Cluster;
 use eskadra_api::keys::annotation;
 use eskadra_api::rollout::{Revision, State};
 use eskadra_api::work::{APPLIED, SUSPENDED, Work};
-use eskadra_api::{MetaExt, StringMap, TemplateKey};
+use eskadra_api::{MetaExt, TemplateKey};
 use eskadra_binding::{RenderError, Share, Snapshot, configuration};
-use eskadra_interpreter::{Interpreter, Site, Template};
+use eskadra_interpreter::{Interpreter, Site, Template, health};
 use eskadra_rollout::{Fare, Place};
 use eskadra_runtime::records::reaching;
 
-use super::capture;
+use super::dependencies::{self, configuration_in, missing};
 use crate::hub::reconcile::Pass;
-use crate::hub::{Hub, companions, dependants};
+use crate::hub::{Hub, companions};
 use crate::plan::title;
 
 pub(super) fn part_of(work: &Work) -> Option<&str> {
@@ -62,7 +62,12 @@ fn render(hub: &Hub, (template, interpreter): (&Template, &Interpreter), site: &
 }
 
 /// Whether a Work was rendered from a part that is the live one. One that no rollout has marked is rendered again.
-fn is_from(hub: &Hub, (live, digest): ((&Template, &Interpreter), &str), cluster: &Cluster, work: &Work) -> bool {
+pub(super) fn is_from(
+    hub: &Hub,
+    (live, digest): ((&Template, &Interpreter), &str),
+    cluster: &Cluster,
+    work: &Work,
+) -> bool {
     if let Some(marked) = part_of(work) {
         return marked == digest;
     }
@@ -71,70 +76,17 @@ fn is_from(hub: &Hub, (live, digest): ((&Template, &Interpreter), &str), cluster
         .is_ok_and(|fresh| content(&fresh) == content(work))
 }
 
-/// The dependencies of a revision that the hub had, each with its part, and its Work in a cluster if it has one.
-fn dependencies<'a>(hub: &Hub, revision: &'a Revision, cluster: &str) -> Vec<(TemplateKey, &'a str, Work)> {
-    let with_work = |(key, part): (&String, &'a Option<String>)| {
-        let (key, part) = TemplateKey::decode(key).zip(part.as_deref())?;
-        dependants::work_in(hub, &key, cluster).map(|work| (key, part, work))
-    };
-    revision.dependencies.iter().filter_map(with_work).collect()
-}
-
-fn has_part(hub: &Hub, (key, part): (&TemplateKey, &str), cluster: &Cluster, work: &Work) -> bool {
-    match part_of(work) {
-        Some(marked) => marked == part,
-        None => capture::open(hub, key)
-            .is_some_and(|(template, interpreter)| is_from(hub, ((&template, &interpreter), part), cluster, work)),
-    }
-}
-
 fn runs(pass: &Pass, live: &Revision, cluster: &Cluster, work: &Work) -> bool {
     is_from(pass.hub, ((&pass.template, &pass.interpreter), &live.part), cluster, work)
-        && dependencies(pass.hub, live, cluster.name())
-            .iter()
-            .all(|(key, part, work)| has_part(pass.hub, (key, part), cluster, work))
+        && dependencies::are_in(pass.hub, live, cluster)
 }
 
-/// What keeps each dependency that is not in place in a cluster, as a revision has it.
-pub(super) fn missing(hub: &Hub, (state, revision): (&State, &Revision), cluster: &Cluster) -> Vec<Fare> {
-    let stable = state.stable.and_then(|number| state.revision(number));
-    let lack = |(key, part, work): &(TemplateKey, &str, Work)| {
-        // Trouble with one that has not changed, such as a member's own Secret of that name, is no news.
-        let is_old = stable.and_then(|own| own.dependencies.get(&key.encode())?.as_deref()) == Some(part);
-        let trouble = held_by_another(hub, (key, part), cluster).or_else(|| {
-            if has_part(hub, (key, part), cluster, work) {
-                undelivered(work).filter(|_| !is_old || work.current(APPLIED).is_none())
-            } else {
-                Some(Fare::Unhealthy("it has not been sent".to_owned()))
-            }
-        });
-        let about = |cause| format!("{} {}: {cause}", key.kind.kind, key.object.name);
-        trouble.map(|fare| match fare {
-            Fare::Blocked(cause) => Fare::Blocked(about(cause)),
-            Fare::Unhealthy(cause) => Fare::Unhealthy(about(cause)),
-            other => other,
-        })
-    };
-    dependencies(hub, revision, cluster.name()).iter().filter_map(lack).collect()
-}
-
-/// The digests of the ConfigMaps and Secrets of a revision, as a cluster is given them.
-pub(super) fn configuration_in(pass: &Pass, revision: &Revision, cluster: &str) -> StringMap {
-    let used = dependencies(pass.hub, revision, cluster)
-        .into_iter()
-        .filter(|_| configuration::restarts(&pass.template.key.kind));
-    used.filter_map(|(key, _, work)| {
-        Some((format!("{}/{}", key.kind.kind, key.object.name), configuration::content(&work, &pass.hub.id)?))
-    })
-    .collect()
-}
-
-fn held_by_another(hub: &Hub, (key, part): (&TemplateKey, &str), cluster: &Cluster) -> Option<Fare> {
+pub(super) fn held_by_another(hub: &Hub, (key, part): (&TemplateKey, &str), cluster: &Cluster) -> Option<Fare> {
     let pin = hub.pin(key, cluster.name()).filter(|pin| pin.part.as_deref() != Some(part))?;
     Some(Fare::Blocked(format!("the rollout of the {} does not allow this version yet", title(&pin.owner))))
 }
 
-fn undelivered(work: &Work) -> Option<Fare> {
+pub(super) fn undelivered(work: &Work) -> Option<Fare> {
     match work.current(APPLIED) {
         None => Some(Fare::on_its_way()),
         Some(applied) if applied.reason == SUSPENDED => Some(Fare::Blocked(applied.message.clone())),
@@ -165,8 +117,14 @@ fn fare(pass: &Pass, (state, revision): (&State, &Revision), is_live: bool, site
     }
     let Some(work) = work else { return Fare::on_its_way() };
     let unwell = || (!work.is_healthy()).then(|| Fare::Unhealthy("its copy is not healthy".to_owned()));
+    let untried = || {
+        let status = site.status().filter(|status| health::keeps_old_pods(&pass.template.key.kind, status))?;
+        (pass.template.key.kind.kind == "StatefulSet" && status["updatedReplicas"].as_i64().unwrap_or(0) == 0)
+            .then(|| Fare::Blocked("no pod runs the revision yet; delete one, or lower the partition".to_owned()))
+    };
     undelivered(work)
         .or_else(|| site.lack.map(|lack| Fare::Unhealthy(lack.to_owned())))
         .or_else(unwell)
+        .or_else(untried)
         .unwrap_or(Fare::Healthy)
 }
