@@ -1,8 +1,9 @@
 //! Stands in for the scheduler and the kubelets of a member.
 //!
-//! Pods are bound to one of two nodes and turn Ready, or succeed if they are a Job's. A pod with `broken` in an
-//! image name, or in a ConfigMap that it uses, stays Pending. One with a node selector goes to the first node that has those labels; if there is none,
-//! or an image name has `unschedulable` in it, it is marked so. Requests are not checked.
+//! Pods are bound to one of two nodes and turn Ready, or succeed if they are a Job's. A pod stays Pending while a
+//! ConfigMap that it needs is missing, or has `broken` in it, as may an image name. One with a node selector goes to the
+//! first node that has those labels; if there is none, or an image name has `unschedulable` in it, it is marked so.
+//! Requests are not checked.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -11,13 +12,14 @@ use futures::StreamExt;
 use k8s_openapi::api::core::v1::{ConfigMap, Pod};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
-use kube::api::{Api, DeleteParams, Preconditions, ResourceExt};
+use kube::api::{Api, DeleteParams, ListParams, Preconditions, ResourceExt};
 use kube::runtime::{WatchStreamExt, watcher};
 use serde_json::{Value, json};
 
 use crate::{Kube, status_code};
 
 pub(crate) const NODES: [&str; 2] = ["node1", "node2"];
+const PAUSE: Duration = Duration::from_secs(1);
 
 pub(crate) async fn add_nodes(kube: &Kube) -> anyhow::Result<()> {
     let capacity = json!({"cpu": "16", "memory": "64Gi", "pods": "110"});
@@ -38,12 +40,27 @@ pub async fn simulate(kubeconfigs: &[PathBuf]) -> anyhow::Result<()> {
 async fn follow(kubeconfig: &Path) -> anyhow::Result<()> {
     let kube = Kube::connect(kubeconfig).await?;
     let pods = watcher(Api::<Pod>::all(kube.client.clone()), watcher::Config::default()).applied_objects();
-    pods.for_each_concurrent(4, |event| handle(&kube, event)).await;
+    let configs = watcher(Api::<ConfigMap>::all(kube.client.clone()), watcher::Config::default()).applied_objects();
+    let woken = configs.then(|config| pending_beside(&kube, config)).flat_map(futures::stream::iter);
+    futures::stream::select(pods, woken).for_each_concurrent(4, |event| handle(&kube, event)).await;
     Ok(())
 }
 
+/// The pods that may have been waiting for a ConfigMap.
+async fn pending_beside(kube: &Kube, config: watcher::Result<ConfigMap>) -> Vec<watcher::Result<Pod>> {
+    let pods = match config {
+        Ok(config) => Api::<Pod>::namespaced(kube.client.clone(), &config.namespace().unwrap_or_default()),
+        Err(error) => return vec![Err(error)],
+    };
+    loop {
+        match pods.list(&ListParams::default().fields("status.phase=Pending")).await {
+            Ok(pending) => return pending.into_iter().map(Ok).collect(),
+            Err(_) => tokio::time::sleep(PAUSE).await,
+        }
+    }
+}
+
 async fn handle(kube: &Kube, event: watcher::Result<Pod>) {
-    const PAUSE: Duration = Duration::from_secs(1);
     let Ok(pod) = event else { return tokio::time::sleep(PAUSE).await };
     // A pod that has changed or gone meanwhile brings an event of its own.
     while let Err(error) = advance(kube, &pod).await
@@ -88,28 +105,34 @@ async fn advance(kube: &Kube, pod: &Pod) -> anyhow::Result<()> {
             let refusal = json!({"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "lastTransitionTime": Time(Timestamp::now())});
             kube.merge(&format!("{path}/status"), &json!({"status": {"conditions": [refusal]}})).await?;
         }
-    } else if is_pending && !has_image("broken") && !uses_broken_config(kube, pod).await? {
+    } else if is_pending && !has_image("broken") && has_its_config(kube, pod).await? {
         let patch = json!({"metadata": {"resourceVersion": pod.resource_version()}, "status": started(pod)});
         kube.merge(&format!("{path}/status"), &patch).await?;
     }
     Ok(())
 }
 
-async fn uses_broken_config(kube: &Kube, pod: &Pod) -> anyhow::Result<bool> {
-    let Some(spec) = &pod.spec else { return Ok(false) };
-    let mounted = spec.volumes.iter().flatten().filter_map(|volume| Some(&volume.config_map.as_ref()?.name));
+async fn has_its_config(kube: &Kube, pod: &Pod) -> anyhow::Result<bool> {
+    let Some(spec) = &pod.spec else { return Ok(true) };
+    let mounted = spec.volumes.iter().flatten().filter_map(|volume| volume.config_map.as_ref());
     let sources = spec.containers.iter().flat_map(|container| container.env_from.iter().flatten());
     let variables = spec.containers.iter().flat_map(|container| container.env.iter().flatten());
-    let whole = sources.filter_map(|source| Some(&source.config_map_ref.as_ref()?.name));
-    let keyed = variables.filter_map(|variable| Some(&variable.value_from.as_ref()?.config_map_key_ref.as_ref()?.name));
+    let whole = sources.filter_map(|source| source.config_map_ref.as_ref());
+    let keyed = variables.filter_map(|variable| variable.value_from.as_ref()?.config_map_key_ref.as_ref());
+    let references = (mounted.map(|own| (&own.name, own.optional)))
+        .chain(whole.map(|own| (&own.name, own.optional)))
+        .chain(keyed.map(|own| (&own.name, own.optional)));
     let api = Api::<ConfigMap>::namespaced(kube.client.clone(), &pod.namespace().unwrap_or_default());
-    for name in Vec::from_iter(mounted.chain(whole).chain(keyed)) {
-        let data = api.get_opt(name).await?.and_then(|config| config.data).unwrap_or_default();
-        if data.values().any(|value| value.contains("broken")) {
-            return Ok(true);
+    for (name, optional) in Vec::from_iter(references) {
+        let is_usable = match api.get_opt(name).await? {
+            Some(config) => !config.data.unwrap_or_default().values().any(|value| value.contains("broken")),
+            None => optional == Some(true),
+        };
+        if !is_usable {
+            return Ok(false);
         }
     }
-    Ok(false)
+    Ok(true)
 }
 
 /// The node that a DaemonSet's pod asks for, or else either.
