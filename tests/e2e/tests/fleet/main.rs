@@ -1,4 +1,4 @@
-//! The end-to-end tests: one for each file under `scenarios/`, and those of the modules here. All share one fleet.
+//! The end-to-end tests: one for each file under `scenarios/`, and those of the modules here.
 
 mod adoption;
 mod bad_input;
@@ -24,6 +24,7 @@ mod push;
 mod rollouts;
 mod samples;
 mod shop;
+mod stage;
 mod status;
 
 use std::fs::OpenOptions;
@@ -31,13 +32,14 @@ use std::io::Write;
 use std::path::Path;
 use std::pin::Pin;
 use std::process::ExitCode;
-use std::sync::{Arc, OnceLock, PoisonError, RwLock};
+use std::sync::Arc;
 
 use anyhow::{Context, anyhow};
 use eskadra_e2e::{Case, Scenario};
-use eskadra_testbed::{Fleet, Options, checkout};
+use eskadra_testbed::checkout;
 use libtest_mimic::{Arguments, Trial};
-use tokio::runtime::Runtime;
+
+use self::stage::Stage;
 
 /// These scenarios run a second time, with the push member member1 and the pull member member3 in each other's place.
 const ON_BOTH_MODES: [&str; 3] = ["policy/", "override/", "kinds/"];
@@ -178,47 +180,11 @@ fn scenario(name: String, text: &str) -> anyhow::Result<Test> {
     Ok(Test { name, alone, body })
 }
 
-struct Stage {
-    /// Started by the first test, so that listing or filtering them all out costs nothing.
-    fleet: OnceLock<anyhow::Result<Fleet>>,
-    turns: RwLock<()>,
-    runtime: Runtime,
-}
-
-impl Stage {
-    fn play(&self, test: &Test) -> anyhow::Result<()> {
-        let fleet = self.fleet.get_or_init(|| {
-            let quick = [
-                "--cluster-status-update-frequency=2s",
-                "--cluster-failure-threshold=15s",
-                "--cluster-success-threshold=2s",
-            ];
-            let dir = checkout().join(".local/test");
-            // What an interrupted run left behind is not a clean fleet.
-            Fleet::down(&dir)?;
-            self.runtime
-                .block_on(Fleet::up(Options { eskadra_args: quick.map(str::to_owned).to_vec(), ..Options::new(dir) }))
-        });
-        let fleet = fleet.as_ref().map_err(|error| anyhow!("{error:#}"))?;
-        let _exclusive = test.alone.then(|| self.turns.write().unwrap_or_else(PoisonError::into_inner));
-        let _shared = (!test.alone).then(|| self.turns.read().unwrap_or_else(PoisonError::into_inner));
-        self.runtime.block_on(async {
-            let mut case = Case::begin(fleet, test.alone).await?;
-            let result = match (test.body)(&mut case).await {
-                Err(error) => Err(anyhow!("{error:#}{}", case.describe().await.unwrap_or_default())),
-                passed => passed,
-            };
-            let revived = if test.alone { outages::revive(fleet).await } else { Ok(()) };
-            result.and(revived).and(case.end().await)
-        })
-    }
-}
-
 fn main() -> anyhow::Result<ExitCode> {
     let mut arguments = Arguments::from_args();
     // The tests mostly wait, but on two cores any more than this only lengthens each wait.
     arguments.test_threads.get_or_insert(4);
-    let stage = Arc::new(Stage { fleet: OnceLock::new(), turns: RwLock::default(), runtime: Runtime::new()? });
+    let stage = Arc::new(Stage::new()?);
     let trial = |test: Test| {
         let stage = stage.clone();
         Trial::test(test.name.clone(), move || {

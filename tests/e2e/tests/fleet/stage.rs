@@ -1,0 +1,71 @@
+//! The fleets that the tests run on, and who may use which.
+
+use anyhow::anyhow;
+use eskadra_e2e::Case;
+use eskadra_testbed::{Fleet, Options, checkout};
+use tokio::runtime::Runtime;
+use tokio::sync::{OnceCell, RwLock};
+
+use crate::{Test, outages};
+
+const QUICK: [&str; 3] =
+    ["--cluster-status-update-frequency=2s", "--cluster-failure-threshold=15s", "--cluster-success-threshold=2s"];
+
+struct Venue {
+    dir: &'static str,
+    /// Started by its first test, so that listing or filtering them all out costs nothing.
+    fleet: OnceCell<anyhow::Result<Fleet>>,
+    turns: RwLock<()>,
+}
+
+impl Venue {
+    fn new(dir: &'static str) -> Self {
+        Self { dir, fleet: OnceCell::new(), turns: RwLock::default() }
+    }
+
+    async fn start(&self) -> anyhow::Result<Fleet> {
+        let dir = checkout().join(self.dir);
+        // What an interrupted run left behind is not a clean fleet.
+        Fleet::down(&dir)?;
+        Fleet::up(Options { eskadra_args: QUICK.map(str::to_owned).to_vec(), ..Options::new(dir) }).await
+    }
+
+    async fn play(&self, test: &Test) -> anyhow::Result<()> {
+        let fleet = self.fleet.get_or_init(|| self.start()).await.as_ref().map_err(|error| anyhow!("{error:#}"))?;
+        let mut case = Case::begin(fleet, test.alone).await?;
+        let result = match (test.body)(&mut case).await {
+            Err(error) => Err(anyhow!("{error:#}{}", case.describe().await.unwrap_or_default())),
+            passed => passed,
+        };
+        let revived = if test.alone { outages::revive(fleet).await } else { Ok(()) };
+        result.and(revived).and(case.end().await)
+    }
+}
+
+pub struct Stage {
+    main: Venue,
+    /// Tests that need a fleet to themselves mostly wait for timers, so two of them run side by side.
+    spare: Venue,
+    runtime: Runtime,
+}
+
+impl Stage {
+    pub fn new() -> std::io::Result<Self> {
+        Ok(Self { main: Venue::new(".local/test"), spare: Venue::new(".local/test-spare"), runtime: Runtime::new()? })
+    }
+
+    pub fn play(&self, test: &Test) -> anyhow::Result<()> {
+        self.runtime.block_on(async {
+            if !test.alone {
+                let _shared = self.main.turns.read().await;
+                return self.main.play(test).await;
+            }
+            let (venue, _exclusive) = tokio::select! {
+                biased;
+                turn = self.main.turns.write() => (&self.main, turn),
+                turn = self.spare.turns.write() => (&self.spare, turn),
+            };
+            venue.play(test).await
+        })
+    }
+}
