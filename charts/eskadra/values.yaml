@@ -116,6 +116,17 @@ hub:
       requests: {cpu: 5m, memory: 16Mi}
       limits: {memory: 128Mi}
 
+# The web page. Each viewer signs in with a token, and the hub's RBAC decides what they see and do.
+dashboard:
+  enabled: false
+  replicas: 1
+  # More flags for `eskadra dashboard`, such as the --skipped-* ones that the hub has.
+  extraArgs: []
+  resources:
+    requests: {cpu: 10m, memory: 64Mi}
+    # A plan holds a copy of the hub in memory.
+    limits: {memory: 2Gi}
+
 # For every pod. The defaults meet the restricted Pod Security level.
 podSecurityContext:
   runAsNonRoot: true

@@ -1184,6 +1184,13 @@ spec:
                     appliedMessage:
                       description: Why it does not, or why that cannot be seen.
                       type: string
+                    appliedReason:
+                      description: 'Why it does not, as one word: Pending, Held by a rollout, or Failed.'
+                      enum:
+                      - Pending
+                      - Held
+                      - Failed
+                      type: string
                     autoscaler:
                       description: The HorizontalPodAutoscaler that owns the replicas there. The share is then only what the copy starts with.
                       type: string

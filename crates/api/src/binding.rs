@@ -10,7 +10,7 @@ use crate::placement::{Placement, Toleration};
 use crate::policy::{ConflictResolution, Failover, PurgeMode, Suspension};
 use crate::quantity::ResourceList;
 use crate::rollout::RolloutReport;
-use crate::schema::{self, api_structs};
+use crate::schema::{self, api_enums, api_structs};
 use crate::work::{Drift, Health};
 use crate::{Condition, GroupKind, MetaExt, Object, ObjectKey, StringMap, TemplateKey, Time};
 
@@ -24,6 +24,10 @@ pub const STATUS_COLLECTED: &str = "StatusCollected";
 pub const EVICTING: &str = "Evicting";
 /// Present, and true, while `leftBehind` has entries.
 pub const DATA_LEFT_BEHIND: &str = "DataLeftBehind";
+
+api_enums! {
+    pub enum Unapplied { #[default] Pending, Held, Failed }
+}
 
 api_structs! {
     /// The template, what its policy asks for, and the clusters chosen for it.
@@ -239,6 +243,8 @@ api_structs! {
         pub autoscaler: Option<String>,
         /// Whether it has the current manifest.
         pub applied: Option<bool>,
+        /// Why it does not, as one word: Pending, Held by a rollout, or Failed.
+        pub applied_reason: Option<Unapplied>,
         /// Why it does not, or why that cannot be seen.
         pub applied_message: Option<String>,
         /// The health of its copy.

@@ -227,6 +227,14 @@ impl ClusterStatus {
         self.ready().is_some_and(Condition::is_true)
     }
 
+    /// How much of a resource pods have asked for, and how much there is, if there is any.
+    pub fn usage(&self, resource: &str) -> Option<(f64, f64)> {
+        let amount =
+            |list: &ResourceList| list.get(resource).and_then(|own| own.amount().ok()).unwrap_or_default().as_units();
+        let summary = self.resource_summary.as_ref()?;
+        Some((amount(&summary.allocated), amount(&summary.allocatable))).filter(|(_, total)| *total > 0.0)
+    }
+
     pub fn serves(&self, api_version: &str, kind: &str) -> bool {
         let versions = self.api_enablements.iter().filter(|served| served.group_version == api_version);
         versions.flat_map(|served| &served.resources).any(|resource| resource.kind == kind)

@@ -114,6 +114,8 @@ pub static SERVICE_ACCOUNT: ApiKind = ApiKind::namespaced("", "v1", "ServiceAcco
 pub static LEASE: ApiKind = ApiKind::namespaced("coordination.k8s.io", "v1", "Lease", "leases");
 pub static SELF_REVIEW: ApiKind =
     ApiKind::global("authentication.k8s.io", "v1", "SelfSubjectReview", "selfsubjectreviews");
+pub static SELF_ACCESS_REVIEW: ApiKind =
+    ApiKind::global("authorization.k8s.io", "v1", "SelfSubjectAccessReview", "selfsubjectaccessreviews");
 pub static PRIORITY_CLASS: ApiKind = ApiKind::global("scheduling.k8s.io", "v1", "PriorityClass", "priorityclasses");
 pub static ROLE: Twins<ApiKind> = Twins {
     namespaced: ApiKind::namespaced(RBAC, "v1", "Role", "roles"),

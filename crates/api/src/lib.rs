@@ -23,6 +23,7 @@ pub mod placement;
 pub mod policy;
 pub mod quantity;
 pub mod rebalancer;
+pub mod roles;
 pub mod rollout;
 pub mod room;
 mod schema;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use eskadra_api::binding::{
     Binding, BindingStatus, ClusterReport, DATA_LEFT_BEHIND, EVICTING, FULLY_APPLIED, SCHEDULED, STATUS_COLLECTED,
-    Scheduling,
+    Scheduling, Unapplied,
 };
 use eskadra_api::condition::shorten;
 use eskadra_api::eviction::EvictionReport;
@@ -341,6 +341,12 @@ fn cluster_report(member: &Member) -> ClusterReport {
         replicas: member.replicas,
         autoscaler: member.autoscaler.map(str::to_owned),
         applied: (!matches!(member.delivery, Delivery::Unseen(_))).then_some(member.delivery == Delivery::Applied),
+        applied_reason: match member.delivery {
+            Delivery::Applied | Delivery::Unseen(_) => None,
+            Delivery::Pending(_) => Some(Unapplied::Pending),
+            Delivery::Held(_) => Some(Unapplied::Held),
+            Delivery::Failed(_) => Some(Unapplied::Failed),
+        },
         applied_message: cause(&member.delivery).map(|cause| shorten(cause, MAX_CLUSTER_MESSAGE)),
         health: Some(member.health),
         unhealthy_since: None,

@@ -59,16 +59,10 @@ impl Options {
     }
 
     async fn serve(&self, readiness: Readiness) -> anyhow::Result<Option<Task>> {
-        let listener = match self.metrics_bind_address.as_str() {
-            "0" => return Ok(None),
-            // The first takes both families, where the kernel has IPv6.
-            port if port.starts_with(':') => match TcpListener::bind(format!("[::]{port}")).await {
-                Err(_) => TcpListener::bind(format!("0.0.0.0{port}")).await,
-                both => both,
-            },
-            address => TcpListener::bind(address).await,
-        };
-        let listener = listener.with_context(|| format!("cannot listen on {}", self.metrics_bind_address))?;
+        if self.metrics_bind_address == "0" {
+            return Ok(None);
+        }
+        let listener = listen(&self.metrics_bind_address).await?;
         let metrics = async || METRICS.render().map_err(|error| (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()));
         let ready =
             async move || readiness.get().map(|()| "ok\n").map_err(|why| (StatusCode::SERVICE_UNAVAILABLE, why + "\n"));
@@ -80,6 +74,19 @@ impl Options {
             }
         })))
     }
+}
+
+/// A port alone, as in `:8080`, means every address.
+pub async fn listen(address: &str) -> anyhow::Result<TcpListener> {
+    let listener = match address {
+        // The first takes both families, where the kernel has IPv6.
+        port if port.starts_with(':') => match TcpListener::bind(format!("[::]{port}")).await {
+            Err(_) => TcpListener::bind(format!("0.0.0.0{port}")).await,
+            both => both,
+        },
+        address => TcpListener::bind(address).await,
+    };
+    listener.with_context(|| format!("cannot listen on {address}"))
 }
 
 /// Resolves on SIGTERM or SIGINT. Both are caught from the moment of this call.

@@ -3,11 +3,14 @@
 mod commands;
 mod conceal;
 mod daemon;
+mod dashboard;
 mod explain;
 mod hub;
+mod inquiry;
 mod kubeconfig;
 mod logging;
 mod plan;
+mod revision_parts;
 mod terminal;
 
 use std::ffi::OsString;
@@ -42,6 +45,8 @@ enum Command {
     Get(commands::get::Options),
     /// Show the fleet on one screen.
     Status(commands::status::Options),
+    /// Serve a web page that shows what runs where, and why.
+    Dashboard(commands::dashboard::Options),
     /// Print the logs of a workload's pods across the members.
     Logs(commands::logs::Options),
     /// Adopt a workload that already runs in a member, with its dependencies. No pod restarts.
@@ -51,7 +56,7 @@ enum Command {
     Rollout(commands::rollout::Command),
     /// Undo the edits that members have made to an object whose drift is only reported.
     Sync(commands::sync::Options),
-    /// Set up a hub, or upgrade it: CRDs, admission policies and namespaces. Safe to repeat.
+    /// Set up a hub, or upgrade it: CRDs, admission policies, roles and namespaces. Safe to repeat.
     Init(commands::init::Options),
     /// Run the hub's controllers, and an agent for each push member.
     Hub(commands::hub::Options),
@@ -130,6 +135,7 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
             Command::Explain(options) => commands::explain::run(options).await,
             Command::Get(options) => commands::get::run(options).await,
             Command::Status(options) => commands::status::run(options).await,
+            Command::Dashboard(options) => commands::dashboard::run(options).await,
             Command::Logs(options) => commands::logs::run(options).await,
             Command::Promote(options) => commands::promote::run(options).await,
             Command::Rollout(command) => commands::rollout::run(command).await,

@@ -98,6 +98,13 @@ impl Part {
         TemplateKey::of(&self.object)
     }
 
+    /// What it makes for a cluster, at no replicas. `api_versions` are those that a selector may name its kind by.
+    pub fn manifest_in(&self, cluster: &Cluster, api_versions: &[String]) -> Result<Value, eskadra_overrides::Error> {
+        let mut manifest = self.object.clone();
+        eskadra_overrides::apply(&mut manifest, api_versions, cluster, &Vec::from_iter(&self.overrides))?;
+        Ok(manifest)
+    }
+
     /// The template as it was, with the replicas, status and bookkeeping that `live` has now.
     pub fn template(
         &self,

@@ -3,11 +3,14 @@
 
 use std::time::Duration;
 
-use eskadra_api::{ObjectKey, keys, kinds};
+use eskadra_api::{ObjectKey, Time, keys, kinds};
+use k8s_openapi::api::coordination::v1::Lease;
 use serde::{Deserialize, Serialize};
 
 use crate::{ApiError, Readiness, Server};
 
+/// Well past a Lease's duration, as this machine's clock may differ from the hub's.
+const SILENT_SECONDS: i64 = 60;
 const EXPIRED: &str = ". The credentials may have expired; `eskadra kubeconfig` writes new ones for a dedicated hub";
 
 #[derive(Debug, thiserror::Error)]
@@ -47,6 +50,13 @@ pub async fn read(hub: &Server) -> Result<HubRecord, Error> {
     }
     let stored = hub.api(&kinds::CONFIG_MAP).get_as::<ConfigMap>(&key()).await?;
     stored.and_then(|stored| stored.data).filter(|record| !record.id.is_empty()).ok_or(Error::Missing)
+}
+
+/// When the hub process last renewed its Lease, if that is long ago. One that runs without leader election has none.
+pub async fn silent_since(hub: &Server) -> Result<Option<Time>, ApiError> {
+    let lease: Option<Lease> = hub.api(&kinds::LEASE).get_as(&key()).await?;
+    let renewed = lease.and_then(|lease| Some(lease.spec?.renew_time?.0));
+    Ok(renewed.filter(|at| eskadra_api::now().0.duration_since(*at).as_secs() > SILENT_SECONDS).map(Time))
 }
 
 /// Waits until the hub can be reached and is set up, saying why not meanwhile.

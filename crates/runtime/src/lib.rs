@@ -10,6 +10,7 @@ mod draft;
 mod error;
 pub mod events;
 pub mod hub_record;
+mod identity;
 pub mod leader;
 pub mod metrics;
 mod packed;

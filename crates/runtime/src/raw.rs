@@ -25,7 +25,7 @@ impl RawObject {
     }
 
     /// Without `managedFields`, whose tree costs as much to build as all the rest.
-    pub(crate) fn parse_unmanaged<T: DeserializeOwned>(&self) -> Result<T, serde_json::Error> {
+    pub fn parse_unmanaged<T: DeserializeOwned>(&self) -> Result<T, serde_json::Error> {
         let (json, Some(managers)) = (self.json.get(), &self.managers) else { return self.parse() };
         serde_json::from_str(&[&json[..managers.start], "null", &json[managers.end..]].concat())
     }

@@ -119,7 +119,8 @@ impl Access {
         let dir = if is_default { String::new() } else { format!(" --dir {}", quoted(&self.dir)) };
         let path: String = self.tools.iter().chain([&self.binaries]).map(|folder| quoted(folder) + ":").collect();
         format!(
-            "  export KUBECONFIG={} PATH={path}\"$PATH\"\n  kubectl get clusters\n\n\
+            "  export KUBECONFIG={} PATH={path}\"$PATH\"\n  kubectl get clusters\n  \
+             eskadra dashboard    # prints a link to open in a browser\n\n\
              The other kubeconfigs are beside the hub's. To stop: hack/local-down.sh{dir}",
             quoted(&self.kubeconfig(HUB)),
         )

@@ -3,8 +3,10 @@
 
 mod access;
 pub mod bench;
+mod browser;
 mod client;
 mod control_plane;
+mod dashboard;
 pub mod demo;
 mod fleet;
 pub mod install;
@@ -14,17 +16,21 @@ mod pki;
 pub mod pods;
 mod processes;
 mod pull;
+mod site;
 mod tls;
 pub mod tools;
 
 use std::time::Duration;
 
 pub use access::{Access, CLUSTERS, HUB, PULL_MEMBER};
+pub use browser::Browser;
 pub use client::{Kube, Refusal, status_code};
+pub use dashboard::Dashboard;
 pub use fleet::{Fleet, HUB_PROCESS, Options};
 pub use processes::{Processes, free_port};
 pub use pull::AGENT_PROCESS;
 pub use rustix::process::Signal;
+pub use site::Site;
 
 /// What to do with a member, for an outage.
 #[derive(Clone, Copy, PartialEq)]

@@ -57,6 +57,10 @@ rules:
   - rollout-author.eskadra.dev
   - rollout-right.eskadra.dev
   - selector-scope.eskadra.dev
+- apiGroups: [rbac.authorization.k8s.io]
+  resources: [clusterroles]
+  verbs: [create, patch, escalate]
+  resourceNames: [eskadra-viewer, eskadra-editor, eskadra-approver, eskadra-fleet-reader, eskadra-dashboard, eskadra-dashboard-revisions]
 # A dry run shows when the admission policies are in force.
 - apiGroups: [policy.karmada.io]
   resources: [propagationpolicies]

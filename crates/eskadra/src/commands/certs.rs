@@ -101,6 +101,7 @@ impl Keeper<'_> {
                 ("controller-manager", Subject::client("system:kube-controller-manager")),
                 ("hub", Subject::administrator("eskadra-hub")),
                 ("admin", Subject::administrator("eskadra-admin")),
+                ("dashboard", Subject::client(eskadra_api::roles::DASHBOARD_USER)),
             ] {
                 self.keep_certificate(role, &subject, &authority).await?;
             }

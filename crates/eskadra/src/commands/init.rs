@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use eskadra_api::{ApiKind, TemplateKey, admission, crd, keys, kinds};
+use eskadra_api::{ApiKind, TemplateKey, admission, crd, keys, kinds, roles};
 use eskadra_runtime::hub_record::{self, HubRecord, Mode};
 use eskadra_runtime::{Readiness, Server};
 use serde_json::{Value, json};
@@ -44,7 +44,9 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     }
     let crds = crd::all();
     let guard = admission::host_guard().into_iter().filter(|_| wanted.mode == Mode::Host);
-    for (kind, object) in crds.iter().map(|crd| (&kinds::CRD, crd.clone())).chain(guard).chain(admission::all()) {
+    let grants = roles::dashboard_grants().into_iter().filter(|_| wanted.mode == Mode::Dedicated);
+    let definitions = crds.iter().map(|crd| (&kinds::CRD, crd.clone()));
+    for (kind, object) in definitions.chain(roles::all()).chain(grants).chain(guard).chain(admission::all()) {
         apply(&hub, kind, &object).await?;
     }
     for crd in &crds {

@@ -3,6 +3,7 @@
 pub mod agent;
 pub mod certs;
 pub mod confirm_down;
+pub mod dashboard;
 pub mod drain;
 pub mod explain;
 pub mod get;

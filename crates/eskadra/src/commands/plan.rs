@@ -1,18 +1,15 @@
 //! `eskadra plan`
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
 
 use anyhow::{Context, ensure};
-use eskadra_api::TemplateKey;
 use eskadra_manifests::{Manifest, Reader};
 
 use super::{SkipOptions, parse};
-use crate::hub::rehearsal::{Rehearsal, Source};
 use crate::kubeconfig::HubOptions;
-use crate::plan::admit::{self, Admitted, Home, Verb};
-use crate::plan::{Plan, markdown, offline, text, title};
+use crate::plan::admit::{Home, Verb};
+use crate::plan::{Plan, Question, markdown, text};
 use crate::terminal::{self, ClosedPipe};
 
 const EXAMPLES: &str = "Examples:
@@ -91,52 +88,14 @@ pub async fn run(options: Options) -> anyhow::Result<ExitCode> {
 
 async fn make(options: &Options) -> anyhow::Result<Plan> {
     let manifests = read(options)?;
-    let home = |usual: String| Home {
-        is_enforced: options.namespace.is_some(),
-        namespace: options.namespace.clone().unwrap_or(usual),
-    };
-    let verb = if options.delete { Verb::Delete } else { Verb::Apply };
-    let (Admitted { objects, catalog, mut caveats }, source) = if options.offline {
-        (offline::admit(manifests, &home("default".to_owned()))?, None)
+    let (hub, usual) = if options.offline {
+        (None, "default".to_owned())
     } else {
-        let (server, usual) = options.hub.connect_in_namespace().await?;
-        let home = home(usual);
-        let admitted = admit::admit(&server, manifests, &home, verb).await?;
-        let mut namespaces =
-            BTreeSet::from_iter(admitted.objects.iter().filter_map(|own| TemplateKey::of(own).object.namespace));
-        if namespaces.is_empty() {
-            namespaces.insert(home.namespace);
-        }
-        (admitted, Some(Source { server, namespaces }))
+        options.hub.connect_in_namespace().await.map(|(hub, usual)| (Some(hub), usual))?
     };
-    let mut seen = BTreeSet::new();
-    let repeated = objects.iter().map(TemplateKey::of).filter(|key| !seen.insert(key.clone()));
-    caveats.extend(repeated.map(|key| format!("{} is given more than once, and the last one counts", title(&key))));
-
-    let mut rehearsal = Rehearsal::begin(source, catalog, options.skips.get()).await?;
-    rehearsal.caveats.extend(caveats);
-    let mut before = rehearsal.settle(true).await?;
-    for object in objects {
-        match verb {
-            Verb::Apply => rehearsal.put(object).await?,
-            Verb::Delete => rehearsal.delete(&object).await?,
-        }
-    }
-    if options.offline && !rehearsal.has_members() {
-        rehearsal.caveats.insert("the files have no Cluster, so they are checked, but nothing is placed".to_owned());
-    }
-    if !options.without_cluster.is_empty() {
-        // Without a hub, the files say what there is to lose.
-        if options.offline {
-            before = rehearsal.settle(true).await?;
-        }
-        options.without_cluster.iter().try_for_each(|name| rehearsal.lose(name))?;
-    }
-    let mut after = rehearsal.settle(!options.offline || !options.without_cluster.is_empty()).await?;
-    if options.offline {
-        after.notes.append(&mut before.notes);
-    }
-    Plan::between(&before, &after, &rehearsal)
+    let home = Home { is_enforced: options.namespace.is_some(), namespace: options.namespace.clone().unwrap_or(usual) };
+    let verb = if options.delete { Verb::Delete } else { Verb::Apply };
+    Question { hub, manifests, home, verb, lost: &options.without_cluster, skips: options.skips.get() }.answer().await
 }
 
 fn read(options: &Options) -> anyhow::Result<Vec<Manifest>> {

@@ -8,10 +8,8 @@ use eskadra_api::binding::Binding;
 use eskadra_api::cluster::Cluster;
 use eskadra_api::kinds::{self, Twins};
 use eskadra_api::policy::{PolicyStatus, READY};
-use eskadra_api::quantity::ResourceList;
-use eskadra_api::{ApiKind, Conditions, MetaExt, Object, Time};
+use eskadra_api::{ApiKind, Conditions, MetaExt, Object};
 use eskadra_runtime::{Server, hub_record};
-use k8s_openapi::api::coordination::v1::Lease;
 use serde::de::{DeserializeOwned, IgnoredAny};
 
 use crate::explain::troubles;
@@ -22,8 +20,6 @@ use crate::terminal::{BAD, CHANGED, FAINT, GOOD, HEADING, Page, age, warn};
 /// How many objects in trouble fit on a screen beside the members.
 const LISTED: usize = 15;
 const LONGEST_MESSAGE: usize = 160;
-/// Well past a Lease's duration, as this machine's clock may differ from the hub's.
-const SILENT_SECONDS: i64 = 60;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  eskadra status\n  eskadra status -n shop")]
@@ -47,7 +43,8 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     policies.extend(list(&hub, &kinds::ROLLOUT_POLICY, scope).await.unwrap_or_default());
 
     let mut page = Page::default();
-    if let Some(renewed) = silent_since(&hub).await {
+    // Most callers may not read the Lease.
+    if let Ok(Some(renewed)) = hub_record::silent_since(&hub).await {
         page.styled(
             BAD,
             &format!(
@@ -129,25 +126,13 @@ async fn list<T: DeserializeOwned>(
     Ok(found)
 }
 
-/// A hub that runs without leader election has no Lease, and most callers may not read it.
-async fn silent_since(hub: &Server) -> Option<Time> {
-    let lease: Lease = hub.api(&kinds::LEASE).get_as(&hub_record::key()).await.ok()??;
-    let renewed = lease.spec?.renew_time?.0;
-    (eskadra_api::now().0.duration_since(renewed).as_secs() > SILENT_SECONDS).then_some(Time(renewed))
-}
-
 fn member(cluster: &Cluster, copies: usize) -> (Style, Vec<String>) {
     let (status, unknown) = (&cluster.status, || "-".to_owned());
     let nodes = status
         .node_summary
         .as_ref()
         .map(|own| format!("{}/{}", own.ready_num.unwrap_or(0), own.total_num.unwrap_or(0)));
-    let used = |resource: &str| {
-        let amount =
-            |list: &ResourceList| list.get(resource).and_then(|own| own.amount().ok()).unwrap_or_default().as_units();
-        let summary = status.resource_summary.as_ref().filter(|own| amount(&own.allocatable) > 0.0)?;
-        Some(format!("{:.0}%", 100.0 * amount(&summary.allocated) / amount(&summary.allocatable)))
-    };
+    let used = |resource| status.usage(resource).map(|(used, total)| format!("{:.0}%", 100.0 * used / total));
     let outage = status.ready().filter(|ready| !ready.is_true()).map(|ready| {
         format!(
             "{}{}",

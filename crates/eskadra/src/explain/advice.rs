@@ -9,7 +9,20 @@ use eskadra_propagation as propagation;
 use super::{Facts, Row, row, sentence};
 use crate::terminal::BAD;
 
+/// The gravest comes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Gravity {
+    Failing,
+    /// For a person, or for a time.
+    Waiting,
+    /// It should pass by itself.
+    Changing,
+}
+
+#[derive(Clone, serde::Serialize)]
 pub struct Trouble {
+    pub gravity: Gravity,
     pub what: String,
     pub next: &'static str,
 }
@@ -30,17 +43,41 @@ pub fn troubles(binding: &Binding) -> Vec<Trouble> {
     let failed = failed.filter(|own| own.reason != "Staged" || binding.status.rollout.is_none());
     let present = [EVICTING, DATA_LEFT_BEHIND].into_iter().filter_map(|type_| conditions.of_type(type_));
     let told = failed.filter(|own| !own.is_true() && !is_idle(own)).chain(present);
-    let mut troubles = Vec::from_iter(told.map(|own| Trouble { what: own.message.clone(), next: next_for(own) }));
+    let mut troubles = Vec::from_iter(told.map(|own| Trouble {
+        gravity: gravity_of(own),
+        what: own.message.clone(),
+        next: next_for(own),
+    }));
 
     let unhealthy = binding.status.aggregated_status.iter().filter(|own| own.health == Some(Health::Unhealthy));
     let unhealthy = Vec::from_iter(unhealthy.map(|own| own.cluster_name.as_str())).join(", ");
-    troubles.extend(
-        (!unhealthy.is_empty()).then(|| Trouble { what: format!("unhealthy in {unhealthy}"), next: LOOK_AT_PODS }),
-    );
+    if !unhealthy.is_empty() {
+        troubles.push(Trouble {
+            gravity: Gravity::Failing,
+            what: format!("unhealthy in {unhealthy}"),
+            next: LOOK_AT_PODS,
+        });
+    }
     if conditions.of_type(FULLY_APPLIED).is_none_or(|own| own.observed_generation != binding.metadata.generation) {
-        troubles.push(Trouble { what: "its last change is not reported on yet".to_owned(), next: IS_THE_HUB_RUNNING });
+        let what = "its last change is not reported on yet".to_owned();
+        troubles.push(Trouble { gravity: Gravity::Changing, what, next: IS_THE_HUB_RUNNING });
     }
     troubles
+}
+
+fn gravity_of(condition: &Condition) -> Gravity {
+    match (condition.type_.as_str(), condition.reason.as_str()) {
+        (_, "Pending") if condition.message.contains("suspended") => Gravity::Waiting,
+        (ROLLED_OUT, "Progressing" | "Soaking") | (_, "Pending" | "Moving" | "Removing" | "Staged") => {
+            Gravity::Changing
+        }
+        (ROLLED_OUT, "WaitingForApproval" | "WaitingForWindow" | "Paused")
+        | (IN_SYNC | DATA_LEFT_BEHIND, _)
+        | (_, "Unclaimed" | "Deferred" | "NotScheduled" | "WaitingForOverride" | "WaitingForPriorityClass") => {
+            Gravity::Waiting
+        }
+        _ => Gravity::Failing,
+    }
 }
 
 fn next_for(condition: &Condition) -> &'static str {
@@ -103,7 +140,7 @@ fn next_for(condition: &Condition) -> &'static str {
 
 pub(super) fn next_steps(facts: &Facts) -> Vec<Row> {
     let (metadata, chosen) = (&facts.template.metadata, facts.chosen());
-    let trouble = |what: &str, next| vec![Trouble { what: what.to_owned(), next }];
+    let trouble = |what: &str, next| vec![Trouble { gravity: Gravity::Waiting, what: what.to_owned(), next }];
     let troubles = match facts.binding() {
         _ if metadata.is_deleting() => {
             trouble("it is being deleted", "Its copies go once its finalizers on the hub have.")

@@ -6,17 +6,17 @@ mod placement;
 pub mod rollout;
 
 use anstyle::Style;
-use eskadra_api::binding::{Binding, ClusterReport, FULLY_APPLIED};
+use eskadra_api::binding::{Binding, ClusterReport, Unapplied};
 use eskadra_api::cluster::Cluster;
 use eskadra_api::customization::Customization;
 use eskadra_api::overrides::OverridePolicy;
 use eskadra_api::policy::PropagationPolicy;
 use eskadra_api::work::{APPLIED, Health, Work};
-use eskadra_api::{Conditions, MetaExt, ObjectKey};
+use eskadra_api::{MetaExt, ObjectKey};
 use eskadra_interpreter::{Interpreter, Template};
 use eskadra_propagation::{self as propagation, Skips};
 
-pub use self::advice::troubles;
+pub use self::advice::{Gravity, Trouble, troubles};
 use crate::terminal::{BAD, FAINT, GOOD};
 
 /// All that the hub has on one template.
@@ -52,8 +52,6 @@ fn sentence(text: &str) -> Row {
 pub fn explain(facts: &Facts) -> Vec<Section> {
     let binding = facts.binding();
     let (clusters, shares) = binding.map(|binding| placement::explain(facts, binding)).unwrap_or_default();
-    let is_staged =
-        binding.and_then(|own| own.status.conditions.of_type(FULLY_APPLIED)).is_some_and(|own| own.reason == "Staged");
     let sections = [
         ("Policy", claims(facts)),
         ("Clusters", clusters),
@@ -61,7 +59,7 @@ pub fn explain(facts: &Facts) -> Vec<Section> {
         ("Overrides", overrides::explain(facts)),
         ("Rollout", binding.and_then(|own| own.status.rollout.as_ref()).map(rollout::rows).unwrap_or_default()),
         ("Drift", facts.reports().iter().flat_map(drift).collect()),
-        ("Members", facts.reports().iter().map(|report| member(report, is_staged)).collect()),
+        ("Members", facts.reports().iter().map(member).collect()),
         ("Next", advice::next_steps(facts)),
     ];
     sections.into_iter().filter(|(_, rows)| !rows.is_empty()).map(|(title, rows)| Section { title, rows }).collect()
@@ -151,7 +149,8 @@ fn drift(report: &ClusterReport) -> impl Iterator<Item = Row> {
     report.drift.iter().map(|field| row(BAD, [&report.cluster_name, &field.to_string()]))
 }
 
-fn member(report: &ClusterReport, is_staged: bool) -> Row {
+fn member(report: &ClusterReport) -> Row {
+    let is_staged = report.applied_reason == Some(Unapplied::Held);
     let applied = match report.applied {
         Some(true) => "applied",
         Some(false) if is_staged => "held",

@@ -213,7 +213,13 @@ impl Pass<'_> {
             ledger.note(key, binding, now.0);
             (Scheduling::NotRun, None)
         } else {
-            let scheduled = ledger.schedule(key, binding, Leeway { mobility, clusters, barred: &course.barred }, now);
+            let leeway = Leeway { mobility, clusters, barred: &course.barred };
+            let is_imagined = hub.server.is_draft() && self.bound.is_none() && binding.spec.is_divided();
+            let other_shares = is_imagined.then(|| ledger.under_another_uid(key, binding, leeway, now));
+            let scheduled = ledger.schedule(key, binding, leeway, now);
+            if other_shares.is_some_and(|shares| shares != binding.spec.clusters) {
+                hub.tied.lock().insert(key.clone());
+            }
             (scheduled.scheduling, scheduled.recheck)
         };
         failover::follow(binding, &situation, &mut course);

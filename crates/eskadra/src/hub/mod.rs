@@ -36,7 +36,7 @@ mod triggers;
 mod wakes;
 mod works;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::time::Duration;
@@ -106,6 +106,8 @@ struct Hub {
     events: Events,
     /// The UIDs of templates whose deletion a watch showed us, until their turn has dealt with it.
     deleted: Mutex<HashMap<TemplateKey, String>>,
+    /// In a rehearsal, the newly placed templates whose shares would differ under another UID.
+    tied: Mutex<BTreeSet<TemplateKey>>,
     /// When any Work last changed.
     work_changed_at: Mutex<Instant>,
 }
@@ -221,6 +223,7 @@ impl Hub {
             releases: Releases::new(server),
             events: Events::start(server),
             deleted: Mutex::default(),
+            tied: Mutex::default(),
             work_changed_at: Mutex::new(Instant::now()),
         })
     }

@@ -58,13 +58,16 @@ impl Differ {
         }
         let interpreter = interpreter();
         let replicas = versions.each_ref().map(|own| interpreter.size(own.as_ref()?).ok()?.replicas);
-        let (before, after) = (yaml(versions[0].as_ref(), None)?, yaml(versions[1].as_ref(), versions[0].as_ref())?);
-        let diff =
-            similar::TextDiff::configure().timeout(PATIENCE).diff_lines(&before, &after).unified_diff().to_string();
-        let shown = Shown { diff: diff.into(), replicas };
+        let shown = Shown { diff: unified(versions[0].as_ref(), versions[1].as_ref())?.into(), replicas };
         self.known.push((versions, shown.clone()));
         Ok(shown)
     }
+}
+
+/// Empty if they are equal. A Secret's values are hidden.
+pub fn unified(before: Option<&Value>, after: Option<&Value>) -> anyhow::Result<String> {
+    let (before, after) = (yaml(before, None)?, yaml(after, before)?);
+    Ok(similar::TextDiff::configure().timeout(PATIENCE).diff_lines(&before, &after).unified_diff().to_string())
 }
 
 fn yaml(manifest: Option<&Value>, before: Option<&Value>) -> anyhow::Result<String> {

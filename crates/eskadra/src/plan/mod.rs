@@ -3,7 +3,8 @@
 pub mod admit;
 mod diff;
 pub mod markdown;
-pub mod offline;
+mod offline;
+mod question;
 pub mod text;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -18,7 +19,8 @@ use serde::Serialize;
 use serde_json::Value;
 
 use self::diff::Differ;
-pub use self::diff::without_bookkeeping;
+pub use self::diff::{unified, without_bookkeeping};
+pub use self::question::Question;
 use crate::hub::rehearsal::{Rehearsal, Scene};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -50,7 +52,7 @@ pub struct Plan {
     /// Each object's are in the order of their clusters.
     pub changes: BTreeMap<TemplateKey, Vec<Change>>,
     /// A sentence for each new revision of a staged template.
-    rollouts: Vec<String>,
+    pub rollouts: Vec<String>,
     /// Each message, with the objects that it is about, if it is about any.
     warnings: BTreeMap<String, BTreeSet<TemplateKey>>,
     /// To check what overrides have made of a template. Made on first use.
@@ -220,7 +222,7 @@ impl Plan {
     }
 
     /// One sentence.
-    fn summary(&self) -> String {
+    pub fn summary(&self) -> String {
         let count = |action| self.all_changes().filter(|change| change.action == action).count();
         let [creates, updates, deletes] = [Action::Create, Action::Update, Action::Delete].map(count);
         let members = BTreeSet::from_iter(self.all_changes().map(|change| &change.cluster)).len();
@@ -249,7 +251,7 @@ impl Change {
     }
 
     /// Empty for a kind that has no replicas.
-    fn counts(&self) -> String {
+    pub fn counts(&self) -> String {
         match (self.replicas_before, self.replicas) {
             (None, None) => String::new(),
             (Some(before), Some(after)) if before == after => after.to_string(),
@@ -259,7 +261,7 @@ impl Change {
 }
 
 /// Where an object goes from and to, if some members lose what others gain.
-fn movement(changes: &[Change]) -> Option<String> {
+pub fn movement(changes: &[Change]) -> Option<String> {
     let size = |replicas: Option<i32>, exists: bool| (replicas.unwrap_or(0), exists);
     let trend = |own: &Change| {
         size(own.replicas, own.action != Action::Delete).cmp(&size(own.replicas_before, own.action != Action::Create))
@@ -271,7 +273,7 @@ fn movement(changes: &[Change]) -> Option<String> {
 }
 
 /// Each distinct diff, with the members that it is for.
-fn distinct_diffs(changes: &[Change]) -> Vec<(String, &str)> {
+pub fn distinct_diffs(changes: &[Change]) -> Vec<(String, &str)> {
     let mut members = BTreeMap::<&str, Vec<&str>>::new();
     changes
         .iter()

@@ -8,8 +8,9 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use eskadra_api::binding::{Binding, BindingSpec, Mobility, Scheduling};
+use eskadra_api::binding::{Binding, BindingSpec, Mobility, Scheduling, TargetCluster};
 use eskadra_api::cluster::Cluster;
+use eskadra_api::digest::fnv1a;
 use eskadra_api::{TemplateKey, Time};
 
 use self::ask::{Ask, Asks};
@@ -149,6 +150,23 @@ impl Ledger {
         self.follow(clusters, now);
         let peers = Peers { barred: barred.clone(), ..self.peers(key, &binding.spec) };
         schedule(binding, mobility, &self.members(clusters), &peers, wall)
+    }
+
+    /// The shares that a binding which is about to be scheduled would get under a UID that breaks ties the other way.
+    pub fn under_another_uid(
+        &mut self,
+        key: &TemplateKey,
+        binding: &Binding,
+        leeway: Leeway,
+        now: (Instant, &Time),
+    ) -> Vec<TargetCluster> {
+        self.note(key, binding, now.0);
+        // Only the parity of its hash counts.
+        let (mut other, parity) =
+            (binding.clone(), fnv1a(binding.spec.resource.uid.as_deref().unwrap_or_default()) % 2);
+        other.spec.resource.uid = ["a", "b"].into_iter().find(|uid| fnv1a(uid) % 2 != parity).map(str::to_owned);
+        self.try_out(key, &mut other, leeway, now);
+        other.spec.clusters
     }
 
     /// Shows `read` what a run would decide for a binding that the ledger knows, with every verdict.

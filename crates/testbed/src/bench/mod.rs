@@ -5,6 +5,7 @@
 mod aliases;
 mod churn;
 mod companions;
+mod dashboard;
 mod delivery;
 mod figures;
 mod floor;
@@ -49,6 +50,8 @@ pub enum Part {
     Companions,
     /// An offline plan of N workloads over 100 clusters, and of ten times as many
     Plan,
+    /// The dashboard in a browser, with ten times as many on 100 members
+    Dashboard,
 }
 
 #[derive(clap::Args)]
@@ -84,6 +87,7 @@ pub async fn run(Plan { parts, deployments, minutes, dir }: Plan) -> anyhow::Res
             Part::Outages => outages::run(dir, deployments).await?,
             Part::Companions => companions::run(dir).await?,
             Part::Plan => plan::run(dir, deployments).await?,
+            Part::Dashboard => dashboard::run(dir, 10 * deployments).await?,
         };
         println!("\n{part:?}\n{figures}");
         missed.extend((!figures.hold()).then(|| format!("{part:?}")));

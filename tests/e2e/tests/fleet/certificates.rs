@@ -103,8 +103,11 @@ pub async fn they_are_made_once_and_renewed_when_due(case: &mut Case<'_>) -> Res
     written.push(host.written_by(flags).await?);
     host.store("ca", &Authority::create("eskadra-ca", Some(&ca.key), now - 3000 * DAY)?).await?;
     written.push(host.written_by(flags).await?);
-    let all = "admin apiserver ca controller-manager etcd etcd-ca etcd-client hub keys";
-    ensure!(written == [all, "", "apiserver", "admin", "admin apiserver ca controller-manager hub"], "{written:?}");
+    let all = "admin apiserver ca controller-manager dashboard etcd etcd-ca etcd-client hub keys";
+    ensure!(
+        written == [all, "", "apiserver", "admin", "admin apiserver ca controller-manager dashboard hub"],
+        "{written:?}"
+    );
     ensure!(host.entry("ca", "tls.key").await? == ca.key, "the CA has a new key, which no agent trusts");
     ensure!(
         host.entry("etcd", "ca.crt").await? != host.entry("admin", "ca.crt").await?,

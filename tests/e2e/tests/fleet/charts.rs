@@ -54,8 +54,8 @@ pub async fn every_set_up_passes_lint_and_a_server_side_dry_run(case: &mut Case<
             ],
         ),
         ("eskadra", &[own_parts]),
-        ("eskadra", &[public]),
-        ("eskadra", &["--set=hub.mode=host", placed]),
+        ("eskadra", &[public, "--set=dashboard.enabled=true"]),
+        ("eskadra", &["--set=hub.mode=host,dashboard.enabled=true", placed]),
         ("eskadra-agent", &[&agent]),
         (
             "eskadra-agent",

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 use eskadra_e2e::Case;
-use eskadra_testbed::{Fleet, HUB_PROCESS, Options, Signal, eventually, output_of};
+use eskadra_testbed::{Dashboard, Fleet, HUB_PROCESS, Options, Signal, eventually, output_of};
 use serde_json::{Value, json};
 
 use crate::charts::render;
@@ -20,6 +20,9 @@ pub async fn a_host_serves_as_the_hub(case: &mut Case<'_>) -> Result<()> {
     let result = async {
         let token = confine(&case).await?;
         only_labelled_namespaces_count(&mut case).await?;
+        // It is ready once it has listed all that it watches.
+        let own = hub_kubeconfig(&fleet, &request_token(case.kube("hub"), "default", "eskadra-dashboard").await?)?;
+        Dashboard::start(&fleet, &own, &["--sign-in"]).await?;
         the_hub_can_do_no_more(&case, &token).await?;
         // This hub's tokens last a day, so the agent needs its reserve.
         expect_renewal(&fleet, &come_back_after(&fleet, 42).await?).await?;
@@ -39,11 +42,13 @@ pub async fn a_host_serves_as_the_hub(case: &mut Case<'_>) -> Result<()> {
 /// Applies the chart's rights, and runs `init` and the hub with them. Returns the hub's token.
 async fn confine(case: &Case<'_>) -> Result<String> {
     let (fleet, hub) = (case.fleet, case.kube("hub"));
-    for object in render(case, "eskadra", "default", &["--set=hub.mode=host"]).await? {
+    for object in render(case, "eskadra", "default", &["--set=hub.mode=host,dashboard.enabled=true"]).await? {
         if !matches!(object["kind"].as_str(), Some("Deployment" | "Job")) {
             hub.apply(&object, "default").await?;
         }
     }
+    // Only a role that is new or changed takes the right to escalate.
+    hub.delete("/apis/rbac.authorization.k8s.io/v1/clusterroles/eskadra-dashboard").await?;
     let kubeconfig = hub_kubeconfig(fleet, &request_token(hub, "default", "eskadra-init").await?)?;
     let mut init = tokio::process::Command::new(fleet.eskadra("init").as_std().get_program());
     output_of(init.args(["init", "--mode=host", "--kubeconfig"]).arg(kubeconfig)).await?;

@@ -8,6 +8,7 @@ mod charts;
 mod claims;
 mod commands;
 mod credentials;
+mod dashboard;
 mod deletion;
 mod failover;
 mod gitops;
@@ -100,6 +101,10 @@ fn all_tests() -> anyhow::Result<Vec<Test>> {
         rollouts::a_plan_starts_from_what_held_clusters_run_and_an_undo_of_a_shared_configmap_is_told,
         rollouts::the_sample_is_staged_from_its_first_deployment_as_planned,
         rollouts::reported_drift_stays_through_scaling_until_it_is_synced,
+        dashboard::a_scale_up_is_followed_live_explained_and_planned,
+        dashboard::markup_stays_text_and_secret_values_stay_away,
+        dashboard::a_viewer_sees_one_namespace_and_only_an_approver_approves,
+        dashboard::a_link_works_once_and_bad_requests_are_refused,
         push::join_refuses_plainly,
         deletion::a_work_deleted_by_hand_leaves_its_copy_running,
         deletion::orphaning_a_template_leaves_its_copies,
@@ -144,6 +149,7 @@ fn all_tests() -> anyhow::Result<Vec<Test>> {
         rollouts::gates_outlast_kills_and_outages_and_work_is_taken_over_at_the_allowed_revision,
         planned::the_members_change_exactly_as_planned,
         inspect::logs_follow_pods_across_members_and_a_dead_one_is_left_out,
+        dashboard::a_member_goes_down_and_a_lost_hub_makes_it_stale,
         shop::a_chart_stays_whole_from_install_to_uninstall,
         launcher::up_can_be_repeated_and_down_ends_just_its_own,
     });

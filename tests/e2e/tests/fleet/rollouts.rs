@@ -13,7 +13,7 @@ use crate::{refused, says};
 const OLD: &str = "registry.example/shop/app:1";
 
 /// Runs `web` with the ConfigMap `settings` everywhere, and then puts it under a policy whose production has `gates`.
-async fn stage_web(case: &mut Case<'_>, propagation: &str, gates: &str) -> Result<()> {
+pub async fn stage_web(case: &mut Case<'_>, propagation: &str, gates: &str) -> Result<()> {
     case.play(&format!(
         "
         - apply:

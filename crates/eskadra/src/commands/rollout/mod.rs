@@ -1,17 +1,16 @@
 //! `eskadra rollout`
 
 mod history;
+mod submit;
 mod watch;
 
-use anyhow::{Context, bail};
+use anyhow::Context;
 use eskadra_api::binding::Binding;
-use eskadra_api::rollout::{ActionSpec, RolloutAction, State, Subject, Verb};
-use eskadra_api::{MetaExt, ObjectKey, ObjectMeta, kinds};
-use eskadra_runtime::Server;
-use serde_json::{Value, json};
+use eskadra_api::rollout::{ActionSpec, State, Verb};
 
+pub use self::submit::submit;
 use super::target::Target;
-use super::{DEADLINE, parse, say, wait_within};
+use super::{parse, say};
 use crate::plan::title;
 
 #[derive(clap::Subcommand)]
@@ -95,53 +94,7 @@ fn state_of(binding: &Binding) -> anyhow::Result<State> {
 
 async fn act(Ask { target, revision, reason }: Ask, spec: ActionSpec) -> anyhow::Result<()> {
     let connection = target.connect().await?;
-    let (hub, binding) = (connection.hub.with_deadline(DEADLINE), target.binding(&connection).await?);
-    let newest = state_of(&binding)?.revisions.pop().context("it has no revision yet")?;
-    let (name, is_named) = (newest.name(), revision.is_some());
-    if let Some(asked) = revision.filter(|asked| *asked != name && *asked != newest.number.to_string()) {
-        bail!("the newest revision is {name}, not {asked}");
-    }
-    let (template, namespace) = (&binding.spec.resource, binding.metadata.namespace.as_deref());
-    let resource =
-        Subject { api_version: template.api_version.clone(), kind: template.kind.clone(), name: template.name.clone() };
-    // A pause is wanted all the more if the revision has changed meanwhile.
-    let revision = (is_named || spec.action != Verb::Pause).then(|| name.clone());
-    let spec = ActionSpec { resource, revision, reason, by: whoami(&hub).await?, ..spec };
-    let (kind, generate_name) =
-        (kinds::ROLLOUT_ACTION.of(namespace), Some(format!("{:?}-", spec.action).to_lowercase()));
-    let metadata = ObjectMeta { generate_name, ..ObjectMeta::default() };
-    let action = RolloutAction { metadata, ..RolloutAction::new(kind, ObjectKey::cluster_scoped(""), spec) };
-
-    let api = hub.api(kind);
-    let key = api.create(namespace, &action).await?.identity.key();
-    let answer = async || {
-        Ok(api.get_as::<RolloutAction>(&key).await?.map(|own| own.status).filter(|own| own.accepted.is_some()))
-    };
-    let Some(answer) = wait_within(DEADLINE * 3, answer).await? else {
-        bail!(
-            "the hub has not answered the {} {key} yet. It takes effect when the hub does, unless you delete it",
-            kind.kind
-        );
-    };
-    if answer.accepted != Some(true) {
-        bail!("refused: {}", answer.message.unwrap_or_default());
-    }
-    let ActionSpec { stage, cluster, .. } = &action.spec;
-    let object = stage.as_deref().or(cluster.as_deref()).unwrap_or_default();
-    say(&match action.spec.action {
-        Verb::Approve => format!("Revision {name} is approved for {object}."),
-        Verb::Skip => format!("Revision {name} does not wait for {object}."),
-        Verb::Force => format!("Revision {name} waits for no approval, window or soak."),
-        Verb::Pause => "The rollout is paused.".to_owned(),
-        Verb::Resume => "The rollout is resumed.".to_owned(),
-        Verb::Undo => format!("Revision {name} is undone in the members. The template still has it."),
-    });
+    let binding = target.binding(&connection).await?;
+    say(&submit(&connection.hub, &binding, ActionSpec { revision, reason, ..spec }).await?);
     Ok(())
-}
-
-async fn whoami(hub: &Server) -> anyhow::Result<String> {
-    let kind = &kinds::SELF_REVIEW;
-    let review = hub.api(kind).create(None, &json!({"apiVersion": kind.api_version(), "kind": kind.kind})).await;
-    let review: Value = review.context("cannot ask the hub who you are")?.parse()?;
-    Ok(review["status"]["userInfo"]["username"].as_str().unwrap_or_default().to_owned())
 }

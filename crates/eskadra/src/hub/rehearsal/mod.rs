@@ -43,8 +43,6 @@ pub struct Rehearsal {
     stages: BTreeMap<TemplateKey, String>,
     /// What has been put since the last scene, with whether it was new.
     edited: BTreeMap<TemplateKey, bool>,
-    /// New templates whose shares would differ under another UID.
-    tied: BTreeSet<TemplateKey>,
     /// What holds for the rehearsal as a whole, such as objects that could not be read.
     pub caveats: BTreeSet<String>,
 }
@@ -79,8 +77,8 @@ impl Rehearsal {
             source.fill(&hub, &mut caveats).await?;
         }
         wakes::restore(&hub);
-        let (subscriptions, (departed, notes, stages, edited, tied)) = (triggers::subscribe(&hub), Default::default());
-        Ok(Self { hub, source, catalog, subscriptions, departed, notes, stages, edited, tied, caveats })
+        let (subscriptions, (departed, notes, stages, edited)) = (triggers::subscribe(&hub), Default::default());
+        Ok(Self { hub, source, catalog, subscriptions, departed, notes, stages, edited, caveats })
     }
 
     /// Gives turns until nothing changes any more. Without `agents`, no Work is reported on unless stages need it.
@@ -95,7 +93,6 @@ impl Rehearsal {
             let mut due = hub.queue.drain();
             due.append(&mut failed);
             for key in due {
-                let is_unplaced = self.edited.get(&key) == Some(&true) && hub.binding_of(&key).is_none();
                 let notes = match reconcile::take_turn(&hub, &key, Priority::Change).await {
                     Ok(outcome) => {
                         let stages = outcome.as_ref().and_then(|outcome| notes::stages(&hub, &key, outcome));
@@ -107,9 +104,6 @@ impl Rehearsal {
                         vec![format!("cannot be planned: {error}")]
                     }
                 };
-                if is_unplaced && notes::is_tied(&hub, &key) {
-                    self.tied.insert(key.clone());
-                }
                 self.notes.insert(key, notes);
             }
             if agents || hub.rollouts.has_policies() {
@@ -139,7 +133,9 @@ impl Rehearsal {
             let own = notes::on_edit(&self.hub, key, &edited).await?;
             notes.extend(own.into_iter().map(|note| (key.clone(), note)));
         }
-        notes.extend(std::mem::take(&mut self.tied).into_iter().map(|key| (key, notes::TIE.to_owned())));
+        let tied = std::mem::take(&mut *self.hub.tied.lock());
+        let are_new = tied.into_iter().filter(|key| edited.get(key) == Some(&true));
+        notes.extend(are_new.map(|key| (key, notes::TIE.to_owned())));
         Ok(Scene { works, notes, stages: self.stages.clone(), edited: edited.into_keys().collect() })
     }
 

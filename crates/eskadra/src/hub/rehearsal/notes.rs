@@ -1,12 +1,9 @@
 //! What a rehearsal has to say besides the Works: whatever the hub would report, and what it cannot know yet.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Instant;
 
-use eskadra_api::binding::{Mobility, Scheduling};
-use eskadra_api::digest::fnv1a;
-use eskadra_api::keys::annotation;
+use eskadra_api::binding::Scheduling;
 use eskadra_api::policy::{PolicyStatus, PropagationPolicy, READY};
 use eskadra_api::rollout::Phase;
 use eskadra_api::{Condition, Conditions, MetaExt, TemplateKey, kinds};
@@ -14,7 +11,6 @@ use eskadra_binding::{Outcome, Step};
 use eskadra_propagation as propagation;
 use eskadra_runtime::ApiError;
 use eskadra_runtime::records::reaching;
-use eskadra_scheduler::Leeway;
 
 use super::edits::LONG_AGO;
 use crate::hub::{Hub, customizations, policies};
@@ -54,27 +50,6 @@ pub(super) fn stages(hub: &Hub, key: &TemplateKey, outcome: &Outcome) -> Option<
             format!("{} ({})", stage.name, [&[clusters][..], &stage.gates].concat().join("; "))
         });
     Some(Vec::from_iter(stages).join(", then ")).filter(|stages| !stages.is_empty())
-}
-
-/// Whether a template that has just been placed would have other shares under another UID. Only its parity counts.
-pub(super) fn is_tied(hub: &Hub, key: &TemplateKey) -> bool {
-    let binding = hub.binding_of(key).and_then(|entry| entry.binding.parse().ok());
-    let Some(placed) = binding.filter(|own| own.spec.is_divided() && !own.spec.clusters.is_empty()) else {
-        return false;
-    };
-    let mut other = placed.clone();
-    let parity = fnv1a(placed.spec.resource.uid.as_deref().unwrap_or_default()) % 2;
-    other.spec.resource.uid = ["a", "b"].into_iter().find(|uid| fnv1a(uid) % 2 != parity).map(str::to_owned);
-    other.spec.clusters.clear();
-    other.metadata.set_annotation(annotation::DECISION, None);
-
-    let clusters = hub.clusters.list(None);
-    let clusters = Vec::from_iter(clusters.iter().map(|cluster| &cluster.value));
-    let leeway = Leeway { mobility: Mobility::Free, clusters: &clusters, barred: &BTreeSet::new() };
-    let (ledger, now) = (&mut *hub.ledger.lock(), Instant::now());
-    ledger.schedule(key, &mut other, leeway, (now, &eskadra_api::now()));
-    ledger.note(key, &placed, now);
-    other.spec.clusters != placed.spec.clusters
 }
 
 /// What is worth knowing of an object that was put. `edited` are all of those, with whether they were new.

@@ -1,0 +1,79 @@
+//! The ClusterRoles that a hub comes with: for people, and for the dashboard's own identity.
+
+use serde_json::{Value, json};
+
+use crate::keys::SYSTEM_NAMESPACE;
+use crate::kinds::{self, ApiKind};
+
+/// The name in the client certificate of a dedicated hub's dashboard. Kubernetes keeps the prefix from people.
+pub const DASHBOARD_USER: &str = "system:eskadra-dashboard";
+const DASHBOARD: &str = "eskadra-dashboard";
+const DASHBOARD_REVISIONS: &str = "eskadra-dashboard-revisions";
+
+const READ: &[&str] = &["get", "list", "watch"];
+const WRITE: &[&str] = &["get", "list", "watch", "create", "update", "patch", "delete"];
+
+/// The usual kinds of templates, by group. Secrets are not among them.
+const TEMPLATES: [(&str, &[&str]); 6] = [
+    ("", &["configmaps", "services", "serviceaccounts", "persistentvolumeclaims"]),
+    ("apps", &["deployments", "statefulsets", "daemonsets"]),
+    ("batch", &["jobs", "cronjobs"]),
+    ("autoscaling", &["horizontalpodautoscalers"]),
+    ("policy", &["poddisruptionbudgets"]),
+    ("networking.k8s.io", &["ingresses", "networkpolicies"]),
+];
+
+fn rules<'a>(verbs: &[&str], kinds: impl IntoIterator<Item = &'a ApiKind>) -> Vec<Value> {
+    let rule = |kind: &ApiKind| json!({"apiGroups": [kind.group], "resources": [kind.plural], "verbs": verbs});
+    kinds.into_iter().map(rule).collect()
+}
+
+fn on_templates(verbs: &[&str]) -> Vec<Value> {
+    TEMPLATES.map(|(group, plurals)| json!({"apiGroups": [group], "resources": plurals, "verbs": verbs})).into()
+}
+
+fn object(kind: &'static ApiKind, name: &str, mut rest: Value) -> (&'static ApiKind, Value) {
+    (rest["apiVersion"], rest["kind"]) = (json!(kind.api_version()), json!(kind.kind));
+    rest["metadata"]["name"] = json!(name);
+    (kind, rest)
+}
+
+pub fn all() -> Vec<(&'static ApiKind, Value)> {
+    let policies = [&kinds::PROPAGATION_POLICY, &kinds::OVERRIDE_POLICY, &kinds::ROLLOUT_POLICY];
+    let shown =
+        || policies.into_iter().chain([&kinds::BINDING]).flat_map(|twins| twins.both()).chain([&kinds::CLUSTER]);
+    let rules_of_fleet = [&kinds::CUSTOMIZATION, &kinds::TAINT_POLICY, &kinds::REBALANCER];
+    let fleet = rules(READ, policies.iter().map(|twins| &twins.global).chain([&kinds::CLUSTER]).chain(rules_of_fleet));
+    let viewer =
+        [on_templates(READ), rules(READ, shown().chain(rules_of_fleet).chain([&kinds::EVENT, &kinds::NAMESPACE]))]
+            .concat();
+    let acts = |verbs: &[&str]| rules(&[&["get", "create"], verbs].concat(), kinds::ROLLOUT_ACTION.both());
+    // Not rollout policies, with which an editor could take a gate away.
+    let edited = [&kinds::PROPAGATION_POLICY.namespaced, &kinds::OVERRIDE_POLICY.namespaced, &kinds::SECRET];
+    let mut lease = rules(&["get"], [&kinds::LEASE]);
+    lease[0]["resourceNames"] = json!([crate::keys::HUB_RECORD]);
+    [
+        ("eskadra-fleet-reader", fleet),
+        ("eskadra-viewer", viewer.clone()),
+        ("eskadra-editor", [viewer.clone(), on_templates(WRITE), rules(WRITE, edited), acts(&["pause"])].concat()),
+        ("eskadra-approver", [viewer, acts(&["approve", "pause", "resume"])].concat()),
+        (DASHBOARD, [rules(READ, shown()), rules(&["get"], [&kinds::WORK]), lease].concat()),
+        (DASHBOARD_REVISIONS, rules(&["get"], [&kinds::SECRET])),
+    ]
+    .map(|(name, rules)| object(&kinds::ROLE.global, name, json!({"rules": rules})))
+    .into()
+}
+
+/// For a dedicated hub. On a host, the chart binds a ServiceAccount in the same way.
+pub fn dashboard_grants() -> [(&'static ApiKind, Value); 2] {
+    let grant = |role: &str| {
+        let subjects = json!([{"apiGroup": kinds::ROLE.global.group, "kind": "User", "name": DASHBOARD_USER}]);
+        json!({"roleRef": {"apiGroup": kinds::ROLE.global.group, "kind": "ClusterRole", "name": role}, "subjects": subjects})
+    };
+    let mut on_revisions = grant(DASHBOARD_REVISIONS);
+    on_revisions["metadata"] = json!({"namespace": SYSTEM_NAMESPACE});
+    [
+        object(&kinds::ROLE_BINDING.global, DASHBOARD, grant(DASHBOARD)),
+        object(&kinds::ROLE_BINDING.namespaced, DASHBOARD, on_revisions),
+    ]
+}

@@ -1,0 +1,129 @@
+//! What an approval would let into a stage: the stored revision against what each of its clusters is allowed now.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use anyhow::Context;
+use axum::Json;
+use axum::extract::{Query, State};
+use axum::http::StatusCode;
+use eskadra_api::rollout::{self, Revision};
+use eskadra_api::{ObjectKey, TemplateKey, kinds};
+use eskadra_rollout::Part;
+use eskadra_runtime::{Cached, Catalog};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::door::SignedIn;
+use super::problem::Problem;
+use super::viewer::Sight;
+use super::{Live, Shared, details};
+use crate::plan::{title, unified};
+use crate::revision_parts::{self, Gzipped};
+
+#[derive(Deserialize)]
+pub(super) struct Ask {
+    id: String,
+    stage: String,
+    revision: String,
+}
+
+/// What a cluster has of one object, or is to have.
+#[derive(Clone, Copy, PartialEq)]
+enum Version<'a> {
+    Stored(&'a str),
+    Absent,
+    /// No revision says, so its Work does.
+    AsSent,
+}
+
+fn version<'a>(revision: Option<&'a Revision>, workload: &TemplateKey, key: &TemplateKey) -> Version<'a> {
+    match revision {
+        Some(revision) if key == workload => Version::Stored(&revision.part),
+        _ => match revision.and_then(|own| own.dependencies.get(&key.encode())) {
+            Some(part) => part.as_deref().map_or(Version::Absent, Version::Stored),
+            None => Version::AsSent,
+        },
+    }
+}
+
+pub(super) async fn show(
+    State(dashboard): Shared,
+    SignedIn(viewer): SignedIn,
+    Query(ask): Query<Ask>,
+) -> Result<Json<Value>, Problem> {
+    let (live, outdated) = (&*dashboard.live, || Problem::new(StatusCode::CONFLICT, "the rollout has moved on"));
+    let workload = Sight { viewer: &viewer, live }.workload(&ask.id).await?;
+    let (binding, own) = (workload.binding.parse()?, &workload.template);
+    let state = rollout::State::of(&binding).ok_or_else(outdated)?;
+    let newest = state.revisions.last().filter(|own| own.name() == ask.revision).ok_or_else(outdated)?;
+    let mut stages = binding.status.rollout.iter().flat_map(|report| &report.stages);
+    let stage = stages.find(|stage| stage.name == ask.stage).ok_or_else(outdated)?;
+
+    let catalog = Catalog::fetch(&viewer.hub, &Catalog::default()).await?;
+    let dependencies = BTreeSet::from_iter(newest.dependencies.keys().filter_map(|key| TemplateKey::decode(key)));
+    let (mut changes, mut caveats) = (Vec::new(), Vec::new());
+    for key in [own].into_iter().chain(&dependencies) {
+        let new = version(Some(newest), own, key);
+        let behind =
+            stage.clusters.iter().map(|cluster| (&cluster.name, version(state.allowed(&cluster.name), own, key)));
+        let behind = Vec::from_iter(behind.filter(|(_, old)| *old != new));
+        let Some(served) = catalog.versions(&key.kind).first().filter(|_| !behind.is_empty()) else { continue };
+        if !viewer.hub.allows(("get", &served.kind), key.object.namespace(), Some(&key.object.name)).await? {
+            caveats.push(format!("the {} changes too, and you may not read it", title(key)));
+            continue;
+        }
+        let api_versions = catalog.versions(&key.kind).iter().map(|own| own.kind.api_version()).collect();
+        let (mut reader, mut by_diff) =
+            (Reader { live, key, api_versions, parts: HashMap::new() }, BTreeMap::<_, Vec<_>>::new());
+        for (cluster, old) in behind {
+            let (before, mut after) = (reader.manifest(old, cluster).await?, reader.manifest(new, cluster).await?);
+            match_replicas(&mut after, before.as_ref());
+            by_diff.entry(unified(before.as_ref(), after.as_ref())?).or_default().push(cluster);
+        }
+        let differing = by_diff.into_iter().filter(|(diff, _)| !diff.is_empty());
+        changes
+            .extend(differing.map(|(diff, clusters)| json!({"title": title(key), "clusters": clusters, "diff": diff})));
+    }
+    Ok(Json(json!({"changes": changes, "caveats": caveats})))
+}
+
+/// A revision is stored at 0 replicas, as it never holds them back, and must not seem to stop the workload.
+fn match_replicas(after: &mut Option<Value>, before: Option<&Value>) {
+    let Some(spec) = after.as_mut().and_then(|own| own.get_mut("spec")?.as_object_mut()) else { return };
+    for field in ["replicas", "parallelism"] {
+        if spec.get(field).is_some_and(|count| *count == 0) {
+            match before.and_then(|own| own["spec"].get(field)) {
+                Some(count) => spec.insert(field.to_owned(), count.clone()),
+                None => spec.remove(field),
+            };
+        }
+    }
+}
+
+/// Reads the versions of one object with the dashboard's rights.
+struct Reader<'a> {
+    live: &'a Live,
+    key: &'a TemplateKey,
+    api_versions: Vec<String>,
+    parts: HashMap<&'a str, Part>,
+}
+
+impl<'a> Reader<'a> {
+    async fn manifest(&mut self, version: Version<'a>, cluster: &str) -> anyhow::Result<Option<Value>> {
+        let digest = match version {
+            Version::Stored(digest) => digest,
+            Version::Absent => return Ok(None),
+            Version::AsSent => return Ok(details::sent(self.live, self.key, cluster).await?),
+        };
+        if !self.parts.contains_key(digest) {
+            let secret = self.live.hub.api(&kinds::SECRET).get(&revision_parts::key(digest)).await;
+            let stored = secret.context("cannot read the revision")?.map(|own| Gzipped::read(&kinds::SECRET, &own));
+            let part = stored.transpose()?.and_then(|own| own.open(self.key));
+            self.parts
+                .insert(digest, part.with_context(|| format!("the snapshot of the {} is gone", title(self.key)))?);
+        }
+        let found = self.live.clusters.get(&ObjectKey::cluster_scoped(cluster));
+        let found = found.with_context(|| format!("cannot read the Cluster {cluster}, which overrides depend on"))?;
+        Ok(self.parts.get(digest).map(|part| part.manifest_in(&found, &self.api_versions)).transpose()?)
+    }
+}

@@ -1,0 +1,186 @@
+import { h } from "../dom.js";
+import {
+  ago,
+  badge,
+  capitalised,
+  chips,
+  counted,
+  empty,
+  heading,
+  icon,
+  notice,
+  prose,
+  section,
+  whereabouts,
+} from "../parts.js";
+import { link } from "../route.js";
+
+/** A larger fleet gets smaller cards. */
+const ROOMY = 12;
+const GIB = 2 ** 30;
+/** @type {[State, string][]} */
+const TILES = [
+  ["healthy", "applied everywhere"],
+  ["changing", "on their way"],
+  ["waiting", "for a person or a time"],
+  ["failing", "need mending"],
+];
+
+/** @param {Member} member */
+const isDown = ({ facts }) => facts !== null && facts.ready !== "True";
+
+/** @param {FleetView} view */
+export function fleet(view) {
+  const members = view.members.toSorted((a, b) => +isDown(b) - +isDown(a));
+  const join = prose("Add one with `eskadra join NAME`, or with `eskadra token create NAME` if it must call the hub.");
+  const partial = "You may not list Clusters, so these are only the members that your workloads run in.";
+  return [
+    heading("Fleet", verdict(view)),
+    h(
+      "div.tiles",
+      {},
+      view.seesClusters && memberTile(members),
+      TILES.map(([state, note]) => tile(state, note, view)),
+    ),
+    view.attention.length > 0 &&
+      section(
+        "Needs attention",
+        h("ul.card.attention", {}, view.attention.map(concern)),
+        view.unlisted > 0 &&
+          h("p.faint", {}, `And ${view.unlisted.toLocaleString("en")} more. The counts above lead to all workloads.`),
+      ),
+    section(
+      "Members",
+      !view.seesClusters && notice("unknown", partial),
+      view.seesClusters && members.length === 0 && empty("No member has joined yet", join),
+      h("ul.members", { class: members.length > ROOMY && "dense" }, members.map(card)),
+    ),
+  ];
+}
+
+/** @param {FleetView} view */
+function verdict({ members, states, attention, workloads }) {
+  const down = members.filter(isDown).length;
+  const news = [
+    down && `${counted(down, "member")} not ready`,
+    states.failing && `${counted(states.failing, "workload")} failing`,
+    states.waiting && `${counted(states.waiting, "workload")} waiting`,
+  ].filter(Boolean);
+  const tone = attention[0]?.gravity ?? (states.changing ? "changing" : workloads ? "healthy" : "unknown");
+  const calm = {
+    healthy: "Everything is healthy",
+    changing: "Changes are on their way",
+    unknown: "No workloads to show",
+    waiting: "A policy has a warning",
+    failing: "A policy needs mending",
+  };
+  return h("p.verdict", { class: tone, role: "status" }, icon(tone), news.join(" · ") || calm[tone]);
+}
+
+/** @param {Member[]} members */
+function memberTile(members) {
+  const down = members.filter(isDown).length;
+  const tone = down ? "failing" : "healthy";
+  return h(
+    "div.card.tile",
+    { class: tone },
+    h("span", {}, icon(tone), "Members ready"),
+    h("strong", {}, members.length - down, h("span.faint", {}, ` / ${members.length}`)),
+    h("small", {}, down ? `${down} not ready` : "all are ready"),
+  );
+}
+
+/**
+ * @param {State} state
+ * @param {string} note
+ * @param {FleetView} view
+ */
+function tile(state, note, { states }) {
+  const count = states[state] ?? 0;
+  return h(
+    "a.card.tile",
+    { href: link("workloads", { state }), class: count ? state : "unknown" },
+    h("span", {}, icon(state), capitalised(state)),
+    h("strong", {}, count.toLocaleString("en")),
+    h("small", {}, count === 1 ? "workload" : "workloads", count > 1 && ` · ${note}`),
+  );
+}
+
+/** @param {Attention} item */
+function concern({ gravity, message, member, since, workload, isStaged, policy }) {
+  const target = workload && link(isStaged && gravity === "waiting" ? "rollouts" : "workload", { id: workload.id });
+  const [name, about] = workload
+    ? [h("a", { href: target }, workload.name), whereabouts(workload)]
+    : member
+      ? [
+          h("a", { href: link("workloads", { cluster: member }) }, member),
+          ["Member", since && [", went down ", ago(since)]],
+        ]
+      : [h("strong", {}, policy?.split(" ")[1]), policy?.split(" ")[0]];
+  return h(
+    "li",
+    { "data-key": workload?.id ?? member ?? policy },
+    badge(gravity, member ? "Not ready" : policy && gravity === "waiting" ? "Warning" : undefined),
+    h("div", {}, name, h("small", {}, about)),
+    h("p", {}, message),
+  );
+}
+
+/** @param {Member} member */
+function card(member) {
+  const { name, copies, troubled, facts } = member;
+  const state =
+    facts &&
+    (isDown(member) ? badge("failing", facts.ready === "False" ? "Not ready" : "Not seen") : badge("healthy", "Ready"));
+  const fact = (/** @type {string} */ term, /** @type {Child} */ value) =>
+    h("div", {}, h("dt", {}, term), h("dd", {}, value || "–"));
+  const marks = [...(facts?.isLeaving ? ["Leaving"] : []), ...(facts?.taints ?? [])];
+  return h(
+    "li.card.member",
+    { "data-key": name, class: isDown(member) && "down" },
+    h("header", {}, h("h3", {}, h("a", { href: link("workloads", { cluster: name }) }, name)), state),
+    facts && [
+      h(
+        "dl",
+        {},
+        fact("Mode", facts.mode),
+        fact("Version", facts.version),
+        fact("Region", facts.region),
+        fact("Nodes", facts.nodes?.join("/")),
+      ),
+      gauge("CPU", facts.cpu, 1, "cores"),
+      gauge("Memory", facts.memory, GIB, "GiB"),
+      chips({ ...(facts.provider && { provider: facts.provider }), ...facts.labels }),
+    ],
+    h(
+      "footer",
+      {},
+      h("span.faint", {}, counted(copies, "workload"), isDown(member) && " · as last seen"),
+      troubled > 0 && badge("failing", `${troubled.toLocaleString("en")} in trouble`),
+      marks.map((mark) => badge("waiting", mark)),
+    ),
+  );
+}
+
+/**
+ * @param {string} name
+ * @param {[number, number] | null} usage what pods have asked for, and what there is
+ * @param {number} size of a unit
+ * @param {string} unit
+ */
+function gauge(name, usage, size, unit) {
+  const [used, total] = (usage ?? []).map((amount) =>
+    (amount / size).toLocaleString("en", { maximumFractionDigits: 1 }),
+  );
+  return h(
+    "label.gauge",
+    { title: "Requested by pods, of what the nodes offer" },
+    name,
+    h("span", {}, usage ? `${used} of ${total} ${unit}` : "not known"),
+    h("progress", {
+      max: 1,
+      value: usage ? usage[0] / usage[1] : 0,
+      class: usage && usage[0] / usage[1] > 0.9 && "full",
+    }),
+  );
+}
