@@ -42,8 +42,9 @@ type Attention = {
   member?: string;
   since?: string | null;
   workload?: Label;
-  isStaged?: boolean;
-  policy?: string;
+  others?: number;
+  rollout?: string | null;
+  policy?: [kind: string, name: string];
 };
 type FleetView = {
   seesClusters: boolean;

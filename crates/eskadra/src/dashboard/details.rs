@@ -79,7 +79,7 @@ pub(super) async fn show(
     let describe = move || {
         let clusters = workload.cells.iter().map(|cell| &*cell.cluster);
         let manifests = diffs(&facts, clusters.zip(manifests))?;
-        let labels = facts.template.metadata.labels.clone().unwrap_or_default();
+        let labels = content(&facts.template.object)["metadata"]["labels"].as_object().cloned().unwrap_or_default();
         anyhow::Ok(
             json!({"sections": sections(&facts), "manifests": manifests, "labels": labels, "events": events, "caveats": caveats}),
         )

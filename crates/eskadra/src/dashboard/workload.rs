@@ -82,8 +82,8 @@ pub(super) struct Workload {
     pub template: TemplateKey,
     pub binding: Packed<Binding>,
     pub cells: Box<[Cell]>,
-    /// The gravest.
-    pub trouble: Option<Trouble>,
+    /// The first of each gravity, the gravest first.
+    pub troubles: Box<[Trouble]>,
     pub rollout: Option<Phase>,
     /// The bindings of the workloads that take it along.
     pub needed_by: Box<[ObjectKey]>,
@@ -102,12 +102,17 @@ impl Cached for Workload {
 
     fn read(_: &ApiKind, object: &RawObject) -> Result<Self, serde_json::Error> {
         let binding: Binding = object.parse_unmanaged()?;
-        let trouble = troubles(&binding).into_iter().min_by_key(|own| own.gravity);
+        let mut troubles = troubles(&binding);
+        troubles.sort_by_key(|own| own.gravity);
+        troubles.dedup_by_key(|own| own.gravity);
         let namespace = binding.metadata.key().namespace;
         Ok(Self {
             template: binding.template().ok_or_else(|| Error::custom("its template is in another namespace"))?,
             cells: cells(&binding),
-            trouble: trouble.map(|own| Trouble { what: shorten(&own.what, LONGEST_MESSAGE), ..own }),
+            troubles: troubles
+                .into_iter()
+                .map(|own| Trouble { what: shorten(&own.what, LONGEST_MESSAGE), ..own })
+                .collect(),
             rollout: binding.status.rollout.as_ref().map(|own| own.phase),
             needed_by: binding
                 .spec
@@ -137,13 +142,20 @@ pub(super) struct Label<'a> {
 }
 
 impl Workload {
-    pub(super) fn state(&self) -> &'static str {
-        match self.trouble.as_ref().map(|own| own.gravity) {
+    /// The gravest of its states.
+    fn state(&self) -> &'static str {
+        match self.troubles.first().map(|own| own.gravity) {
             Some(Gravity::Failing) => "failing",
             Some(Gravity::Waiting) => "waiting",
             Some(Gravity::Changing) => "changing",
             None => "healthy",
         }
+    }
+
+    /// One that fails also counts as waiting, if it is, or an outage would hide its approval.
+    pub(super) fn states(&self) -> impl Iterator<Item = &'static str> {
+        let waits_too = self.troubles.get(1).is_some_and(|own| own.gravity == Gravity::Waiting);
+        std::iter::once(self.state()).chain(waits_too.then_some("waiting"))
     }
 
     pub(super) fn label(&self) -> Label<'_> {

@@ -73,12 +73,16 @@ function connect() {
 /** @param {Message} message */
 function take({ view, problem, pulse }) {
   if (pulse) state.stale = pulse.stale ?? "";
+  const isArrival = !state.view && !state.problem && !pulse;
   if (view) [state.view, state.problem] = [view, undefined];
   if (problem) state.problem = problem;
   if (problem && problem.status < 500) state.view = undefined;
   if (pulse && !state.stale && !state.problem) state.currentAt = new Date();
   if (problem?.status === 401) signOut(problem.message);
   else redraw();
+  // The link that led here has gone, and the keyboard's place with it.
+  if (isArrival && document.activeElement === document.body)
+    document.querySelector("h1")?.focus({ preventScroll: true });
 }
 
 function lose() {

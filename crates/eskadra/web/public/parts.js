@@ -49,10 +49,10 @@ export function ago(time) {
 }
 
 /**
- * One of the server's own sentences, with its commands set as code.
+ * A message, with what it has in backticks set as code.
  * @param {string} text
  */
-export const prose = (text) => text.split("`").map((part, place) => (place % 2 ? h("code", {}, part) : part));
+export const prose = (text) => text.split(/`([^`]+)`/).map((part, place) => (place % 2 ? h("code", {}, part) : part));
 
 /**
  * @param {Tone} tone

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use eskadra_e2e::Case;
 use eskadra_testbed::{Browser, Dashboard, Signal, Site, eventually, output_of};
 use futures::TryStreamExt;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::credentials::{acting_as, request_token};
 use crate::rollouts::stage_web;
@@ -231,8 +231,8 @@ pub async fn a_link_works_once_and_bad_requests_are_refused(case: &mut Case<'_>)
     eventually(30, async || says(&stream(site, "view=workloads", header).await?, &[r#""total":1}"#])).await?;
 
     let (plan, large) = (json!({"lose": "membr1"}), json!({"yaml": " ".repeat(1 << 20)}));
-    let requests: [(&str, &[(&str, &str)], Option<&Value>, &str); 9] = [
-        ("/api/live?view=fleet", &[], None, "401"),
+    let requests = [
+        ("/api/live?view=fleet", &[][..], None, "401"),
         ("/api/plan", &[("Authorization", "Bearer guess")], Some(&plan), "401"),
         ("/api/live?view=fleet", &[header, ("Host", "site.example")], None, "only to localhost"),
         ("/api/plan", &[header, ("Origin", "https://site.example")], Some(&plan), "another site"),

@@ -1,17 +1,21 @@
 //! Each member, and what needs attention first.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use eskadra_api::cluster::Cluster;
-use eskadra_api::{MetaExt, kinds};
+use eskadra_api::{MetaExt, ObjectKey, kinds};
 use eskadra_fleet::taints::follows_health;
+use eskadra_runtime::Entry;
 use serde_json::{Value, json};
 
 use crate::dashboard::problem::Problem;
 use crate::dashboard::viewer::Sight;
-use crate::explain::Gravity;
+use crate::dashboard::workload::Workload;
+use crate::explain::{Gravity, Trouble};
 
-const LISTED: usize = 8;
+const LISTED: usize = 6;
 
 #[derive(Default)]
 struct Member<'a> {
@@ -26,60 +30,80 @@ pub(super) async fn make(sight: Sight<'_>) -> Result<Value, Problem> {
     let (clusters, workloads) = (sight.list(&sight.live.clusters, |_| true).await?, sight.workloads(|_| true).await?);
     let known = clusters.iter().map(|own| (own.name(), Member { cluster: Some(own), ..Member::default() }));
     let (mut members, mut states) = (BTreeMap::from_iter(known), BTreeMap::<&str, usize>::new());
-    let mut attention =
-        Vec::from_iter(clusters.iter().filter_map(|own| outage(own)).map(|own| (Gravity::Failing, own)));
-    let mut needy = BTreeMap::from([(Gravity::Failing, Vec::new()), (Gravity::Waiting, Vec::new())]);
     for workload in &workloads {
-        *states.entry(workload.state()).or_default() += 1;
+        workload.states().for_each(|state| *states.entry(state).or_default() += 1);
         for cell in &workload.cells {
             let member = members.entry(&cell.cluster).or_default();
             member.copies += 1;
             member.troubled += usize::from(cell.is_troubled());
         }
-        if let Some((list, trouble)) =
-            workload.trouble.as_ref().and_then(|own| Some((needy.get_mut(&own.gravity)?, own)))
-        {
-            list.push((workload, trouble));
-        }
     }
-    let mut count = attention.len() + needy.values().map(Vec::len).sum::<usize>();
-    for (workload, trouble) in needy.values_mut().flat_map(|list| {
-        // A dependency's trouble is mostly its workload's.
-        list.sort_by_key(|(own, _)| !own.needed_by.is_empty());
-        list.iter().take(LISTED)
-    }) {
-        let item =
-            json!({"workload": workload.label(), "isStaged": workload.rollout.is_some(), "message": trouble.what});
-        attention.push((trouble.gravity, item));
-    }
+    let mut policies = Vec::new();
     for store in &sight.live.policies {
-        let policies = sight.list(store, |own| own.0.is_some()).await?;
-        count += policies.len();
-        let mut complaints = Vec::from_iter(policies.iter().filter_map(|own| Some((own.value.0.as_ref()?, &own.key))));
-        complaints.sort_by_key(|((gravity, _), _)| *gravity);
-        attention.extend(complaints.into_iter().take(LISTED).map(|((gravity, message), key)| {
-            (*gravity, json!({"policy": format!("{} {key}", store.kind().kind), "message": message}))
-        }));
+        let troubled = sight.list(store, |own| own.0.is_some()).await?;
+        policies.extend(troubled.into_iter().map(|policy| (&*store.kind().kind, policy)));
     }
-    attention.sort_by_key(|(gravity, _)| *gravity);
-    let listed = attention.into_iter().take(LISTED).map(|(gravity, mut item)| {
-        item["gravity"] = json!(gravity);
-        item
-    });
+
+    let down = clusters.iter().filter(|own| !own.status.is_ready()).map(|own| Concern::Member(own));
+    let complaints =
+        policies.iter().filter_map(|(kind, own)| Some(Concern::Policy(kind, &own.key, own.value.0.as_ref()?)));
+    let mut concerns = Vec::from_iter(down.chain(of_workloads(&workloads)).chain(complaints));
+    concerns.sort_by_key(Concern::gravity);
     Ok(json!({
         "seesClusters": sees_clusters,
         "members": Vec::from_iter(members.iter().map(|(name, member)| describe(name, member))),
         "workloads": workloads.len(),
         "states": states,
-        "attention": Vec::from_iter(listed),
-        "unlisted": count.saturating_sub(LISTED),
+        "attention": Vec::from_iter(concerns.iter().take(LISTED).map(Concern::describe)),
+        "unlisted": concerns.len().saturating_sub(LISTED),
     }))
 }
 
-fn outage(cluster: &Cluster) -> Option<Value> {
-    let message = cluster.status.ready().map_or("it has not been heard from yet", |ready| &ready.message);
-    let since = cluster.status.ready().map(|ready| &ready.last_transition_time);
-    (!cluster.status.is_ready()).then(|| json!({"member": cluster.name(), "message": message, "since": since}))
+enum Concern<'a> {
+    Member(&'a Cluster),
+    /// With how many others have the very same trouble.
+    Workload(&'a Workload, &'a Trouble, usize),
+    Policy(&'a str, &'a ObjectKey, &'a (Gravity, String)),
+}
+
+/// One outage gives many workloads one trouble, and must not crowd the rest out. The most widespread comes first.
+fn of_workloads(workloads: &[Arc<Entry<Workload>>]) -> impl Iterator<Item = Concern<'_>> {
+    let mut by_cause = BTreeMap::<_, (&Workload, &Trouble, usize)>::new();
+    let (own_sake, dependencies): (Vec<_>, Vec<_>) = workloads.iter().partition(|own| own.needed_by.is_empty());
+    for workload in own_sake.into_iter().chain(dependencies) {
+        for trouble in workload.troubles.iter().filter(|own| own.gravity != Gravity::Changing) {
+            let cause = by_cause.entry((trouble.gravity, &trouble.what));
+            cause.and_modify(|(.., others)| *others += 1).or_insert((workload, trouble, 0));
+        }
+    }
+    let mut causes = Vec::from_iter(by_cause.into_values());
+    causes.sort_by_key(|(.., others)| Reverse(*others));
+    causes.into_iter().map(|(workload, trouble, others)| Concern::Workload(workload, trouble, others))
+}
+
+impl Concern<'_> {
+    fn gravity(&self) -> Gravity {
+        match self {
+            Self::Member(_) => Gravity::Failing,
+            Self::Workload(_, Trouble { gravity, .. }, _) | Self::Policy(.., (gravity, _)) => *gravity,
+        }
+    }
+
+    fn describe(&self) -> Value {
+        let mut item = match self {
+            Self::Member(cluster) => {
+                let ready = cluster.status.ready();
+                let message = ready.map_or("it has not been heard from yet", |ready| &ready.message);
+                json!({"member": cluster.name(), "message": message, "since": ready.map(|own| &own.last_transition_time)})
+            }
+            Self::Workload(workload, Trouble { what, .. }, others) => {
+                json!({"workload": workload.label(), "others": others, "rollout": workload.rollout, "message": what})
+            }
+            Self::Policy(kind, key, (_, message)) => json!({"policy": [kind, key.to_string()], "message": message}),
+        };
+        item["gravity"] = json!(self.gravity());
+        item
+    }
 }
 
 fn describe(name: &str, &Member { cluster, copies, troubled }: &Member) -> Value {

@@ -22,11 +22,13 @@ pub(super) async fn make(sight: Sight<'_>, filters: &Filters) -> Result<Value, P
     let passes = |own: &&Workload| {
         is(&filters.namespace, own.template.object.namespace().unwrap_or_default())
             && is(&filters.kind, &own.template.kind.kind)
-            && is(&filters.state, own.state())
+            && own.states().any(|state| is(&filters.state, state))
             && (filters.cluster.is_empty() || own.cells.iter().any(|cell| *cell.cluster == filters.cluster))
             && is_sought(&own.template)
     };
-    let found = Vec::from_iter(all.iter().map(|entry| &entry.value).filter(passes));
+    let mut found = Vec::from_iter(all.iter().map(|entry| &entry.value).filter(passes));
+    // In each namespace, what has pods comes before what serves it. Nothing moves as states change.
+    found.sort_by_key(|own| (own.template.object.namespace(), own.cells.iter().all(|cell| cell.wanted.is_none())));
     let pages = found.len().div_ceil(PAGE_SIZE).max(1);
     let page = filters.page.parse().unwrap_or(1).clamp(1, pages);
     let shown = found.chunks(PAGE_SIZE).nth(page - 1).unwrap_or_default();
@@ -38,7 +40,7 @@ pub(super) async fn make(sight: Sight<'_>, filters: &Filters) -> Result<Value, P
         members.extend(all.iter().flat_map(|own| &own.cells).map(|cell| &*cell.cluster));
     }
     let down = BTreeSet::from_iter(fleet.iter().filter(|own| !own.status.is_ready()).map(|own| own.name()));
-    let row = |own: &&Workload| json!({"label": own.label(), "trouble": own.trouble.as_ref().map(|own| &own.what), "cells": own.cells});
+    let row = |own: &&Workload| json!({"label": own.label(), "trouble": own.troubles.first().map(|own| &own.what), "cells": own.cells});
     Ok(json!({
         "rows": Vec::from_iter(shown.iter().map(row)),
         "columns": Vec::from_iter(columns.iter().map(|name| json!({"name": name, "isDown": down.contains(name)}))),

@@ -21,9 +21,9 @@ const GIB = 2 ** 30;
 /** @type {[State, string][]} */
 const TILES = [
   ["healthy", "applied everywhere"],
-  ["changing", "on their way"],
-  ["waiting", "for a person or a time"],
-  ["failing", "need mending"],
+  ["changing", "on the way"],
+  ["waiting", "held for a person or a time"],
+  ["failing", "to be mended"],
 ];
 
 /** @param {Member} member */
@@ -102,27 +102,31 @@ function tile(state, note, { states }) {
     { href: link("workloads", { state }), class: count ? state : "unknown" },
     h("span", {}, icon(state), capitalised(state)),
     h("strong", {}, count.toLocaleString("en")),
-    h("small", {}, count === 1 ? "workload" : "workloads", count > 1 && ` · ${note}`),
+    h("small", {}, `${count === 1 ? "workload" : "workloads"} ${note}`),
   );
 }
 
 /** @param {Attention} item */
-function concern({ gravity, message, member, since, workload, isStaged, policy }) {
-  const target = workload && link(isStaged && gravity === "waiting" ? "rollouts" : "workload", { id: workload.id });
+function concern({ gravity, message, member, since, workload, others, rollout, policy }) {
+  const isGated = gravity === "waiting" && rollout && rollout !== "Complete";
+  const target = workload && link(isGated ? "rollouts" : "workload", { id: workload.id });
+  const alike = others
+    ? [", and ", h("a", { href: link("workloads", { state: gravity }) }, counted(others, "other"))]
+    : null;
   const [name, about] = workload
-    ? [h("a", { href: target }, workload.name), whereabouts(workload)]
+    ? [h("a", { href: target }, workload.name), [whereabouts(workload), alike]]
     : member
       ? [
           h("a", { href: link("workloads", { cluster: member }) }, member),
           ["Member", since && [", went down ", ago(since)]],
         ]
-      : [h("strong", {}, policy?.split(" ")[1]), policy?.split(" ")[0]];
+      : [h("strong", {}, policy?.[1]), policy?.[0]];
   return h(
     "li",
-    { "data-key": workload?.id ?? member ?? policy },
+    { "data-key": `${gravity} ${workload?.id ?? member ?? policy}` },
     badge(gravity, member ? "Not ready" : policy && gravity === "waiting" ? "Warning" : undefined),
     h("div", {}, name, h("small", {}, about)),
-    h("p", {}, message),
+    h("p", {}, prose(message)),
   );
 }
 
@@ -155,7 +159,7 @@ function card(member) {
     h(
       "footer",
       {},
-      h("span.faint", {}, counted(copies, "workload"), isDown(member) && " · as last seen"),
+      h("span.faint", {}, counted(copies, "workload"), isDown(member) && ", figures as last seen"),
       troubled > 0 && badge("failing", `${troubled.toLocaleString("en")} in trouble`),
       marks.map((mark) => badge("waiting", mark)),
     ),

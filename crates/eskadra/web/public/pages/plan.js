@@ -1,6 +1,6 @@
 import { ask, causeOf } from "../api.js";
 import { h, redraw, typed } from "../dom.js";
-import { badge, capitalised, diff, empty, heading, loading, notice, prose } from "../parts.js";
+import { badge, capitalised, counted, diff, empty, heading, loading, notice, prose } from "../parts.js";
 
 const MAX_BYTES = 2 ** 20;
 /** @type {Record<string, Tone>} */
@@ -116,10 +116,21 @@ function outcome() {
       diffs.map(({ clusters, diff: text }) => diff(`In ${clusters}`, text, place < 3 && text.length < 600)),
     ),
   );
+  const [grave, mild] = [true, false].map((is) => plan.warnings.filter((own) => own.includes("DATA ") === is));
   return [
     asked !== JSON.stringify(form) && notice("unknown", "The input has changed since this plan was made."),
-    notice(plan.deletes ? "failing" : "healthy", h("strong", {}, plan.summary)),
-    plan.warnings.map((warning) => notice(warning.includes("DATA") ? "failing" : "waiting", warning)),
+    notice(plan.deletes ? "failing" : mild.length > 0 ? "changing" : "healthy", h("strong", {}, plan.summary)),
+    grave.map((warning) => notice("failing", prose(warning))),
+    mild.length > 0 &&
+      notice(
+        "waiting",
+        h("strong", {}, counted(mild.length, "warning")),
+        h(
+          "ul.bullets",
+          {},
+          mild.map((own) => h("li", {}, prose(own))),
+        ),
+      ),
     plan.rollouts.map((rollout) => notice("changing", rollout)),
     objects,
     plan.unlisted > 0 && h("p.faint", {}, prose(`And ${plan.unlisted} more objects, which \`eskadra plan\` lists.`)),

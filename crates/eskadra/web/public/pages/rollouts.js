@@ -84,7 +84,7 @@ function inFull(rollout) {
       "div.card.lead",
       {},
       h("header", {}, h("h2", {}, workloadLink(label)), phaseBadge(report.phase), steer),
-      h("p", { role: "status" }, capitalised(report.message)),
+      h("p", { role: "status" }, prose(report.message)),
       h(
         "small",
         {},
@@ -136,7 +136,7 @@ function stage({ name, gates = [], phase, message, clusters = [] }) {
     "li.card",
     { "data-key": name },
     h("header", {}, h("h3", {}, name), phaseBadge(phase)),
-    message && h("p", {}, capitalised(message)),
+    message && h("p", {}, prose(message)),
     gates.length > 0 &&
       h(
         "ul.chips",
@@ -177,7 +177,7 @@ function revision({ name, at, outcome, isStable, change, cause, acts }) {
     "li",
     { "data-key": name },
     h("div", {}, h("code", {}, name), h("small", {}, ago(at))),
-    h("div", {}, h("p", {}, capitalised(change)), cause && h("small", {}, capitalised(cause)), deeds),
+    h("div", {}, h("p", {}, capitalised(change)), cause && h("small", {}, prose(cause)), deeds),
     isStable ? badge("healthy", "Stable") : phaseBadge(outcome),
   );
 }

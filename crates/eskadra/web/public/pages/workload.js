@@ -3,7 +3,6 @@ import { h } from "../dom.js";
 import {
   ago,
   badge,
-  capitalised,
   caveats,
   chips,
   copyState,
@@ -40,7 +39,7 @@ export function workload(view) {
     heading(label.name, badge(label.state), staged),
     answer && chips(answer.labels),
     troubles.map(({ gravity, what, next }) =>
-      notice(gravity, h("p", {}, h("strong", {}, what)), h("p", {}, prose(next))),
+      notice(gravity, h("p", {}, h("strong", {}, prose(what))), h("p", {}, prose(next))),
     ),
     section("Where it runs", picture(view)),
     drift(view),
@@ -198,7 +197,7 @@ function manifests({ manifests }) {
       ? diff(names, text, place < 3)
       : h("p.card.same", {}, names, text === null ? ": nothing has been sent." : ": the same as the template.");
   });
-  return shown.length > 0 && section("Each cluster's manifest, against the template", shown);
+  return shown.length > 0 && section("Each cluster's manifest, against the template", h("div.manifests", {}, shown));
 }
 
 /** @param {Details} details */
@@ -207,7 +206,7 @@ function events({ events }) {
     at && ago(at),
     badge(type === "Warning" ? "failing" : "healthy", type ?? "Normal"),
     reason,
-    capitalised(message ?? ""),
+    prose(message ?? ""),
   ]);
   const none = h("p.faint", {}, "None to show. Eskadra makes events only for failures and moves.");
   return section("Events", rows.length > 0 ? table(["When", "Type", "Reason", "Message"], rows) : none);
