@@ -1226,6 +1226,12 @@ spec:
                       - Unhealthy
                       - Unknown
                       type: string
+                    overriddenReplicas:
+                      description: What its manifest has instead, if an override sets spec.replicas.
+                      format: int32
+                      maximum: 2147483647
+                      minimum: -2147483648
+                      type: integer
                     replicas:
                       description: The replicas that it is asked to run. During a move this can be above its share in the spec.
                       format: int32

@@ -239,6 +239,8 @@ api_structs! {
         pub cluster_name: String,
         /// The replicas that it is asked to run. During a move this can be above its share in the spec.
         pub replicas: Option<i32>,
+        /// What its manifest has instead, if an override sets spec.replicas.
+        pub overridden_replicas: Option<i32>,
         /// The HorizontalPodAutoscaler that owns the replicas there. The share is then only what the copy starts with.
         pub autoscaler: Option<String>,
         /// Whether it has the current manifest.

@@ -43,21 +43,25 @@ pub fn all() -> Vec<(&'static ApiKind, Value)> {
     let shown =
         || policies.into_iter().chain([&kinds::BINDING]).flat_map(|twins| twins.both()).chain([&kinds::CLUSTER]);
     let rules_of_fleet = [&kinds::CUSTOMIZATION, &kinds::TAINT_POLICY, &kinds::REBALANCER];
-    let fleet = rules(READ, policies.iter().map(|twins| &twins.global).chain([&kinds::CLUSTER]).chain(rules_of_fleet));
-    let viewer =
-        [on_templates(READ), rules(READ, shown().chain(rules_of_fleet).chain([&kinds::EVENT, &kinds::NAMESPACE]))]
-            .concat();
+    // It tells whether the hub process lives.
+    let mut lease = rules(&["get"], [&kinds::LEASE]);
+    lease[0]["resourceNames"] = json!([crate::keys::HUB_RECORD]);
+    let global = policies.iter().map(|twins| &twins.global).chain([&kinds::CLUSTER]).chain(rules_of_fleet);
+    let fleet = [rules(READ, global), lease.clone()].concat();
+    let read = shown().chain(rules_of_fleet).chain([&kinds::EVENT, &kinds::NAMESPACE]);
+    let viewer = [on_templates(READ), rules(READ, read), lease.clone()].concat();
     let acts = |verbs: &[&str]| rules(&[&["get", "create"], verbs].concat(), kinds::ROLLOUT_ACTION.both());
     // Not rollout policies, with which an editor could take a gate away.
     let edited = [&kinds::PROPAGATION_POLICY.namespaced, &kinds::OVERRIDE_POLICY.namespaced, &kinds::SECRET];
-    let mut lease = rules(&["get"], [&kinds::LEASE]);
-    lease[0]["resourceNames"] = json!([crate::keys::HUB_RECORD]);
     [
         ("eskadra-fleet-reader", fleet),
         ("eskadra-viewer", viewer.clone()),
         ("eskadra-editor", [viewer.clone(), on_templates(WRITE), rules(WRITE, edited), acts(&["pause"])].concat()),
         ("eskadra-approver", [viewer, acts(&["approve", "pause", "resume"])].concat()),
-        (DASHBOARD, [rules(READ, shown()), rules(&["get"], [&kinds::WORK]), lease].concat()),
+        (
+            DASHBOARD,
+            [rules(READ, shown().chain([&kinds::CUSTOMIZATION])), rules(&["get"], [&kinds::WORK]), lease].concat(),
+        ),
         (DASHBOARD_REVISIONS, rules(&["get"], [&kinds::SECRET])),
     ]
     .map(|(name, rules)| object(&kinds::ROLE.global, name, json!({"rules": rules})))

@@ -60,6 +60,8 @@ pub struct Report<'a> {
     /// As last reported, whatever the manifest, so that an autoscaler's edits do not restart the failover timer.
     unhealthy: BTreeSet<&'a str>,
     drift: BTreeMap<&'a str, Vec<Drift>>,
+    /// The replicas of the manifests that do not have their share.
+    overridden: BTreeMap<&'a str, i32>,
     /// Why health or status is missing or out of date.
     gaps: Vec<String>,
     /// Dependencies in other namespaces.
@@ -81,6 +83,10 @@ impl<'a> Report<'a> {
             let fields = Vec::from_iter(site.live_work()?.drift().take(MAX_CLUSTER_DRIFT).cloned());
             (!fields.is_empty()).then(|| (site.cluster.name(), fields))
         };
+        let overridden = |site: &Site<'a>| {
+            let count = site.live_work()?.manifests().first()?["spec"]["replicas"].as_i64()?.try_into().ok()?;
+            (site.replicas()? != count).then(|| (site.cluster.name(), count))
+        };
         let mut report = Self {
             outcome,
             members: Vec::new(),
@@ -92,6 +98,7 @@ impl<'a> Report<'a> {
                 .map(|site| site.cluster.name())
                 .collect(),
             drift: sites.iter().filter_map(drift).collect(),
+            overridden: sites.iter().filter_map(overridden).collect(),
             gaps: sites.iter().filter_map(gap).collect(),
             is_dependency: binding.spec.is_dependency_only(),
             unfollowed: foreign.map(ToString::to_string).collect(),
@@ -176,6 +183,7 @@ impl<'a> Report<'a> {
             ClusterReport {
                 unhealthy_since: self.unhealthy.contains(member.cluster).then(since),
                 drift: self.drift.get(member.cluster).cloned().unwrap_or_default(),
+                overridden_replicas: self.overridden.get(member.cluster).copied(),
                 ..cluster_report(member)
             }
         };
@@ -350,6 +358,7 @@ fn cluster_report(member: &Member) -> ClusterReport {
         applied_message: cause(&member.delivery).map(|cause| shorten(cause, MAX_CLUSTER_MESSAGE)),
         health: Some(member.health),
         unhealthy_since: None,
+        overridden_replicas: None,
         drift: Vec::new(),
         status: member.status.cloned(),
     }

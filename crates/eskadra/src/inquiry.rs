@@ -12,13 +12,13 @@ use crate::explain::Facts;
 
 pub struct Inquiry<'a> {
     hub: &'a Server,
-    /// What it had to go without.
-    pub caveats: Vec<String>,
+    /// The kinds that it had to go without.
+    unlisted: Vec<String>,
 }
 
 impl<'a> Inquiry<'a> {
     pub fn new(hub: &'a Server) -> Self {
-        Self { hub, caveats: Vec::new() }
+        Self { hub, unlisted: Vec::new() }
     }
 
     /// The clusters, bindings and Works are for the caller to add.
@@ -66,6 +66,11 @@ impl<'a> Inquiry<'a> {
     }
 
     pub fn go_without(&mut self, kind: &ApiKind) {
-        self.caveats.push(format!("you may not list {}, so this goes without them", kind.plural));
+        self.unlisted.push(kind.plural.to_string());
+    }
+
+    pub fn caveat(&self) -> Option<String> {
+        (!self.unlisted.is_empty())
+            .then(|| format!("you may not list {}, so this goes without them", self.unlisted.join(", ")))
     }
 }

@@ -7,7 +7,7 @@ type Verb = "approve" | "pause" | "resume";
 
 type Session = { isLocal: boolean; user: string | null; refusal: string | null };
 type Problem = { status: number; message: string };
-type Message = { view?: unknown; problem?: Problem; pulse?: { stale: string | null } };
+type Message = { view?: unknown; problem?: Problem; pulse?: { stale: string | null; limits: string[] } };
 
 type Label = { id: string; kind: string; namespace: string | null; name: string; state: State };
 type Cell = {
@@ -128,6 +128,7 @@ type Approval = { changes: { title: string; clusters: string[]; diff: string }[]
 
 type PlanView = { members: string[] };
 type Plan = {
+  scope: string[] | null;
   summary: string;
   deletes: boolean;
   warnings: string[];

@@ -98,9 +98,16 @@ impl Part {
         TemplateKey::of(&self.object)
     }
 
-    /// What it makes for a cluster, at no replicas. `api_versions` are those that a selector may name its kind by.
-    pub fn manifest_in(&self, cluster: &Cluster, api_versions: &[String]) -> Result<Value, eskadra_overrides::Error> {
+    /// What it makes for a cluster that has `share`. `api_versions` are those that a selector may name its kind by.
+    pub fn manifest_in(
+        &self,
+        (cluster, share): (&Cluster, Option<i32>),
+        interpreter: &Interpreter,
+        api_versions: &[String],
+    ) -> Result<Value, eskadra_overrides::Error> {
         let mut manifest = self.object.clone();
+        // If it cannot be scaled, its count is part of the revision.
+        let _ = share.map(|count| interpreter.revise(&mut manifest, count));
         eskadra_overrides::apply(&mut manifest, api_versions, cluster, &Vec::from_iter(&self.overrides))?;
         Ok(manifest)
     }

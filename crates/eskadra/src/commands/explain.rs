@@ -49,7 +49,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     facts.bindings = bindings_beside(hub, &key).await.context("cannot list the bindings")?;
     let works = works.iter().flatten().filter_map(|work| work.parse::<Work>().ok());
     facts.works = works.filter(|own| own.template().as_ref() == Some(&key)).collect();
-    inquiry.caveats.iter().for_each(|caveat| warn(caveat));
+    inquiry.caveat().iter().for_each(|caveat| warn(caveat));
     let mut page = Page::default();
     page.styled(HEADING, &title(&key));
     for section in explain::explain(&facts) {

@@ -95,7 +95,8 @@ async fn make(options: &Options) -> anyhow::Result<Plan> {
     };
     let home = Home { is_enforced: options.namespace.is_some(), namespace: options.namespace.clone().unwrap_or(usual) };
     let verb = if options.delete { Verb::Delete } else { Verb::Apply };
-    Question { hub, manifests, home, verb, lost: &options.without_cluster, skips: options.skips.get() }.answer().await
+    let (lost, skips) = (&options.without_cluster, options.skips.get());
+    Question { hub, manifests, home, namespaces: Default::default(), verb, lost, skips }.answer().await
 }
 
 fn read(options: &Options) -> anyhow::Result<Vec<Manifest>> {

@@ -6,8 +6,11 @@ use anyhow::Context;
 use axum::Json;
 use axum::extract::{Query, State};
 use axum::http::StatusCode;
+use eskadra_api::customization::Customization;
+use eskadra_api::keys::SYSTEM_NAMESPACE;
 use eskadra_api::rollout::{self, Revision};
 use eskadra_api::{ObjectKey, TemplateKey, kinds};
+use eskadra_interpreter::Interpreter;
 use eskadra_rollout::Part;
 use eskadra_runtime::{Cached, Catalog};
 use serde::Deserialize;
@@ -17,6 +20,7 @@ use super::door::SignedIn;
 use super::problem::Problem;
 use super::viewer::Sight;
 use super::{Live, Shared, details};
+use crate::inquiry::Inquiry;
 use crate::plan::{title, unified};
 use crate::revision_parts::{self, Gzipped};
 
@@ -60,24 +64,39 @@ pub(super) async fn show(
     let stage = stages.find(|stage| stage.name == ask.stage).ok_or_else(outdated)?;
 
     let catalog = Catalog::fetch(&viewer.hub, &Catalog::default()).await?;
+    let scripts: Vec<Customization> = Inquiry::new(&live.hub).list(&kinds::CUSTOMIZATION, None).await?;
     let dependencies = BTreeSet::from_iter(newest.dependencies.keys().filter_map(|key| TemplateKey::decode(key)));
     let (mut changes, mut caveats) = (Vec::new(), Vec::new());
     for key in [own].into_iter().chain(&dependencies) {
         let new = version(Some(newest), own, key);
         let behind =
-            stage.clusters.iter().map(|cluster| (&cluster.name, version(state.allowed(&cluster.name), own, key)));
-        let behind = Vec::from_iter(behind.filter(|(_, old)| *old != new));
+            stage.clusters.iter().map(|cluster| (&*cluster.name, version(state.allowed(&cluster.name), own, key)));
+        let (follows, placed) = (key == own || binding.spec.propagate_deps == Some(true), live.workload(key));
+        let goes_to =
+            |cluster: &str| follows || placed.iter().flat_map(|own| &own.cells).any(|cell| *cell.cluster == *cluster);
+        let (behind, passed_by): (Vec<_>, Vec<_>) =
+            behind.filter(|(_, old)| *old != new).partition(|(own, _)| goes_to(own));
+        if !passed_by.is_empty() && new != Version::Absent {
+            let clusters = Vec::from_iter(passed_by.iter().map(|(cluster, _)| *cluster)).join(", ");
+            caveats.push(format!("it names the {}, which no policy sends to {clusters}", title(key)));
+        }
         let Some(served) = catalog.versions(&key.kind).first().filter(|_| !behind.is_empty()) else { continue };
         if !viewer.hub.allows(("get", &served.kind), key.object.namespace(), Some(&key.object.name)).await? {
             caveats.push(format!("the {} changes too, and you may not read it", title(key)));
             continue;
         }
-        let api_versions = catalog.versions(&key.kind).iter().map(|own| own.kind.api_version()).collect();
+        let api_versions: Vec<_> = catalog.versions(&key.kind).iter().map(|own| own.kind.api_version()).collect();
+        let is_for_it = |own: &&Customization| {
+            own.spec.target.kind == key.kind.kind && api_versions.contains(&own.spec.target.api_version)
+        };
+        let interpreter = Interpreter::new(scripts.iter().filter(is_for_it));
         let (mut reader, mut by_diff) =
-            (Reader { live, key, api_versions, parts: HashMap::new() }, BTreeMap::<_, Vec<_>>::new());
+            (Reader { live, key, api_versions, interpreter, parts: HashMap::new() }, BTreeMap::<_, Vec<_>>::new());
         for (cluster, old) in behind {
-            let (before, mut after) = (reader.manifest(old, cluster).await?, reader.manifest(new, cluster).await?);
-            match_replicas(&mut after, before.as_ref());
+            // A revision has no replicas of its own, but its overrides may set them.
+            let target = binding.spec.clusters.iter().find(|own| own.name == cluster);
+            let place = (cluster, binding.spec.replicas.and(target).filter(|_| key == own).map(|own| own.share()));
+            let (before, after) = (reader.manifest(old, place).await?, reader.manifest(new, place).await?);
             by_diff.entry(unified(before.as_ref(), after.as_ref())?).or_default().push(cluster);
         }
         let differing = by_diff.into_iter().filter(|(diff, _)| !diff.is_empty());
@@ -87,29 +106,21 @@ pub(super) async fn show(
     Ok(Json(json!({"changes": changes, "caveats": caveats})))
 }
 
-/// A revision is stored at 0 replicas, as it never holds them back, and must not seem to stop the workload.
-fn match_replicas(after: &mut Option<Value>, before: Option<&Value>) {
-    let Some(spec) = after.as_mut().and_then(|own| own.get_mut("spec")?.as_object_mut()) else { return };
-    for field in ["replicas", "parallelism"] {
-        if spec.get(field).is_some_and(|count| *count == 0) {
-            match before.and_then(|own| own["spec"].get(field)) {
-                Some(count) => spec.insert(field.to_owned(), count.clone()),
-                None => spec.remove(field),
-            };
-        }
-    }
-}
-
 /// Reads the versions of one object with the dashboard's rights.
 struct Reader<'a> {
     live: &'a Live,
     key: &'a TemplateKey,
     api_versions: Vec<String>,
+    interpreter: Interpreter,
     parts: HashMap<&'a str, Part>,
 }
 
 impl<'a> Reader<'a> {
-    async fn manifest(&mut self, version: Version<'a>, cluster: &str) -> anyhow::Result<Option<Value>> {
+    async fn manifest(
+        &mut self,
+        version: Version<'a>,
+        (cluster, share): (&str, Option<i32>),
+    ) -> anyhow::Result<Option<Value>> {
         let digest = match version {
             Version::Stored(digest) => digest,
             Version::Absent => return Ok(None),
@@ -117,6 +128,10 @@ impl<'a> Reader<'a> {
         };
         if !self.parts.contains_key(digest) {
             let secret = self.live.hub.api(&kinds::SECRET).get(&revision_parts::key(digest)).await;
+            anyhow::ensure!(
+                !secret.as_ref().is_err_and(|error| error.is_forbidden()),
+                "revisions are Secrets in {SYSTEM_NAMESPACE}, which this dashboard may not read; one that the chart runs may"
+            );
             let stored = secret.context("cannot read the revision")?.map(|own| Gzipped::read(&kinds::SECRET, &own));
             let part = stored.transpose()?.and_then(|own| own.open(self.key));
             self.parts
@@ -124,6 +139,10 @@ impl<'a> Reader<'a> {
         }
         let found = self.live.clusters.get(&ObjectKey::cluster_scoped(cluster));
         let found = found.with_context(|| format!("cannot read the Cluster {cluster}, which overrides depend on"))?;
-        Ok(self.parts.get(digest).map(|part| part.manifest_in(&found, &self.api_versions)).transpose()?)
+        Ok(self
+            .parts
+            .get(digest)
+            .map(|part| part.manifest_in((&found, share), &self.interpreter, &self.api_versions))
+            .transpose()?)
     }
 }

@@ -53,9 +53,10 @@ pub(super) async fn show(
         Err(error) if !error.is_forbidden() => return Err(error.into()),
         missing => {
             let why = if missing.is_ok() { "the hub no longer has" } else { "you may not read" };
-            inquiry.caveats.push(format!("{why} the {}, so there are no reasons or manifests to show", title(key)));
+            let missing = format!("{why} the {}, so there are no reasons or manifests to show", title(key));
+            let caveats = Vec::from_iter([missing].into_iter().chain(inquiry.caveat()));
             return Ok(Json(
-                json!({"sections": [], "manifests": [], "labels": {}, "events": events, "caveats": inquiry.caveats}),
+                json!({"sections": [], "manifests": [], "labels": {}, "events": events, "caveats": caveats}),
             ));
         }
     };
@@ -66,15 +67,15 @@ pub(super) async fn show(
     }
     facts.clusters = sight.list(&sight.live.clusters, |_| true).await?.iter().map(|own| own.value.clone()).collect();
     facts.bindings = related(sight.live, &workload).into_iter().chain([binding]).collect();
+    let mut caveats = Vec::from_iter(inquiry.caveat());
     let reads = Vec::from_iter(workload.cells.iter().map(|cell| sent(sight.live, key, &cell.cluster)));
     let manifests = match futures::stream::iter(reads).buffered(CONCURRENCY).try_collect().await {
         Err(error) if error.is_forbidden() => {
-            inquiry.caveats.push("you may not read Works, so there are no manifests to show".to_owned());
+            caveats.push("this dashboard may not read Works, so there are no manifests to show".to_owned());
             Vec::new()
         }
         manifests => manifests?,
     };
-    let caveats = inquiry.caveats;
     // Scripts and diffs can take a while, and other viewers' updates must not wait for them.
     let describe = move || {
         let clusters = workload.cells.iter().map(|cell| &*cell.cluster);

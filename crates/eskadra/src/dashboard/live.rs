@@ -74,6 +74,8 @@ impl Cached for Complaint {
 enum Doubt {
     CutOff(String),
     Unattended(String),
+    /// The hub answers, and will not say whether its process lives.
+    Unverified,
 }
 
 /// A store, whatever it holds.
@@ -116,6 +118,8 @@ pub struct Live {
     pub(super) clusters: Arc<Store<Cluster>>,
     pub(super) bindings: Twins<Arc<Store<Workload>>>,
     pub(super) policies: Vec<Arc<Store<Complaint>>>,
+    /// The only one that is watched, if not all are.
+    pub(super) namespace: Option<String>,
     watches: Watches,
     doubt: Arc<Mutex<Option<Doubt>>>,
     _probe: Task,
@@ -132,6 +136,7 @@ impl Live {
             },
             policies: policy_kinds().map(|kind| watches.add(&hub, &horizon, kind)).collect(),
             _probe: eskadra_runtime::spawn(probe(hub.with_deadline(PROBE_PERIOD), doubt.clone())),
+            namespace: horizon.namespace,
             hub,
             watches,
             doubt,
@@ -153,8 +158,19 @@ impl Live {
 
     /// Why the caches may be behind the fleet, if they may.
     pub(super) fn staleness(&self) -> Option<String> {
-        let doubt = self.doubt.lock().clone().map(|(Doubt::CutOff(why) | Doubt::Unattended(why))| why);
+        let doubt = match self.doubt.lock().clone() {
+            Some(Doubt::CutOff(why) | Doubt::Unattended(why)) => Some(why),
+            Some(Doubt::Unverified) | None => None,
+        };
         doubt.or_else(|| self.watches.running.iter().find_map(|(store, ..)| store.failure()))
+    }
+
+    /// What this dashboard cannot tell, for want of rights of its own.
+    pub(super) fn limits(&self) -> Vec<String> {
+        let scope = self.namespace.as_ref().map(|name| format!("This dashboard shows only the namespace {name}."));
+        let unverified = matches!(*self.doubt.lock(), Some(Doubt::Unverified))
+            .then(|| "It may not read the hub's Lease, so it cannot tell if Eskadra stops reporting.".to_owned());
+        scope.into_iter().chain(unverified).collect()
     }
 
     pub(super) fn workload(&self, key: &TemplateKey) -> Option<Arc<Entry<Workload>>> {
@@ -178,8 +194,7 @@ fn doubt_after(silence: Result<Option<eskadra_api::Time>, ApiError>) -> Option<D
                 crate::terminal::age(&since)
             ))
         }),
-        // The hub has answered, and may well be answering viewers.
-        Err(error) if error.is_forbidden() => None,
+        Err(error) if error.is_forbidden() => Some(Doubt::Unverified),
         Err(error) if error.status().is_some() => {
             Some(Doubt::Unattended(format!("The hub refuses the dashboard: {error}.")))
         }

@@ -1,9 +1,12 @@
 //! Makes a plan with the viewer's credentials, on a thread of its own.
 
+use std::collections::BTreeSet;
+
 use axum::Json;
 use axum::extract::State;
 use axum::extract::rejection::JsonRejection;
 use axum::http::StatusCode;
+use eskadra_api::kinds;
 use eskadra_manifests::Reader;
 use eskadra_propagation::Skips;
 use eskadra_runtime::Server;
@@ -16,6 +19,7 @@ use tracing::subscriber::{NoSubscriber, with_default};
 use super::Shared;
 use super::door::SignedIn;
 use super::problem::Problem;
+use super::viewer::Sight;
 use crate::plan::admit::{Home, Verb};
 use crate::plan::{Action, Change, Plan, Question, distinct_diffs, movement, title};
 
@@ -46,6 +50,16 @@ pub(super) async fn make(
         }
         status => Problem::new(status, refusal.body_text()),
     })?;
+    let (sight, mut namespaces) = (Sight { viewer: &viewer, live: &dashboard.live }, BTreeSet::new());
+    let is_partial = ask.lose.as_ref().is_some_and(|name| !name.is_empty())
+        && !sight.may("list", &kinds::BINDING.namespaced, None).await?;
+    if is_partial {
+        namespaces.extend(sight.workloads(|_| true).await?.iter().filter_map(|own| own.key.namespace.clone()));
+        if namespaces.is_empty() {
+            return Err(Problem::forbidden("you may list no workloads, so there is nothing to tell of a lost member"));
+        }
+    }
+    let scope = is_partial.then(|| Vec::from_iter(namespaces.iter().cloned()));
     let (turn, skips) = (dashboard.planner.clone().acquire_owned().await?, dashboard.skips.clone());
     // This is dropped when the browser goes away, which ends the plan at its next call to the hub.
     let (_interest, loss_of_interest) = oneshot::channel::<()>();
@@ -55,7 +69,7 @@ pub(super) async fn make(
         with_default(NoSubscriber::new(), || {
             Handle::current().block_on(async {
                 tokio::select! {
-                    plan = answer(viewer.hub.clone(), ask, skips) => Ok(describe(&plan?)),
+                    plan = answer(viewer.hub.clone(), ask, namespaces, skips) => Ok(describe(&plan?, scope)),
                     _ = loss_of_interest => anyhow::bail!("nobody waits for the plan"),
                 }
             })
@@ -64,18 +78,18 @@ pub(super) async fn make(
     Ok(Json(tokio::task::spawn_blocking(work).await??))
 }
 
-async fn answer(hub: Server, ask: Ask, skips: Skips) -> anyhow::Result<Plan> {
+async fn answer(hub: Server, ask: Ask, namespaces: BTreeSet<String>, skips: Skips) -> anyhow::Result<Plan> {
     let (mut reader, given) = (Reader::default(), |text: Option<String>| text.filter(|own| !own.is_empty()));
     reader.stream("input", ask.yaml.as_bytes())?;
     let (manifests, lost) = (reader.finish(), Vec::from_iter(given(ask.lose)));
     anyhow::ensure!(!manifests.is_empty() || !lost.is_empty(), "paste some objects, or pick a member to lose");
     let home = Home { namespace: given(ask.namespace).unwrap_or_else(|| "default".to_owned()), is_enforced: false };
     let verb = if ask.delete { Verb::Delete } else { Verb::Apply };
-    Question { hub: Some(hub), manifests, home, verb, lost: &lost, skips }.answer().await
+    Question { hub: Some(hub), manifests, home, namespaces, verb, lost: &lost, skips }.answer().await
 }
 
 /// Deletions come first, so that they are never among the objects that are left out.
-fn describe(plan: &Plan) -> Value {
+fn describe(plan: &Plan, scope: Option<Vec<String>>) -> Value {
     let mut objects = Vec::from_iter(&plan.changes);
     objects.sort_by_key(|(_, changes)| changes.iter().all(|own| own.action != Action::Delete));
     let change = |own: &Change| json!({"cluster": own.cluster, "action": own.action, "replicas": own.counts()});
@@ -90,6 +104,7 @@ fn describe(plan: &Plan) -> Value {
         })
     });
     json!({
+        "scope": scope,
         "summary": plan.summary(),
         "deletes": plan.all_changes().any(|own| own.action == Action::Delete),
         "warnings": plan.warnings(NAMED),

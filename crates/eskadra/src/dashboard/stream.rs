@@ -67,7 +67,7 @@ pub(super) async fn follow(
     let views = futures::stream::unfold(follower, |mut own| async move { Some((own.next().await, own)) });
     let pulses = futures::stream::unfold((live, Duration::ZERO), |(live, pause)| async move {
         sleep(pause).await;
-        Some((json!({"pulse": {"stale": live.staleness()}}), (live, PULSE)))
+        Some((json!({"pulse": {"stale": live.staleness(), "limits": live.limits()}}), (live, PULSE)))
     });
     let events =
         futures::stream::select(pulses, views).map(|own| Ok::<_, Infallible>(Event::default().data(own.to_string())));

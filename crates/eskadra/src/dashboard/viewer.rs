@@ -93,12 +93,15 @@ impl Sight<'_> {
 
     /// A refusal does not say whether there is anything to see.
     pub(super) async fn enter(self, namespace: Option<&str>) -> Result<(), Problem> {
+        if let Some(only) = self.live.namespace.as_deref().filter(|only| Some(*only) != namespace) {
+            return Err(Problem::new(StatusCode::NOT_FOUND, format!("this dashboard shows only the namespace {only}")));
+        }
         let kind = kinds::BINDING.of(namespace);
         if self.may("list", kind, namespace).await? {
             return Ok(());
         }
         let place = namespace.map(|name| format!(" in the namespace {name}")).unwrap_or_default();
-        Err(Problem::forbidden(format!("{} may not list {}{place}", self.viewer.name, kind.plural)))
+        Err(Problem::forbidden(format!("you may not list {}{place}", kind.plural)))
     }
 
     /// `id` is a template's encoded key.

@@ -47,7 +47,7 @@ impl Cell {
             _ => Sync::Pending,
         };
         let count = |field: &str| report.status.as_ref()?[field].as_u64()?.try_into().ok();
-        let share = report.replicas.and_then(|share| share.try_into().ok());
+        let share = report.overridden_replicas.or(report.replicas).and_then(|share| share.try_into().ok());
         let scaled = report.autoscaler.as_ref().and_then(|_| count("replicas"));
         let wanted = count("desiredNumberScheduled").or(scaled).or(share);
         let ready = ["readyReplicas", "numberReady", "ready"].into_iter().find_map(count);
@@ -82,8 +82,7 @@ pub(super) struct Workload {
     pub template: TemplateKey,
     pub binding: Packed<Binding>,
     pub cells: Box<[Cell]>,
-    /// The first of each gravity, the gravest first.
-    pub troubles: Box<[Trouble]>,
+    troubles: Box<[Trouble]>,
     pub rollout: Option<Phase>,
     /// The bindings of the workloads that take it along.
     pub needed_by: Box<[ObjectKey]>,
@@ -102,9 +101,7 @@ impl Cached for Workload {
 
     fn read(_: &ApiKind, object: &RawObject) -> Result<Self, serde_json::Error> {
         let binding: Binding = object.parse_unmanaged()?;
-        let mut troubles = troubles(&binding);
-        troubles.sort_by_key(|own| own.gravity);
-        troubles.dedup_by_key(|own| own.gravity);
+        let troubles = troubles(&binding);
         let namespace = binding.metadata.key().namespace;
         Ok(Self {
             template: binding.template().ok_or_else(|| Error::custom("its template is in another namespace"))?,
@@ -142,25 +139,28 @@ pub(super) struct Label<'a> {
 }
 
 impl Workload {
-    /// The gravest of its states.
-    fn state(&self) -> &'static str {
-        match self.troubles.first().map(|own| own.gravity) {
-            Some(Gravity::Failing) => "failing",
-            Some(Gravity::Waiting) => "waiting",
-            Some(Gravity::Changing) => "changing",
-            None => "healthy",
-        }
+    /// The first of each gravity as of now, the gravest first.
+    pub(super) fn troubles(&self) -> Vec<(Gravity, &Trouble)> {
+        let mut troubles = Vec::from_iter(self.troubles.iter().map(|own| (own.gravity(), own)));
+        troubles.sort_by_key(|(gravity, _)| *gravity);
+        troubles.dedup_by_key(|(gravity, _)| *gravity);
+        troubles
     }
 
     /// One that fails also counts as waiting, if it is, or an outage would hide its approval.
-    pub(super) fn states(&self) -> impl Iterator<Item = &'static str> {
-        let waits_too = self.troubles.get(1).is_some_and(|own| own.gravity == Gravity::Waiting);
-        std::iter::once(self.state()).chain(waits_too.then_some("waiting"))
+    pub(super) fn states(&self) -> &'static [&'static str] {
+        match self.troubles()[..] {
+            [(Gravity::Failing, _), (Gravity::Waiting, _), ..] => &["failing", "waiting"],
+            [(Gravity::Failing, _), ..] => &["failing"],
+            [(Gravity::Waiting, _), ..] => &["waiting"],
+            [(Gravity::Changing, _), ..] => &["changing"],
+            [] => &["healthy"],
+        }
     }
 
     pub(super) fn label(&self) -> Label<'_> {
         let TemplateKey { kind, object } = &self.template;
-        let (id, state) = (self.template.encode(), self.state());
+        let (id, state) = (self.template.encode(), self.states()[0]);
         Label { id, kind: &kind.kind, namespace: object.namespace(), name: &object.name, state }
     }
 }
@@ -187,6 +187,10 @@ mod tests {
         let daemons = json!({"replicas": null, "status": {"desiredNumberScheduled": 5, "numberReady": 4}});
         assert_eq!(seen(daemons), (Sync::Synced, Health::Healthy, Some(4), Some(5)));
         assert_eq!(seen(json!({"autoscaler": "web", "status": {"replicas": 7, "readyReplicas": 7}})).3, Some(7));
+        assert_eq!(
+            seen(json!({"overriddenReplicas": 0, "status": {}})),
+            (Sync::Synced, Health::Healthy, Some(0), Some(0))
+        );
         assert_eq!(seen(json!({"replicas": null})), (Sync::Synced, Health::Healthy, None, None));
     }
 

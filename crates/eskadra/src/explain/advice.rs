@@ -5,6 +5,7 @@ use eskadra_api::rollout::ROLLED_OUT;
 use eskadra_api::work::{Health, IN_SYNC};
 use eskadra_api::{Condition, Conditions, MetaExt};
 use eskadra_propagation as propagation;
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
 use super::{Facts, Row, row, sentence};
 use crate::terminal::BAD;
@@ -20,13 +21,27 @@ pub enum Gravity {
     Changing,
 }
 
-#[derive(Clone, serde::Serialize)]
 pub struct Trouble {
     pub gravity: Gravity,
+    /// Until then it may be no more than pods that are starting.
+    pub excused_until: Option<Timestamp>,
     pub what: String,
     pub next: &'static str,
 }
 
+impl Trouble {
+    fn new(gravity: Gravity, what: &str, next: &'static str) -> Self {
+        Self { gravity, excused_until: None, what: what.to_owned(), next }
+    }
+
+    /// As of now.
+    pub fn gravity(&self) -> Gravity {
+        if self.excused_until.is_some_and(|end| Timestamp::now() < end) { Gravity::Changing } else { self.gravity }
+    }
+}
+
+/// How long a copy may be unhealthy before it counts as failing.
+const START_UP: SignedDuration = SignedDuration::from_mins(2);
 const IS_THE_HUB_RUNNING: &str = "If this lasts, check that the hub process runs: `eskadra status`.";
 const LOOK_AT_PODS: &str = "Look at its pods, with `eskadra get pods` and `eskadra logs`.";
 
@@ -43,24 +58,20 @@ pub fn troubles(binding: &Binding) -> Vec<Trouble> {
     let failed = failed.filter(|own| own.reason != "Staged" || binding.status.rollout.is_none());
     let present = [EVICTING, DATA_LEFT_BEHIND].into_iter().filter_map(|type_| conditions.of_type(type_));
     let told = failed.filter(|own| !own.is_true() && !is_idle(own)).chain(present);
-    let mut troubles = Vec::from_iter(told.map(|own| Trouble {
-        gravity: gravity_of(own),
-        what: own.message.clone(),
-        next: next_for(own),
-    }));
+    let mut troubles = Vec::from_iter(told.map(|own| Trouble::new(gravity_of(own), &own.message, next_for(own))));
 
     let unhealthy = binding.status.aggregated_status.iter().filter(|own| own.health == Some(Health::Unhealthy));
+    let since = unhealthy.clone().map(|own| own.unhealthy_since.as_ref()).min().flatten();
     let unhealthy = Vec::from_iter(unhealthy.map(|own| own.cluster_name.as_str())).join(", ");
     if !unhealthy.is_empty() {
+        let excused_until = since.and_then(|since| since.0.checked_add(START_UP).ok());
         troubles.push(Trouble {
-            gravity: Gravity::Failing,
-            what: format!("unhealthy in {unhealthy}"),
-            next: LOOK_AT_PODS,
+            excused_until,
+            ..Trouble::new(Gravity::Failing, &format!("unhealthy in {unhealthy}"), LOOK_AT_PODS)
         });
     }
     if conditions.of_type(FULLY_APPLIED).is_none_or(|own| own.observed_generation != binding.metadata.generation) {
-        let what = "its last change is not reported on yet".to_owned();
-        troubles.push(Trouble { gravity: Gravity::Changing, what, next: IS_THE_HUB_RUNNING });
+        troubles.push(Trouble::new(Gravity::Changing, "its last change is not reported on yet", IS_THE_HUB_RUNNING));
     }
     troubles
 }
@@ -68,14 +79,13 @@ pub fn troubles(binding: &Binding) -> Vec<Trouble> {
 fn gravity_of(condition: &Condition) -> Gravity {
     match (condition.type_.as_str(), condition.reason.as_str()) {
         (_, "Pending") if condition.message.contains("suspended") => Gravity::Waiting,
-        (ROLLED_OUT, "Progressing" | "Soaking") | (_, "Pending" | "Moving" | "Removing" | "Staged") => {
-            Gravity::Changing
-        }
+        (ROLLED_OUT, "Progressing" | "Soaking") | (_, "Pending" | "Moving" | "Removing") => Gravity::Changing,
         (ROLLED_OUT, "WaitingForApproval" | "WaitingForWindow" | "Paused")
         | (IN_SYNC | DATA_LEFT_BEHIND, _)
-        | (_, "Unclaimed" | "Deferred" | "NotScheduled" | "WaitingForOverride" | "WaitingForPriorityClass") => {
-            Gravity::Waiting
-        }
+        | (
+            _,
+            "Staged" | "Unclaimed" | "Deferred" | "NotScheduled" | "WaitingForOverride" | "WaitingForPriorityClass",
+        ) => Gravity::Waiting,
         _ => Gravity::Failing,
     }
 }
@@ -140,7 +150,7 @@ fn next_for(condition: &Condition) -> &'static str {
 
 pub(super) fn next_steps(facts: &Facts) -> Vec<Row> {
     let (metadata, chosen) = (&facts.template.metadata, facts.chosen());
-    let trouble = |what: &str, next| vec![Trouble { gravity: Gravity::Waiting, what: what.to_owned(), next }];
+    let trouble = |what: &str, next| vec![Trouble::new(Gravity::Waiting, what, next)];
     let troubles = match facts.binding() {
         _ if metadata.is_deleting() => {
             trouble("it is being deleted", "Its copies go once its finalizers on the hub have.")
@@ -160,4 +170,26 @@ pub(super) fn next_steps(facts: &Facts) -> Vec<Row> {
         ),
     };
     troubles.iter().flat_map(|own| [row(BAD, [&own.what]), sentence(&format!("  {}", own.next))]).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_copy_fails_only_once_its_pods_have_had_time_to_start() {
+        let gravity = |seconds: &[i64]| {
+            let report = |age: &i64| {
+                let since = Timestamp::now() - SignedDuration::from_secs(*age);
+                json!({"clusterName": "a", "health": "Unhealthy", "unhealthySince": eskadra_api::Time(since)})
+            };
+            let spec = json!({"resource": {"apiVersion": "v1", "kind": "K", "name": "n"}});
+            let status = json!({"aggregatedStatus": Vec::from_iter(seconds.iter().map(report))});
+            troubles(&serde_json::from_value(json!({"metadata": {}, "spec": spec, "status": status})).unwrap())[0]
+                .gravity()
+        };
+        assert_eq!([gravity(&[5]), gravity(&[5, 600])], [Gravity::Changing, Gravity::Failing]);
+    }
 }

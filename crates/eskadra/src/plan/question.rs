@@ -16,6 +16,8 @@ pub struct Question<'a> {
     pub hub: Option<Server>,
     pub manifests: Vec<Manifest>,
     pub home: Home,
+    /// Where else to look, for a caller who may not list all namespaces.
+    pub namespaces: BTreeSet<String>,
     pub verb: Verb,
     /// The members that are taken to die.
     pub lost: &'a [String],
@@ -24,7 +26,7 @@ pub struct Question<'a> {
 
 impl Question<'_> {
     pub async fn answer(self) -> anyhow::Result<Plan> {
-        let Self { hub, manifests, home, verb, lost, skips } = self;
+        let Self { hub, manifests, home, mut namespaces, verb, lost, skips } = self;
         let is_offline = hub.is_none();
         let Admitted { objects, catalog, mut caveats } = match &hub {
             Some(hub) => admit::admit(hub, manifests, &home, verb).await?,
@@ -33,7 +35,7 @@ impl Question<'_> {
         let mut seen = BTreeSet::new();
         let repeated = objects.iter().map(TemplateKey::of).filter(|key| !seen.insert(key.clone()));
         caveats.extend(repeated.map(|key| format!("{} is given more than once, and the last one counts", title(&key))));
-        let mut namespaces = BTreeSet::from_iter(seen.into_iter().filter_map(|key| key.object.namespace));
+        namespaces.extend(seen.into_iter().filter_map(|key| key.object.namespace));
         if namespaces.is_empty() {
             namespaces.insert(home.namespace);
         }

@@ -141,7 +141,8 @@ export class Lookup {
     [this.#path, this.#edition, this.#isBusy] = [path, edition, true];
     const [answer, failure] = await ask(path).then(
       (found) => [found, ""],
-      (error) => [undefined, causeOf(error)],
+      // What was shown stays through an outage, and goes with a refusal.
+      (error) => [error.status > 0 && error.status < 500 ? undefined : this.answer, causeOf(error)],
     );
     if (path !== this.#path) return;
     [this.answer, this.failure, this.#isBusy, this.#askedAt] = [answer, failure, false, Date.now()];

@@ -27,9 +27,12 @@ const state = {
   problem: undefined,
   /** Why the view may be behind the fleet. */
   stale: "",
+  /** What the server cannot tell. */
+  limits: "",
   /** When it was last known to be current. @type {Date | undefined} */
   currentAt: undefined,
 };
+let isAdrift = false;
 let following = new AbortController();
 
 async function start() {
@@ -72,17 +75,13 @@ function connect() {
 
 /** @param {Message} message */
 function take({ view, problem, pulse }) {
-  if (pulse) state.stale = pulse.stale ?? "";
-  const isArrival = !state.view && !state.problem && !pulse;
+  if (pulse) [state.stale, state.limits] = [pulse.stale ?? "", pulse.limits.join(" ")];
   if (view) [state.view, state.problem] = [view, undefined];
   if (problem) state.problem = problem;
   if (problem && problem.status < 500) state.view = undefined;
   if (pulse && !state.stale && !state.problem) state.currentAt = new Date();
   if (problem?.status === 401) signOut(problem.message);
   else redraw();
-  // The link that led here has gone, and the keyboard's place with it.
-  if (isArrival && document.activeElement === document.body)
-    document.querySelector("h1")?.focus({ preventScroll: true });
 }
 
 function lose() {
@@ -153,9 +152,17 @@ function draw() {
     h("button.skip", { onclick: skip }, "Skip to the content"),
     bar(doubt),
     h("div.banner", { role: "alert" }, banner),
+    state.limits && h("small.limits", {}, state.limits),
     h("main", { "data-key": state.subject, class: doubt && "stale" }, content()),
   );
+  const focused = document.activeElement;
   update(document.getElementById("app") ?? root, root);
+  // The keyboard's place has gone with its element, so it goes to the nearest heading as soon as there is one.
+  isAdrift = document.activeElement === document.body && (isAdrift || focused !== document.body);
+  if (isAdrift)
+    /** @type {HTMLElement | null} */ (document.querySelector(".lead a") ?? document.querySelector("h1"))?.focus({
+      preventScroll: true,
+    });
   document.documentElement.dataset.theme = localStorage.getItem(THEME) ?? "";
   document.title = `${doubt ? "Stale · " : ""}${document.querySelector("h1")?.textContent ?? "Loading"} · Eskadra`;
 }

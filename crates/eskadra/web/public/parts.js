@@ -100,8 +100,6 @@ export const chips = (labels) =>
     Object.entries(labels).map(([key, value]) => h("li", {}, `${key}=${value}`)),
   );
 
-const LONGEST_DIFF = 2000;
-
 /**
  * @param {Child} title
  * @param {string} text a unified diff
@@ -114,13 +112,14 @@ export function diff(title, text, isOpen = true) {
     ["@", "span.hunk"],
   ]);
   const count = (/** @type {string} */ sign) => lines.filter((line) => line.startsWith(sign)).length;
-  const shown = lines.slice(0, LONGEST_DIFF).map((line) => h(kinds.get(line[0]) ?? "span", {}, `${line}\n`));
-  const rest = lines.length - shown.length;
+  // One element for each run of like lines, so that a long diff can be shown whole.
+  const runs = `${text.trimEnd()}\n`.match(/(.)[^\n]*\n(?:\1[^\n]*\n)*/g) ?? [];
+  const shown = runs.map((run) => h(kinds.get(run[0]) ?? "span", {}, run));
   return h(
     "details.diff",
     { open: isOpen },
     h("summary", {}, title, h("span.faint", {}, ` +${count("+")} −${count("-")}`)),
-    h("pre", {}, shown, rest > 0 && h("span.hunk", {}, `and ${counted(rest, "more line")}`)),
+    h("pre", {}, shown),
   );
 }
 
@@ -137,13 +136,16 @@ const SYNC = {
 /**
  * A copy's ready count or health, over its sync state.
  * @param {Cell} cell
+ * @param {State} state that of its workload, which does not fail while its pods are starting
  */
-export function copyState({ health, sync, ready, wanted }) {
+export function copyState({ health, sync, ready, wanted }, state) {
   const [syncTone, syncWord] = SYNC[sync];
   const unsure = health === "Unknown" && sync === "synced" ? "unknown" : syncTone;
-  const tone = health === "Unhealthy" ? "failing" : unsure;
+  const tone = health !== "Unhealthy" ? unsure : state === "failing" ? state : "changing";
   const count = wanted === null ? "" : `${ready ?? "?"}/${wanted}`;
-  const words = [syncWord, health === "Unhealthy" && count && "unhealthy"].filter(Boolean).join(", ");
+  const words = [syncWord, health === "Unhealthy" && count && (state === "failing" ? "unhealthy" : "not ready yet")]
+    .filter(Boolean)
+    .join(", ");
   return h(
     "span.copy",
     { class: tone, title: `Health: ${health}. ${syncWord}.` },
@@ -158,7 +160,7 @@ export function phaseBadge(phase) {
   /** @type {[Tone, string[]][]} */
   const tones = [
     ["healthy", ["Complete"]],
-    ["changing", ["Progressing", "Soaking", "Rolling"]],
+    ["changing", ["Progressing", "Soaking"]],
     ["waiting", ["WaitingForApproval", "WaitingForWindow", "Paused", "Pending"]],
     ["failing", ["Failed", "RolledBack", "Blocked", "WaitingForMember"]],
   ];

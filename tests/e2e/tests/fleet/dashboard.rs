@@ -148,6 +148,7 @@ pub async fn a_viewer_sees_one_namespace_and_only_an_approver_approves(case: &mu
         "
         - apply: namespace/$NS-other
         - {apply: {policy/theirs: {select: [configmap, service/none]}}, namespace: $NS-other}
+        - apply: {override/stop: {select: deployment, rules: {member3: {plaintext: [{path: /spec/replicas, operator: replace, value: 0}]}}}}
         - patch: {deployment/web: {image: 'registry.example/shop/app:2'}, configmap/settings: {data.colour: blue}}
         - {expect: {deployment/web: {image: {$match: ':2'}}, configmap/settings: {data.colour: blue}}, in: member1}",
     )
@@ -199,7 +200,7 @@ pub async fn a_viewer_sees_one_namespace_and_only_an_approver_approves(case: &mu
 
     browser.click(".tools button:not(.plain)").await?;
     browser.type_into("input[name=token]", &format!("{approver}\n")).await?;
-    browser.sees("ins", &["image: registry.example/shop/app:2", "colour: blue"]).await?;
+    browser.sees("ins", &["image: registry.example/shop/app:2", "colour: blue", "replicas: 0"]).await?;
     for (action, outcome) in
         [("pause", "is paused"), ("resume", "is resumed"), ("approve", "is approved for production")]
     {
@@ -211,6 +212,20 @@ pub async fn a_viewer_sees_one_namespace_and_only_an_approver_approves(case: &mu
     case.play("- {expect: {deployment/web: {image: {$match: ':2'}}}, in: [member2, member3], within: 60}").await?;
     browser.sees(".history", &["Approve production", &format!("{namespace}:approver"), "as agreed"]).await?;
     browser.sees(".lead", &["Complete"]).await?;
+    browser.click(".lead a").await?;
+    browser.sees("[data-key=member3]", &["0/0", "Synced"]).await?;
+
+    // A team's plan for a lost member is about its own workloads.
+    case.apply(
+        "hub",
+        "{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: $NS}, roleRef: \
+         {kind: ClusterRole, name: eskadra-fleet-reader}, subjects: [{kind: ServiceAccount, namespace: $NS, name: approver}]}",
+    )
+    .await?;
+    let (as_approver, loss) = ([("X-Forwarded-Access-Token", approver.as_str())], json!({"lose": "member1"}));
+    let plan = eventually(30, async || site.call("/api/plan", &as_approver, Some(&loss)).await).await?;
+    says(&plan, &[&format!(r#""scope":["{namespace}"]"#), &format!("{namespace}/web"), "member1: it is down"])?;
+    ensure!(!plan.contains(&other), "the plan tells too much: {plan}");
     browser.check_console().await
 }
 
@@ -229,6 +244,8 @@ pub async fn a_link_works_once_and_bad_requests_are_refused(case: &mut Case<'_>)
     let key = redeem(&mut dashboard).await?;
     let (site, header) = (&dashboard.site, ("Authorization", key.as_str()));
     eventually(30, async || says(&stream(site, "view=workloads", header).await?, &[r#""total":1}"#])).await?;
+
+    says(&stream(site, "view=workload&id=/ConfigMap/default/any", header).await?, &["shows only the namespace"])?;
 
     let (plan, large) = (json!({"lose": "membr1"}), json!({"yaml": " ".repeat(1 << 20)}));
     let requests = [

@@ -31,11 +31,12 @@ pub(super) async fn make(sight: Sight<'_>) -> Result<Value, Problem> {
     let known = clusters.iter().map(|own| (own.name(), Member { cluster: Some(own), ..Member::default() }));
     let (mut members, mut states) = (BTreeMap::from_iter(known), BTreeMap::<&str, usize>::new());
     for workload in &workloads {
-        workload.states().for_each(|state| *states.entry(state).or_default() += 1);
+        let own_states = workload.states();
+        own_states.iter().for_each(|state| *states.entry(state).or_default() += 1);
         for cell in &workload.cells {
             let member = members.entry(&cell.cluster).or_default();
             member.copies += 1;
-            member.troubled += usize::from(cell.is_troubled());
+            member.troubled += usize::from(cell.is_troubled() && own_states.contains(&"failing"));
         }
     }
     let mut policies = Vec::new();
@@ -71,8 +72,8 @@ fn of_workloads(workloads: &[Arc<Entry<Workload>>]) -> impl Iterator<Item = Conc
     let mut by_cause = BTreeMap::<_, (&Workload, &Trouble, usize)>::new();
     let (own_sake, dependencies): (Vec<_>, Vec<_>) = workloads.iter().partition(|own| own.needed_by.is_empty());
     for workload in own_sake.into_iter().chain(dependencies) {
-        for trouble in workload.troubles.iter().filter(|own| own.gravity != Gravity::Changing) {
-            let cause = by_cause.entry((trouble.gravity, &trouble.what));
+        for (gravity, trouble) in workload.troubles().into_iter().filter(|(own, _)| *own != Gravity::Changing) {
+            let cause = by_cause.entry((gravity, &trouble.what));
             cause.and_modify(|(.., others)| *others += 1).or_insert((workload, trouble, 0));
         }
     }
@@ -85,7 +86,8 @@ impl Concern<'_> {
     fn gravity(&self) -> Gravity {
         match self {
             Self::Member(_) => Gravity::Failing,
-            Self::Workload(_, Trouble { gravity, .. }, _) | Self::Policy(.., (gravity, _)) => *gravity,
+            Self::Workload(_, trouble, _) => trouble.gravity(),
+            Self::Policy(.., (gravity, _)) => *gravity,
         }
     }
 

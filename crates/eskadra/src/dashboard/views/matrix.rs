@@ -22,7 +22,7 @@ pub(super) async fn make(sight: Sight<'_>, filters: &Filters) -> Result<Value, P
     let passes = |own: &&Workload| {
         is(&filters.namespace, own.template.object.namespace().unwrap_or_default())
             && is(&filters.kind, &own.template.kind.kind)
-            && own.states().any(|state| is(&filters.state, state))
+            && own.states().iter().any(|state| is(&filters.state, state))
             && (filters.cluster.is_empty() || own.cells.iter().any(|cell| *cell.cluster == filters.cluster))
             && is_sought(&own.template)
     };
@@ -40,7 +40,7 @@ pub(super) async fn make(sight: Sight<'_>, filters: &Filters) -> Result<Value, P
         members.extend(all.iter().flat_map(|own| &own.cells).map(|cell| &*cell.cluster));
     }
     let down = BTreeSet::from_iter(fleet.iter().filter(|own| !own.status.is_ready()).map(|own| own.name()));
-    let row = |own: &&Workload| json!({"label": own.label(), "trouble": own.troubles.first().map(|own| &own.what), "cells": own.cells});
+    let row = |own: &&Workload| json!({"label": own.label(), "trouble": own.troubles().first().map(|(_, own)| &own.what), "cells": own.cells});
     Ok(json!({
         "rows": Vec::from_iter(shown.iter().map(row)),
         "columns": Vec::from_iter(columns.iter().map(|name| json!({"name": name, "isDown": down.contains(name)}))),

@@ -46,7 +46,7 @@ pub(super) async fn make(sight: Sight<'_>, id: &str) -> Result<Value, Problem> {
         "copies": Vec::from_iter(workload.cells.iter().map(copy)),
         "needs": Vec::from_iter(needs.iter().map(|own| own.label())),
         "neededBy": Vec::from_iter(needed_by.iter().map(|own| own.label())),
-        "troubles": troubles(&binding),
+        "troubles": Vec::from_iter(troubles(&binding).iter().map(|own| json!({"gravity": own.gravity(), "what": own.what, "next": own.next}))),
         "rollout": workload.rollout,
     }))
 }

@@ -39,7 +39,7 @@ export function plan({ members }) {
   const editor = h("textarea", {
     value: form.yaml,
     spellcheck: "false",
-    placeholder: "Templates, policies or Clusters, as you would give them to kubectl apply",
+    placeholder: "What you would give to kubectl apply",
     oninput: (event) => edit({ yaml: typed(event) }),
   });
   const namespace = h("input", {
@@ -120,6 +120,7 @@ function outcome() {
   return [
     asked !== JSON.stringify(form) && notice("unknown", "The input has changed since this plan was made."),
     notice(plan.deletes ? "failing" : mild.length > 0 ? "changing" : "healthy", h("strong", {}, plan.summary)),
+    plan.scope && notice("unknown", `This covers only the namespaces that you may list: ${plan.scope.join(", ")}.`),
     grave.map((warning) => notice("failing", prose(warning))),
     mild.length > 0 &&
       notice(

@@ -95,7 +95,14 @@ function inFull(rollout) {
     ),
     section("Stages", h("ol.stages", {}, stages.map(stage))),
     awaited && review(rollout, awaited),
-    section("History", h("ol.card.history", {}, revisions.map(revision))),
+    section(
+      "History",
+      h(
+        "ol.card.history",
+        {},
+        revisions.map((own) => revision(own, report.phase)),
+      ),
+    ),
   );
 }
 
@@ -105,20 +112,24 @@ function inFull(rollout) {
  * @param {string} title
  * @param {string} [stage]
  */
-function button({ label, report: { revision }, may }, action, title, stage) {
+function button({ label, report: { revision }, may }, action, title, stage, warning = "") {
   const effects = {
     approve: `Revision ${revision} goes on to ${stage}. An approval cannot be taken back, but the rollout can be paused.`,
     pause: "No further cluster changes until it is resumed. Scaling and failover go on.",
     resume: `Revision ${revision} goes on through its stages.`,
   };
   const onclick = () =>
-    confirmAction(`${title}: ${label.name}`, effects[action], { id: label.id, action, stage, revision });
+    confirmAction(`${title}: ${label.name}`, warning + effects[action], { id: label.id, action, stage, revision });
   const isAllowed = may.includes(action);
   return h(
     "span.act",
     {},
     !isAllowed && h("small", {}, `You may not ${action} here`),
-    h("button", { name: action, class: action !== "pause" && "primary", disabled: !isAllowed, onclick }, title),
+    h(
+      "button",
+      { name: action, class: action !== "pause" && !warning && "primary", disabled: !isAllowed, onclick },
+      title,
+    ),
   );
 }
 
@@ -157,19 +168,27 @@ function review(rollout, { name }) {
   const diffs = answer?.changes.map(({ title, clusters, diff: text }) =>
     diff([h("strong", {}, title), ` in ${clusters.join(", ")}`], text),
   );
+  const warning = !answer
+    ? "You have not seen what it changes. "
+    : answer.caveats.map((own) => `${capitalised(own)}. `).join("");
+  const title = !answer ? "Approve without seeing the diff" : `Approve for ${name}${warning && " all the same"}`;
+  const approve = button(rollout, "approve", title, name, warning);
   return section(
     `To be approved for ${name}`,
-    cause ? failure(`the diff cannot be shown: ${cause}.`) : !answer && loading("Reading the revision"),
+    !answer && (cause ? failure(`the diff cannot be shown: ${cause}.`) : loading("Reading the revision")),
     answer && [caveats(answer.caveats), diffs],
     answer?.changes.length === 0 &&
       answer.caveats.length === 0 &&
       h("p.faint", {}, "It changes nothing in these clusters."),
-    (answer || cause) && h("div.decide", {}, button(rollout, "approve", `Approve for ${name}`, name)),
+    (answer || cause) && h("div.decide", {}, approve),
   );
 }
 
-/** @param {Revision} revision */
-function revision({ name, at, outcome, isStable, change, cause, acts }) {
+/**
+ * @param {Revision} revision
+ * @param {string} phase that of the rollout
+ */
+function revision({ name, at, outcome, isStable, change, cause, acts }, phase) {
   const deeds = acts.map(({ action = "Approve", object, by, reason, at }) =>
     h("small", {}, h("strong", {}, action), object && ` ${object}`, ` · ${by} · `, ago(at), reason && ` · “${reason}”`),
   );
@@ -178,6 +197,10 @@ function revision({ name, at, outcome, isStable, change, cause, acts }) {
     { "data-key": name },
     h("div", {}, h("code", {}, name), h("small", {}, ago(at))),
     h("div", {}, h("p", {}, capitalised(change)), cause && h("small", {}, prose(cause)), deeds),
-    isStable ? badge("healthy", "Stable") : phaseBadge(outcome),
+    isStable
+      ? badge("healthy", "Stable")
+      : outcome === "Superseded"
+        ? h("small", {}, outcome)
+        : phaseBadge(outcome === "Rolling" ? phase : outcome),
   );
 }

@@ -43,7 +43,9 @@ export function workload(view) {
     ),
     section("Where it runs", picture(view)),
     drift(view),
-    cause ? failure(`the details cannot be shown: ${cause}.`) : !answer && loading("Asking the hub why"),
+    cause
+      ? failure(`the details ${answer ? "below may be out of date" : "cannot be shown"}: ${cause}.`)
+      : !answer && loading("Asking the hub why"),
     answer && [caveats(answer.caveats), reasons(answer), manifests(answer), events(answer)],
   ];
 }
@@ -89,7 +91,7 @@ function picture({ label, apiVersion, replicas, policy, copies, needs, neededBy 
               h("progress", { max: 1, value: share / replicas }),
             )
           : h("span"),
-        copyState(cell),
+        copyState(cell, label.state),
         message && h("small.said", {}, message),
       ),
     ),

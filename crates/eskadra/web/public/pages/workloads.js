@@ -62,7 +62,7 @@ function matrix({ rows, columns }) {
     const byCluster = new Map(cells.map((cell) => [cell.cluster, cell]));
     const places = columns.map(({ name }) => {
       const cell = byCluster.get(name);
-      return cell ? h("td", { "data-cluster": name }, copyState(cell)) : h("td.absent");
+      return cell ? h("td", { "data-cluster": name }, copyState(cell, label.state)) : h("td.absent");
     });
     return h(
       "tr",
