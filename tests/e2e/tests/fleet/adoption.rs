@@ -82,6 +82,7 @@ pub async fn karmadas_copies_are_taken_over_where_they_run(case: &mut Case<'_>) 
     let (files, namespace, shares) = (Files::new()?, case.namespace.clone(), [("member1", 1), ("member3", 4)]);
     let mut before = Vec::new();
     for (member, share) in shares {
+        case.play(&format!("- {{apply: {{configmap/settings: , secret/key: }}, in: {member}}}")).await?;
         let mut copy = deployment(share);
         copy["metadata"]["labels"] = json!({"karmada.io/managed": "true", "work.karmada.io/permanent-id": "old"});
         copy["metadata"]["annotations"] = json!({"resourcetemplate.karmada.io/managed-labels": "karmada.io/managed", "work.karmada.io/name": "web-1"});

@@ -136,7 +136,7 @@ pub async fn a_users_own_ca_signs_and_is_never_written(case: &mut Case<'_>) -> R
     host.store("admin", &own).await?;
     host.keep(flags, &["eskadra-admin is someone else's"]).await?;
     host.kube.delete(&host.path("admin")).await?;
-    ensure!(host.written_by(flags).await? == "admin", "the user's CA was written");
+    ensure!(host.written_by(flags).await? == "admin dashboard", "the user's CA was written");
     ensure!(host.entry("apiserver", "ca.crt").await? == own.certificate, "another CA signs");
     Ok(())
 }

@@ -30,7 +30,9 @@ impl Dice {
 
     fn deployment(&mut self, name: &str) -> Value {
         let mut container = json!({"name": "app", "image": format!("shop/app:{}", self.0.u8(1..3))});
-        let (settings, key) = (json!({"configMapRef": {"name": "settings"}}), json!({"secretRef": {"name": "key"}}));
+        // Optional, as the pods must start under a policy that takes no dependencies along too.
+        let settings = json!({"configMapRef": {"name": "settings", "optional": true}});
+        let key = json!({"secretRef": {"name": "key"}});
         container["envFrom"] = self.pick(&[json!([settings]), json!([key]), json!([settings, key]), json!([])]);
         if self.0.u8(..4) == 0 {
             container["env"] = json!([{"name": self.pick(&["A", "B"]), "value": "on"}]);
