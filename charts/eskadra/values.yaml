@@ -28,9 +28,14 @@ hub:
     requests: {cpu: 50m, memory: 64Mi}
     limits: {memory: 1Gi}
 
+  clusterAPI:
+    # Namespaces of this cluster whose Cluster API clusters join, once they are labelled eskadra.dev/join=true.
+    # Whoever may write there can add a member, and Eskadra may read the Secrets there.
+    namespaces: []
+
   # Host mode only.
   host:
-    # The kinds that can be templates. Eskadra may read them, and write their labels, annotations and status.
+    # The kinds that can be templates. Eskadra may read them, and write their labels, annotations, status and scale.
     rules:
     - apiGroups: [""]
       resources: [configmaps, secrets, services, serviceaccounts, persistentvolumeclaims, limitranges, resourcequotas]

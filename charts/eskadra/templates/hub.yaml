@@ -12,7 +12,11 @@ spec:
   template:
     {{- include "eskadra.pod" $part | nindent 4 }}
       {{- if $dedicated }}
+      {{- if .Values.hub.clusterAPI.namespaces }}
+      serviceAccountName: {{ include "eskadra.name" . }}-hub
+      {{- else }}
       automountServiceAccountToken: false
+      {{- end }}
       {{- include "eskadra.clientVolumes" $part | nindent 6 }}
       # The CRDs are in the binary, so they are brought up to date before a new version runs.
       initContainers:
@@ -41,6 +45,10 @@ spec:
         - --log-format={{ .Values.logFormat }}
         {{- if $dedicated }}
         - --kubeconfig=/etc/eskadra/kubeconfig/kubeconfig
+        {{- end }}
+        {{- with .Values.hub.clusterAPI.namespaces }}
+        - --cluster-api-namespaces={{ join "," . }}
+        - --cluster-api-on-host
         {{- end }}
         {{- range .Values.hub.extraArgs }}
         - {{ quote . }}

@@ -1,11 +1,13 @@
 //! The execution agent: keeps one member cluster in line with its Works, and reports on both.
 //!
-//! It watches the member's Works on the hub and their copies in the member, and writes the copies, the Works' status
-//! and the Cluster's status. The same code runs inside the hub for a push member and on its own for a pull member;
+//! It watches the member's Works on the hub and their copies in the member, and writes the copies, the Works' status,
+//! the Cluster's status and the metrics that autoscalers ask for.
+//! The same code runs inside the hub for a push member and on its own for a pull member;
 //! only who feeds the stores differs. Each agent has its own client, queue and watches.
 
 pub mod credentials;
 mod deliver;
+mod measure;
 mod monitor;
 pub mod pull;
 
@@ -15,6 +17,7 @@ use std::time::Duration;
 use eskadra_api::ObjectKey;
 use eskadra_api::cluster::Cluster;
 use eskadra_api::customization::Customization;
+use eskadra_api::metrics_report::MetricsReport;
 use eskadra_interpreter::Interpreter;
 use eskadra_runtime::records::StoredWork;
 use eskadra_runtime::{Backlog, Catalog, Server, Store};
@@ -41,6 +44,7 @@ pub struct HubView {
     pub works: Arc<Store<StoredWork>>,
     pub clusters: Arc<Store<Cluster>>,
     pub customizations: Arc<Store<Customization>>,
+    pub reports: Arc<Store<MetricsReport>>,
     /// That of the hub's own deliveries, which reports yield to. A pull agent cannot see it.
     pub backlog: Backlog,
 }
@@ -51,7 +55,7 @@ impl HubView {
     }
 }
 
-/// What an agent's two halves, delivery and monitoring, have in common.
+/// What an agent's parts, which deliver, monitor and measure, have in common.
 struct Link {
     hub: HubView,
     cluster: ObjectKey,
@@ -67,5 +71,5 @@ struct Link {
 pub async fn run(cluster: &str, member: Server, hub: HubView, probing: Probing) {
     let cluster = ObjectKey::cluster_scoped(cluster);
     let link = Arc::new(Link { hub, cluster, member, catalog: watch::Sender::default(), look_again: Notify::new() });
-    tokio::join!(monitor::run(&link, probing), deliver::run(&link));
+    tokio::join!(monitor::run(&link, probing), deliver::run(&link), measure::run(&link));
 }

@@ -42,6 +42,16 @@ pub fn all() -> Vec<(&'static ApiKind, Value)> {
             "request.operation != 'CREATE' || authorizer.requestResource.check(object.spec.action.lowerAscii()).allowed()",
             "you need the RBAC verb that is named like spec.action, such as approve, on this resource",
         ),
+        // CEL cannot add a list of quantities up exactly, hence the margin.
+        policy(
+            "quota-sum.eskadra.dev",
+            writes_of(&[&kinds::QUOTA]),
+            "object.spec.overall.all(name, object.spec.?staticAssignments.orValue([]).filter(own, name in own.hard)\
+             .map(own, quantity(string(own.hard[name])).asApproximateFloat()).sum() \
+             <= quantity(string(object.spec.overall[name])).asApproximateFloat() * 1.000000000001) \
+             && object.spec.?staticAssignments.orValue([]).all(own, own.hard.all(name, !string(own.hard[name]).startsWith('-')))",
+            "no limit may be negative, and spec.overall must cover the sum of spec.staticAssignments for each resource",
+        ),
         policy(
             SELECTOR_SCOPE,
             writes_of(&[&kinds::PROPAGATION_POLICY, &kinds::OVERRIDE_POLICY, &kinds::ROLLOUT_POLICY].map(|own| &own.namespaced)),

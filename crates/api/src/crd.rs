@@ -5,12 +5,16 @@ use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema};
 use serde_json::{Value, json};
 
+use crate::autoscaler::{AutoscalerSpec, AutoscalerStatus};
 use crate::binding::{BindingSpec, BindingStatus};
 use crate::cluster::{ClusterSpec, ClusterStatus};
+use crate::cron_scaler::{CronSpec, CronStatus};
 use crate::customization::{CustomizationSpec, CustomizationStatus};
+use crate::metrics_report::{ReportSpec, ReportStatus};
 use crate::names::MAX_CLUSTER_NAME;
 use crate::overrides::OverrideSpec;
 use crate::policy::{PolicyStatus, PropagationSpec};
+use crate::quota::{QuotaSpec, QuotaStatus};
 use crate::rebalancer::{RebalancerSpec, RebalancerStatus};
 use crate::rollout::{ActionSpec, ActionStatus, RolloutSpec};
 use crate::schema::rules;
@@ -80,7 +84,56 @@ pub fn all() -> Vec<Value> {
         rollout(&kinds::ROLLOUT_POLICY.global, "crop", "Has changes of any object go to the members in stages."),
         action(&kinds::ROLLOUT_ACTION.namespaced, "roa", "Approves or steers the rollout of a namespaced template."),
         action(&kinds::ROLLOUT_ACTION.global, "croa", "Approves or steers the rollout of a cluster-scoped template."),
+        autoscaler(),
+        crd::<CronSpec, CronStatus>(
+            &kinds::CRON_SCALER,
+            "cronfhpa",
+            "Scales a template, or moves the bounds of a FederatedHPA, at set times.",
+            &[&scale_target()[..], &[status_of("Ready"), wide(message_of("Ready"))]].concat(),
+        ),
+        quota(),
+        crd::<ReportSpec, ReportStatus>(
+            &kinds::METRICS_REPORT,
+            "mrep",
+            "Holds what FederatedHPAs ask of one member, and its agent's answers. It lives in karmada-es-CLUSTER.",
+            &[column("Sampled", "date", ".status.sampledAt")],
+        ),
     ]
+}
+
+fn scale_target() -> [Value; 2] {
+    [column("Kind", "string", ".spec.scaleTargetRef.kind"), column("Target", "string", ".spec.scaleTargetRef.name")]
+}
+
+fn autoscaler() -> Value {
+    let columns = [
+        column("MinPods", "integer", ".spec.minReplicas"),
+        column("MaxPods", "integer", ".spec.maxReplicas"),
+        column("Replicas", "integer", ".status.currentReplicas"),
+        status_of("ScalingActive"),
+        wide(message_of("ScalingActive")),
+    ];
+    let about = "Scales a template by the load on its pods in all members.";
+    crd::<AutoscalerSpec, AutoscalerStatus>(
+        &kinds::AUTOSCALER,
+        "fhpa",
+        about,
+        &[&scale_target()[..], &columns].concat(),
+    )
+}
+
+fn quota() -> Value {
+    let columns = [
+        column("Overall", "string", ".status.overall"),
+        column("Used", "string", ".status.overallUsed"),
+        status_of("Ready"),
+        wide(message_of("Ready")),
+    ];
+    let about = "Limits what a namespace may use across the fleet, and in each member.";
+    let mut crd = crd::<QuotaSpec, QuotaStatus>(&kinds::QUOTA, "frq", about, &columns);
+    crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["x-kubernetes-validations"] =
+        rules(&[("size(self.metadata.name) <= 63", "metadata.name must have at most 63 characters")]);
+    crd
 }
 
 fn action(kind: &ApiKind, short_name: &str, about: &str) -> Value {

@@ -36,6 +36,12 @@ pub mod label {
     /// On a Secret in the system namespace: it holds a part of a rollout's revision.
     pub const REVISION_PART: &str = "eskadra.dev/revision-part";
 
+    /// On the Work of a static assignment: its FederatedResourceQuota.
+    pub const QUOTA_NAMESPACE: &str = "federatedresourcequota.karmada.io/namespace";
+    pub const QUOTA_NAME: &str = "federatedresourcequota.karmada.io/name";
+    /// On a Cluster API cluster: `true` has it join the fleet.
+    pub const JOIN: &str = "eskadra.dev/join";
+
     /// What a copy loses when it is released.
     pub const ON_COPIES: [&str; 6] = [POLICY_ID, CLUSTER_POLICY_ID, BINDING_ID, CLUSTER_BINDING_ID, WORK_ID, MANAGED];
 
@@ -147,6 +153,8 @@ pub mod annotation {
     pub const REMOVE: &str = "eskadra.dev/remove";
     /// On a Cluster: what its deletion does in the member. See [`Leaving`](crate::membership::Leaving).
     pub const UNJOIN: &str = "eskadra.dev/unjoin";
+    /// On a Cluster: the Cluster API cluster that it has joined for, as `namespace/name/UID`.
+    pub const CLUSTER_API: &str = "eskadra.dev/cluster-api";
     /// On a Secret that `eskadra certs` made: a hash of what it was asked for.
     pub const ISSUED: &str = "eskadra.dev/issued";
     /// On the Service of a dedicated hub: the address that clients outside the host use.

@@ -67,6 +67,7 @@ impl<T> Twins<T> {
 }
 
 const POLICY: &str = "policy.karmada.io";
+const AUTOSCALING: &str = "autoscaling.karmada.io";
 const OWN: &str = "eskadra.dev";
 const RBAC: &str = "rbac.authorization.k8s.io";
 const ADMISSION: &str = "admissionregistration.k8s.io";
@@ -100,6 +101,11 @@ pub static CUSTOMIZATION: ApiKind = ApiKind::global(
 pub static REBALANCER: ApiKind =
     ApiKind::global("apps.karmada.io", "v1alpha1", "WorkloadRebalancer", "workloadrebalancers");
 pub static TAINT_POLICY: ApiKind = ApiKind::global(POLICY, "v1alpha1", "ClusterTaintPolicy", "clustertaintpolicies");
+pub static QUOTA: ApiKind =
+    ApiKind::namespaced(POLICY, "v1alpha1", "FederatedResourceQuota", "federatedresourcequotas");
+pub static AUTOSCALER: ApiKind = ApiKind::namespaced(AUTOSCALING, "v1alpha1", "FederatedHPA", "federatedhpas");
+pub static CRON_SCALER: ApiKind = ApiKind::namespaced(AUTOSCALING, "v1alpha1", "CronFederatedHPA", "cronfederatedhpas");
+pub static METRICS_REPORT: ApiKind = ApiKind::namespaced(OWN, "v1alpha1", "MetricsReport", "metricsreports");
 pub static WORK: ApiKind = ApiKind::namespaced("work.karmada.io", "v1alpha1", "Work", "works");
 pub static CLUSTER: ApiKind = ApiKind::global("cluster.karmada.io", "v1alpha1", "Cluster", "clusters");
 

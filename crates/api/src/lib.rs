@@ -5,10 +5,12 @@
 
 pub mod admission;
 pub mod apportion;
+pub mod autoscaler;
 pub mod binding;
 pub mod cluster;
 pub mod condition;
 pub mod crd;
+pub mod cron_scaler;
 pub mod customization;
 pub mod digest;
 pub mod eviction;
@@ -16,18 +18,22 @@ pub mod identity;
 pub mod keys;
 pub mod kinds;
 pub mod membership;
+pub mod metrics_report;
 pub mod names;
 pub mod object;
 pub mod overrides;
 pub mod placement;
 pub mod policy;
 pub mod quantity;
+pub mod quota;
 pub mod rebalancer;
 pub mod roles;
 pub mod rollout;
 pub mod room;
+pub mod schedule;
 mod schema;
 pub mod selector;
+mod selector_text;
 pub mod taint_policy;
 pub mod work;
 

@@ -54,6 +54,10 @@ impl Amount {
         Self(self.0.saturating_mul(factor.into()))
     }
 
+    pub fn from_thousandths(thousandths: i128) -> Self {
+        Self(thousandths)
+    }
+
     pub fn thousandths(self) -> i128 {
         self.0
     }

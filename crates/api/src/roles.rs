@@ -40,8 +40,15 @@ fn object(kind: &'static ApiKind, name: &str, mut rest: Value) -> (&'static ApiK
 
 pub fn all() -> Vec<(&'static ApiKind, Value)> {
     let policies = [&kinds::PROPAGATION_POLICY, &kinds::OVERRIDE_POLICY, &kinds::ROLLOUT_POLICY];
-    let shown =
-        || policies.into_iter().chain([&kinds::BINDING]).flat_map(|twins| twins.both()).chain([&kinds::CLUSTER]);
+    let scalers = [&kinds::AUTOSCALER, &kinds::CRON_SCALER];
+    let shown = || {
+        policies
+            .into_iter()
+            .chain([&kinds::BINDING])
+            .flat_map(|twins| twins.both())
+            .chain([&kinds::CLUSTER, &kinds::QUOTA])
+            .chain(scalers)
+    };
     let rules_of_fleet = [&kinds::CUSTOMIZATION, &kinds::TAINT_POLICY, &kinds::REBALANCER];
     // It tells whether the hub process lives.
     let mut lease = rules(&["get"], [&kinds::LEASE]);
@@ -51,12 +58,16 @@ pub fn all() -> Vec<(&'static ApiKind, Value)> {
     let read = shown().chain(rules_of_fleet).chain([&kinds::EVENT, &kinds::NAMESPACE]);
     let viewer = [on_templates(READ), rules(READ, read), lease.clone()].concat();
     let acts = |verbs: &[&str]| rules(&[&["get", "create"], verbs].concat(), kinds::ROLLOUT_ACTION.both());
-    // Not rollout policies, with which an editor could take a gate away.
+    // Not rollout policies or quotas, with which an editor could take a limit away.
     let edited = [&kinds::PROPAGATION_POLICY.namespaced, &kinds::OVERRIDE_POLICY.namespaced, &kinds::SECRET];
     [
         ("eskadra-fleet-reader", fleet),
         ("eskadra-viewer", viewer.clone()),
-        ("eskadra-editor", [viewer.clone(), on_templates(WRITE), rules(WRITE, edited), acts(&["pause"])].concat()),
+        (
+            "eskadra-editor",
+            [viewer.clone(), on_templates(WRITE), rules(WRITE, edited.into_iter().chain(scalers)), acts(&["pause"])]
+                .concat(),
+        ),
         ("eskadra-approver", [viewer, acts(&["approve", "pause", "resume"])].concat()),
         (
             DASHBOARD,

@@ -119,7 +119,7 @@ async fn find(path: Option<&Path>, context: Option<&str>) -> anyhow::Result<Load
     }
 }
 
-async fn resolve(mut file: Kubeconfig, context: Option<&str>) -> anyhow::Result<Loaded> {
+pub async fn resolve(mut file: Kubeconfig, context: Option<&str>) -> anyhow::Result<Loaded> {
     let chosen = context.or(file.current_context.as_deref());
     let cluster =
         file.contexts.iter().find(|named| Some(named.name.as_str()) == chosen).and_then(|named| named.context.as_ref());

@@ -1,5 +1,6 @@
 //! Eskadra's one binary: the hub's controllers, the pull agent and the commands that set a fleet up and maintain it.
 
+mod aside;
 mod commands;
 mod conceal;
 mod daemon;

@@ -126,6 +126,37 @@ type Rollout = {
 type RolloutsView = { rollouts: { label: Label; phase: string }[]; unlisted: number; chosen: Rollout | null };
 type Approval = { changes: { title: string; clusters: string[]; diff: string }[]; caveats: string[] };
 
+type Listed<Item> = { items: (Item & Named)[]; unlisted: number };
+type Named = { namespace: string; name: string; trouble: string | null };
+type Target = { title: string; id: string | null };
+type Autoscaler = {
+  target: Target;
+  bounds: [number, number];
+  replicas: number | null;
+  isAtMost: boolean;
+  scaledAt: string | null;
+  metrics: { name: string; reading: string; ratio: number | null }[];
+};
+type Schedule = {
+  target: Target;
+  rules: {
+    rule: {
+      name: string;
+      schedule: string;
+      timeZone?: string;
+      suspend?: boolean;
+      targetReplicas?: number;
+      targetMinReplicas?: number;
+      targetMaxReplicas?: number;
+    };
+    next: string | null;
+    last: { executionTime?: string; message?: string } | null;
+  }[];
+};
+type Use = { name: string; limit: string | number; used: string | number | null; share: number | null };
+type Quota = { uses: Use[]; members: { name: string; uses: Use[] }[] };
+type ScalingView = { autoscalers: Listed<Autoscaler>; schedules: Listed<Schedule>; quotas: Listed<Quota> };
+
 type PlanView = { members: string[] };
 type Plan = {
   scope: string[] | null;

@@ -1,7 +1,7 @@
 //! A pull member's two identities on the hub: its agent's, and the one behind a join token.
 
 use eskadra_api::keys::{CLUSTER_NAMESPACE, HUB_RECORD, SYSTEM_NAMESPACE};
-use eskadra_api::{ObjectKey, kinds, names};
+use eskadra_api::{ApiKind, ObjectKey, kinds, names};
 use serde_json::{Value, json};
 
 use crate::{Manifest, grant, manifest, token_secret};
@@ -43,9 +43,10 @@ pub fn agent(cluster: &str) -> Vec<Manifest> {
 
 /// The part of the agent's rights that lives, and so vanishes, with its execution namespace.
 pub fn works(cluster: &str) -> [Manifest; 2] {
-    let group = &kinds::WORK.group;
-    let rules = [rule(group, "works", None, &READ), rule(group, "works/status", None, &["patch"])];
-    grant(&names::agent_account(cluster), Some(&names::execution_namespace(cluster)), &rules)
+    let rules = [&kinds::WORK, &kinds::METRICS_REPORT].map(|ApiKind { group, plural, .. }| {
+        [rule(group, plural, None, &READ), rule(group, &format!("{plural}/status"), None, &["patch"])]
+    });
+    grant(&names::agent_account(cluster), Some(&names::execution_namespace(cluster)), rules.as_flattened())
 }
 
 /// The account behind a join token. It can say which cluster asks, fetch the agent's credential, and delete itself.

@@ -2,7 +2,6 @@
 //! daylight saving does between. An hour that the clock skips is in no window, and one that it repeats counts twice.
 
 use croner::Cron;
-use croner::parser::{CronParser, Seconds, Year};
 use eskadra_api::MetaExt;
 use eskadra_api::cluster::Cluster;
 use eskadra_api::keys::annotation::WINDOWS;
@@ -38,14 +37,7 @@ pub fn instant(at: Millis) -> String {
 
 impl Period {
     fn new(Window { kind, schedule, duration: length, time_zone }: &Window) -> Result<Self, String> {
-        let parser = CronParser::builder().seconds(Seconds::Disallowed).year(Year::Disallowed).sloppy_ranges(true);
-        let opens = parser.build().parse(schedule).map_err(|cause| format!("schedule {schedule:.40?}: {cause}"))?;
-        if opens.find_next_occurrence(&DateTime::default(), true).is_err() {
-            return Err(format!("schedule {schedule:.40?} names no time that comes"));
-        }
-        let name = time_zone.as_deref().unwrap_or("UTC");
-        let zone = TimeZone::get(name).ok().filter(|zone| !zone.is_unknown());
-        let zone = zone.ok_or_else(|| format!("timeZone {name:.40?} is no IANA time zone, such as Europe/Warsaw"))?;
+        let (opens, zone) = eskadra_api::schedule::read(schedule, time_zone.as_deref())?;
         match duration("duration", length)? {
             0 => Err("duration must be more than 0".to_owned()),
             lasts => Ok(Self { kind: *kind, opens, lasts: SignedDuration::from_millis(lasts), zone }),

@@ -315,7 +315,7 @@ impl Api {
         Ok(serde_json::from_str(&self.server.get_text(path, JSON).await?)?)
     }
 
-    async fn write(
+    pub(crate) async fn write(
         &self,
         method: Method,
         path: String,
@@ -344,7 +344,7 @@ impl Api {
 }
 
 /// A name as one segment of a path. Names come from users, and must not be able to address anything else.
-fn segment(name: &str) -> Result<String, ApiError> {
+pub(crate) fn segment(name: &str) -> Result<String, ApiError> {
     if matches!(name, "" | "." | "..") || name.contains(['/', '%']) {
         return Err(ApiError::InvalidName(name.to_owned()));
     }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use eskadra_api::condition::shorten;
 use eskadra_api::digest::digest;
 use eskadra_api::keys::FIELD_MANAGER;
-use eskadra_api::{ObjectMeta, kinds};
+use eskadra_api::{ApiKind, ObjectMeta, kinds};
 use k8s_openapi::api::core::v1::{Event, EventSource, ObjectReference};
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
@@ -17,6 +17,18 @@ const BACKLOG: usize = 256;
 const MAX_MESSAGE: usize = 1024;
 /// The same warning about the same object is published once in this long.
 const REPEAT_AFTER: Duration = Duration::from_secs(600);
+
+/// What an event about a cached object names.
+pub fn reference<T>(kind: &ApiKind, entry: &crate::Entry<T>) -> ObjectReference {
+    ObjectReference {
+        api_version: Some(kind.api_version()),
+        kind: Some(kind.kind.to_string()),
+        namespace: entry.key.namespace.clone(),
+        name: Some(entry.key.name.clone()),
+        uid: Some(entry.uid.clone()),
+        ..ObjectReference::default()
+    }
+}
 
 pub struct Events {
     queue: mpsc::Sender<Event>,

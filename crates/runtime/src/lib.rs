@@ -19,6 +19,7 @@ mod queue;
 mod raw;
 mod readiness;
 pub mod records;
+mod scale;
 pub mod secrets;
 mod store;
 mod throttle;
@@ -33,6 +34,7 @@ pub use query::Trial;
 pub use queue::{Backlog, Priority, Queue};
 pub use raw::{Compact, RawObject};
 pub use readiness::Readiness;
+pub use scale::Scale;
 pub use store::{Scope, Store};
 pub use token::Token;
 

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::api::{APPLY, ESCAPED, JSON, encode};
+use crate::api::{APPLY, ESCAPED, JSON, encode, segment};
 use crate::{Api, ApiError, RawObject};
 
 /// A command ends soon, so it can afford pages that a controller cannot.
@@ -21,8 +21,8 @@ const TABLE: &str = "application/json;as=Table;v=v1;g=meta.k8s.io";
 type Query<'a> = &'a [(&'a str, &'a str)];
 
 #[derive(Deserialize)]
-pub(crate) struct Items {
-    pub items: Option<Vec<RawObject>>,
+pub(crate) struct Items<T = RawObject> {
+    pub items: Option<Vec<T>>,
 }
 
 /// A write to ask a server about, in the name of a field manager.
@@ -47,6 +47,7 @@ impl Api {
     ) -> impl Stream<Item = Result<Page, ApiError>> {
         #[derive(Deserialize)]
         struct Head {
+            #[serde(default)]
             metadata: ListMeta,
         }
         futures::stream::try_unfold(Some(String::new()), move |resume| async move {
@@ -62,8 +63,29 @@ impl Api {
 
     /// The objects that a query picks, in one namespace or all. Those of a built-in kind come without their kind.
     pub async fn list(&self, namespace: Option<&str>, query: Query<'_>) -> Result<Vec<RawObject>, ApiError> {
-        let pages: Vec<Items> = self.pages(namespace, query, (PAGE_SIZE, JSON)).try_collect().await?;
+        self.list_slim(namespace, query).await
+    }
+
+    /// The same, but only a `T` is kept of each, so that a long list takes little memory.
+    pub async fn list_slim<T: DeserializeOwned>(
+        &self,
+        namespace: Option<&str>,
+        query: Query<'_>,
+    ) -> Result<Vec<T>, ApiError> {
+        let pages: Vec<Items<T>> = self.pages(namespace, query, (PAGE_SIZE, JSON)).try_collect().await?;
         Ok(pages.into_iter().flat_map(|page| page.items).flatten().collect())
+    }
+
+    /// A custom metric of the objects that a query picks. This must be their kind in the custom metrics API.
+    pub async fn metric<T: DeserializeOwned>(
+        &self,
+        namespace: &str,
+        name: &str,
+        query: Query<'_>,
+    ) -> Result<Vec<T>, ApiError> {
+        let path = format!("{}/*/{}", self.collection_path(Some(namespace))?, segment(name)?);
+        let page: Items<T> = serde_json::from_str(&self.server.get_text(&with_query(&path, query), JSON).await?)?;
+        Ok(page.items.unwrap_or_default())
     }
 
     /// The same as kubectl shows them: the pages of a Table.

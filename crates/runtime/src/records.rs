@@ -3,13 +3,17 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
+use eskadra_api::autoscaler::Autoscaler;
 use eskadra_api::binding::Binding;
 use eskadra_api::cluster::Cluster;
+use eskadra_api::cron_scaler::CronScaler;
 use eskadra_api::customization::{Customization, Target};
 use eskadra_api::keys::{annotation, finalizer};
 use eskadra_api::kinds::Twins;
+use eskadra_api::metrics_report::MetricsReport;
 use eskadra_api::overrides::OverridePolicy;
 use eskadra_api::policy::PropagationPolicy;
+use eskadra_api::quota::Quota;
 use eskadra_api::rebalancer::Rebalancer;
 use eskadra_api::rollout::{Phase, RolloutAction, RolloutPolicy, State};
 use eskadra_api::selector::{Reach, ResourceSelector};
@@ -327,19 +331,32 @@ impl Cached for Rebalancer {
     }
 }
 
-impl Cached for TaintPolicy {
-    type Index = ();
+/// Kinds that are kept whole, and found by their keys alone.
+macro_rules! cached_whole {
+    ($($kind:ty),*) => {$(
+        impl Cached for $kind {
+            type Index = ();
+
+            fn read(_: &ApiKind, object: &RawObject) -> Result<Self> {
+                object.parse_unmanaged()
+            }
+        }
+    )*};
+}
+
+cached_whole!(TaintPolicy, Cluster, Quota, CronScaler, MetricsReport);
+
+/// It is indexed by its target's namespace, kind and name.
+impl Cached for Autoscaler {
+    type Index = (Option<String>, String, String);
 
     fn read(_: &ApiKind, object: &RawObject) -> Result<Self> {
         object.parse_unmanaged()
     }
-}
 
-impl Cached for Cluster {
-    type Index = ();
-
-    fn read(_: &ApiKind, object: &RawObject) -> Result<Self> {
-        object.parse_unmanaged()
+    fn indexes(&self) -> Vec<Self::Index> {
+        let target = &self.spec.scale_target_ref;
+        vec![(self.metadata.namespace.clone(), target.kind.clone(), target.name.clone())]
     }
 }
 

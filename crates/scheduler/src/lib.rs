@@ -18,7 +18,7 @@ mod verdict;
 
 pub use decide::{Decision, Member, Request, Run, decide};
 pub use filter::Peers;
-pub use ledger::{Ledger, Leeway};
+pub use ledger::{Account, Ledger, Leeway, charge_of, likely_charge_of};
 pub use room::Offer;
 pub use schedule::{Scheduled, is_ours, schedule};
 pub use verdict::{Basis, Failure, Rejection, Verdict};

@@ -13,7 +13,7 @@ spec:
     resourceRules:
     - {apiGroups: ["*"], apiVersions: ["*"], operations: [CREATE, UPDATE, DELETE], resources: ["*"]}
     excludeResourceRules:
-    - apiGroups: [policy.karmada.io, work.karmada.io, cluster.karmada.io, apps.karmada.io, eskadra.dev, coordination.k8s.io]
+    - apiGroups: [policy.karmada.io, work.karmada.io, cluster.karmada.io, apps.karmada.io, autoscaling.karmada.io, eskadra.dev, coordination.k8s.io]
       apiVersions: ["*"]
       operations: ["*"]
       resources: ["*"]
@@ -29,18 +29,21 @@ spec:
     expression: >-
       request.resource.group == 'rbac.authorization.k8s.io' && request.operation != 'DELETE' &&
       request.?namespace.orValue('').startsWith('karmada-es-') &&
-      (request.resource.resource == 'roles' ? object.rules.all(rule, rule.apiGroups == ['work.karmada.io']) : object.roleRef.kind == 'Role')
+      (request.resource.resource == 'roles' ? object.rules.all(rule, rule.apiGroups == ['work.karmada.io'] || (rule.apiGroups == ['eskadra.dev'] && rule.resources.all(own, own.startsWith('metricsreports')))) : object.roleRef.kind == 'Role')
   - name: isRevisionPart
     expression: >-
       request.resource.resource == 'secrets' && request.?namespace.orValue('') == 'karmada-system' &&
       dyn(request.operation == 'DELETE' ? oldObject : object).type == 'eskadra.dev/revision-part'
+  # RBAC allows this only with hub.clusterAPI.
+  - name: isMemberCredential
+    expression: request.resource.resource == 'secrets' && request.?namespace.orValue('') == 'karmada-cluster' && request.operation != 'UPDATE'
   - name: isMetadataOnly
     expression: >-
       request.operation == 'UPDATE' &&
       dyn(object).all(field, field == 'metadata' || (field in dyn(oldObject) && dyn(object)[field] == dyn(oldObject)[field])) &&
       dyn(oldObject).all(field, field in dyn(object))
   validations:
-  - expression: variables.isExecutionNamespace || variables.isAgentGrant || variables.isRevisionPart || variables.isMetadataOnly
+  - expression: variables.isExecutionNamespace || variables.isAgentGrant || variables.isRevisionPart || variables.isMemberCredential || variables.isMetadataOnly
     reason: Forbidden
     message: Eskadra may change only the metadata and the status of the host's objects
 ---

@@ -47,6 +47,10 @@ rules:
   - clusterrolloutpolicies.eskadra.dev
   - rolloutactions.eskadra.dev
   - clusterrolloutactions.eskadra.dev
+  - federatedhpas.autoscaling.karmada.io
+  - cronfederatedhpas.autoscaling.karmada.io
+  - federatedresourcequotas.policy.karmada.io
+  - metricsreports.eskadra.dev
 - apiGroups: [admissionregistration.k8s.io]
   resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
   verbs: [create, patch]
@@ -56,6 +60,7 @@ rules:
   - binding-scope.eskadra.dev
   - rollout-author.eskadra.dev
   - rollout-right.eskadra.dev
+  - quota-sum.eskadra.dev
   - selector-scope.eskadra.dev
 - apiGroups: [rbac.authorization.k8s.io]
   resources: [clusterroles]

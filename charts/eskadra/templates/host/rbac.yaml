@@ -14,7 +14,7 @@ metadata:
     {{- include "eskadra.labels" $part | nindent 4 }}
 rules:
 - apiGroups: [policy.karmada.io]
-  resources: [propagationpolicies, clusterpropagationpolicies, overridepolicies, clusteroverridepolicies, clustertaintpolicies]
+  resources: [propagationpolicies, clusterpropagationpolicies, overridepolicies, clusteroverridepolicies, clustertaintpolicies, federatedresourcequotas]
   verbs: [get, list, watch]
 - apiGroups: [policy.karmada.io]
   resources:
@@ -25,7 +25,17 @@ rules:
   - overridepolicies/status
   - clusteroverridepolicies/status
   - clustertaintpolicies/status
+  - federatedresourcequotas/status
   verbs: [patch]
+- apiGroups: [autoscaling.karmada.io]
+  resources: [federatedhpas, cronfederatedhpas]
+  verbs: [get, list, watch]
+- apiGroups: [autoscaling.karmada.io]
+  resources: [federatedhpas, federatedhpas/status, cronfederatedhpas/status]
+  verbs: [patch]
+- apiGroups: [eskadra.dev]
+  resources: [metricsreports, metricsreports/status]
+  verbs: [get, list, watch, create, patch, delete]
 - apiGroups: [config.karmada.io]
   resources: [resourceinterpretercustomizations]
   verbs: [get, list, watch]
@@ -55,7 +65,7 @@ rules:
   verbs: [patch]
 - apiGroups: [cluster.karmada.io]
   resources: [clusters, clusters/status]
-  verbs: [get, list, watch, patch]
+  verbs: [get, list, watch, patch{{ if .Values.hub.clusterAPI.namespaces }}, create, delete{{ end }}]
 - apiGroups: [""]
   resources: [events]
   verbs: [create]
@@ -76,6 +86,12 @@ rules:
   - {{ printf "%s/status" . | quote }}
   {{- end }}
   verbs: [patch]
+- apiGroups: {{ toJson .apiGroups }}
+  resources:
+  {{- range .resources }}
+  - {{ printf "%s/scale" . | quote }}
+  {{- end }}
+  verbs: [get, patch]
 {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -104,7 +120,7 @@ rules:
 # The snapshots of rollouts' revisions.
 - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch, create, delete]}
 {{- else }}
-- {apiGroups: [""], resources: [secrets], verbs: [get]}
+- {apiGroups: [""], resources: [secrets], verbs: [get{{ if $.Values.hub.clusterAPI.namespaces }}, create, patch, delete{{ end }}]}
 - {apiGroups: [""], resources: [serviceaccounts], verbs: [get, delete]}
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list, watch, delete]}
 {{- end }}

@@ -27,7 +27,7 @@ pub struct Agent<'a> {
 }
 
 impl Agent<'_> {
-    /// Runs until the future is dropped. It reads only its own Cluster, its Works, the customizations and the hub's ID.
+    /// Runs until the future is dropped. It reads only its own Cluster, Works and metrics report, the customizations and the hub's ID.
     pub async fn run(&self, hub: &Server) {
         let (cluster, readiness) = (self.cluster, self.readiness);
         let id = hub_record::wait_for(hub, readiness).await.id;
@@ -48,11 +48,14 @@ impl Agent<'_> {
                 works,
                 clusters,
                 customizations,
+                reports: Store::new(hub, &kinds::METRICS_REPORT),
                 backlog: Backlog::default(),
             };
+            let own = Scope { namespace: Some(names::execution_namespace(cluster)), ..Scope::default() };
             let _watches = [
+                view.reports.follow(own.clone()),
                 view.customizations.follow(Scope::default()),
-                view.works.follow(Scope { namespace: Some(names::execution_namespace(cluster)), ..Scope::default() }),
+                view.works.follow(own),
                 view.clusters.follow(Scope { fields: Some(format!("metadata.name={cluster}")), ..Scope::default() }),
             ];
             let silence = Mutex::default();

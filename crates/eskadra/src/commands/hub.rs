@@ -1,14 +1,16 @@
 //! `eskadra hub`
 
+use std::path::PathBuf;
 use std::time::Duration;
 
+use anyhow::Context;
 use eskadra_agent::Probing;
 use eskadra_api::cluster::LEASE_DURATION;
 use eskadra_fleet::failover::{Settings, parse_limit};
-use eskadra_runtime::{Readiness, hub_record};
+use eskadra_runtime::{Readiness, Server, hub_record};
 
-use crate::hub::failover;
-use crate::kubeconfig::HubOptions;
+use crate::hub::{cluster_api, failover};
+use crate::kubeconfig::{self, HubOptions};
 use crate::{daemon, hub};
 
 #[derive(clap::Args)]
@@ -33,9 +35,34 @@ pub struct Options {
     /// The most workloads to evict in a second; 0 is no limit.
     #[arg(long, value_name = "N", default_value = "0", value_parser = super::parse::rate)]
     eviction_rate: f64,
+    /// How often the members' metrics are read for FederatedHPAs.
+    #[arg(long, value_name = "DURATION", default_value = "15s", value_parser = super::parse::period)]
+    horizontal_pod_autoscaler_sync_period: Duration,
+    /// Have the Cluster API clusters of these namespaces join, if they are labelled eskadra.dev/join=true.
+    #[arg(long, value_name = "NAMESPACE", value_delimiter = ',', help_heading = "Cluster API", value_parser = super::parse::namespace)]
+    cluster_api_namespaces: Vec<String>,
+    /// The kubeconfig of the management cluster [default: the hub]
+    #[arg(long, value_name = "FILE", help_heading = "Cluster API", requires = "cluster_api_namespaces")]
+    cluster_api_kubeconfig: Option<PathBuf>,
+    /// The management cluster is the one that this pod runs in.
+    #[arg(
+        long,
+        help_heading = "Cluster API",
+        requires = "cluster_api_namespaces",
+        conflicts_with = "cluster_api_kubeconfig"
+    )]
+    cluster_api_on_host: bool,
 }
 
 impl Options {
+    async fn management_cluster(&self, hub: &Server) -> anyhow::Result<Server> {
+        match &self.cluster_api_kubeconfig {
+            Some(file) => kubeconfig::load(Some(file), None).await?.connect(Server::host),
+            None if self.cluster_api_on_host => Ok(Server::host(kube::Config::incluster()?)?),
+            None => Ok(hub.clone()),
+        }
+    }
+
     fn failover(&self) -> failover::Options {
         let Probing { period, failure_threshold, success_threshold } = self.probing.get();
         // Push and pull members are given up on at different times, and each is looked at only once a period.
@@ -54,8 +81,16 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     let ((server, follow_certificates), readiness) = (options.hub.connect_for_good().await?, Readiness::default());
     // The Lease has the name and the namespace of the hub's record, and `init` makes that namespace.
     let set_up = hub_record::wait_for(&server, &readiness);
-    let controllers =
-        |since| hub::run(&server, since, options.probing.get(), options.skips.get(), options.failover(), &readiness);
+    let management =
+        options.management_cluster(&server).await.context("cannot use Cluster API's management cluster")?;
+    let settings = hub::Settings {
+        probing: options.probing.get(),
+        skips: options.skips.get(),
+        failover: options.failover(),
+        scaling_period: options.horizontal_pod_autoscaler_sync_period,
+        cluster_api: cluster_api::Source { server: management, namespaces: options.cluster_api_namespaces.clone() },
+    };
+    let controllers = |since| hub::run(&server, since, settings.clone(), &readiness);
     tokio::select! {
         result = options.daemon.run((&server, hub_record::key()), &readiness, set_up, controllers) => result,
         () = follow_certificates => Ok(()),

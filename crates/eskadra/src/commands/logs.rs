@@ -15,9 +15,9 @@ use futures::{AsyncBufReadExt, AsyncReadExt, StreamExt};
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::explain;
 use super::members::{Access, Contexts};
 use super::target::{Connection, Target};
-use super::{explain, parse};
 use crate::plan::title;
 use crate::terminal::{self, ClosedPipe, one_line, warn};
 
@@ -173,7 +173,7 @@ impl Workload<'_> {
                     .map(|match_labels| LabelSelector { match_labels, ..Default::default() }),
                 _ => LabelSelector::deserialize(selector),
             };
-            let selector = selector.ok().map(|own| parse::selector_text(&own)).filter(|text| !text.is_empty());
+            let selector = selector.ok().map(|own| own.to_string()).filter(|text| !text.is_empty());
             let query =
                 [("labelSelector", &*selector.with_context(|| format!("a {} selects no pods", self.kind.kind))?)];
             let pods = member.api(&kinds::POD).list(self.key.object.namespace(), &query).await?;

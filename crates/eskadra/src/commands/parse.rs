@@ -2,8 +2,7 @@
 
 use std::time::Duration;
 
-use eskadra_api::names::{MAX_CLUSTER_NAME, is_cluster_name, is_label_value};
-use eskadra_api::selector::{LabelOperator, LabelRequirement, LabelSelector};
+use eskadra_api::names::{MAX_CLUSTER_NAME, is_cluster_name};
 
 pub fn cluster_name(name: &str) -> Result<String, String> {
     if is_cluster_name(name) {
@@ -12,58 +11,20 @@ pub fn cluster_name(name: &str) -> Result<String, String> {
     Err(format!("use at most {MAX_CLUSTER_NAME} lower-case letters, digits and hyphens, with no hyphen first or last"))
 }
 
+pub fn namespace(name: &str) -> Result<String, &'static str> {
+    (name.len() <= 63 && eskadra_api::names::is_label(name))
+        .then(|| name.to_owned())
+        .ok_or("it is not a namespace's name")
+}
+
+pub fn period(text: &str) -> Result<Duration, String> {
+    let period = humantime::parse_duration(text).map_err(|error| error.to_string())?;
+    (1..=3600).contains(&period.as_secs()).then_some(period).ok_or_else(|| "it must be between 1s and 1h".to_owned())
+}
+
 /// The hub checks the key and the value.
 pub fn label(text: &str) -> Result<(String, String), &'static str> {
     text.split_once('=').map(|(key, value)| (key.to_owned(), value.to_owned())).ok_or("write it as KEY=VALUE")
-}
-
-/// A label selector, as kubectl takes it.
-pub fn selector(text: &str) -> Result<LabelSelector, String> {
-    let mut is_in_list = false;
-    let terms = text.split(|c| {
-        is_in_list = c == '(' || (is_in_list && c != ')');
-        c == ',' && !is_in_list
-    });
-    let read = |term: &str| {
-        requirement(term.trim()).ok_or_else(|| {
-            format!("cannot read {:?}; write a=b, a!=b, a, !a, a in (b,c) or a notin (b,c)", term.trim())
-        })
-    };
-    let match_expressions = terms.filter(|_| !text.trim().is_empty()).map(read).collect::<Result<_, _>>()?;
-    Ok(LabelSelector { match_expressions, ..LabelSelector::default() })
-}
-
-fn requirement(term: &str) -> Option<LabelRequirement> {
-    let (key, operator, values) = if let Some((head, list)) = term.strip_suffix(')').and_then(|own| own.split_once('('))
-    {
-        match head.trim().rsplit_once(' ')? {
-            (key, "in") => (key, LabelOperator::In, list.split(',').collect()),
-            (key, "notin") => (key, LabelOperator::NotIn, list.split(',').collect()),
-            _ => return None,
-        }
-    } else if let Some((key, value)) = term.split_once("!=") {
-        (key, LabelOperator::NotIn, vec![value])
-    } else if let Some((key, value)) = term.split_once("==").or(term.split_once('=')) {
-        (key, LabelOperator::In, vec![value])
-    } else if let Some(key) = term.strip_prefix('!') {
-        (key, LabelOperator::DoesNotExist, Vec::new())
-    } else {
-        (term, LabelOperator::Exists, Vec::new())
-    };
-    let (key, values) = (key.trim().to_owned(), Vec::from_iter(values.into_iter().map(|own| own.trim().to_owned())));
-    let is_key = !key.is_empty() && key.chars().all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c));
-    (is_key && values.iter().all(|own| is_label_value(own))).then_some(LabelRequirement { key, operator, values })
-}
-
-/// The form that [`selector`] reads, and API servers do.
-pub fn selector_text(selector: &LabelSelector) -> String {
-    let tests = selector.match_expressions.iter().map(|LabelRequirement { key, operator, values }| match operator {
-        LabelOperator::In => format!("{key} in ({})", values.join(",")),
-        LabelOperator::NotIn => format!("{key} notin ({})", values.join(",")),
-        LabelOperator::Exists => key.clone(),
-        LabelOperator::DoesNotExist => format!("!{key}"),
-    });
-    Vec::from_iter(selector.match_labels.iter().map(|(key, value)| format!("{key}={value}")).chain(tests)).join(",")
 }
 
 /// Of a token or a certificate. Kubernetes issues no token for less than ten minutes.
@@ -102,18 +63,6 @@ fn url(text: &str, schemes: &[&str]) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn selectors_read_as_for_kubectl() {
-        let read = |text| selector(text).map(|own| selector_text(&own));
-        assert_eq!(
-            read("a=b, c!=d,e==f,g,!h,i in (j, k),l notin(m)").unwrap(),
-            "a in (b),c notin (d),e in (f),g,!h,i in (j,k),l notin (m)"
-        );
-        for wrong in ["a b", "a=b,", "a in b", "a=(", "=b", "a>1"] {
-            assert!(read(wrong).is_err(), "{wrong}");
-        }
-    }
 
     #[test]
     fn a_server_is_reached_by_tls_alone() {

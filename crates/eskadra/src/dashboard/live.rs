@@ -3,9 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use eskadra_api::autoscaler::Autoscaler;
 use eskadra_api::cluster::Cluster;
+use eskadra_api::cron_scaler::CronScaler;
 use eskadra_api::kinds::{self, Twins};
 use eskadra_api::policy::{PolicyStatus, READY};
+use eskadra_api::quota::Quota;
 use eskadra_api::{ApiKind, Conditions, Object, TemplateKey};
 use eskadra_runtime::{ApiError, Cached, Entry, RawObject, Scope, Server, Store, Subscription, Task, hub_record};
 use parking_lot::Mutex;
@@ -39,7 +42,8 @@ impl Horizon {
         let bindings = &kinds::BINDING.namespaced;
         let sees_all = asked.is_none() && hub.allows(("watch", bindings), None, None).await?;
         let mut horizon = Self { namespace: (!sees_all).then(|| asked.unwrap_or(usual)), hidden: Vec::new() };
-        for kind in policy_kinds().chain(kinds::BINDING.both()).chain([&kinds::CLUSTER]) {
+        let others = [&kinds::CLUSTER, &kinds::AUTOSCALER, &kinds::CRON_SCALER, &kinds::QUOTA];
+        for kind in policy_kinds().chain(kinds::BINDING.both()).chain(others) {
             let namespace = horizon.namespace.as_deref().filter(|_| kind.namespaced);
             let is_outside = horizon.namespace.is_some() && !kind.namespaced && *kind != kinds::CLUSTER;
             if is_outside || !hub.allows(("watch", kind), namespace, None).await? {
@@ -117,6 +121,9 @@ pub struct Live {
     pub(super) hub: Server,
     pub(super) clusters: Arc<Store<Cluster>>,
     pub(super) bindings: Twins<Arc<Store<Workload>>>,
+    pub(super) autoscalers: Arc<Store<Autoscaler>>,
+    pub(super) cron_scalers: Arc<Store<CronScaler>>,
+    pub(super) quotas: Arc<Store<Quota>>,
     pub(super) policies: Vec<Arc<Store<Complaint>>>,
     /// The only one that is watched, if not all are.
     pub(super) namespace: Option<String>,
@@ -134,6 +141,9 @@ impl Live {
                 namespaced: watches.add(&hub, &horizon, &kinds::BINDING.namespaced),
                 global: watches.add(&hub, &horizon, &kinds::BINDING.global),
             },
+            autoscalers: watches.add(&hub, &horizon, &kinds::AUTOSCALER),
+            cron_scalers: watches.add(&hub, &horizon, &kinds::CRON_SCALER),
+            quotas: watches.add(&hub, &horizon, &kinds::QUOTA),
             policies: policy_kinds().map(|kind| watches.add(&hub, &horizon, kind)).collect(),
             _probe: eskadra_runtime::spawn(probe(hub.with_deadline(PROBE_PERIOD), doubt.clone())),
             namespace: horizon.namespace,

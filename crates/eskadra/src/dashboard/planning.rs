@@ -12,14 +12,13 @@ use eskadra_propagation::Skips;
 use eskadra_runtime::Server;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tokio::runtime::Handle;
-use tokio::sync::oneshot;
-use tracing::subscriber::{NoSubscriber, with_default};
+use tracing::subscriber::{NoSubscriber, set_default};
 
 use super::Shared;
 use super::door::SignedIn;
 use super::problem::Problem;
 use super::viewer::Sight;
+use crate::aside::{self, Abandonment};
 use crate::plan::admit::{Home, Verb};
 use crate::plan::{Action, Change, Plan, Question, distinct_diffs, movement, title};
 
@@ -61,21 +60,15 @@ pub(super) async fn make(
     }
     let scope = is_partial.then(|| Vec::from_iter(namespaces.iter().cloned()));
     let (turn, skips) = (dashboard.planner.clone().acquire_owned().await?, dashboard.skips.clone());
-    // This is dropped when the browser goes away, which ends the plan at its next call to the hub.
-    let (_interest, loss_of_interest) = oneshot::channel::<()>();
-    let work = move || {
-        let _turn = turn;
+    let work = async move |abandonment: Abandonment| {
         // The controllers' logs would tell of things that have not happened.
-        with_default(NoSubscriber::new(), || {
-            Handle::current().block_on(async {
-                tokio::select! {
-                    plan = answer(viewer.hub.clone(), ask, namespaces, skips) => Ok(describe(&plan?, scope)),
-                    _ = loss_of_interest => anyhow::bail!("nobody waits for the plan"),
-                }
-            })
-        })
+        let _held = (turn, set_default(NoSubscriber::new()));
+        tokio::select! {
+            plan = answer(viewer.hub.clone(), ask, namespaces, skips) => Ok(describe(&plan?, scope)),
+            () = abandonment.happens() => anyhow::bail!("nobody waits for the plan"),
+        }
     };
-    Ok(Json(tokio::task::spawn_blocking(work).await??))
+    Ok(Json(aside::run(work).await??))
 }
 
 async fn answer(hub: Server, ask: Ask, namespaces: BTreeSet<String>, skips: Skips) -> anyhow::Result<Plan> {

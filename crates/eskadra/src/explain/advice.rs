@@ -1,6 +1,7 @@
 //! What keeps a template from being applied and healthy everywhere, and the next thing to do about it.
 
 use eskadra_api::binding::{Binding, DATA_LEFT_BEHIND, EVICTING, FULLY_APPLIED, SCHEDULED, STATUS_COLLECTED};
+use eskadra_api::quota::QUOTA_EXCEEDED;
 use eskadra_api::rollout::ROLLED_OUT;
 use eskadra_api::work::{Health, IN_SYNC};
 use eskadra_api::{Condition, Conditions, MetaExt};
@@ -54,8 +55,9 @@ pub fn troubles(binding: &Binding) -> Vec<Trouble> {
     let failed = [SCHEDULED, ROLLED_OUT, FULLY_APPLIED, IN_SYNC, STATUS_COLLECTED]
         .into_iter()
         .filter_map(|type_| conditions.of_type(type_));
-    // Its own rollout has said why.
-    let failed = failed.filter(|own| own.reason != "Staged" || binding.status.rollout.is_none());
+    // Its own rollout, or a quota, has said why.
+    let is_over_quota = conditions.of_type(SCHEDULED).is_some_and(|own| own.reason == QUOTA_EXCEEDED);
+    let failed = failed.filter(|own| own.reason != "Staged" || (binding.status.rollout.is_none() && !is_over_quota));
     let present = [EVICTING, DATA_LEFT_BEHIND].into_iter().filter_map(|type_| conditions.of_type(type_));
     let told = failed.filter(|own| !own.is_true() && !is_idle(own)).chain(present);
     let mut troubles = Vec::from_iter(told.map(|own| Trouble::new(gravity_of(own), &own.message, next_for(own))));
@@ -95,6 +97,9 @@ fn next_for(condition: &Condition) -> &'static str {
     match (condition.type_.as_str(), condition.reason.as_str()) {
         (SCHEDULED, "NoClusterFit") => {
             "Widen the policy's placement, or mend what rules a cluster out: its labels, a taint, a missing CRD."
+        }
+        (SCHEDULED, QUOTA_EXCEEDED) => {
+            "Ask for fewer or smaller replicas, shrink another workload, or raise the quota. It goes on as soon as it fits."
         }
         (SCHEDULED, _) if says("room") => {
             "Add nodes or clusters, or ask for fewer or smaller replicas. It is placed as soon as there is room."

@@ -6,11 +6,12 @@ use eskadra_api::Conditions;
 use eskadra_api::binding::{Binding, SCHEDULED, TargetCluster};
 use eskadra_api::eviction::History;
 use eskadra_api::placement::Strategy;
+use eskadra_api::quota::QUOTA_EXCEEDED;
 use eskadra_interpreter::replicas;
 use eskadra_scheduler::{Basis, Decision, Ledger, Leeway, Run, Verdict};
 
 use super::{Facts, Row, row, sentence};
-use crate::terminal::{FAINT, GOOD};
+use crate::terminal::{BAD, FAINT, GOOD};
 
 /// The rows on clusters, and those on shares.
 pub(super) fn explain(facts: &Facts, binding: &Binding) -> (Vec<Row>, Vec<Row>) {
@@ -22,6 +23,14 @@ pub(super) fn explain(facts: &Facts, binding: &Binding) -> (Vec<Row>, Vec<Row>) 
         let scheduler = spec.scheduler_name.as_deref().unwrap_or_default();
         return (
             vec![sentence(&format!("The scheduler {scheduler} chooses its clusters: {}.", listed(&spec.clusters)))],
+            Vec::new(),
+        );
+    }
+    if let Some(blocked) = binding.status.conditions.of_type(SCHEDULED).filter(|own| own.reason == QUOTA_EXCEEDED) {
+        let kept = (!spec.clusters.is_empty())
+            .then(|| sentence(&format!("It keeps what it has: {}.", listed(&spec.clusters))));
+        return (
+            [row(BAD, [&format!("A quota blocks it: {}.", blocked.message)])].into_iter().chain(kept).collect(),
             Vec::new(),
         );
     }

@@ -13,8 +13,9 @@ use eskadra_fleet::failover::{self, Course, Outage, Situation};
 use eskadra_interpreter::{Site, replicas};
 use eskadra_propagation::{self as propagation, Activation};
 use eskadra_runtime::{ApiError, Priority};
-use eskadra_scheduler::Leeway;
+use eskadra_scheduler::{Ledger, Leeway};
 
+use super::allowance::Placed;
 use super::deliver::Works;
 use super::dependants::Dependants;
 use super::failover::Trials;
@@ -34,6 +35,8 @@ pub(super) struct Bound {
     pub course: Course,
     pub revision: Option<String>,
     pub rollout: Option<RolloutReport>,
+    /// Its pods have grown past a quota, so the copies keep their manifests.
+    pub is_oversized: bool,
 }
 
 /// Why a template that no policy acts on is left alone.
@@ -132,7 +135,10 @@ impl Pass<'_> {
         let immobile = standstill.clone().or_else(|| (policy.is_none() || is_follower).then(|| unclaimed(activation)));
         let revision = self.revision(&binding);
         let why = immobile.as_ref().map(|(_, why)| why.as_str());
-        let (scheduling, course) = self.place(&mut binding, revision.as_deref(), why, fleet);
+        let Placed { scheduling, course, is_oversized } =
+            self.within_quota(&mut binding, why.is_none(), |ledger, binding| {
+                self.place((ledger, binding), revision.as_deref(), why, fleet)
+            });
         let is_sent =
             standstill.is_none() && (policy.is_some() || self.was_needed() || !binding.spec.required_by.is_empty());
         let staged = if is_sent { self.stage(&mut binding, fleet).await? } else { Staged::default() };
@@ -152,7 +158,7 @@ impl Pass<'_> {
         for answer in &staged.answers {
             self.hub.rollouts.answer(answer).await?;
         }
-        Ok(Bound { scheduling, standstill, course, revision, rollout: staged.report })
+        Ok(Bound { scheduling, standstill, course, revision, rollout: staged.report, is_oversized })
     }
 
     /// Whether it is a companion that has no placement of its own. It keeps one that it has until its workloads' Works
@@ -184,7 +190,7 @@ impl Pass<'_> {
     /// Evicts and schedules under one lock, so that the room which an eviction has found is still there to be held.
     fn place(
         &self,
-        binding: &mut Binding,
+        (ledger, binding): (&mut Ledger, &mut Binding),
         revision: Option<&str>,
         standstill: Option<&str>,
         (clusters, works): (&[&Cluster], &Works),
@@ -206,7 +212,6 @@ impl Pass<'_> {
             now: now.1,
         };
 
-        let ledger = &mut *hub.ledger.lock();
         let mut trials = Trials { failover: &hub.failover, ledger, key, mobility, clusters, now };
         let mut course = failover::decide(binding, &situation, &mut trials);
         let (scheduling, recheck) = if standstill.is_some() {

@@ -103,7 +103,7 @@ pub(super) async fn run(
     if bound.standstill.is_some() {
         return Ok(Delivered::nothing(works, clusters, bound));
     }
-    let Bound { scheduling, standstill, course, revision, rollout } = bound;
+    let Bound { scheduling, standstill, course, revision, rollout, is_oversized } = bound;
 
     let sites = works.sites(clusters);
     let binding = pass.binding();
@@ -122,7 +122,10 @@ pub(super) async fn run(
     if is_undecided {
         plan.spare(&targets, &sites);
     }
-    let rations = Rations::new(pass, rollout.as_ref(), (clusters, &sites), &mut plan);
+    let mut rations = Rations::new(pass, rollout.as_ref(), (clusters, &sites), &mut plan);
+    if is_oversized {
+        rations.keep_manifests(&sites, &mut plan);
+    }
     if let Some((entry, _)) = pass.bound.as_ref().filter(|_| plan.steps.values().any(|step| *step == Step::Remove)) {
         removal::confirm(hub, entry).await?;
     }

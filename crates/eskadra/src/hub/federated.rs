@@ -7,6 +7,8 @@ use eskadra_api::{ObjectKey, TemplateKey, kinds};
 use eskadra_runtime::hub_record::Mode;
 use eskadra_runtime::{Scope, Server, Store, Task};
 
+pub(super) const UNLABELLED: &str = "it does nothing until its namespace is labelled eskadra.dev/federated=true";
+
 pub(super) struct Federated {
     /// `None` on a dedicated hub.
     pub labelled: Option<Arc<Store<()>>>,

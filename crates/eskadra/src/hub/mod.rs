@@ -6,10 +6,15 @@
 //! - [`express`] stands in for it, for plain edits, while the caches fill.
 //! - [`failover`] holds what evictions share, and [`rollouts`] what staged changes do.
 //! - [`policies`], [`customizations`], [`rebalancers`], [`works`] and [`clusters`] look after those objects.
+//! - [`autoscaling`] scales templates, [`quotas`] looks after quotas, and [`allowance`] holds a turn to them.
+//! - [`cluster_api`] has Cluster API's clusters join and leave.
 //! - [`push`] runs the push members' agents.
 //! - [`rehearsal`] gives the same turns on a copy of the hub in memory, to see what a change would do.
 
+mod allowance;
+mod autoscaling;
 mod bind;
+pub mod cluster_api;
 mod clusters;
 mod companions;
 mod customizations;
@@ -22,6 +27,7 @@ mod federated;
 mod outliving;
 mod policies;
 mod push;
+mod quotas;
 mod rebalancers;
 mod reconcile;
 pub mod rehearsal;
@@ -47,6 +53,7 @@ use eskadra_api::customization::Customization;
 use eskadra_api::kinds::{self, Twins};
 use eskadra_api::overrides::OverridePolicy;
 use eskadra_api::policy::PropagationPolicy;
+use eskadra_api::quota::Quota;
 use eskadra_api::rebalancer::Rebalancer;
 use eskadra_api::taint_policy::TaintPolicy;
 use eskadra_api::{ObjectKey, TemplateKey, keys};
@@ -88,6 +95,7 @@ struct Hub {
     clusters: Arc<Store<Cluster>>,
     rebalancers: Arc<Store<Rebalancer>>,
     taint_policies: Arc<Store<TaintPolicy>>,
+    quotas: Arc<Store<Quota>>,
     ledger: Mutex<Ledger>,
     failover: Failover,
     rollouts: Rollouts,
@@ -99,6 +107,7 @@ struct Hub {
     policy_queue: Arc<Queue<ObjectKey>>,
     override_queue: Arc<Queue<ObjectKey>>,
     rollout_queue: Arc<Queue<ObjectKey>>,
+    quota_queue: Arc<Queue<ObjectKey>>,
     watchful: policies::Watchful,
     /// How long a companion's binding must have been unchanged before it gives its placement up.
     steady: Duration,
@@ -112,15 +121,19 @@ struct Hub {
     work_changed_at: Mutex<Instant>,
 }
 
+#[derive(Clone)]
+pub struct Settings {
+    pub probing: Probing,
+    pub skips: Skips,
+    pub failover: failover::Options,
+    /// How often agents measure for FederatedHPAs.
+    pub scaling_period: Duration,
+    pub cluster_api: cluster_api::Source,
+}
+
 /// Runs every controller until the future is dropped. `since` is a version of the hub from when the last leader stopped.
-pub async fn run(
-    server: &Server,
-    since: Option<String>,
-    probing: Probing,
-    skips: Skips,
-    failover: failover::Options,
-    readiness: &Readiness,
-) {
+pub async fn run(server: &Server, since: Option<String>, settings: Settings, readiness: &Readiness) {
+    let Settings { probing, skips, failover, scaling_period, cluster_api } = settings;
     let record = hub_record::wait_for(server, readiness).await;
     let cluster_id = loop {
         match server.cluster_id().await {
@@ -133,6 +146,8 @@ pub async fn run(
     let hub = Hub::new(server, (record, cluster_id), skips, failover);
     let _triggers = triggers::subscribe(&hub);
     let _large = (hub.works.follow(Scope::default()), hub.bindings.map(|store| store.follow(Scope::default())));
+    let reports = Store::new(server, &kinds::METRICS_REPORT);
+    let _reports = reports.follow(Scope::default());
     let _parts = hub.rollouts.parts.follow();
     let _small = tokio::join!(
         sync(&hub.policies.namespaced),
@@ -147,6 +162,7 @@ pub async fn run(
         sync(&hub.customizations),
         sync(&hub.rebalancers),
         sync(&hub.taint_policies),
+        sync(&hub.quotas),
         hub.federated.sync(),
     );
     let view = HubView {
@@ -155,6 +171,7 @@ pub async fn run(
         works: hub.works.clone(),
         clusters: hub.clusters.clone(),
         customizations: hub.customizations.clone(),
+        reports: reports.clone(),
         backlog: hub.queue.backlog(),
     };
     let templates = async {
@@ -177,6 +194,9 @@ pub async fn run(
             wakes::run(&hub, fleet, probing.period),
             works::run(&hub),
             clusters::run(&hub),
+            quotas::run(&hub),
+            autoscaling::run(&hub, reports, scaling_period),
+            cluster_api::run(&hub, cluster_api),
         );
     };
     tokio::join!(controllers, templates, push::run(server, view, probing));
@@ -209,6 +229,7 @@ impl Hub {
             clusters: Store::new(server, &kinds::CLUSTER),
             rebalancers: Store::new(server, &kinds::REBALANCER),
             taint_policies: Store::new(server, &kinds::TAINT_POLICY),
+            quotas: Store::new(server, &kinds::QUOTA),
             ledger: Mutex::default(),
             failover: Failover::new(failover),
             rollouts: Rollouts::new(server),
@@ -218,6 +239,7 @@ impl Hub {
             policy_queue: Queue::new("propagation_policy"),
             override_queue: Queue::new("override_policy"),
             rollout_queue: Queue::new("rollout_policy"),
+            quota_queue: Queue::new("quota"),
             watchful: Default::default(),
             steady: if server.is_draft() { Duration::ZERO } else { bind::STEADY },
             releases: Releases::new(server),

@@ -97,6 +97,7 @@ fn label_changed(hub: &Hub, change: &Change<()>) {
         wake(hub, &Reach { kind: Some(kinds::NAMESPACE.group_kind()), namespace: None, name: name() });
         wake(hub, &Reach { kind: None, namespace: name(), name: None });
         hub.templates.review_policies();
+        super::quotas::review(hub, Some(&change.key.name));
     }
 }
 

@@ -5,6 +5,7 @@ import { h, redraw, update } from "./dom.js";
 import { fleet } from "./pages/fleet.js";
 import { plan } from "./pages/plan.js";
 import { rollouts } from "./pages/rollouts.js";
+import { scaling } from "./pages/scaling.js";
 import { signIn } from "./pages/sign-in.js";
 import { workload } from "./pages/workload.js";
 import { workloads } from "./pages/workloads.js";
@@ -12,9 +13,9 @@ import { badge, capitalised, empty, heading, icon, loading, notice } from "./par
 import { link, route } from "./route.js";
 
 const THEME = "eskadra.theme";
-const TABS = ["fleet", "workloads", "rollouts", "plan"];
+const TABS = ["fleet", "workloads", "rollouts", "scaling", "plan"];
 /** Each takes the view of its name. @type {Map<string, (view: never) => Child>} */
-const PAGES = new Map(Object.entries({ fleet, workloads, workload, rollouts, plan }));
+const PAGES = new Map(Object.entries({ fleet, workloads, workload, rollouts, scaling, plan }));
 
 const state = {
   /** @type {Session | undefined} */

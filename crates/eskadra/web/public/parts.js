@@ -92,6 +92,20 @@ export const section = (title, ...content) => h("section", { "data-key": title }
  */
 export const heading = (title, ...beside) => h("div.heading", {}, h("h1", { tabindex: -1 }, title), beside);
 
+/**
+ * @param {string} name
+ * @param {string} reading
+ * @param {number} share how much of the bar is filled
+ */
+export const gauge = (name, reading, share, isTight = share > 0.9) =>
+  h(
+    "label.gauge",
+    {},
+    name,
+    h("span", {}, reading),
+    h("progress", { max: 1, value: Math.min(share, 1), class: isTight && "full" }),
+  );
+
 /** @param {Record<string, string>} labels */
 export const chips = (labels) =>
   h(

@@ -1,6 +1,8 @@
-//! What decisions share: room that is promised but not yet in use, where groups of workloads run, and who waits for
-//! what. Decisions go through it one at a time. It holds nothing that cannot be rebuilt from the bindings.
+//! What decisions share: room that is promised but not yet in use, where groups of workloads run, what counts against
+//! quotas, and who waits for what.
+//! Decisions go through it one at a time. It holds nothing that cannot be rebuilt from the bindings.
 
+mod account;
 mod ask;
 mod stock;
 
@@ -11,8 +13,10 @@ use std::time::{Duration, Instant};
 use eskadra_api::binding::{Binding, BindingSpec, Mobility, Scheduling, TargetCluster};
 use eskadra_api::cluster::Cluster;
 use eskadra_api::digest::fnv1a;
+use eskadra_api::quantity::Resources;
 use eskadra_api::{TemplateKey, Time};
 
+pub use self::account::{Account, charge_of, likely_charge_of};
 use self::ask::{Ask, Asks};
 use self::stock::{LONGEST_HOLD, Stock};
 use crate::{Decision, Member, Peers, Request, Run, Scheduled, decide, schedule};
@@ -36,6 +40,8 @@ pub struct Ledger {
     /// Those that lack room, by priority, with what each cluster had for them.
     short: BTreeMap<(i32, TemplateKey), Vec<(String, u32)>>,
     asks: Asks,
+    /// Of the namespaces that have a quota.
+    accounts: HashMap<String, Account>,
     woken: Vec<TemplateKey>,
 }
 
@@ -191,7 +197,31 @@ impl Ledger {
         clusters.iter().filter_map(member).collect()
     }
 
+    /// A namespace's account. One that is not open yet starts with `charges`.
+    pub fn account(
+        &mut self,
+        namespace: &str,
+        charges: impl FnOnce() -> Vec<(TemplateKey, Resources)>,
+    ) -> &mut Account {
+        self.accounts.entry(namespace.to_owned()).or_insert_with(|| {
+            let mut account = Account::default();
+            charges().into_iter().for_each(|(key, charge)| account.charge(&key, charge, false));
+            account
+        })
+    }
+
+    /// For a namespace that has no quota.
+    pub fn close_account(&mut self, namespace: &str) {
+        if let Some(mut account) = self.accounts.remove(namespace) {
+            account.reconsider();
+            self.woken.append(&mut account.woken());
+        }
+    }
+
     pub fn forget(&mut self, key: &TemplateKey) {
+        if let Some(account) = key.object.namespace().and_then(|namespace| self.accounts.get_mut(namespace)) {
+            account.charge(key, Resources::default(), false);
+        }
         if let Some(old) = self.remove(key) {
             old.shares
                 .iter()
@@ -215,6 +245,7 @@ impl Ledger {
         self.stocks.retain(|name, stock| stock.expire(report_period, now) || present.contains(name.as_str()));
         self.follow(clusters, now);
         self.asks.tidy();
+        self.woken.extend(self.accounts.values_mut().flat_map(Account::woken));
 
         let has_more = |key: &TemplateKey, seen: &[(String, u32)]| {
             let fits = |name: &String| Some(self.stocks.get(name)?.offer()?.fits(&self.entries.get(key)?.ask.demand));

@@ -11,7 +11,7 @@ use futures::TryStreamExt;
 use serde_json::{Value, json};
 
 use super::figures::{Figures, greatest, median};
-use super::load::{self, NAMESPACE};
+use super::load::{self, NAMESPACE, create_with_status};
 use super::rig::Rig;
 use super::usage::Usage;
 use crate::{Browser, CLUSTERS, Dashboard, HUB, Kube, progress};
@@ -28,13 +28,6 @@ fn member(number: u32) -> String {
 
 fn team(workload: u32) -> String {
     format!("team-{}", workload % NAMESPACES)
-}
-
-/// Creates an object, and then gives it the status that it came with.
-async fn create_with_status(hub: &Kube, path: &str, object: Value) -> anyhow::Result<Value> {
-    let mut created = hub.post(path, &object).await?;
-    created["status"] = object["status"].clone();
-    hub.put(&format!("{path}/{}/status", object["metadata"]["name"].as_str().unwrap_or_default()), &created).await
 }
 
 fn copy_of_binding(model: &Value, number: u32) -> Value {

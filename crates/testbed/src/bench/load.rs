@@ -19,6 +19,13 @@ pub(super) async fn create_all(server: &Kube, path: &str, objects: impl Iterator
     make_all(objects.map(|object| async move { server.post(path, &object).await })).await
 }
 
+/// Creates an object, and then gives it the status that it came with.
+pub(super) async fn create_with_status(server: &Kube, path: &str, object: Value) -> anyhow::Result<Value> {
+    let mut created = server.post(path, &object).await?;
+    created["status"] = object["status"].clone();
+    server.put(&format!("{path}/{}/status", object["metadata"]["name"].as_str().unwrap_or_default()), &created).await
+}
+
 pub(super) fn deployments_in(namespace: &str) -> String {
     format!("/apis/apps/v1/namespaces/{namespace}/deployments")
 }

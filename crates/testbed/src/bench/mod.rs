@@ -3,6 +3,7 @@
 //! Each part has a fresh fleet. Its members run no workload controllers, so every write that they see is Eskadra's.
 
 mod aliases;
+mod autoscale;
 mod churn;
 mod companions;
 mod dashboard;
@@ -52,6 +53,8 @@ pub enum Part {
     Plan,
     /// The dashboard in a browser, with ten times as many on 100 members
     Dashboard,
+    /// Half as many, each with a FederatedHPA, at a steady load and at a jump
+    Autoscale,
 }
 
 #[derive(clap::Args)]
@@ -87,6 +90,7 @@ pub async fn run(Plan { parts, deployments, minutes, dir }: Plan) -> anyhow::Res
             Part::Outages => outages::run(dir, deployments).await?,
             Part::Companions => companions::run(dir).await?,
             Part::Plan => plan::run(dir, deployments).await?,
+            Part::Autoscale => autoscale::run(dir, deployments.div_ceil(2)).await?,
             Part::Dashboard => dashboard::run(dir, 10 * deployments).await?,
         };
         println!("\n{part:?}\n{figures}");

@@ -54,7 +54,7 @@ pub async fn every_set_up_passes_lint_and_a_server_side_dry_run(case: &mut Case<
             ],
         ),
         ("eskadra", &[own_parts]),
-        ("eskadra", &[public, "--set=dashboard.enabled=true"]),
+        ("eskadra", &[public, "--set=dashboard.enabled=true,hub.clusterAPI.namespaces={fleet}"]),
         ("eskadra", &["--set=hub.mode=host,dashboard.enabled=true", placed]),
         ("eskadra-agent", &[&agent]),
         (

@@ -15,7 +15,7 @@ use crate::{refused, says};
 const MARKUP: &str = "<img src=x onerror=alert(1)>";
 
 /// As someone runs it for themselves.
-async fn open_locally(case: &Case<'_>) -> Result<(Dashboard, Browser)> {
+pub async fn open_locally(case: &Case<'_>) -> Result<(Dashboard, Browser)> {
     let kubeconfig = case.fleet.kubeconfig("hub");
     let (mut dashboard, browser) = tokio::try_join!(Dashboard::start(case.fleet, &kubeconfig, &[]), Browser::start())?;
     browser.open(&dashboard.link().await?).await?;

@@ -29,7 +29,7 @@ pub async fn a_host_serves_as_the_hub(case: &mut Case<'_>) -> Result<()> {
         for unjoin in ["unjoin member2 --purge --yes", "unjoin member3"] {
             output_of(&mut fleet.eskadra(unjoin)).await?;
         }
-        anyhow::Ok(())
+        crate::cluster_api::join_and_leave(&mut case, "default").await
     };
     let result = result.await;
     let log = std::fs::read_to_string(fleet.processes.log(HUB_PROCESS))?;
@@ -42,7 +42,14 @@ pub async fn a_host_serves_as_the_hub(case: &mut Case<'_>) -> Result<()> {
 /// Applies the chart's rights, and runs `init` and the hub with them. Returns the hub's token.
 async fn confine(case: &Case<'_>) -> Result<String> {
     let (fleet, hub) = (case.fleet, case.kube("hub"));
-    for object in render(case, "eskadra", "default", &["--set=hub.mode=host,dashboard.enabled=true"]).await? {
+    for object in render(
+        case,
+        "eskadra",
+        "default",
+        &["--set=hub.mode=host,dashboard.enabled=true,hub.clusterAPI.namespaces={default}"],
+    )
+    .await?
+    {
         if !matches!(object["kind"].as_str(), Some("Deployment" | "Job")) {
             hub.apply(&object, "default").await?;
         }
@@ -55,7 +62,8 @@ async fn confine(case: &Case<'_>) -> Result<String> {
 
     let token = request_token(hub, "default", "eskadra-hub").await?;
     fleet.processes.stop(HUB_PROCESS, Signal::TERM)?;
-    fleet.start_daemon(HUB_PROCESS, "hub", &[format!("--kubeconfig={}", hub_kubeconfig(fleet, &token)?.display())])?;
+    let kubeconfig = format!("--kubeconfig={}", hub_kubeconfig(fleet, &token)?.display());
+    fleet.start_daemon(HUB_PROCESS, "hub", &[kubeconfig, "--cluster-api-namespaces=default".to_owned()])?;
     fleet.wait_until_ready().await?;
     Ok(token)
 }
@@ -76,7 +84,14 @@ async fn only_labelled_namespaces_count(case: &mut Case<'_>) -> Result<()> {
         - apply: {deployment/web: {}, job/once: {spec.managedBy: eskadra.dev/hub}}
         - {expect: {deployment/web: {status.readyReplicas: 6}, job/once: {conditions: {Complete: true}}}, within: 90}
         - {expect: {job/once: {spec.managedBy: null}}, in: members}
-        - expect: {binding/kube-root-ca.crt-configmap: absent}",
+        - expect: {binding/kube-root-ca.crt-configmap: absent}
+        - apply: {deployment/small: {replicas: 1}, federatedhpa/small: {spec.minReplicas: 2}, quota/team: {spec.overall: {pods: 99}}}
+        - expect:
+            deployment/small: {replicas: 2}
+            federatedhpa/small: {conditions: {ScalingActive: {message: {$match: 'member3: it does not serve'}}}}
+            quota/team: {status.overallUsed.pods: '12'}
+          within: 60
+        - delete: [federatedhpa/small, deployment/small]",
     )
     .await?;
     let running = case.kubectl("get replicasets,pods --output=name").await?;
@@ -107,6 +122,8 @@ async fn the_hub_can_do_no_more(case: &Case<'_>, token: &str) -> Result<()> {
     confined(eskadra.post("/api/v1/namespaces", &json!({"metadata": {"name": "other"}})).await)?;
     confined(eskadra.post(&roles(namespace), &role).await)?;
     confined(eskadra.post(&roles("karmada-es-member1"), &role).await)?;
+    let scaled = eskadra.merge(&format!("{deployment}/scale"), &json!({"spec": {"replicas": 9}})).await;
+    refused(scaled, &["403", "only the templates of federated namespaces"])?;
     refused(eskadra.delete(&deployment).await, &["403"])?;
     refused(eskadra.get("/api/v1/pods").await, &["403"])
 }

@@ -1,11 +1,13 @@
 //! The end-to-end tests: one for each file under `scenarios/`, and those of the modules here.
 
 mod adoption;
+mod autoscaling;
 mod bad_input;
 mod capacity;
 mod certificates;
 mod charts;
 mod claims;
+mod cluster_api;
 mod commands;
 mod credentials;
 mod dashboard;
@@ -105,6 +107,7 @@ fn all_tests() -> anyhow::Result<Vec<Test>> {
         dashboard::markup_stays_text_and_secret_values_stay_away,
         dashboard::a_viewer_sees_one_namespace_and_only_an_approver_approves,
         dashboard::a_link_works_once_and_bad_requests_are_refused,
+        autoscaling::the_samples_apply_and_a_quota_shows_in_plan_explain_and_the_dashboard,
         push::join_refuses_plainly,
         deletion::a_work_deleted_by_hand_leaves_its_copy_running,
         deletion::orphaning_a_template_leaves_its_copies,
@@ -150,6 +153,9 @@ fn all_tests() -> anyhow::Result<Vec<Test>> {
         planned::the_members_change_exactly_as_planned,
         inspect::logs_follow_pods_across_members_and_a_dead_one_is_left_out,
         dashboard::a_member_goes_down_and_a_lost_hub_makes_it_stale,
+        autoscaling::load_scales_a_workload_up_and_down_over_a_push_and_a_pull_member,
+        autoscaling::a_missed_firing_is_made_up_once,
+        cluster_api::a_labelled_cluster_joins_and_leaves,
         shop::a_chart_stays_whole_from_install_to_uninstall,
         launcher::up_can_be_repeated_and_down_ends_just_its_own,
     });

@@ -35,7 +35,7 @@ pub async fn plain_edits_go_out_before_the_works_are_known(case: &mut Case<'_>) 
         metadata: {name: $NS}
         rules:
         - {apiGroups: ['*'], resources: ['*'], verbs: [get, create, update, patch, delete, watch]}
-        - {apiGroups: ['', apps, policy.karmada.io, cluster.karmada.io, config.karmada.io, apps.karmada.io, eskadra.dev], resources: ['*'], verbs: [list]}
+        - {apiGroups: ['', apps, policy.karmada.io, cluster.karmada.io, config.karmada.io, apps.karmada.io, autoscaling.karmada.io, eskadra.dev], resources: ['*'], verbs: [list]}
         - {apiGroups: [work.karmada.io], resources: [resourcebindings, clusterresourcebindings], verbs: [list]}",
     )
     .await?;

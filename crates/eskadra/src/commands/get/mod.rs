@@ -19,8 +19,8 @@ use tokio::sync::mpsc;
 use self::print::{Format, Printer};
 use self::table::{Listing, Row, Table};
 use super::members::{Access, Contexts};
+use super::remark;
 use super::target::{Connection, Target, nearest_kind};
-use super::{parse, remark};
 use crate::terminal::warn;
 
 /// How often a watch asks the hub about a member that it cannot call, or tries one again that has failed.
@@ -45,7 +45,7 @@ pub struct Options {
     #[arg(short = 'A', long)]
     all_namespaces: bool,
     /// Only objects with these labels, as for kubectl: app=web,tier!=db,env in (a,b)
-    #[arg(short = 'l', long, value_name = "SELECTOR", value_parser = parse::selector)]
+    #[arg(short = 'l', long, value_name = "SELECTOR")]
     selector: Option<LabelSelector>,
     /// How they are written. A Secret's values are never shown.
     #[arg(short, long, value_enum)]
@@ -154,7 +154,7 @@ impl<'a> Query<'a> {
         let is_whole = matches!(self.options.output, Some(Format::Json | Format::Yaml));
         let escaped = |name: &str| name.replace('\\', r"\\").replace(',', r"\,").replace('=', r"\=");
         [
-            ("labelSelector", self.options.selector.as_ref().map(parse::selector_text).unwrap_or_default()),
+            ("labelSelector", self.options.selector.as_ref().map(ToString::to_string).unwrap_or_default()),
             ("fieldSelector", self.name.map(|name| format!("metadata.name={}", escaped(name))).unwrap_or_default()),
             ("includeObject", if is_whole { "Object" } else { "Metadata" }.to_owned()),
         ]

@@ -165,7 +165,7 @@ async fn dependencies(connection: &Connection, member: &Server, workload: &Value
                     member,
                     kind,
                     home.as_deref(),
-                    &named.label_selector.as_ref().map(parse::selector_text).unwrap_or_default(),
+                    &named.label_selector.as_ref().map(ToString::to_string).unwrap_or_default(),
                 )
                 .await?
             }

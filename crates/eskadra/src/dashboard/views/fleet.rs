@@ -10,6 +10,7 @@ use eskadra_fleet::taints::follows_health;
 use eskadra_runtime::Entry;
 use serde_json::{Value, json};
 
+use super::scaling;
 use crate::dashboard::problem::Problem;
 use crate::dashboard::viewer::Sight;
 use crate::dashboard::workload::Workload;
@@ -39,15 +40,19 @@ pub(super) async fn make(sight: Sight<'_>) -> Result<Value, Problem> {
             member.troubled += usize::from(cell.is_troubled() && own_states.contains(&"failing"));
         }
     }
-    let mut policies = Vec::new();
-    for store in &sight.live.policies {
+    let (live, mut policies) = (sight.live, Vec::new());
+    for store in &live.policies {
         let troubled = sight.list(store, |own| own.0.is_some()).await?;
-        policies.extend(troubled.into_iter().map(|policy| (&*store.kind().kind, policy)));
+        policies.extend(
+            troubled.iter().filter_map(|own| Some((&*store.kind().kind, own.key.clone(), own.value.0.clone()?))),
+        );
     }
+    policies.extend(scaling::complaints(sight, &live.autoscalers).await?);
+    policies.extend(scaling::complaints(sight, &live.cron_scalers).await?);
+    policies.extend(scaling::complaints(sight, &live.quotas).await?);
 
     let down = clusters.iter().filter(|own| !own.status.is_ready()).map(|own| Concern::Member(own));
-    let complaints =
-        policies.iter().filter_map(|(kind, own)| Some(Concern::Policy(kind, &own.key, own.value.0.as_ref()?)));
+    let complaints = policies.iter().map(|(kind, key, complaint)| Concern::Policy(kind, key, complaint));
     let mut concerns = Vec::from_iter(down.chain(of_workloads(&workloads)).chain(complaints));
     concerns.sort_by_key(Concern::gravity);
     Ok(json!({

@@ -3,6 +3,7 @@
 mod fleet;
 mod matrix;
 mod rollouts;
+mod scaling;
 mod workload;
 
 use serde::Deserialize;
@@ -18,6 +19,7 @@ enum View {
     Workloads,
     Workload,
     Rollouts,
+    Scaling,
     Plan,
 }
 
@@ -63,6 +65,7 @@ pub(super) async fn make(sight: Sight<'_>, Ask { view, filters }: &Ask) -> Resul
         View::Workloads => matrix::make(sight, filters).await,
         View::Workload => workload::make(sight, &filters.id).await,
         View::Rollouts => rollouts::make(sight, filters).await,
+        View::Scaling => scaling::make(sight, filters).await,
         View::Plan => {
             let clusters = sight.list(&sight.live.clusters, |_| true).await?;
             Ok(json!({"members": Vec::from_iter(clusters.iter().map(|own| &own.key.name))}))

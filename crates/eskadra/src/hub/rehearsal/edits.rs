@@ -2,6 +2,7 @@
 
 use anyhow::Context;
 use eskadra_api::cluster::{Cluster, READY};
+use eskadra_api::cron_scaler::CronScaler;
 use eskadra_api::keys::{annotation, label};
 use eskadra_api::selector::Reach;
 use eskadra_api::{
@@ -56,6 +57,10 @@ impl Rehearsal {
             object = json!(self.probed(Cluster::deserialize(&object)?));
             self.wake_all();
         }
+        if key.kind == kinds::CRON_SCALER.group_kind() {
+            let flaws = eskadra_autoscale::cron::flaws(&CronScaler::deserialize(&object)?.spec);
+            self.caveats.extend(flaws.iter().map(|flaw| format!("{}: not Ready: {flaw}", crate::plan::title(&key))));
+        }
         if let Some(labelled) = self.hub.federated.labelled.as_ref().filter(|_| key.kind.is_namespace()) {
             if object["metadata"]["labels"][label::FEDERATED] == "true" {
                 labelled.suppose(object.clone())?;
@@ -95,6 +100,7 @@ impl Rehearsal {
             shelves.iter().for_each(|shelf| empty(&*shelf.store, Some(&key.object.name)));
             empty(&*hub.policies.namespaced, Some(&key.object.name));
             empty(&*hub.overrides.namespaced, Some(&key.object.name));
+            empty(&*hub.quotas, Some(&key.object.name));
         } else if key.kind.is_crd() {
             let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
             let kind =
@@ -158,7 +164,7 @@ impl Rehearsal {
 
     fn own_store(&self, kind: &GroupKind) -> Option<&dyn Objects> {
         let hub = &self.hub;
-        let stores: [&dyn Objects; 13] = [
+        let stores: [&dyn Objects; 14] = [
             &*hub.rollouts.policies.namespaced,
             &*hub.rollouts.policies.global,
             &*hub.policies.namespaced,
@@ -172,6 +178,7 @@ impl Rehearsal {
             &*hub.customizations,
             &*hub.taint_policies,
             &*hub.rebalancers,
+            &*hub.quotas,
         ];
         stores.into_iter().find(|store| store.kind().group_kind() == *kind)
     }

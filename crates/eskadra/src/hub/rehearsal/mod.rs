@@ -22,7 +22,7 @@ use eskadra_runtime::{Catalog, Entry, Priority, Server, Subscription};
 
 pub use self::source::Source;
 use super::templates::{self, Shelf, Templates};
-use super::{Hub, failover, reconcile, triggers, wakes};
+use super::{Hub, failover, quotas, reconcile, triggers, wakes};
 
 /// A move with dependencies takes about ten.
 const MAX_ROUNDS: usize = 100;
@@ -77,7 +77,8 @@ impl Rehearsal {
             source.fill(&hub, &mut caveats).await?;
         }
         wakes::restore(&hub);
-        let (subscriptions, (departed, notes, stages, edited)) = (triggers::subscribe(&hub), Default::default());
+        let subscriptions = triggers::subscribe(&hub).into_iter().chain(quotas::subscribe(&hub)).collect();
+        let (departed, notes, stages, edited) = Default::default();
         Ok(Self { hub, source, catalog, subscriptions, departed, notes, stages, edited, caveats })
     }
 
@@ -105,6 +106,9 @@ impl Rehearsal {
                     }
                 };
                 self.notes.insert(key, notes);
+            }
+            for key in hub.quota_queue.drain() {
+                quotas::turn(hub.clone(), key).await?;
             }
             if agents || hub.rollouts.has_policies() {
                 self.departed.extend(agents::act(&hub).await?);

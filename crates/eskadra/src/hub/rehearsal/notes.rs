@@ -78,6 +78,8 @@ pub(super) async fn on_edit(
     } else if key.kind == kinds::TAINT_POLICY.group_kind() {
         policies::taint_turn(hub.clone(), object.clone()).await?;
         hub.taint_policies.get(object).map(|own| of_policy(&own.status))
+    } else if key.kind == kinds::QUOTA.group_kind() {
+        hub.quotas.get(object).map(|own| Vec::from_iter(unready(&own.status.conditions)))
     } else if key.kind == kinds::CUSTOMIZATION.group_kind() {
         customizations::turn(hub.clone(), object.clone()).await?;
         hub.customizations.get(object).map(|own| Vec::from_iter(unready(&own.status.conditions)))

@@ -36,6 +36,7 @@ impl Source {
         self.copy(&hub.customizations, caveats).await?;
         self.copy(&hub.taint_policies, caveats).await?;
         self.copy(&hub.rebalancers, caveats).await?;
+        self.copy(&hub.quotas, caveats).await?;
         for namespace in [Some(""), None] {
             self.copy(hub.policies.of(namespace), caveats).await?;
             self.copy(hub.overrides.of(namespace), caveats).await?;

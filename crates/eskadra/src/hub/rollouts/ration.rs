@@ -98,6 +98,21 @@ impl Rations {
         rations
     }
 
+    /// No cluster gets the live template, as it would pass a quota. Copies are still scaled and removed.
+    pub(in crate::hub) fn keep_manifests(&mut self, sites: &[Site], plan: &mut Plan) {
+        for site in sites {
+            let name = site.cluster.name();
+            let step = plan.steps.get_mut(name).filter(|_| matches!(self.of(name).source, Source::Live));
+            let Some(step @ Step::Deliver(_)) = step else { continue };
+            if site.live_work().is_none() {
+                *step = Step::Withhold;
+            }
+            let ration = Ration { source: Source::AsItIs, part: None, configuration: None };
+            self.by_cluster.entry(name.to_owned()).or_insert(ration).source = Source::AsItIs;
+            self.held.insert(name.to_owned(), "the new version would pass a quota".to_owned());
+        }
+    }
+
     pub(in crate::hub) fn of(&self, cluster: &str) -> &Ration {
         static UNSTAGED: Ration = Ration { source: Source::Live, part: None, configuration: None };
         self.by_cluster.get(cluster).unwrap_or(&UNSTAGED)

@@ -6,6 +6,7 @@ import {
   chips,
   counted,
   empty,
+  gauge,
   heading,
   icon,
   notice,
@@ -72,7 +73,7 @@ function verdict({ members, states, attention, workloads }) {
     changing: "Changes are on their way",
     unknown: "No workloads to show",
     waiting: "A policy has a warning",
-    failing: "A policy needs mending",
+    failing: "Something needs mending",
   };
   return h("p.verdict", { class: tone, role: "status" }, icon(tone), news.join(" · ") || calm[tone]);
 }
@@ -152,8 +153,8 @@ function card(member) {
         fact("Region", facts.region),
         fact("Nodes", facts.nodes?.join("/")),
       ),
-      gauge("CPU", facts.cpu, 1, "cores"),
-      gauge("Memory", facts.memory, GIB, "GiB"),
+      requested("CPU requested", facts.cpu, 1, "cores"),
+      requested("Memory requested", facts.memory, GIB, "GiB"),
       chips({ ...(facts.provider && { provider: facts.provider }), ...facts.labels }),
     ],
     h(
@@ -172,19 +173,9 @@ function card(member) {
  * @param {number} size of a unit
  * @param {string} unit
  */
-function gauge(name, usage, size, unit) {
+function requested(name, usage, size, unit) {
   const [used, total] = (usage ?? []).map((amount) =>
     (amount / size).toLocaleString("en", { maximumFractionDigits: 1 }),
   );
-  return h(
-    "label.gauge",
-    { title: "Requested by pods, of what the nodes offer" },
-    name,
-    h("span", {}, usage ? `${used} of ${total} ${unit}` : "not known"),
-    h("progress", {
-      max: 1,
-      value: usage ? usage[0] / usage[1] : 0,
-      class: usage && usage[0] / usage[1] > 0.9 && "full",
-    }),
-  );
+  return usage ? gauge(name, `${used} of ${total} ${unit}`, usage[0] / usage[1]) : gauge(name, "not known", 0);
 }

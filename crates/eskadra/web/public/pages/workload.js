@@ -9,6 +9,7 @@ import {
   counted,
   diff,
   failure,
+  gauge,
   heading,
   loading,
   notice,
@@ -82,15 +83,7 @@ function picture({ label, apiVersion, replicas, policy, copies, needs, neededBy 
         "div.node.place",
         {},
         h("a", { href: link("workloads", { cluster: cell.cluster }) }, cell.cluster),
-        share !== null && replicas
-          ? h(
-              "label.gauge",
-              {},
-              "Share",
-              h("span", {}, `${share} of ${replicas}`),
-              h("progress", { max: 1, value: share / replicas }),
-            )
-          : h("span"),
+        share !== null && replicas ? gauge("Share", `${share} of ${replicas}`, share / replicas, false) : h("span"),
         copyState(cell, label.state),
         message && h("small.said", {}, message),
       ),

@@ -1,9 +1,7 @@
-//! `eskadra join`: makes an identity for the hub in a member, and registers the member on the hub.
+//! Makes an identity for the hub in a member, and registers the member on the hub.
 //!
 //! The user's kubeconfig is used this once and is not stored. Everything is checked before anything is made, and
 //! whatever was made is taken back if a later step fails.
-
-use std::path::PathBuf;
 
 use anyhow::{Context, anyhow, bail, ensure};
 use eskadra_agent::credentials::{self, Credentials, Endpoint};
@@ -16,43 +14,26 @@ use eskadra_runtime::secrets::{self, Secret};
 use eskadra_runtime::{Api, ApiError, Server, Token, hub_record};
 use serde_json::{Value, json};
 
-use super::{DEADLINE, MemberOptions, encode_pem, parse, remark, say, wait_for};
-use crate::daemon::stop_signal;
-use crate::kubeconfig::{self, HubOptions, Loaded};
+use crate::commands::{DEADLINE, encode_pem, remark, wait_for};
+use crate::kubeconfig::Loaded;
 
-#[derive(clap::Args)]
-pub struct Options {
-    #[command(flatten)]
-    member: MemberOptions,
-    #[command(flatten)]
-    hub: HubOptions,
-    /// The member's kubeconfig, with an administrator's rights [default: $KUBECONFIG or ~/.kube/config]
-    #[arg(long, value_name = "FILE", required_unless_present = "cluster_context")]
-    cluster_kubeconfig: Option<PathBuf>,
-    /// The context to use in it [default: the current one]
-    #[arg(long, value_name = "NAME")]
-    cluster_context: Option<String>,
-    /// Where the hub reaches the member [default: the address in the member's kubeconfig]
-    #[arg(long, value_name = "URL", value_parser = parse::server_url)]
-    api_endpoint: Option<String>,
-    /// A proxy that the hub reaches the member through [default: the one in the member's kubeconfig]
-    #[arg(long, value_name = "URL", value_parser = parse::proxy_url)]
-    proxy_url: Option<String>,
-}
+pub(super) const UNUSABLE: &str = "cannot use the member's kubeconfig";
 
-pub async fn run(options: Options) -> anyhow::Result<()> {
-    let hub = options.hub.connect().await?.with_deadline(DEADLINE);
-    let connect = async {
-        let loaded =
-            kubeconfig::load(options.cluster_kubeconfig.as_deref(), options.cluster_context.as_deref()).await?;
-        anyhow::Ok((loaded.connect(Server::member)?.with_deadline(DEADLINE), loaded))
-    };
-    let (member, kubeconfig) = connect.await.context("cannot use the member's kubeconfig")?;
-    let mut join = Join { options: &options, hub, member, kubeconfig, made: Vec::new() };
-
+/// `cluster` has the name and the labels, and any address or proxy that is not the kubeconfig's. `interruption` is called
+/// before the first write, and its future has all of them taken back.
+pub async fn join<Stop: Future<Output = ()>>(
+    hub: &Server,
+    kubeconfig: Loaded,
+    cluster: Cluster,
+    interruption: impl FnOnce() -> std::io::Result<Stop>,
+) -> anyhow::Result<()> {
+    let (hub, member) =
+        (hub.with_deadline(DEADLINE), kubeconfig.connect(Server::member).context(UNUSABLE)?.with_deadline(DEADLINE));
+    let mut join =
+        Join { is_users_route: cluster.spec.api_endpoint.is_none(), hub, member, kubeconfig, made: Vec::new() };
     let hub_id = hub_record::read(&join.hub).await?.id;
-    let cluster = join.check().await?;
-    let stop = stop_signal()?;
+    let cluster = join.check(cluster).await?;
+    let stop = interruption()?;
     let result = tokio::select! {
         result = join.register(&cluster, &hub_id) => result,
         () = stop => Err(anyhow!("interrupted")),
@@ -60,14 +41,12 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     if result.is_err() {
         join.undo().await;
     }
-    result?;
-    let name = cluster.name();
-    say(&format!("{name} has joined. To follow it: kubectl wait --for=condition=Ready mcl/{name}"));
-    Ok(())
+    result
 }
 
-struct Join<'a> {
-    options: &'a Options,
+struct Join {
+    /// The hub is to reach the member as the kubeconfig does.
+    is_users_route: bool,
     hub: Server,
     member: Server,
     kubeconfig: Loaded,
@@ -75,27 +54,27 @@ struct Join<'a> {
     made: Vec<(Api, TemplateKey, String)>,
 }
 
-impl Join<'_> {
+impl Join {
     /// Finds every refusal that can be found without writing.
-    async fn check(&self) -> anyhow::Result<Cluster> {
-        let (options, url) = (self.options, self.kubeconfig.url());
+    async fn check(&self, mut cluster: Cluster) -> anyhow::Result<Cluster> {
+        let url = self.kubeconfig.url();
         let id = self.member.cluster_id().await.with_context(|| format!("cannot use the member at {url}"))?;
         ensure!(id != self.hub.cluster_id().await?, Conflict::IsTheHub);
-        let cluster = options.member.new_cluster(ClusterSpec {
+        cluster.spec = ClusterSpec {
             id: Some(id),
             sync_mode: SyncMode::Push,
-            api_endpoint: options.api_endpoint.clone().or(Some(url)),
             secret_ref: Some(SecretReference {
                 namespace: CLUSTER_NAMESPACE.to_owned(),
-                name: options.member.name.clone(),
+                name: cluster.name().to_owned(),
             }),
+            api_endpoint: cluster.spec.api_endpoint.or(Some(url)),
             insecure_skip_tls_verification: self.kubeconfig.config.accept_invalid_certs.then_some(true),
-            proxy_url: options.proxy_url.clone().or_else(|| self.kubeconfig.proxy.clone()),
-            ..ClusterSpec::default()
-        });
+            proxy_url: cluster.spec.proxy_url.or_else(|| self.kubeconfig.proxy.clone()),
+            ..cluster.spec
+        };
 
         let clusters = self.hub.api(&kinds::CLUSTER);
-        let taken = clusters.get(&options.member.key()).await?;
+        let taken = clusters.get(&cluster.metadata.key()).await?;
         ensure!(taken.is_none(), "the name {} is taken by another Cluster on the hub", cluster.name());
         self.ensure_only_name(&cluster).await?;
         clusters.dry_run_create(None, &json!(cluster)).await.context("the hub would refuse the Cluster")?;
@@ -116,8 +95,7 @@ impl Join<'_> {
         let Credentials { endpoint, token } = self.prove(&issued).await?;
 
         // An address of the hub's own may lead straight to the API server, past what the user's CA vouches for.
-        let is_users_route = self.options.api_endpoint.is_none();
-        let own_ca = issued.text("ca.crt").filter(|_| !is_users_route).unwrap_or_default();
+        let own_ca = issued.text("ca.crt").filter(|_| !self.is_users_route).unwrap_or_default();
         let ca_bundle = endpoint.ca_bundle.map(|trusted| trusted + &own_ca);
         let key = ObjectKey::namespaced(CLUSTER_NAMESPACE, cluster.name());
         let mut secret = secrets::manifest(
@@ -131,6 +109,7 @@ impl Join<'_> {
         secret["metadata"]["labels"] = json!({label::SYSTEM: "true"});
 
         let hub = self.hub.clone();
+        self.clear_departed(&key).await?;
         self.create(&hub, &kinds::SECRET, &secret).await.context("cannot store the credentials on the hub")?;
         let uid = self.create(&hub, &kinds::CLUSTER, &json!(cluster)).await.context("cannot register the Cluster")?;
         // Someone may have been joining the same cluster just now.
@@ -140,6 +119,21 @@ impl Join<'_> {
         let owned = json!({"metadata": {"ownerReferences": owned_by(&kinds::CLUSTER, cluster.name(), &uid)}});
         if let Err(error) = hub.api(&kinds::SECRET).merge_patch(&key, &owned).await {
             tracing::warn!(%error, "the Secret {key} will not be deleted with its Cluster");
+        }
+        Ok(())
+    }
+
+    /// The garbage collector may not have come to the Secret of a namesake that has just left.
+    async fn clear_departed(&self, key: &ObjectKey) -> Result<(), ApiError> {
+        let secrets = self.hub.api(&kinds::SECRET);
+        let found = secrets.get_as::<Value>(key).await?.unwrap_or_default();
+        let (metadata, namesake) = (&found["metadata"], ObjectKey::cluster_scoped(&key.name));
+        let owner = &metadata["ownerReferences"][0];
+        if owner["kind"] == "Cluster"
+            && owner["name"] == *key.name
+            && self.hub.api(&kinds::CLUSTER).get(&namesake).await?.is_none()
+        {
+            secrets.delete(key, metadata["uid"].as_str().unwrap_or_default(), None).await?;
         }
         Ok(())
     }

@@ -1,0 +1,135 @@
+//! One look of a FederatedHPA at its target.
+
+use std::time::Instant;
+
+use eskadra_api::Condition;
+use eskadra_api::autoscaler::{
+    ABLE_TO_SCALE, AutoscalerSpec, AutoscalerStatus, METRICS_COMPLETE, MetricStatus, SCALING_ACTIVE, SCALING_LIMITED,
+};
+use eskadra_api::metrics_report::Reading;
+
+use crate::behavior::{History, Rules};
+use crate::gauge::Gauge;
+use crate::propose::propose;
+
+/// A metric that has moved by less than this part of its target is not worth a write.
+const NOTABLE: f64 = 0.1;
+
+pub struct Member<'a> {
+    pub name: &'a str,
+    /// The replicas that it is asked to run.
+    pub share: i32,
+    /// It is not Ready.
+    pub is_down: bool,
+    /// One for each of [`sources`](crate::sources), or why there are none.
+    pub readings: Result<&'a [Reading], &'a str>,
+}
+
+pub struct Sight<'a> {
+    /// The template's.
+    pub replicas: i32,
+    /// How many pods each of those stands for: the number of clusters if it is duplicated, and 1 if it is divided.
+    pub copies: i32,
+    pub members: &'a [Member<'a>],
+    /// Some report was found at a start, and may be of any age.
+    pub may_be_old: bool,
+}
+
+#[derive(Debug)]
+pub struct Decision {
+    pub replicas: i32,
+    pub metrics: Vec<MetricStatus>,
+    /// All that the status should have.
+    pub conditions: Vec<Condition>,
+    /// Why the count changes, if it does.
+    pub cause: String,
+}
+
+/// What the metrics ask for between them.
+#[derive(Default)]
+struct Poll {
+    /// The greatest proposal, and its metric.
+    greatest: Option<(i32, String)>,
+    metrics: Vec<MetricStatus>,
+    /// A reason and a message for each metric that is not whole.
+    flaws: Vec<(String, String)>,
+}
+
+fn poll(spec: &AutoscalerSpec, sight: &Sight, rules: &Rules) -> Poll {
+    let (mut poll, mut places) = (Poll::default(), 0..);
+    for gauge in Gauge::all(spec) {
+        let proposal = gauge.aim.clone().and_then(|aim| propose(sight, places.next().unwrap_or(0), aim, &rules.calm));
+        let flaw = proposal.map(|own| {
+            poll.greatest = poll.greatest.take().max(Some((own.replicas, gauge.to_string())));
+            poll.metrics.push(gauge.status(own.value));
+            own.gaps.join("; ")
+        });
+        let (Ok(flaw) | Err(flaw)) = flaw;
+        if !flaw.is_empty() {
+            poll.flaws.push((format!("FailedGet{:?}Metric", gauge.type_), format!("{gauge}: {flaw}")));
+        }
+    }
+    poll
+}
+
+pub fn decide(spec: &AutoscalerSpec, sight: &Sight, history: &mut History, now: Instant) -> Decision {
+    let (present, least, most) = (sight.replicas, spec.least().min(spec.max_replicas), spec.max_replicas);
+    let able = |reason, message: &str| Condition::new(ABLE_TO_SCALE, true, reason, message);
+    let ready = able("ReadyForNewScale", "nothing holds a change back");
+    let idle = |reason, message: &str| {
+        let conditions = vec![ready.clone(), Condition::new(SCALING_ACTIVE, false, reason, message)];
+        Decision { replicas: present, metrics: Vec::new(), conditions, cause: String::new() }
+    };
+    let rules = match Rules::of(spec) {
+        _ if present == 0 => return idle("ScalingDisabled", "the target is scaled to 0, and is left there"),
+        Err(flaw) => return idle("InvalidBehavior", &flaw),
+        Ok(rules) => rules,
+    };
+    let Poll { greatest, metrics, flaws } = poll(spec, sight, &rules);
+    let flaw = flaws.first().map(|(reason, _)| (reason, Vec::from_iter(flaws.iter().map(|own| &*own.1)).join("; ")));
+    let active = match (&greatest, &flaw) {
+        (None, Some((reason, message))) => Condition::new(SCALING_ACTIVE, false, reason, message),
+        _ => Condition::new(SCALING_ACTIVE, true, "ValidMetricFound", "the replicas follow the metrics"),
+    };
+    let (asked, metric) = greatest.unwrap_or((present, String::new()));
+    // What cannot be seen may be under load.
+    let proposed = if flaw.is_some() || sight.may_be_old { asked.max(present) } else { asked };
+
+    let (steady, reach) = (history.stabilise(&rules, (present, proposed), now), history.reach(&rules, present, now));
+    // A count that is out of bounds is brought in at once, whatever the metrics and the behaviour say.
+    let replicas = if (least..=most).contains(&present) { steady.clamp(*reach.start(), *reach.end()) } else { present };
+    let replicas = replicas.clamp(least, most);
+    let held = match steady.clamp(least, most).cmp(&proposed.clamp(least, most)) {
+        std::cmp::Ordering::Greater => able("ScaleDownStabilized", "more replicas were needed within the window"),
+        std::cmp::Ordering::Less => able("ScaleUpStabilized", "fewer replicas were needed within the window"),
+        std::cmp::Ordering::Equal => ready,
+    };
+    let limited = |reason, message| Condition::new(SCALING_LIMITED, true, reason, message);
+    let limit = match () {
+        () if steady > replicas && replicas == most => limited("TooManyReplicas", "it would pass maxReplicas"),
+        () if steady > replicas => limited("ScaleUpLimit", "it would grow faster than its policies allow"),
+        () if steady < replicas && replicas == least => limited("TooFewReplicas", "it would fall below minReplicas"),
+        () if steady < replicas => limited("ScaleDownLimit", "it would shrink faster than its policies allow"),
+        () => Condition::new(SCALING_LIMITED, false, "DesiredWithinRange", "the count is within its bounds"),
+    };
+    let partial = flaw.filter(|_| active.is_true()).map(|(reason, message)| {
+        Condition::new(METRICS_COMPLETE, false, reason, &format!("nothing is scaled down for now: {message}"))
+    });
+    let cause = match () {
+        () if present < least => "it was below minReplicas".to_owned(),
+        () if present > most => "it was above maxReplicas".to_owned(),
+        () if replicas > present => format!("{metric} is above its target"),
+        () => "every metric is below its target".to_owned(),
+    };
+    Decision { replicas, metrics, conditions: [held, active, limit].into_iter().chain(partial).collect(), cause }
+}
+
+/// Whether a status is worth writing. Metrics are never quite still.
+pub fn is_news(spec: &AutoscalerSpec, old: &AutoscalerStatus, new: &AutoscalerStatus) -> bool {
+    let has_moved = |gauge: &Gauge| match [old, new].map(|status| gauge.ratio_in(&status.current_metrics)) {
+        [Some(before), Some(after)] => (after - before).abs() > NOTABLE * before.max(1.0),
+        [before, after] => before != after,
+    };
+    *old != AutoscalerStatus { current_metrics: old.current_metrics.clone(), ..new.clone() }
+        || Gauge::all(spec).iter().any(has_moved)
+}

@@ -1,0 +1,17 @@
+//! Scaling by load and by the clock, and what a quota asks of members. Nothing here has a client or reads a clock.
+//!
+//! For a FederatedHPA, each metric proposes a count from the sums that members report, and its behaviour says how much
+//! of the greatest proposal is allowed now. Quotas are enforced by the scheduler's ledger.
+
+mod behavior;
+pub mod cron;
+mod decide;
+mod gauge;
+mod propose;
+pub mod quota;
+#[cfg(test)]
+mod tests;
+
+pub use behavior::History;
+pub use decide::{Decision, Member, Sight, decide, is_news};
+pub use gauge::{Gauge, sources};
