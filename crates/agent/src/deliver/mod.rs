@@ -10,6 +10,7 @@ mod remove;
 mod report;
 mod sighting;
 mod takeover;
+mod turnstile;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -25,6 +26,7 @@ use tokio::time::{Instant, interval};
 use self::apply::{Outcome, Receipt};
 use self::copies::Copies;
 use self::pace::Pace;
+use self::turnstile::Turnstile;
 use crate::Link;
 
 /// Calls in flight to one member.
@@ -97,6 +99,7 @@ struct Courier {
     receipts: Mutex<HashMap<String, Vec<Option<Receipt>>>>,
     /// For the Works whose copies have reported mere progress.
     paces: Mutex<HashMap<String, Pace>>,
+    turnstile: Mutex<Turnstile>,
 }
 
 /// Delivers for as long as the monitor vouches for the member.
@@ -118,6 +121,7 @@ async fn serve(link: &Arc<Link>) {
         copies: Copies::new(link.member.clone(), link.hub.clone(), queue.clone()),
         receipts: Mutex::default(),
         paces: Mutex::default(),
+        turnstile: Mutex::default(),
         queue: queue.clone(),
         link: link.clone(),
     });
@@ -162,15 +166,22 @@ async fn serve(link: &Arc<Link>) {
 
 impl Courier {
     async fn turn(self: Arc<Self>, name: String, priority: Priority) -> Result<(), Problem> {
-        let entry = self.work(&name);
+        let result = self.attend(&name, priority).await;
+        let next = self.turnstile.lock().leave(&name);
+        next.into_iter().for_each(|next| self.queue.add(next, Priority::Resync));
+        result
+    }
+
+    async fn attend(&self, name: &str, priority: Priority) -> Result<(), Problem> {
+        let entry = self.work(name);
         // Until all Works are known only fresh edits go out. Everything has a turn after that.
         let is_edit = priority != Priority::Resync && entry.as_ref().is_some_and(|entry| !entry.deleting);
         if !is_edit && !self.link.hub.works.is_synced() {
             return Ok(());
         }
         let Some(entry) = entry else {
-            self.receipts.lock().remove(&name);
-            self.copies.forget(&name);
+            self.receipts.lock().remove(name);
+            self.copies.forget(name);
             return Ok(());
         };
         let work = entry.work.parse().map_err(ApiError::from)?;

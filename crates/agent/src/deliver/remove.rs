@@ -20,7 +20,9 @@ const IN_USE_PATIENCE: Duration = Duration::from_secs(20);
 impl Courier {
     pub(super) async fn remove(&self, entry: &Entry<StoredWork>, work: &Work) -> Result<(), Problem> {
         let is_done = work.current(REMOVED).is_some_and(Condition::is_true);
-        if is_done || !work.removal_is_meant() || !self.is_confirmed(entry, work).await? {
+        let is_namespace = work.manifests().iter().any(|manifest| GroupKind::of(manifest).is_namespace());
+        let must_wait = || is_namespace && !self.turnstile.lock().enter(work.name());
+        if is_done || !work.removal_is_meant() || must_wait() || !self.is_confirmed(entry, work).await? {
             return Ok(());
         }
         let mut result = Ok(());
