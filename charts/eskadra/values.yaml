@@ -19,6 +19,7 @@ hub:
   # host: the hub is this cluster's own API server.
   mode: dedicated
   # The ID of an earlier hub that this one replaces, so that it takes up the copies in members. Empty means a new one.
+  # A hub that is given one delivers nothing until `eskadra recover finish`.
   id: ""
   # Eskadra's controllers. One leads, and the others stand by.
   replicas: 2

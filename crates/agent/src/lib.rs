@@ -1,12 +1,13 @@
 //! The execution agent: keeps one member cluster in line with its Works, and reports on both.
 //!
 //! It watches the member's Works on the hub and their copies in the member, and writes the copies, the Works' status,
-//! the Cluster's status and the metrics that autoscalers ask for.
+//! the Cluster's status, the metrics that autoscalers ask for, and on request an inventory.
 //! The same code runs inside the hub for a push member and on its own for a pull member;
 //! only who feeds the stores differs. Each agent has its own client, queue and watches.
 
 pub mod credentials;
 mod deliver;
+mod inventory;
 mod measure;
 mod monitor;
 pub mod pull;
@@ -17,6 +18,7 @@ use std::time::Duration;
 use eskadra_api::ObjectKey;
 use eskadra_api::cluster::Cluster;
 use eskadra_api::customization::Customization;
+use eskadra_api::inventory::Inventory;
 use eskadra_api::metrics_report::MetricsReport;
 use eskadra_interpreter::Interpreter;
 use eskadra_runtime::records::StoredWork;
@@ -45,6 +47,7 @@ pub struct HubView {
     pub clusters: Arc<Store<Cluster>>,
     pub customizations: Arc<Store<Customization>>,
     pub reports: Arc<Store<MetricsReport>>,
+    pub inventories: Arc<Store<Inventory>>,
     /// That of the hub's own deliveries, which reports yield to. A pull agent cannot see it.
     pub backlog: Backlog,
 }
@@ -71,5 +74,5 @@ struct Link {
 pub async fn run(cluster: &str, member: Server, hub: HubView, probing: Probing) {
     let cluster = ObjectKey::cluster_scoped(cluster);
     let link = Arc::new(Link { hub, cluster, member, catalog: watch::Sender::default(), look_again: Notify::new() });
-    tokio::join!(monitor::run(&link, probing), deliver::run(&link), measure::run(&link));
+    tokio::join!(monitor::run(&link, probing), deliver::run(&link), measure::run(&link), inventory::run(&link));
 }

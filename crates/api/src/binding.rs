@@ -276,6 +276,11 @@ impl Binding {
         (object.namespace == self.metadata.namespace).then_some(TemplateKey { kind, object })
     }
 
+    /// Where a recovery has found the copies, if the scheduler has yet to start from that.
+    pub fn found_in(&self) -> Option<Vec<TargetCluster>> {
+        serde_json::from_str(self.metadata.annotation(annotation::FOUND_IN)?).ok()
+    }
+
     pub fn last_decision(&self) -> LastDecision {
         self.metadata
             .annotation(annotation::DECISION)

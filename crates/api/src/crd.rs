@@ -10,6 +10,7 @@ use crate::binding::{BindingSpec, BindingStatus};
 use crate::cluster::{ClusterSpec, ClusterStatus};
 use crate::cron_scaler::{CronSpec, CronStatus};
 use crate::customization::{CustomizationSpec, CustomizationStatus};
+use crate::inventory::{InventorySpec, InventoryStatus};
 use crate::metrics_report::{ReportSpec, ReportStatus};
 use crate::names::MAX_CLUSTER_NAME;
 use crate::overrides::OverrideSpec;
@@ -97,6 +98,12 @@ pub fn all() -> Vec<Value> {
             "mrep",
             "Holds what FederatedHPAs ask of one member, and its agent's answers. It lives in karmada-es-CLUSTER.",
             &[column("Sampled", "date", ".status.sampledAt")],
+        ),
+        crd::<InventorySpec, InventoryStatus>(
+            &kinds::INVENTORY,
+            "inv",
+            "Asks one member which copies it holds, and takes its agent's answer. It lives in karmada-es-CLUSTER.",
+            &[column("Taken", "date", ".status.takenAt")],
         ),
     ]
 }

@@ -1,5 +1,6 @@
 //! Hashes whose results are stored. Changing one would rename objects or rewrite every copy on upgrade.
 
+use data_encoding::HEXLOWER;
 use sha2::{Digest, Sha256};
 
 /// 32-bit FNV-1a, which Karmada's names and tie-breaks are defined by.
@@ -14,9 +15,7 @@ pub fn digest(parts: &[&str]) -> String {
         hasher.update((part.len() as u64).to_be_bytes());
         hasher.update(part);
     }
-    let mut hex = format!("{:x}", hasher.finalize());
-    hex.truncate(32);
-    hex
+    HEXLOWER.encode(&hasher.finalize()[..16])
 }
 
 /// A permanent ID shaped like a UUID. It is derived rather than drawn, so that rendering stays a pure function.

@@ -13,6 +13,9 @@ pub const SYSTEM_NAMESPACE: &str = "karmada-system";
 pub const CLUSTER_NAMESPACE: &str = "karmada-cluster";
 /// The ConfigMap in [`SYSTEM_NAMESPACE`] whose `id` entry names this hub, and also the leader Lease.
 pub const HUB_RECORD: &str = "eskadra-hub";
+/// Where a workload has [`annotation::CONFIGURATION_HASH`].
+pub const CONFIGURATION_HASH_PATH: [&str; 5] =
+    ["spec", "template", "metadata", "annotations", annotation::CONFIGURATION_HASH];
 
 pub mod label {
     pub const POLICY_ID: &str = "propagationpolicy.karmada.io/permanent-id";
@@ -142,8 +145,14 @@ pub mod annotation {
     pub const CREATED: &str = "eskadra.dev/created";
     /// On a Work that the hub rendered: its template, as `group/Kind/namespace/name`.
     pub const TEMPLATE: &str = "eskadra.dev/template";
-    /// On a Work: the cluster's share of replicas, before overrides.
+    /// On a Work and its copy: the cluster's share of replicas, before overrides.
     pub const REPLICAS: &str = "eskadra.dev/replicas";
+    /// On a Work and its copy: see [`Work::stamp`](crate::work::Work::stamp).
+    pub const WRITTEN: &str = "eskadra.dev/written";
+    /// On the hub's record: nothing is decided or delivered until `eskadra recover finish`.
+    pub const RECOVERING: &str = "eskadra.dev/recovering";
+    /// On a binding, until the scheduler has started from it: where a recovery found the copies, like `spec.clusters`.
+    pub const FOUND_IN: &str = "eskadra.dev/found-in";
     /// On a Work: it gains replicas in a move whose sources are still waiting for it.
     pub const RECEIVING: &str = "eskadra.dev/receiving";
     /// On a Work: fields that only the hub's defaulting set, which a member that does not know them may go without.
@@ -163,7 +172,9 @@ pub mod annotation {
     pub const SERVING_SECRET: &str = "eskadra.dev/serving-secret";
 
     /// What a copy loses when it is released.
-    pub const ON_COPIES: [&str; 15] = [
+    pub const ON_COPIES: [&str; 17] = [
+        REPLICAS,
+        WRITTEN,
         AUTOSCALER,
         PULL_SECRETS,
         POLICY_NAMESPACE,

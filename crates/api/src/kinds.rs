@@ -106,6 +106,7 @@ pub static QUOTA: ApiKind =
 pub static AUTOSCALER: ApiKind = ApiKind::namespaced(AUTOSCALING, "v1alpha1", "FederatedHPA", "federatedhpas");
 pub static CRON_SCALER: ApiKind = ApiKind::namespaced(AUTOSCALING, "v1alpha1", "CronFederatedHPA", "cronfederatedhpas");
 pub static METRICS_REPORT: ApiKind = ApiKind::namespaced(OWN, "v1alpha1", "MetricsReport", "metricsreports");
+pub static INVENTORY: ApiKind = ApiKind::namespaced(OWN, "v1alpha1", "Inventory", "inventories");
 pub static WORK: ApiKind = ApiKind::namespaced("work.karmada.io", "v1alpha1", "Work", "works");
 pub static CLUSTER: ApiKind = ApiKind::global("cluster.karmada.io", "v1alpha1", "Cluster", "clusters");
 

@@ -15,6 +15,7 @@ pub mod customization;
 pub mod digest;
 pub mod eviction;
 pub mod identity;
+pub mod inventory;
 pub mod keys;
 pub mod kinds;
 pub mod membership;
@@ -45,6 +46,11 @@ pub use object::{MetaExt, Object};
 
 /// Labels or annotations.
 pub type StringMap = std::collections::BTreeMap<String, String>;
+
+/// The wall clock, in milliseconds since 1970.
+pub fn now_in_millis() -> i64 {
+    k8s_openapi::jiff::Timestamp::now().as_millisecond()
+}
 
 /// The wall clock, at the whole seconds that the API stores.
 pub fn now() -> Time {

@@ -19,3 +19,27 @@ pub fn read(schedule: &str, zone: Option<&str>) -> Result<(Cron, TimeZone), Stri
     let zone = TimeZone::get(name).ok().filter(|zone| !zone.is_unknown());
     Ok((cron, zone.ok_or_else(|| format!("timeZone {name:.40?} is no IANA time zone, such as Europe/Warsaw"))?))
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    const FIELD: &str = r"[*?]|[0-9]{1,2}|(\*|[0-9]{0,3}|MON|FEB|L|[0-9]{20})([-/,#][0-9]{0,3}|[LW]){0,2}|.{0,2}";
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 2000, ..ProptestConfig::default() })]
+
+        #[test]
+        fn a_schedule_is_refused_by_name_or_has_a_next_time(fields in prop::collection::vec(FIELD, 1..3), at in 0..4usize) {
+            let mut schedule = vec!["*"; 5];
+            schedule.splice(at..at + fields.len(), fields.iter().map(String::as_str));
+            match read(&schedule.join(" "), None) {
+                Ok((cron, _)) => prop_assert!(cron.find_next_occurrence(&DateTime::constant(2030, 1, 1, 0, 0, 0, 0), false).is_ok()),
+                Err(refusal) => prop_assert!(refusal.starts_with("schedule ")),
+            }
+        }
+    }
+}

@@ -6,13 +6,12 @@
 use std::collections::BTreeMap;
 
 use eskadra_api::digest::digest;
-use eskadra_api::keys::annotation::{CONFIGURATION, CONFIGURATION_HASH};
+use eskadra_api::keys::CONFIGURATION_HASH_PATH as HASH;
+use eskadra_api::keys::annotation::CONFIGURATION;
 use eskadra_api::work::Work;
 use eskadra_api::{GroupKind, MetaExt, StringMap};
 use eskadra_interpreter::fields;
 use serde_json::{Value, json};
-
-const HASH: [&str; 5] = ["spec", "template", "metadata", "annotations", CONFIGURATION_HASH];
 
 /// What the record has for one that does not exist.
 const ABSENT: &str = "";

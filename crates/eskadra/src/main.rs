@@ -55,8 +55,13 @@ enum Command {
     /// Follow and steer a staged rollout.
     #[command(subcommand)]
     Rollout(commands::rollout::Command),
-    /// Undo the edits that members have made to an object whose drift is only reported.
+    /// Undo the edits that members have made to an object whose drift is only reported, or put a copy back that is newer than the hub.
     Sync(commands::sync::Options),
+    /// Have a restored or rebuilt hub take over what runs in the members.
+    #[command(subcommand)]
+    Recover(commands::recover::Command),
+    /// List the copies in members that the hub has no record of, and delete them if that is confirmed.
+    Prune(commands::prune::Options),
     /// Set up a hub, or upgrade it: CRDs, admission policies, roles and namespaces. Safe to repeat.
     Init(commands::init::Options),
     /// Run the hub's controllers, and an agent for each push member.
@@ -141,6 +146,8 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
             Command::Promote(options) => commands::promote::run(options).await,
             Command::Rollout(command) => commands::rollout::run(command).await,
             Command::Sync(options) => commands::sync::run(options).await,
+            Command::Recover(command) => commands::recover::run(command).await,
+            Command::Prune(options) => commands::prune::run(options).await,
             Command::Init(options) => commands::init::run(options).await,
             Command::Hub(options) => tokio::spawn(commands::hub::run(options)).await?,
             Command::Agent(options) => tokio::spawn(commands::agent::run(options)).await?,

@@ -8,6 +8,7 @@ pub mod failover;
 pub mod pull;
 pub mod purge;
 pub mod push;
+pub mod recovery;
 pub mod taints;
 
 use eskadra_api::{ApiKind, ObjectKey, kinds};

@@ -43,7 +43,7 @@ pub fn agent(cluster: &str) -> Vec<Manifest> {
 
 /// The part of the agent's rights that lives, and so vanishes, with its execution namespace.
 pub fn works(cluster: &str) -> [Manifest; 2] {
-    let rules = [&kinds::WORK, &kinds::METRICS_REPORT].map(|ApiKind { group, plural, .. }| {
+    let rules = [&kinds::WORK, &kinds::METRICS_REPORT, &kinds::INVENTORY].map(|ApiKind { group, plural, .. }| {
         [rule(group, plural, None, &READ), rule(group, &format!("{plural}/status"), None, &["patch"])]
     });
     grant(&names::agent_account(cluster), Some(&names::execution_namespace(cluster)), rules.as_flattened())

@@ -103,7 +103,23 @@ impl std::fmt::Display for Image {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
     use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 2000, ..ProptestConfig::default() })]
+
+        #[test]
+        fn what_parses_is_printed_as_it_was_written(
+            text in r"([a-zA-Z.:\[\]0-9-]{0,6}/)?[a-z._/-]{0,6}(:[a-zA-Z0-9._-]{0,4})?(@[a-z0-9]{1,6}:[0-9a-f]{30,34})?|.{0,12}"
+        ) {
+            if let Some(image) = Image::parse(&text) {
+                prop_assert_eq!(image.to_string(), text);
+            }
+        }
+    }
 
     #[test]
     fn a_pinned_digest_survives_all_but_a_new_tag() {

@@ -71,8 +71,49 @@ impl Metrics {
 
 #[cfg(test)]
 mod tests {
+    use super::*;
+
+    /// A line may be added here, and none changed.
+    const PROMISED: [&str; 14] = [
+        "api_requests_total server method outcome",
+        "watch_errors_total server",
+        "unreadable_objects_total",
+        "reconciles_total queue outcome",
+        "reconcile_duration_seconds queue",
+        "queue_depth queue",
+        "leader",
+        "tasks",
+        "drift_repairs_total",
+        "clusters ready",
+        "evictions_total reason",
+        "eviction_paused",
+        "rollouts template_namespace phase",
+        "certificate_expiry_timestamp_seconds certificate",
+    ];
+
     #[test]
-    fn metrics_register_under_our_prefix() {
-        assert!(super::METRICS.render().unwrap().contains("\neskadra_leader 0\n"));
+    fn names_and_labels_are_as_promised() {
+        let own = &*METRICS;
+        let all: [&dyn Collector; 14] = [
+            &own.requests,
+            &own.watch_errors,
+            &own.unreadable_objects,
+            &own.reconciles,
+            &own.reconcile_seconds,
+            &own.queue_depth,
+            &own.leader,
+            &own.tasks,
+            &own.drift_repairs,
+            &own.clusters,
+            &own.evictions,
+            &own.eviction_paused,
+            &own.rollouts,
+            &own.certificate_expiry,
+        ];
+        let found = all
+            .map(|metric| metric.desc()[0])
+            .map(|own| [std::slice::from_ref(&own.fq_name), &own.variable_labels].concat().join(" "));
+        assert_eq!(found, PROMISED);
+        assert!(own.render().unwrap().contains("\neskadra_leader 0\n"));
     }
 }

@@ -8,6 +8,7 @@ use eskadra_api::binding::Binding;
 use eskadra_api::cluster::Cluster;
 use eskadra_api::cron_scaler::CronScaler;
 use eskadra_api::customization::{Customization, Target};
+use eskadra_api::inventory::Inventory;
 use eskadra_api::keys::{annotation, finalizer};
 use eskadra_api::kinds::Twins;
 use eskadra_api::metrics_report::MetricsReport;
@@ -344,7 +345,7 @@ macro_rules! cached_whole {
     )*};
 }
 
-cached_whole!(TaintPolicy, Cluster, Quota, CronScaler, MetricsReport);
+cached_whole!(TaintPolicy, Cluster, Quota, CronScaler, MetricsReport, Inventory);
 
 /// It is indexed by its target's namespace, kind and name.
 impl Cached for Autoscaler {

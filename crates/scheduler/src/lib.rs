@@ -12,6 +12,7 @@ mod room;
 mod schedule;
 mod spread;
 mod stuck;
+mod take_up;
 #[cfg(test)]
 mod tests;
 mod verdict;
@@ -21,4 +22,5 @@ pub use filter::Peers;
 pub use ledger::{Account, Ledger, Leeway, charge_of, likely_charge_of};
 pub use room::Offer;
 pub use schedule::{Scheduled, is_ours, schedule};
+pub use take_up::take_up;
 pub use verdict::{Basis, Failure, Rejection, Verdict};

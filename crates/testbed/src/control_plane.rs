@@ -1,6 +1,12 @@
 //! The Kubernetes processes of a fleet: one etcd, and an API server and a controller manager for each cluster.
 
-use crate::{Fleet, HUB, free_port, pki};
+use anyhow::Context;
+use serde_json::Value;
+
+use crate::{Fleet, HUB, Site, free_port, pki};
+
+/// A process, and its folder in the fleet's state.
+pub const HUB_ETCD: &str = "hub-etcd";
 
 const HUB_CONTROLLERS: &str =
     "namespace,garbagecollector,serviceaccount-token,ttl-after-finished,clusterrole-aggregation";
@@ -10,17 +16,24 @@ const IDLE_MEMBER_CONTROLLERS: &str =
     "namespace,garbagecollector,serviceaccount,serviceaccount-token,clusterrole-aggregation";
 
 impl Fleet {
+    /// Calls the JSON gateway of the shared etcd. `method` is a word such as `range` or `put`.
+    pub async fn call_etcd(&self, method: &str, request: &Value) -> anyhow::Result<Value> {
+        let url = self.processes.argument("etcd", "--listen-client-urls")?;
+        let etcd = Site::at(url.rsplit(':').next().context("etcd has no port")?.parse()?)?;
+        Ok(serde_json::from_str(&etcd.call(&format!("/v3/kv/{method}"), &[], Some(request)).await?)?)
+    }
+
     /// Returns its client URL.
-    pub(crate) fn start_etcd(&self) -> anyhow::Result<String> {
+    pub(crate) fn start_etcd(&self, name: &str) -> anyhow::Result<String> {
         let (clients, peers) =
             (format!("http://127.0.0.1:{}", free_port()?), format!("http://127.0.0.1:{}", free_port()?));
         let args = vec![
-            format!("--data-dir={}", self.state().join("etcd").display()),
+            format!("--data-dir={}", self.state().join(name).display()),
             format!("--listen-client-urls={clients}"),
             format!("--advertise-client-urls={clients}"),
             format!("--listen-peer-urls={peers}"),
         ];
-        self.processes.start("etcd", &self.tool("etcd"), args)?;
+        self.processes.start(name, &self.tool("etcd"), args)?;
         Ok(clients)
     }
 

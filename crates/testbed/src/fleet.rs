@@ -9,8 +9,8 @@ use futures::future::try_join_all;
 use crate::access::state_of;
 use crate::tools::{Source, Tools};
 use crate::{
-    AGENT_PROCESS, Access, CLUSTERS, HUB, PULL_MEMBER, Power, Processes, Signal, eventually, free_port, output_of,
-    pods, progress,
+    AGENT_PROCESS, Access, CLUSTERS, HUB, HUB_ETCD, PULL_MEMBER, Power, Processes, Signal, eventually, free_port,
+    output_of, pods, progress,
 };
 
 /// The process that runs `eskadra hub`.
@@ -26,6 +26,8 @@ pub struct Options {
     pub workloads: bool,
     /// Whether the hub is an ordinary cluster in host mode. Like a managed one, it issues no token for more than a day.
     pub host_mode: bool,
+    /// Whether the hub has an etcd to itself, [`HUB_ETCD`], whose data can then be replaced.
+    pub hub_etcd: bool,
     /// Whether the fleet outlives its [`Fleet`].
     pub detached: bool,
     /// More arguments for `eskadra hub` and `eskadra agent`.
@@ -40,6 +42,7 @@ impl Options {
             pull: true,
             workloads: true,
             host_mode: false,
+            hub_etcd: false,
             detached: false,
             eskadra_args: Vec::new(),
         }
@@ -161,8 +164,11 @@ impl Fleet {
         fs::create_dir_all(self.state())?;
         // etcd has no password, so other users of the machine must at least not read its files or our keys.
         fs::set_permissions(self.state(), std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
-        let (etcd, clusters) = (self.start_etcd()?, self.clusters());
-        try_join_all(clusters.iter().enumerate().map(|(index, name)| self.start_cluster(name, index, &etcd))).await?;
+        let (shared, clusters) = (self.start_etcd("etcd")?, self.clusters());
+        let own = self.options.hub_etcd.then(|| self.start_etcd(HUB_ETCD)).transpose()?;
+        let etcd_of = |name: &str| own.as_ref().filter(|_| name == HUB).unwrap_or(&shared);
+        try_join_all(clusters.iter().enumerate().map(|(index, name)| self.start_cluster(name, index, etcd_of(name))))
+            .await?;
 
         progress("Adding two simulated nodes to each member. Pods are simulated too: no container runs");
         for member in self.members() {
@@ -176,7 +182,8 @@ impl Fleet {
         Ok(())
     }
 
-    async fn start_eskadra(&self) -> anyhow::Result<()> {
+    /// Sets the hub up, starts its process, and joins the members.
+    pub async fn start_eskadra(&self) -> anyhow::Result<()> {
         progress("Setting up the hub and starting Eskadra");
         output_of(self.eskadra("init").args(self.options.host_mode.then_some("--mode=host"))).await?;
         self.start_daemon(HUB_PROCESS, "hub", &[format!("--kubeconfig={}", self.kubeconfig(HUB).display())])?;

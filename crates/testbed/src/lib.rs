@@ -1,11 +1,13 @@
 //! Local fleets. [`Fleet::up`] runs real Kubernetes control planes as plain processes on loopback, with simulated nodes
-//! and pods, for the demo, the end-to-end tests and the benchmark. [`kind::up`] installs the charts on kind. Not shipped.
+//! and pods, for the demo, the tests, the chaos runs and the benchmark. [`kind::up`] installs the charts on kind. Not shipped.
 
 mod access;
 pub mod bench;
 mod browser;
+pub mod chaos;
 mod client;
 mod control_plane;
+pub mod credentials;
 mod dashboard;
 pub mod demo;
 mod fleet;
@@ -17,6 +19,8 @@ mod pki;
 pub mod pods;
 mod processes;
 mod pull;
+mod quiet;
+mod relay;
 mod site;
 mod tls;
 pub mod tools;
@@ -26,6 +30,7 @@ use std::time::Duration;
 pub use access::{Access, CLUSTERS, HUB, PULL_MEMBER};
 pub use browser::Browser;
 pub use client::{Kube, Refusal, status_code};
+pub use control_plane::HUB_ETCD;
 pub use dashboard::Dashboard;
 pub use fleet::{Fleet, HUB_PROCESS, Options};
 pub use metrics::MetricsServer;

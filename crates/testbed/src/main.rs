@@ -1,10 +1,10 @@
-//! The program behind `hack/local-up.sh`, `hack/local-down.sh` and `hack/bench.sh`.
+//! The program behind `hack/local-up.sh`, `hack/local-down.sh`, `hack/bench.sh` and `hack/chaos.sh`.
 
 use std::path::{Path, PathBuf};
 
 use clap::{Parser, ValueEnum};
 use eskadra_testbed::tools::{Source, Tools};
-use eskadra_testbed::{Access, Fleet, Options, Power, bench, checkout, demo, kind, pods};
+use eskadra_testbed::{Access, Fleet, Options, Power, bench, chaos, checkout, demo, kind, pods};
 
 #[derive(Parser)]
 enum Command {
@@ -40,6 +40,9 @@ enum Command {
     /// Measure speed, writes and memory under load, and fail if a target is missed.
     #[command(bin_name = "hack/bench.sh")]
     Bench(bench::Plan),
+    /// Change workloads at random while processes and connections break, and fail if an invariant does.
+    #[command(bin_name = "hack/chaos.sh")]
+    Chaos(chaos::Plan),
     /// Fetch the pinned Kubernetes tools, and print their folder.
     Tools,
     /// Play kubelet and scheduler for these clusters.
@@ -95,6 +98,7 @@ async fn run(command: Command) -> anyhow::Result<()> {
             },
         },
         Command::Bench(plan) => bench::run(plan).await?,
+        Command::Chaos(plan) => chaos::run(plan).await?,
         Command::Tools => println!("{}", Tools::pinned(&Source::detect()).await?.bin().display()),
         Command::Simulate { kubeconfigs } => pods::simulate(&kubeconfigs).await?,
     }

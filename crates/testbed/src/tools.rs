@@ -5,11 +5,13 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
+use data_encoding::HEXLOWER;
 use sha2::{Digest, Sha256};
 use tokio::process::Command;
 
 use crate::{checkout, output_of, progress};
 
+/// Unless `ESKADRA_KUBERNETES` names another version.
 pub const KUBERNETES: &str = "1.34.3";
 /// The newest on conda-forge.
 const CONDA_ETCD: &str = "3.4.16";
@@ -58,6 +60,7 @@ impl Source {
 
 pub struct Tools {
     folder: PathBuf,
+    kubernetes: String,
 }
 
 impl Tools {
@@ -72,10 +75,12 @@ impl Tools {
         let lock = fs::File::create(parent.join("lock"))?;
         lock.lock()?;
         let etcd = if matches!(source, Source::CondaForge) { CONDA_ETCD } else { OFFICIAL_ETCD };
-        let tools = Self { folder: parent.join(format!("kubernetes-{KUBERNETES}-etcd-{etcd}-helm-{HELM}")) };
+        let kubernetes = std::env::var("ESKADRA_KUBERNETES").unwrap_or_else(|_| KUBERNETES.to_owned());
+        let tools =
+            Self { folder: parent.join(format!("kubernetes-{kubernetes}-etcd-{etcd}-helm-{HELM}")), kubernetes };
         let finished = tools.folder.join("finished");
         if !finished.exists() {
-            progress(&format!("Fetching Kubernetes {KUBERNETES}, etcd {etcd} and helm {HELM}"));
+            progress(&format!("Fetching Kubernetes {}, etcd {etcd} and helm {HELM}", tools.kubernetes));
             if tools.folder.exists() {
                 fs::remove_dir_all(&tools.folder)?;
             }
@@ -96,8 +101,8 @@ impl Tools {
         let mut create = Command::new("micromamba");
         create.args(["create", "--yes", "--override-channels", "--channel=conda-forge", "--prefix"]).arg(&self.folder);
         create.args([
-            format!("kubernetes-server={KUBERNETES}"),
-            format!("kubernetes-client={KUBERNETES}"),
+            format!("kubernetes-server={}", self.kubernetes),
+            format!("kubernetes-client={}", self.kubernetes),
             format!("etcd={CONDA_ETCD}"),
             format!("kubernetes-helm={HELM}"),
         ]);
@@ -108,7 +113,7 @@ impl Tools {
         let (bin, arch) = (self.bin(), architecture()?);
         fs::create_dir_all(&bin)?;
         for program in KUBERNETES_PROGRAMS {
-            let url = format!("{kubernetes}/v{KUBERNETES}/bin/linux/{arch}/{program}");
+            let url = format!("{kubernetes}/v{}/bin/linux/{arch}/{program}", self.kubernetes);
             let checksum = output_of(&mut curl(&format!("{url}.sha256"))).await?;
             fetch(&url, &checksum, &bin.join(program)).await?;
             fs::set_permissions(bin.join(program), fs::Permissions::from_mode(0o755))?;
@@ -157,9 +162,7 @@ fn curl(url: &str) -> Command {
 async fn fetch(url: &str, checksum: &str, file: &Path) -> anyhow::Result<()> {
     progress(&format!("Downloading {url}"));
     output_of(curl(url).arg("--output").arg(file)).await?;
-    let mut hasher = Sha256::new();
-    std::io::copy(&mut fs::File::open(file)?, &mut hasher)?;
-    let actual = format!("{:x}", hasher.finalize());
+    let actual = HEXLOWER.encode(&Sha256::digest(fs::read(file)?));
     ensure!(checksum.split_whitespace().next() == Some(&actual), "{url} does not match its published checksum");
     Ok(())
 }

@@ -5,13 +5,14 @@ use std::fs;
 use std::path::Path;
 
 use axum::http::{StatusCode, Uri};
+use data_encoding::HEXLOWER;
 use eskadra_testbed::output_of;
 use eskadra_testbed::tools::{HELM, KUBERNETES, KUBERNETES_PROGRAMS, OFFICIAL_ETCD, Source, Tools, architecture};
 use sha2::{Digest, Sha256};
 use tokio::process::Command;
 
 fn checksum(file: &Path) -> String {
-    format!("{:x}", Sha256::digest(fs::read(file).unwrap()))
+    HEXLOWER.encode(&Sha256::digest(fs::read(file).unwrap()))
 }
 
 /// Fills `root` with programs that print their own name, and serves it.

@@ -35,7 +35,10 @@ pub struct Case<'a> {
 
 impl<'a> Case<'a> {
     pub async fn begin(fleet: &'a Fleet, alone: bool) -> anyhow::Result<Self> {
-        let namespace = format!("test-{}", &uuid::Uuid::new_v4().to_string()[..8]);
+        Self::begin_in(fleet, format!("test-{}", &uuid::Uuid::new_v4().to_string()[..8]), alone).await
+    }
+
+    pub async fn begin_in(fleet: &'a Fleet, namespace: String, alone: bool) -> anyhow::Result<Self> {
         let mut clients = BTreeMap::new();
         for cluster in fleet.clusters() {
             clients.insert(cluster.clone(), fleet.kube(&cluster).await?);

@@ -51,6 +51,7 @@ rules:
   - cronfederatedhpas.autoscaling.karmada.io
   - federatedresourcequotas.policy.karmada.io
   - metricsreports.eskadra.dev
+  - inventories.eskadra.dev
 - apiGroups: [admissionregistration.k8s.io]
   resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
   verbs: [create, patch]

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use eskadra_api::customization::Operation;
 use eskadra_api::digest::digest;
-use eskadra_api::keys::{FIELD_MANAGER, annotation, label};
+use eskadra_api::keys::{CONFIGURATION_HASH_PATH, FIELD_MANAGER, annotation, label};
 use eskadra_api::work::{Drift, Work};
 use eskadra_api::{ApiKind, MetaExt, ObjectKey, TemplateKey};
 use eskadra_interpreter::{Interpreter, fields, origins, portable};
@@ -14,7 +14,7 @@ use eskadra_runtime::{ApiError, Entry, Priority, Store, Trial};
 use serde_json::Value;
 use tokio::time::Instant;
 
-use super::copy::Copy;
+use super::copy::{Copy, configuration_hash};
 use super::sighting::Sighting;
 use super::{Courier, Problem, drift, takeover};
 
@@ -23,6 +23,9 @@ const FREE_REPAIRS: u32 = 4;
 const LONGEST_REPAIR_PAUSE: Duration = Duration::from_secs(60);
 /// No watch tells of a further change to a field that is left to the member.
 const DRIFT_RECHECK: Duration = Duration::from_secs(30);
+
+/// The annotations of a Work that its copy carries too, so that a hub which has lost the Work can learn them again.
+const HANDED_DOWN: [&str; 2] = [annotation::REPLICAS, annotation::WRITTEN];
 
 /// A manifest, and what the member made of it. While both hashes hold there is nothing to write.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -46,8 +49,12 @@ pub(super) struct Outcome {
 }
 
 /// Where a manifest's copy lives.
-pub(super) fn locate(manifest: &Value, kind: &ApiKind) -> Result<ObjectKey, Problem> {
+pub(super) fn locate(work: &Work, manifest: &Value, kind: &ApiKind) -> Result<ObjectKey, Problem> {
     let mut key = TemplateKey::of(manifest).object;
+    // Rights in one namespace of the hub must not make an object that is in none.
+    if !kind.namespaced && key.namespace.is_some() && work.template().is_some() {
+        return Err(Problem::OutOfScope);
+    }
     key.namespace = key.namespace.filter(|_| kind.namespaced);
     if key.name.is_empty() {
         Err(Problem::Incomplete("metadata.name"))
@@ -89,7 +96,7 @@ impl Courier {
     ) -> Result<(), Problem> {
         let kind = self.served(manifest)?;
         let group_kind = kind.group_kind();
-        let key = locate(manifest, &kind)?;
+        let key = locate(work, manifest, &kind)?;
         let store = self.copies.of(&kind, work.name(), priority).await;
         let found = self.look(&store, &key).await?;
         if found.is_none()
@@ -113,18 +120,23 @@ impl Courier {
             return if group_kind.is_namespace() { Ok(()) } else { Err(Problem::Foreign) };
         }
 
-        let wanted = digest(&[&(manifest.to_string() + interpreter.source(Operation::Retain).unwrap_or_default())]);
+        if own.as_ref().is_some_and(|copy| work.is_older_than(copy.written)) && !work.awaits_sync() {
+            return Err(Problem::HubIsBehind);
+        }
+
+        let [share, stamp] = HANDED_DOWN.map(|key| work.metadata.annotation(key).unwrap_or_default());
+        let wanted =
+            digest(&[&manifest.to_string(), interpreter.source(Operation::Retain).unwrap_or_default(), share, stamp]);
         let same_manifest = receipt.clone().filter(|receipt| receipt.manifest == wanted);
         if same_manifest.as_ref().zip(own.as_ref()).is_some_and(|(receipt, copy)| receipt.own_fields == copy.own_fields)
         {
             return Ok(());
         }
         let created = group_kind.is_namespace() && (found.is_none() || own.as_ref().is_some_and(|copy| copy.created));
-        let uid = found.as_ref().map(|copy| copy.uid.as_str());
-        let mut object = self.marked(work, manifest, uid, created);
+        let mut object = self.marked(work, manifest, found.as_deref(), created);
         if found.is_some() && interpreter.retains(manifest) {
             let live: Value = store.api().get_as(&key).await?.ok_or(ApiError::Outdated)?;
-            object = self.marked(work, &interpreter.retain(manifest, &live)?, uid, created);
+            object = self.marked(work, &interpreter.retain(manifest, &live)?, found.as_deref(), created);
             // The member has changed only what it may keep.
             if let Some((last, copy)) =
                 same_manifest.as_ref().zip(own.as_ref()).filter(|_| fields::is_within(&object, &live))
@@ -231,8 +243,8 @@ impl Courier {
         }
     }
 
-    /// The manifest with the marks of ownership. With `uid`, the apply fails rather than touch a namesake.
-    fn marked(&self, work: &Work, manifest: &Value, uid: Option<&str>, created: bool) -> Value {
+    /// The manifest with the marks of ownership. With the UID of `found`, the apply fails rather than touch a namesake.
+    fn marked(&self, work: &Work, manifest: &Value, found: Option<&Entry<Copy>>, created: bool) -> Value {
         let mut object = manifest.clone();
         if work.template().is_none() {
             portable::prune(&eskadra_api::GroupKind::of(manifest), &mut object);
@@ -245,8 +257,17 @@ impl Courier {
         if created {
             fields::set_annotation(&mut object, annotation::CREATED, "true");
         }
-        if let Some(uid) = uid {
-            fields::set(&mut object, &["metadata", "uid"], uid);
+        for key in HANDED_DOWN {
+            match work.metadata.annotation(key) {
+                Some(value) => fields::set_annotation(&mut object, key, value),
+                None => fields::remove(&mut object, "/metadata/annotations", &[key]),
+            }
+        }
+        let Some(found) = found else { return object };
+        fields::set(&mut object, &["metadata", "uid"], found.uid.as_str());
+        // A Work that was made anew does not know the hash, and to drop it would restart the pods.
+        if let Some(hash) = found.configuration_hash.as_deref().filter(|_| configuration_hash(manifest).is_none()) {
+            fields::set(&mut object, &CONFIGURATION_HASH_PATH, hash);
         }
         object
     }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use eskadra_api::ApiKind;
 use eskadra_api::digest::digest;
-use eskadra_api::keys::{FIELD_MANAGER, annotation, label};
+use eskadra_api::keys::{CONFIGURATION_HASH_PATH, FIELD_MANAGER, annotation, label};
 use eskadra_api::work::Health;
 use eskadra_interpreter::{fields, health, reflect, retain};
 use eskadra_runtime::{Cached, Compact, RawObject};
@@ -14,6 +14,9 @@ pub(super) struct Copy {
     /// The hub that the object names, if our field manager applied it. A label alone proves nothing: others copy them.
     hub: Option<String>,
     pub work: Option<String>,
+    /// The stamp of the Work that it was last applied from.
+    pub written: Option<i64>,
+    pub configuration_hash: Option<Box<str>>,
     /// A namespace that we made.
     pub created: bool,
     /// The permanent ID of its Work, if it is a Job that has ended.
@@ -47,6 +50,8 @@ impl Copy {
         Ok(Self {
             hub: applied.and(note(annotation::HUB_ID)),
             work: note(annotation::WORK_NAME),
+            written: fields::annotation(object, annotation::WRITTEN).and_then(|stamp| stamp.parse().ok()),
+            configuration_hash: configuration_hash(object).map(Box::from),
             created: note(annotation::CREATED).is_some(),
             ended_for: object["metadata"]["labels"][label::WORK_ID]
                 .as_str()
@@ -65,6 +70,10 @@ impl Cached for Copy {
     fn read(kind: &ApiKind, object: &RawObject) -> Result<Self, serde_json::Error> {
         Self::new(kind, &object.parse()?)
     }
+}
+
+pub(super) fn configuration_hash(workload: &Value) -> Option<&str> {
+    CONFIGURATION_HASH_PATH.iter().try_fold(workload, |node, key| node.get(key))?.as_str()
 }
 
 pub(super) fn is_our_apply(manager: &Value) -> bool {

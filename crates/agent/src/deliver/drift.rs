@@ -14,8 +14,7 @@ const MAX_TEXT: usize = 160;
 
 /// Whether edits are to be left in place now.
 pub(super) fn is_left(work: &Work) -> bool {
-    work.metadata.annotation(annotation::DRIFT) == Some("Report")
-        && work.metadata.annotation(annotation::SYNC).is_none_or(|asked| work.status.synced.as_deref() == Some(asked))
+    work.metadata.annotation(annotation::DRIFT) == Some("Report") && !work.awaits_sync()
 }
 
 pub(super) struct Difference<'a> {

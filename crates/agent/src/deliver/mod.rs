@@ -64,6 +64,13 @@ enum Problem {
     Stopping,
     #[error("something in the member keeps changing it, so repairs are slowed down")]
     Contested,
+    #[error(
+        "the copy is newer than this version, as after a restore of the hub, so it stays as it is. \
+         Apply the present template, or go back with `eskadra sync`"
+    )]
+    HubIsBehind,
+    #[error("its kind is namespaced on the hub and cluster-scoped in the member")]
+    OutOfScope,
     #[error("dispatching is suspended")]
     Suspended,
     #[error("it still holds {0}, which is on its way out")]

@@ -61,7 +61,7 @@ impl Courier {
     async fn remove_copy(&self, work: &Work, manifest: &Value) -> Result<(), Problem> {
         let group_kind = GroupKind::of(manifest);
         let Some(kind) = self.any_version(&group_kind).await? else { return Ok(()) };
-        let Ok(key) = locate(manifest, &kind) else { return Ok(()) };
+        let Ok(key) = locate(work, manifest, &kind) else { return Ok(()) };
         let api = self.link.member.api(&kind);
         let object = match api.get_as::<Value>(&key).await {
             Ok(Some(object)) => object,

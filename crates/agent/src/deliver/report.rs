@@ -2,8 +2,8 @@
 
 use eskadra_api::keys::annotation;
 use eskadra_api::work::{
-    APPLIED, DISPATCHING, IN_SYNC, INTERPRETED, ManifestIdentifier, ManifestStatus, OUT_OF_SYNC, SUSPENDED, Work,
-    WorkStatus,
+    APPLIED, DISPATCHING, HUB_IS_BEHIND, IN_SYNC, INTERPRETED, ManifestIdentifier, ManifestStatus, OUT_OF_SYNC,
+    SUSPENDED, Work, WorkStatus,
 };
 use eskadra_api::{Condition, Conditions, MetaExt, TemplateKey, Time};
 
@@ -35,6 +35,9 @@ pub(super) fn delivered(work: &Work, outcomes: &[Outcome], receipts: &[Option<Re
         ),
         "" => Condition::new(APPLIED, true, "AppliedSuccessful", "the member has every manifest"),
         problems if outcomes.iter().all(is_held_back) => Condition::new(APPLIED, false, SUSPENDED, problems),
+        problems if outcomes.iter().any(|outcome| matches!(outcome.problem, Some(Problem::HubIsBehind))) => {
+            Condition::new(APPLIED, false, HUB_IS_BEHIND, problems)
+        }
         problems => Condition::new(APPLIED, false, "AppliedFailed", problems),
     };
     let dispatching = match work.spec.suspend_dispatching {

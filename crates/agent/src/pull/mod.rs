@@ -8,7 +8,9 @@ use std::time::Duration;
 
 use eskadra_api::cluster::Cluster;
 use eskadra_api::{ObjectKey, kinds, names};
-use eskadra_runtime::{Backlog, Readiness, Scope, Server, Store, hub_record};
+use eskadra_runtime::hub_record::{self, HubRecord};
+use eskadra_runtime::{Backlog, Readiness, Scope, Server, Store};
+use futures::future::OptionFuture;
 use parking_lot::Mutex;
 use tokio::time::sleep;
 
@@ -27,10 +29,13 @@ pub struct Agent<'a> {
 }
 
 impl Agent<'_> {
-    /// Runs until the future is dropped. It reads only its own Cluster, Works and metrics report, the customizations and the hub's ID.
+    /// Runs until the future is dropped. It reads only its own Cluster, Works and reports, the customizations and the hub's record.
     pub async fn run(&self, hub: &Server) {
+        hub_record::follow(hub, self.readiness, |record| self.serve(hub, record)).await;
+    }
+
+    async fn serve(&self, hub: &Server, HubRecord { id, is_recovering, .. }: HubRecord) {
         let (cluster, readiness) = (self.cluster, self.readiness);
-        let id = hub_record::wait_for(hub, readiness).await.id;
         loop {
             let member_id = match claim::settle(hub, self).await {
                 Ok(member_id) => member_id,
@@ -49,18 +54,22 @@ impl Agent<'_> {
                 clusters,
                 customizations,
                 reports: Store::new(hub, &kinds::METRICS_REPORT),
+                inventories: Store::new(hub, &kinds::INVENTORY),
                 backlog: Backlog::default(),
             };
             let own = Scope { namespace: Some(names::execution_namespace(cluster)), ..Scope::default() };
+            // An agent that knows no Works delivers nothing.
+            let _works = (!is_recovering).then(|| view.works.follow(own.clone()));
             let _watches = [
                 view.reports.follow(own.clone()),
                 view.customizations.follow(Scope::default()),
-                view.works.follow(own),
+                view.inventories.follow(own),
                 view.clusters.follow(Scope { fields: Some(format!("metadata.name={cluster}")), ..Scope::default() }),
             ];
             let silence = Mutex::default();
             let serve = async {
-                tokio::join!(view.works.synced(), view.clusters.synced(), view.customizations.synced());
+                let works = OptionFuture::from((!is_recovering).then(|| view.works.synced()));
+                tokio::join!(works, view.clusters.synced(), view.customizations.synced());
                 tracing::info!(cluster, "connected to the hub");
                 tokio::join!(
                     crate::run(cluster, self.member.clone(), view.clone(), self.probing),
@@ -69,13 +78,18 @@ impl Agent<'_> {
             };
             tokio::select! {
                 () = serve => {}
-                () = self.keep_standing(&view, &member_id, &silence) => {}
+                () = self.keep_standing((&view, is_recovering), &member_id, &silence) => {}
             }
         }
     }
 
     /// Keeps the readiness true, and returns when the hub no longer takes this cluster for the member.
-    async fn keep_standing(&self, view: &HubView, member_id: &str, silence: &Mutex<Option<String>>) {
+    async fn keep_standing(
+        &self,
+        (view, is_recovering): (&HubView, bool),
+        member_id: &str,
+        silence: &Mutex<Option<String>>,
+    ) {
         let stands = |cluster: &Cluster| claim::is_settled(cluster, member_id).unwrap_or(false);
         loop {
             sleep(STANDING_PERIOD).await;
@@ -84,7 +98,10 @@ impl Agent<'_> {
             let causes = [silence, view.works.failure(), view.clusters.failure(), view.customizations.failure()];
             if let Some(cause) = causes.into_iter().flatten().next() {
                 self.readiness.blocked(format!("cut off from the hub, so everything is left running: {cause}"));
-            } else if view.works.is_synced() && view.clusters.is_synced() && view.customizations.is_synced() {
+            } else if (is_recovering || view.works.is_synced())
+                && view.clusters.is_synced()
+                && view.customizations.is_synced()
+            {
                 match view.clusters.get(&ObjectKey::cluster_scoped(self.cluster)) {
                     Some(cluster) if stands(&cluster) => self.readiness.ready(),
                     _ => return,

@@ -17,7 +17,7 @@ use crate::kubeconfig::HubOptions;
 pub struct Options {
     #[command(flatten)]
     hub: HubOptions,
-    /// The ID of an earlier hub that this one replaces, so that it recognises the copies in members [default: a new one]
+    /// The ID of an earlier hub that this one replaces, so that it recognises the copies in members. The hub then waits for `eskadra recover finish` [default: a new one]
     #[arg(long, value_name = "ID", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     hub_id: Option<String>,
     /// What kind of hub this is. It is recorded, and cannot be changed [default: dedicated, if the cluster has no nodes]
@@ -60,20 +60,23 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
         None => store(&hub, wanted).await?,
     };
     say(&format!("The hub is set up. Its ID is {}.", record.id));
+    if record.is_recovering {
+        say(super::recover::NEXT_STEPS);
+    }
     Ok(())
 }
 
 impl Options {
     /// What the hub's record should say.
     async fn record(&self, hub: &Server, known: Option<&HubRecord>) -> anyhow::Result<HubRecord> {
-        let Some(HubRecord { id, mode }) = known else {
+        let Some(known @ HubRecord { id, mode, .. }) = known else {
             // Taken for a dedicated hub, an ordinary cluster would send all its namespaces to the members.
             ensure!(
                 self.mode.is_some() || hub.api(&kinds::NODE).find(None, |_| true).await?.is_none(),
                 "this cluster has nodes, so it would run the templates itself. If it is meant to be the hub, give --mode host"
             );
             let id = self.hub_id.clone().unwrap_or_else(|| uuid::Uuid::new_v4().to_string());
-            return Ok(HubRecord { id, mode: self.mode.unwrap_or_default() });
+            return Ok(HubRecord { id, mode: self.mode.unwrap_or_default(), is_recovering: self.hub_id.is_some() });
         };
         ensure!(
             self.hub_id.as_ref().is_none_or(|asked| asked == id),
@@ -84,7 +87,7 @@ impl Options {
             "this hub was set up in the mode {}, which cannot be changed",
             json!(mode)
         );
-        Ok(HubRecord { id: id.clone(), mode: *mode })
+        Ok(known.clone())
     }
 }
 
@@ -131,7 +134,10 @@ async fn wait_until_enforced(hub: &Server) -> anyhow::Result<()> {
 
 async fn store(hub: &Server, record: HubRecord) -> anyhow::Result<HubRecord> {
     let key = hub_record::key();
-    let metadata = json!({"name": key.name, "labels": {keys::label::DELETION_PROTECTED: "Always"}});
+    let mut metadata = json!({"name": key.name, "labels": {keys::label::DELETION_PROTECTED: "Always"}});
+    if record.is_recovering {
+        metadata["annotations"] = json!({keys::annotation::RECOVERING: "true"});
+    }
     let object =
         json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "immutable": true, "data": record});
     // An apply, so that RBAC can name it. Of two that race, the second is refused, as the record is immutable.

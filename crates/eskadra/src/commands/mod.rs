@@ -16,16 +16,19 @@ mod members;
 mod parse;
 pub mod plan;
 pub mod promote;
+pub mod prune;
 pub mod rebalance;
+pub mod recover;
 pub mod rollout;
 pub mod status;
+mod survey;
 pub mod sync;
 pub mod taint;
 mod target;
 pub mod token;
 pub mod unjoin;
 
-use std::io::Write;
+use std::io::{IsTerminal, Write};
 use std::path::Path;
 use std::time::Duration;
 
@@ -180,6 +183,16 @@ fn say(line: &str) {
 /// Prints what is meant for a person, and not for a pipe.
 fn remark(line: &str) {
     let _ = writeln!(std::io::stderr(), "{}", printable(line));
+}
+
+/// Has the user type `word`, before something that cannot be undone. `aim` completes "To".
+fn confirm(aim: &str, word: &str) -> anyhow::Result<()> {
+    remark(&format!("To {aim}, type {word}:"));
+    let mut answer = String::new();
+    std::io::stdin().read_line(&mut answer)?;
+    let hint = if std::io::stdin().is_terminal() { "" } else { "; without a terminal, give --yes" };
+    anyhow::ensure!(answer.trim() == word, "not confirmed, so nothing was changed{hint}");
+    Ok(())
 }
 
 /// Repeats `look` until it finds something; `what` completes "timed out waiting for".

@@ -43,7 +43,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     policies.extend(list(&hub, &kinds::ROLLOUT_POLICY, scope).await.unwrap_or_default());
 
     let mut page = Page::default();
-    // Most callers may not read the Lease.
+    // Most callers may not read the Lease, or the record.
     if let Ok(Some(renewed)) = hub_record::silent_since(&hub).await {
         page.styled(
             BAD,
@@ -51,6 +51,13 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
                 "The hub process has not renewed its Lease for {}, so all of this may be out of date.",
                 age(&renewed)
             ),
+        );
+        page.line("");
+    }
+    if hub_record::read(&hub).await.is_ok_and(|record| record.is_recovering) {
+        page.styled(
+            BAD,
+            "The hub is being recovered. Nothing is delivered or reported until `eskadra recover finish`.",
         );
         page.line("");
     }

@@ -2,7 +2,7 @@
 
 use anyhow::ensure;
 use eskadra_api::keys::{annotation, label};
-use eskadra_api::work::Work;
+use eskadra_api::work::{APPLIED, HUB_IS_BEHIND, Work};
 use eskadra_api::{MetaExt, kinds};
 use serde_json::json;
 
@@ -31,7 +31,8 @@ pub async fn run(Options { target, clusters }: Options) -> anyhow::Result<()> {
         ensure!(works.iter().any(|work| work.cluster() == Some(cluster)), "it has no copy in {cluster}");
     }
     works.retain(|work| {
-        work.drift().next().is_some() && (clusters.is_empty() || clusters.iter().any(|own| work.cluster() == Some(own)))
+        (work.drift().next().is_some() || is_behind(work))
+            && (clusters.is_empty() || clusters.iter().any(|own| work.cluster() == Some(own)))
     });
     if works.is_empty() {
         say("It is in sync.");
@@ -47,6 +48,13 @@ pub async fn run(Options { target, clusters }: Options) -> anyhow::Result<()> {
         };
         wait_for(&format!("{cluster}, which restores it as soon as it can"), is_synced).await?;
         work.drift().for_each(|drift| say(&format!("{cluster}: restored {}", drift.path)));
+        if is_behind(work) {
+            say(&format!("{cluster}: went back to the hub's version"));
+        }
     }
     Ok(())
+}
+
+fn is_behind(work: &Work) -> bool {
+    work.current(APPLIED).is_some_and(|applied| applied.reason == HUB_IS_BEHIND)
 }

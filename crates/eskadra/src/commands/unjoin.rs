@@ -1,7 +1,6 @@
 //! `eskadra unjoin`: records how a member is to leave, deletes its Cluster, and waits for the hub to do the rest.
 
 use std::collections::BTreeSet;
-use std::io::IsTerminal;
 use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
@@ -14,7 +13,7 @@ use eskadra_fleet::purge::Fate;
 use eskadra_runtime::{Server, hub_record};
 use serde_json::json;
 
-use super::{Member, drain, read_cluster, remark, say, wait_within};
+use super::{Member, confirm, drain, read_cluster, remark, say, wait_within};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -137,11 +136,7 @@ async fn confirm_purge(hub: &Server, name: &str, yes: bool) -> anyhow::Result<()
     if yes {
         return Ok(());
     }
-    remark(&format!("To purge {name}, type its name:"));
-    let mut answer = String::new();
-    std::io::stdin().read_line(&mut answer)?;
-    let hint = if std::io::stdin().is_terminal() { "" } else { "; without a terminal, give --yes" };
-    ensure!(answer.trim() == name, "not confirmed, so nothing was changed{hint}");
+    confirm("purge it", name)?;
     let was_listed = |(fate, key, _): &(Fate, TemplateKey, bool)| {
         [true, false].iter().any(|either| listed.contains(&(*fate, key.clone(), *either)))
     };

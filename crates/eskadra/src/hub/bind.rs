@@ -133,6 +133,11 @@ impl Pass<'_> {
         let is_withdrawing = policy.is_none() && self.was_needed() && self.has_strays(&binding, fleet);
         binding.metadata.set_annotation(annotation::WAS_NEEDED, is_withdrawing.then_some("true"));
         let immobile = standstill.clone().or_else(|| (policy.is_none() || is_follower).then(|| unclaimed(activation)));
+        if is_follower {
+            binding.metadata.set_annotation(annotation::FOUND_IN, None);
+        } else if immobile.is_none() {
+            eskadra_scheduler::take_up(&mut binding, fleet.0);
+        }
         let revision = self.revision(&binding);
         let why = immobile.as_ref().map(|(_, why)| why.as_str());
         let Placed { scheduling, course, is_oversized } =

@@ -75,6 +75,11 @@ pub(super) async fn retire(hub: &Hub, key: &TemplateKey, entry: &Entry<StoredBin
         return Ok(());
     }
     removal::confirm(hub, entry).await?;
+    // The garbage collector may know of a deletion that our watch has yet to show. A template that is only in the cache
+    // would be bound and delivered again, and collected again.
+    if let Some(shelf) = hub.templates.shelf(&key.kind).filter(|shelf| shelf.store.get(&key.object).is_some()) {
+        shelf.store.refresh(&key.object).await?;
+    }
     removal::remove_all(hub, key, Some(&binding)).await?;
     store.lift_finalizer(entry, binding.metadata.finalizers.as_deref().unwrap_or_default(), ours).await
 }

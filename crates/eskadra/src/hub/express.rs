@@ -187,6 +187,7 @@ async fn update(hub: &Hub, snapshot: &Snapshot<'_>, cluster: &str, replicas: Opt
         && eskadra_binding::check_size(&work).is_ok()
     {
         work.set_prerequisites(std::iter::empty());
+        work.stamp(Some(&old), eskadra_api::now_in_millis());
         hub.works.replace(&key, &work).await?;
     }
     Ok(())

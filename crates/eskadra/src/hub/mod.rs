@@ -132,9 +132,19 @@ pub struct Settings {
 }
 
 /// Runs every controller until the future is dropped. `since` is a version of the hub from when the last leader stopped.
-pub async fn run(server: &Server, since: Option<String>, settings: Settings, readiness: &Readiness) {
+pub async fn run(server: &Server, mut since: Option<String>, settings: Settings, readiness: &Readiness) {
+    hub_record::follow(server, readiness, |record| serve(server, (record, since.take()), settings.clone(), readiness))
+        .await;
+}
+
+async fn serve(
+    server: &Server,
+    (record, since): (HubRecord, Option<String>),
+    settings: Settings,
+    readiness: &Readiness,
+) {
     let Settings { probing, skips, failover, scaling_period, cluster_api } = settings;
-    let record = hub_record::wait_for(server, readiness).await;
+    let is_recovering = record.is_recovering;
     let cluster_id = loop {
         match server.cluster_id().await {
             Ok(id) => break id.into(),
@@ -145,9 +155,11 @@ pub async fn run(server: &Server, since: Option<String>, settings: Settings, rea
     readiness.waiting("reading the hub's objects");
     let hub = Hub::new(server, (record, cluster_id), skips, failover);
     let _triggers = triggers::subscribe(&hub);
-    let _large = (hub.works.follow(Scope::default()), hub.bindings.map(|store| store.follow(Scope::default())));
-    let reports = Store::new(server, &kinds::METRICS_REPORT);
-    let _reports = reports.follow(Scope::default());
+    // Until these are known, no template has a turn and no agent delivers. That is all the pause that a recovery needs.
+    let _large = (!is_recovering)
+        .then(|| (hub.works.follow(Scope::default()), hub.bindings.map(|store| store.follow(Scope::default()))));
+    let (reports, inventories) = (Store::new(server, &kinds::METRICS_REPORT), Store::new(server, &kinds::INVENTORY));
+    let _reports = (reports.follow(Scope::default()), inventories.follow(Scope::default()));
     let _parts = hub.rollouts.parts.follow();
     let _small = tokio::join!(
         sync(&hub.policies.namespaced),
@@ -172,6 +184,7 @@ pub async fn run(server: &Server, since: Option<String>, settings: Settings, rea
         clusters: hub.clusters.clone(),
         customizations: hub.customizations.clone(),
         reports: reports.clone(),
+        inventories,
         backlog: hub.queue.backlog(),
     };
     let templates = async {
@@ -179,6 +192,11 @@ pub async fn run(server: &Server, since: Option<String>, settings: Settings, rea
         templates::run(&hub).await;
     };
     let controllers = async {
+        if is_recovering {
+            readiness.ready();
+            tokio::join!(clusters::run(&hub), cluster_api::run(&hub, cluster_api));
+            return;
+        }
         // Nothing is decided until every cache is whole: absence from a half-filled one would look like a deletion.
         express::run_until_synced(&hub, since.as_deref()).await;
         let fleet = wakes::restore(&hub);

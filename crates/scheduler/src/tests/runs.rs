@@ -167,3 +167,23 @@ fn components_go_whole_to_a_cluster_with_room_for_all_of_them() {
     assert!(said(&mut binding, &fleet(&[5])).ends_with("a: has no room for all its components"));
     assert_eq!(run(&mut binding, &fleet(&[5, 6])), "b:0");
 }
+
+#[test]
+fn a_recovered_placement_stays_as_far_as_the_policy_allows() {
+    let recovered = |replicas, placement, found: &[(&str, i32)]| {
+        let (mut binding, fleet) = (binding(replicas, placement), fleet(&[9, 9, 9]));
+        let found = Value::from_iter(found.iter().map(|(name, share)| json!({"name": name, "replicas": share})));
+        binding.metadata.set_annotation(annotation::FOUND_IN, Some(&found.to_string()));
+        crate::take_up(&mut binding, &Vec::from_iter(&fleet));
+        assert_eq!(binding.found_in(), None);
+        run(&mut binding, &fleet)
+    };
+    assert_eq!(recovered(4, weighted(&[1, 1]), &[("b", 4)]), "b:4");
+    assert_eq!(recovered(4, dynamic(), &[("c", 1), ("a", 3)]), "a:3 c:1");
+    assert_eq!(recovered(6, weighted(&[1, 1]), &[("b", 4)]), "a:3 b:3");
+    assert_eq!(recovered(4, weighted(&[1, 1]), &[("gone", 4)]), "a:2 b:2");
+    let group = |name: &str| json!({"affinityName": name, "clusterNames": [name]});
+    let fallback = json!({"clusterAffinities": [group("a"), group("b")]});
+    assert_eq!(recovered(2, fallback.clone(), &[("b", 2)]), "b:2");
+    assert_eq!(recovered(2, fallback, &[("c", 2)]), "a:2");
+}

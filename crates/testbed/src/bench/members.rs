@@ -11,7 +11,7 @@ use super::aliases;
 use super::figures::Figures;
 use super::load;
 use super::rig::{Rig, has_condition, until_there_are};
-use crate::{CLUSTERS, eventually, progress};
+use crate::{CLUSTERS, eventually, progress, relay};
 
 const SERVERS: u8 = 10;
 const NAMES_FOR_EACH: usize = 10;
@@ -29,7 +29,7 @@ pub(super) async fn run(dir: &Path) -> anyhow::Result<Figures> {
     progress("Adding members that share those API servers");
     let mut names = Vec::new();
     for (member, server) in rig.fleet.members().into_iter().zip(&rig.members) {
-        let url = aliases::serve(&rig.fleet, &member, &mut proxies).await?;
+        let url = relay::serve(&rig.fleet, &member, &mut proxies, aliases::forward).await?;
         let secret = rig.hub.get(&format!("{CLUSTERS}/{member}")).await?["spec"]["secretRef"].take();
         for alias in (1..NAMES_FOR_EACH).map(|number| format!("{member}-{number}")) {
             let spec = json!({"syncMode": "Push", "apiEndpoint": format!("{url}/{alias}"), "secretRef": secret});

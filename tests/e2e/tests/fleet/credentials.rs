@@ -1,30 +1,18 @@
 //! Kubeconfigs and tokens for tests to act under.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::SystemTime;
 
 use anyhow::{Context, Result, anyhow};
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD as BASE64;
 use eskadra_e2e::Case;
+use eskadra_testbed::credentials::administrator;
+pub use eskadra_testbed::credentials::{edited_kubeconfig, request_token};
 use eskadra_testbed::{Fleet, Kube, eventually, output_of};
 use ring::rand::SystemRandom;
 use ring::signature::{ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair};
 use serde_json::{Value, json};
-
-/// Copies a kubeconfig, with the values at some JSON pointers replaced.
-pub fn edited_kubeconfig<'a>(
-    from: &Path,
-    to: &Path,
-    edits: impl IntoIterator<Item = (&'a str, Value)>,
-) -> Result<PathBuf> {
-    let mut kubeconfig: Value = serde_yaml::from_slice(&std::fs::read(from)?)?;
-    for (pointer, value) in edits {
-        *kubeconfig.pointer_mut(pointer).context("no such field")? = value;
-    }
-    std::fs::write(to, kubeconfig.to_string())?;
-    Ok(to.to_owned())
-}
 
 /// The hub's kubeconfig as the holder of a token has it.
 pub fn hub_kubeconfig(fleet: &Fleet, token: &str) -> Result<PathBuf> {
@@ -83,23 +71,11 @@ pub async fn hub_as(fleet: &Fleet, token: &str) -> Result<Kube> {
     Kube::connect(&hub_kubeconfig(fleet, token)?).await
 }
 
-pub async fn request_token(kube: &Kube, namespace: &str, account: &str) -> Result<String> {
-    let reply = kube
-        .post(&format!("/api/v1/namespaces/{namespace}/serviceaccounts/{account}/token"), &json!({"spec": {}}))
-        .await?;
-    Ok(reply["status"]["token"].as_str().context("no token")?.to_owned())
-}
-
 /// The token of a new administrator of a cluster, who is deleted with the case.
 pub async fn token_for(case: &mut Case<'_>, cluster: &str) -> Result<String> {
-    case.apply(cluster, "{apiVersion: v1, kind: ServiceAccount, metadata: {name: $NS, namespace: default}}").await?;
-    let grant = "
-        apiVersion: rbac.authorization.k8s.io/v1
-        kind: ClusterRoleBinding
-        metadata: {name: $NS}
-        roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cluster-admin}
-        subjects: [{kind: ServiceAccount, namespace: default, name: $NS}]";
-    case.apply(cluster, grant).await?;
+    for object in administrator(&case.namespace) {
+        case.apply(cluster, &object.to_string()).await?;
+    }
     request_token(case.kube(cluster), "default", &case.namespace).await
 }
 

@@ -5,6 +5,7 @@ mod autoscaling;
 mod bad_input;
 mod capacity;
 mod certificates;
+mod chaos;
 mod charts;
 mod claims;
 mod cluster_api;
@@ -24,11 +25,13 @@ mod plan;
 mod planned;
 mod pull;
 mod push;
+mod recovery;
 mod rollouts;
 mod samples;
 mod shop;
 mod stage;
 mod status;
+mod upgrade;
 
 use std::fs::OpenOptions;
 use std::io::Write;
@@ -113,9 +116,13 @@ fn all_tests() -> anyhow::Result<Vec<Test>> {
         deletion::orphaning_a_template_leaves_its_copies,
         deletion::a_hand_written_work_is_applied_and_removed,
         status::kubectl_waits_for_the_whole_fleet,
+        status::a_fight_over_a_field_is_slowed_down_and_reported,
         status::members_report_their_version_kinds_and_capacity,
     });
     tests.extend(tests! { alone: true,
+        chaos::a_short_run_breaks_nothing_and_each_check_can_fail,
+        recovery::a_restored_or_rebuilt_hub_takes_over_with_no_pod_restarted,
+        upgrade::what_each_release_stored_opens_whole_and_causes_no_member_write,
         push::a_member_leaves_and_rejoins_with_its_workloads_running,
         push::any_kubeconfig_that_kubectl_takes_can_join,
         push::a_changed_token_serves_probes_watches_and_writes,

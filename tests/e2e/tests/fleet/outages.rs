@@ -1,10 +1,8 @@
 //! Eskadra's own processes, or a member, stop for a while.
 
-use std::time::Duration;
-
 use anyhow::{Result, ensure};
 use eskadra_e2e::Case;
-use eskadra_testbed::{AGENT_PROCESS, Fleet, HUB_PROCESS, Signal, eventually, output_of};
+use eskadra_testbed::{AGENT_PROCESS, Fleet, HUB_PROCESS, Signal, output_of};
 use serde_json::json;
 
 /// Puts right whatever a test has stopped.
@@ -16,24 +14,8 @@ pub async fn revive(fleet: &Fleet) -> Result<()> {
     fleet.wait_until_ready().await
 }
 
-fn stop_eskadra(fleet: &Fleet) -> Result<()> {
+pub fn stop_eskadra(fleet: &Fleet) -> Result<()> {
     [HUB_PROCESS, AGENT_PROCESS].iter().try_for_each(|name| fleet.processes.stop(name, Signal::TERM))
-}
-
-/// The writes that any API server answers while `action` runs and for a while after, heartbeats aside.
-async fn writes_during(case: &Case<'_>, action: impl Future<Output = Result<()>>) -> Result<Vec<String>> {
-    let mut counts = Vec::new();
-    for cluster in case.fleet.clusters() {
-        counts.push((case.kube(&cluster).writes().await?, cluster));
-    }
-    action.await?;
-    tokio::time::sleep(Duration::from_secs(10)).await;
-    let mut writes = Vec::new();
-    for (before, cluster) in counts {
-        let new = case.kube(&cluster).writes_since(&before).await?;
-        writes.extend(new.into_iter().map(|(what, count)| format!("{cluster}: {count} {what}")));
-    }
-    Ok(writes)
 }
 
 pub async fn a_restart_writes_nothing(case: &mut Case<'_>) -> Result<()> {
@@ -68,22 +50,17 @@ pub async fn a_restart_writes_nothing(case: &mut Case<'_>) -> Result<()> {
     )
     .await?;
     // An idle fleet writes nothing either, once earlier tests' objects have gone.
-    eventually(240, async || {
-        let writes = writes_during(case, async { Ok(()) }).await?;
-        ensure!(writes.is_empty(), "the writes go on: {writes:?}");
-        Ok(())
-    })
-    .await?;
+    case.fleet.wait_until_quiet(240).await?;
 
     let restart = async {
         stop_eskadra(case.fleet)?;
         revive(case.fleet).await
     };
-    let writes = writes_during(case, restart).await?;
+    let writes = case.fleet.writes_during(restart).await?;
     ensure!(writes.is_empty(), "{writes:?}");
 
     let edit = async { case.kubectl("label secret key edited=yes").await.map(drop) };
-    let writes = writes_during(case, edit).await?;
+    let writes = case.fleet.writes_during(edit).await?;
     let in_members: Vec<_> = writes.iter().filter(|write| write.starts_with("member")).collect();
     ensure!(
         in_members == ["member1: 1 APPLY secrets", "member2: 1 APPLY secrets", "member3: 1 APPLY secrets"],

@@ -11,6 +11,14 @@ use crate::{Test, outages};
 const QUICK: [&str; 3] =
     ["--cluster-status-update-frequency=2s", "--cluster-failure-threshold=15s", "--cluster-success-threshold=2s"];
 
+/// For a fresh fleet that notices outages soon, in a folder of the checkout.
+pub fn quick(dir: &str) -> anyhow::Result<Options> {
+    let dir = checkout().join(dir);
+    // What an interrupted run left behind is not a clean fleet.
+    Fleet::down(&dir)?;
+    Ok(Options { eskadra_args: QUICK.map(str::to_owned).to_vec(), ..Options::new(dir) })
+}
+
 struct Venue {
     dir: &'static str,
     /// Started by its first test, so that listing or filtering them all out costs nothing.
@@ -24,10 +32,7 @@ impl Venue {
     }
 
     async fn start(&self) -> anyhow::Result<Fleet> {
-        let dir = checkout().join(self.dir);
-        // What an interrupted run left behind is not a clean fleet.
-        Fleet::down(&dir)?;
-        Fleet::up(Options { eskadra_args: QUICK.map(str::to_owned).to_vec(), ..Options::new(dir) }).await
+        Fleet::up(quick(self.dir)?).await
     }
 
     async fn play(&self, test: &Test) -> anyhow::Result<()> {

@@ -59,3 +59,17 @@ pub async fn members_report_their_version_kinds_and_capacity(case: &mut Case<'_>
     })
     .await
 }
+
+pub async fn a_fight_over_a_field_is_slowed_down_and_reported(case: &mut Case<'_>) -> Result<()> {
+    case.play(
+        "- apply: {policy/main: {select: configmap}, configmap/one: {}}\n- {expect: {configmap/one: {}}, in: member1}",
+    )
+    .await?;
+    let copy = format!("/api/v1/namespaces/{}/configmaps/one", case.namespace);
+    eskadra_testbed::eventually(90, async || {
+        case.kube("member1").merge(&copy, &serde_json::json!({"data": {"colour": "green"}})).await?;
+        crate::says(&case.kubectl("get rb -o jsonpath={..message}").await?, &["repairs are slowed down"])
+    })
+    .await?;
+    case.play("- {expect: {configmap/one: {data.colour: red}}, in: member1, within: 150}").await
+}

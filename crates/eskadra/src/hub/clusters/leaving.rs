@@ -44,6 +44,10 @@ impl Keeper {
 
     /// Has the agent remove the next Works' copies. Returns whether none is left.
     async fn purge(&self, cluster: &Entry<Cluster>, namespace: &str) -> Result<bool, ApiError> {
+        // During a recovery no Work is known, which is not to say that there is none.
+        if !self.hub.works.is_synced() {
+            return Ok(false);
+        }
         let mut works = Vec::new();
         for entry in self.hub.works.list(Some(namespace)) {
             works.push((Fate::of(&entry.work.parse()?), entry));

@@ -16,7 +16,7 @@ use eskadra_api::{GroupKind, ObjectKey, TemplateKey};
 use eskadra_fleet::failover::Settings;
 use eskadra_interpreter::Interpreter;
 use eskadra_propagation::Skips;
-use eskadra_runtime::hub_record::{HubRecord, Mode};
+use eskadra_runtime::hub_record::HubRecord;
 use eskadra_runtime::records::StoredWork;
 use eskadra_runtime::{Catalog, Entry, Priority, Server, Subscription};
 
@@ -63,7 +63,7 @@ impl Rehearsal {
         let mut caveats = BTreeSet::new();
         let record = match &source {
             Some(source) => source.record(&mut caveats).await?,
-            None => HubRecord { id: String::new(), mode: Mode::Dedicated },
+            None => HubRecord::default(),
         };
         let settings = Settings {
             failover_after: PATIENCE,

@@ -6,7 +6,7 @@ use anyhow::Context;
 use eskadra_api::ApiKind;
 use eskadra_api::keys::{SYSTEM_NAMESPACE, label};
 use eskadra_interpreter::fields;
-use eskadra_runtime::hub_record::{self, HubRecord, Mode};
+use eskadra_runtime::hub_record::{self, HubRecord};
 use eskadra_runtime::{ApiError, Cached, RawObject, Server, Store};
 use serde_json::{Value, json};
 
@@ -23,7 +23,7 @@ impl Source {
         match hub_record::read(&self.server).await {
             Err(hub_record::Error::Read(error)) if error.is_forbidden() => {
                 caveats.insert("you may not read the hub's record, so what Lazy policies wait for may be wrong".into());
-                Ok(HubRecord { id: String::new(), mode: Mode::Dedicated })
+                Ok(HubRecord::default())
             }
             record => Ok(record?),
         }

@@ -1,0 +1,101 @@
+//! Answers the hub's question which of its copies the member holds. It knows of them from the member alone.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use eskadra_api::inventory::{self, Found, InventoryStatus, PAGE_SIZE};
+use eskadra_api::keys::{FIELD_MANAGER, annotation, label};
+use eskadra_api::{ApiKind, MetaExt, ObjectMeta, TemplateKey};
+use eskadra_runtime::{ApiError, Catalog};
+use serde::Deserialize;
+use tokio::sync::Notify;
+
+use crate::Link;
+
+const RETRY: Duration = Duration::from_secs(2);
+
+pub(crate) async fn run(link: &Link) {
+    let (key, asked, store) = (inventory::key(&link.cluster.name), Arc::new(Notify::new()), &link.hub.inventories);
+    let (own, listener) = (key.clone(), asked.clone());
+    let _subscription = store.subscribe(move |change| {
+        if *change.key == own {
+            listener.notify_one();
+        }
+    });
+    let mut catalog = link.catalog.subscribe();
+    loop {
+        let Some(question) = store.get(&key).filter(|own| own.status.taken_at.is_none()) else {
+            asked.notified().await;
+            continue;
+        };
+        // Without a catalog, the member may be another cluster than it should be.
+        let _ = catalog.wait_for(Option::is_some).await;
+        let mut status = InventoryStatus { taken_at: Some(eskadra_api::now()), ..InventoryStatus::default() };
+        match page(link, question.spec.after.as_deref().and_then(TemplateKey::decode)).await {
+            Ok(copies) => status.copies = copies,
+            Err(error) => status.failure = Some(error.to_string()),
+        }
+        if let Err(error) = store.write_status(&question, &status).await {
+            tracing::warn!(%error, "cannot report the member's copies");
+            tokio::time::sleep(RETRY).await;
+        }
+    }
+}
+
+async fn page(link: &Link, after: Option<TemplateKey>) -> Result<Vec<Found>, ApiError> {
+    let (catalog, selector) = (Catalog::fetch(&link.member, &Catalog::default()).await?, label::MANAGED);
+    let is_due = |kind: &ApiKind| after.as_ref().is_none_or(|after| kind.group_kind() >= after.kind);
+    let mut copies = Vec::new();
+    for kind in catalog.kinds().filter(|served| served.stored).map(|served| &served.kind).filter(|kind| is_due(kind)) {
+        let listed: Vec<Listed> = match link.member.api(kind).list_slim(None, &[("labelSelector", selector)]).await {
+            // A pull agent's rights may be narrowed, and it has applied nothing that it may not list.
+            Err(error) if error.is_forbidden() || error.is_not_found() => continue,
+            listed => listed?,
+        };
+        let mut own = Vec::from_iter(listed.iter().filter_map(|object| object.as_copy(kind, &link.hub.id)));
+        own.retain(|found| Some(found.key()) > after);
+        own.sort_by_cached_key(Found::key);
+        copies.append(&mut own);
+        if copies.len() >= PAGE_SIZE {
+            break;
+        }
+    }
+    copies.truncate(PAGE_SIZE);
+    Ok(copies)
+}
+
+#[derive(Deserialize)]
+struct Listed {
+    #[serde(deserialize_with = "without_field_sets")]
+    metadata: ObjectMeta,
+}
+
+/// They are most of the memory that a long list would take.
+fn without_field_sets<'de, D: serde::Deserializer<'de>>(from: D) -> Result<ObjectMeta, D::Error> {
+    let mut metadata = ObjectMeta::deserialize(from)?;
+    metadata.managed_fields.iter_mut().flatten().for_each(|entry| entry.fields_v1 = None);
+    Ok(metadata)
+}
+
+impl Listed {
+    fn as_copy(&self, kind: &ApiKind, hub: &str) -> Option<Found> {
+        let metadata = &self.metadata;
+        let is_applied = metadata.managed_fields.iter().flatten().any(|entry| {
+            entry.manager.as_deref() == Some(FIELD_MANAGER) && entry.operation.as_deref() == Some("Apply")
+        });
+        let is_ours = is_applied && metadata.annotation(annotation::HUB_ID) == Some(hub);
+        let is_claimed = [label::POLICY_ID, label::CLUSTER_POLICY_ID].iter().any(|key| metadata.label(key).is_some());
+        (is_ours && !metadata.is_deleting()).then(|| Found {
+            api_version: kind.api_version(),
+            kind: kind.kind.to_string(),
+            namespace: metadata.namespace.clone(),
+            name: metadata.name().to_owned(),
+            claimed: is_claimed.then_some(true),
+            replicas: metadata
+                .annotation(annotation::REPLICAS)
+                .and_then(|own| own.parse().ok())
+                .filter(|own| *own >= 0),
+            written: metadata.annotation(annotation::WRITTEN).and_then(|own| own.parse().ok()),
+        })
+    }
+}

@@ -1,0 +1,172 @@
+//! `eskadra recover`: holds a hub that has lost its memory, and then starts it from what the members run.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::{Context, ensure};
+use eskadra_api::binding::{Binding, TargetCluster};
+use eskadra_api::keys::annotation;
+use eskadra_api::work::Work;
+use eskadra_api::{MetaExt, ObjectKey, TemplateKey, kinds};
+use eskadra_fleet::recovery::{self, Correction};
+use eskadra_interpreter::Template;
+use eskadra_propagation::{attach, new_binding};
+use eskadra_runtime::{ApiError, Catalog, Server, hub_record};
+use futures::{StreamExt, TryStreamExt};
+use serde_json::{Value, json};
+
+use super::say;
+use super::survey::{self, Findings};
+use crate::kubeconfig::HubOptions;
+use crate::plan::title;
+
+pub(super) const NEXT_STEPS: &str = "The hub delivers nothing for now. Start its process, have every member join, and apply \
+    the present templates and policies. Then run `eskadra recover finish`.";
+/// Calls in flight to the hub.
+const CONCURRENCY: usize = 8;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Stop the hub from deciding and delivering. Run it on a restored hub, before its process starts.
+    Begin(HubOptions),
+    /// Ask the members what they run, have the scheduler start from that, and let the hub go on.
+    Finish(Finish),
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  eskadra recover finish --dry-run\n  eskadra recover finish --without edge7")]
+pub struct Finish {
+    /// Only say what is found.
+    #[arg(long)]
+    dry_run: bool,
+    /// Go on although templates are missing, or ask for other replicas than run.
+    #[arg(long, short)]
+    yes: bool,
+    #[command(flatten)]
+    survey: survey::Options,
+}
+
+pub async fn run(command: Command) -> anyhow::Result<()> {
+    match command {
+        Command::Begin(options) => {
+            let hub = options.connect().await?;
+            hub_record::read(&hub).await?;
+            hub_record::set_recovering(&hub, true).await?;
+            say(NEXT_STEPS);
+            Ok(())
+        }
+        Command::Finish(options) => finish(options).await,
+    }
+}
+
+/// The record changes last, so a run that is cut short can be repeated.
+async fn finish(options: Finish) -> anyhow::Result<()> {
+    let hub = options.survey.hub.connect().await?;
+    ensure!(
+        hub_record::read(&hub).await?.is_recovering,
+        "the hub is not being recovered; `eskadra recover begin` starts that"
+    );
+    let findings = options.survey.take(&hub).await?;
+    let Outcome { bindings, surprises } = compare(&hub, &findings).await?;
+    for (member, copies) in &findings.survey {
+        say(&format!("Copies in {member}: {}", copies.len()));
+    }
+    surprises.iter().for_each(|surprise| say(surprise));
+    if options.dry_run {
+        return Ok(());
+    }
+    ensure!(
+        options.yes || surprises.is_empty(),
+        "the hub differs from what runs, so nothing was changed. Apply what is missing, or go on with --yes, which \
+         leaves copies without a template running"
+    );
+
+    let writes = futures::stream::iter(&bindings).map(|binding| store(&hub, binding));
+    writes.buffer_unordered(CONCURRENCY).try_collect::<()>().await.context("cannot write a binding")?;
+    let corrections =
+        findings.works.iter().filter_map(|work| Some((work, recovery::correction(&findings.survey, work)?)));
+    let writes = futures::stream::iter(corrections).map(|(work, correction)| correct(&hub, work, correction));
+    writes.buffer_unordered(CONCURRENCY).try_collect::<()>().await.context("cannot write a Work")?;
+    hub_record::set_recovering(&hub, false).await?;
+    say("The hub goes on from there. `eskadra prune --dry-run` lists the copies that it does not take up.");
+    Ok(())
+}
+
+#[derive(Default)]
+struct Outcome {
+    /// Those that are to start from another placement than they have.
+    bindings: Vec<Binding>,
+    /// What suggests that the hub does not have the present templates.
+    surprises: Vec<String>,
+}
+
+async fn compare(hub: &Server, findings: &Findings) -> anyhow::Result<Outcome> {
+    let catalog = &Catalog::fetch(hub, &Catalog::default()).await?;
+    let known = BTreeMap::from_iter(findings.bindings.iter().filter_map(|own| Some((own.template()?, own))));
+    let mut names: BTreeSet<ObjectKey> = findings.bindings.iter().map(|own| own.metadata.key()).collect();
+    let templates = futures::stream::iter(recovery::by_template(&findings.survey))
+        .map(async |(key, copies)| anyhow::Ok((key, copies, read_template(hub, catalog, key).await?)));
+    let (mut templates, mut outcome) = (std::pin::pin!(templates.buffered(CONCURRENCY)), Outcome::default());
+    // A hand-written Work, or a quota's, needs no template.
+    let loose = findings.works.iter().filter(|work| work.template().is_none());
+    let loose = BTreeSet::from_iter(loose.flat_map(Work::manifests).map(TemplateKey::of));
+    while let Some((key, copies, template)) = templates.try_next().await? {
+        let Some(template) = template else {
+            let members = Vec::from_iter(copies.into_keys()).join(", ");
+            let surprise = format!("{} is in {members}, and the hub has no template for it", title(key));
+            outcome.surprises.extend(Some(surprise).filter(|_| !loose.contains(key)));
+            continue;
+        };
+        let old = known.get(key).copied();
+        let Some(found) = recovery::placement(&findings.survey, &copies, old) else { continue };
+        outcome.surprises.extend(other_size(&template, &found));
+        if old.is_none_or(|old| old.spec.clusters != found || old.found_in().is_some()) {
+            let mut binding = old.cloned().unwrap_or_else(|| {
+                let mut new = new_binding(&template, |name| names.contains(name));
+                attach(&mut new, &template);
+                new
+            });
+            names.insert(binding.metadata.key());
+            binding.metadata.set_annotation(annotation::FOUND_IN, Some(&json!(found).to_string()));
+            outcome.bindings.push(binding);
+        }
+    }
+    Ok(outcome)
+}
+
+async fn read_template(hub: &Server, catalog: &Catalog, key: &TemplateKey) -> anyhow::Result<Option<Template>> {
+    let Some(served) = catalog.versions(&key.kind).first() else { return Ok(None) };
+    let object = hub.api(&served.kind).get_as::<Value>(&key.object).await;
+    let object = object.with_context(|| format!("cannot read the {}", title(key)))?;
+    Ok(object.map(Template::from_object).transpose()?.filter(|template| template.key == *key))
+}
+
+/// Git does not know what an autoscaler or `kubectl scale` has set.
+fn other_size(template: &Template, found: &[TargetCluster]) -> Option<String> {
+    let asked = template.object["spec"]["replicas"].as_i64()?;
+    let shares = found.iter().map(|own| i64::from(own.share()));
+    let fits = shares.clone().sum::<i64>() == asked || shares.clone().all(|share| share == asked);
+    let running = Vec::from_iter(found.iter().map(|own| format!("{} in {}", own.share(), own.name))).join(", ");
+    (!fits).then(|| format!("{} has replicas: {asked}, and runs {running}", title(&template.key)))
+}
+
+async fn store(hub: &Server, binding: &Binding) -> Result<(), ApiError> {
+    let key = binding.metadata.key();
+    let api = hub.api(kinds::BINDING.of(key.namespace()));
+    if binding.metadata.uid.is_some() {
+        api.replace(&key, binding).await
+    } else {
+        api.create(key.namespace(), binding).await
+    }
+    .map(drop)
+}
+
+async fn correct(hub: &Server, work: &Work, correction: Correction) -> Result<(), ApiError> {
+    let (api, key) = (hub.api(&kinds::WORK), work.metadata.key());
+    match correction {
+        Correction::Drop => api.delete(&key, work.metadata.uid(), None).await.map(drop),
+        Correction::Share(share) => {
+            let patch = json!({"metadata": {"annotations": {annotation::REPLICAS: share.to_string()}}});
+            api.merge_patch(&key, &patch).await.map(drop)
+        }
+    }
+}

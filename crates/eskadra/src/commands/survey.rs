@@ -1,0 +1,92 @@
+//! Asks the members' agents which copies they hold, and reads what the hub remembers of them.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use anyhow::{Context, bail, ensure};
+use eskadra_api::binding::Binding;
+use eskadra_api::cluster::Cluster;
+use eskadra_api::inventory::{self, Found, Inventory, InventorySpec, InventoryStatus, PAGE_SIZE};
+use eskadra_api::work::Work;
+use eskadra_api::{MetaExt, TemplateKey, kinds};
+use eskadra_fleet::recovery::Survey;
+use eskadra_runtime::Server;
+use futures::{StreamExt, TryStreamExt};
+
+use super::{parse, remark, wait_within};
+use crate::kubeconfig::HubOptions;
+
+/// Members that are asked at once.
+const CONCURRENCY: usize = 8;
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub(super) struct Options {
+    /// Go on without these members, which cannot answer.
+    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = parse::cluster_name)]
+    without: Vec<String>,
+    /// How long to wait for each answer of a member.
+    #[arg(long, value_name = "DURATION", default_value = "1m", value_parser = humantime::parse_duration)]
+    pub timeout: Duration,
+    #[command(flatten)]
+    pub hub: HubOptions,
+}
+
+pub(super) struct Findings {
+    pub survey: Survey,
+    pub works: Vec<Work>,
+    pub bindings: Vec<Binding>,
+}
+
+impl Options {
+    pub(super) async fn take(&self, hub: &Server) -> anyhow::Result<Findings> {
+        let clusters: Vec<Cluster> = hub.api(&kinds::CLUSTER).list_as(None).await?;
+        for name in &self.without {
+            ensure!(clusters.iter().any(|cluster| cluster.name() == name), "the hub has no Cluster named {name}");
+        }
+        let is_asked =
+            |own: &&Cluster| !own.metadata.is_deleting() && !self.without.iter().any(|name| name == own.name());
+        let members = Vec::from_iter(clusters.iter().filter(is_asked).map(Cluster::name));
+        ensure!(!members.is_empty(), "there is no member to ask; join them first");
+        remark(&format!("Asking {} for their copies.", members.join(", ")));
+        let answers = futures::stream::iter(members).map(async |member| {
+            let copies = self.copies_in(hub, member).await;
+            let hint = || format!("cannot learn what {member} holds (`--without {member}` leaves it out)");
+            anyhow::Ok((member.to_owned(), copies.with_context(hint)?))
+        });
+        let survey = answers.buffer_unordered(CONCURRENCY).try_collect().await?;
+        // After the members, or a copy that is delivered meanwhile would seem to have no Work.
+        let mut bindings = hub.api(&kinds::BINDING.namespaced).list_as(None).await?;
+        bindings.extend(hub.api(&kinds::BINDING.global).list_as(None).await?);
+        Ok(Findings { survey, bindings, works: hub.api(&kinds::WORK).list_as(None).await? })
+    }
+
+    async fn copies_in(&self, hub: &Server, member: &str) -> anyhow::Result<BTreeMap<TemplateKey, Found>> {
+        let mut copies = BTreeMap::<TemplateKey, Found>::new();
+        loop {
+            let after = copies.last_key_value().map(|(key, _)| key.encode());
+            let page = self.ask(hub, member, InventorySpec { after }).await?;
+            if let Some(cause) = page.failure {
+                bail!("{cause}");
+            }
+            let known = copies.len();
+            copies.extend(page.copies.into_iter().map(|found| (found.key(), found)));
+            if copies.len() < known + PAGE_SIZE {
+                return Ok(copies);
+            }
+        }
+    }
+
+    async fn ask(&self, hub: &Server, member: &str, spec: InventorySpec) -> anyhow::Result<InventoryStatus> {
+        let (api, key) = (hub.api(&kinds::INVENTORY), inventory::key(member));
+        api.delete_named(&key).await?;
+        let asked = api.create(key.namespace(), &Inventory::new(&kinds::INVENTORY, key.clone(), spec)).await?;
+        let look = async || {
+            let ours = api.get_as::<Inventory>(&key).await?.filter(|own| own.metadata.uid() == asked.identity.uid());
+            Ok(Some(ours.context("someone else is asking it too")?.status).filter(|own| own.taken_at.is_some()))
+        };
+        let answer = wait_within(self.timeout, look).await?;
+        api.delete(&key, asked.identity.uid(), None).await?;
+        answer.context("its agent does not answer; is the member Ready, and does the hub process run?")
+    }
+}

@@ -1,0 +1,33 @@
+//! Starts a binding from where a recovery found its copies, as if the last run had put them there.
+
+use eskadra_api::MetaExt;
+use eskadra_api::binding::{Binding, LastDecision};
+use eskadra_api::cluster::Cluster;
+use eskadra_api::keys::annotation;
+
+use crate::Peers;
+use crate::decide::ANYWHERE;
+use crate::filter::{Filter, Group};
+
+/// The next run then changes only what the policy, or the template's replicas, no longer allow.
+pub fn take_up(binding: &mut Binding, clusters: &[&Cluster]) {
+    let Some(mut found) = binding.found_in() else { return };
+    found.retain(|own| own.share() >= 0 && clusters.iter().any(|cluster| cluster.name() == own.name));
+    found.sort_by(|a, b| a.name.cmp(&b.name));
+    found.dedup_by(|a, b| a.name == b.name);
+    binding.spec.clusters = found;
+
+    let (spec, peers) = (&binding.spec, &Peers::default());
+    let placement = spec.placement.as_ref().unwrap_or(&ANYWHERE);
+    let admits_all = |group: &Group| {
+        let (api_version, kind) = (&spec.resource.api_version, &spec.resource.kind);
+        let filter = Filter { api_version, kind, placement, group: *group, peers };
+        clusters.iter().filter(|own| spec.uses(own.name())).all(|own| filter.check(own, true).is_ok())
+    };
+    let affinity_name = Group::all(placement).into_iter().find(admits_all).and_then(|own| own.name).map(str::to_owned);
+    let (rebalanced_at, applied) = (spec.reschedule_triggered_at.clone(), serde_json::to_string(&spec.placement).ok());
+    let reasons = "as its copies were found when the hub was recovered".to_owned();
+    binding.remember(&LastDecision { affinity_name, rebalanced_at, reasons, ..LastDecision::default() });
+    binding.metadata.set_annotation(annotation::APPLIED_PLACEMENT, applied.as_deref());
+    binding.metadata.set_annotation(annotation::FOUND_IN, None);
+}

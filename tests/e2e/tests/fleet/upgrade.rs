@@ -1,0 +1,167 @@
+//! Each file under `released/` holds what one release stored on the hub and in the members, an object a line.
+//!
+//! The objects go straight into etcd, so they keep their UIDs, generations and field managers.
+//! `RECORD_RELEASE=1` writes the file of this version, if there is none.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD as BASE64;
+use eskadra_e2e::Case;
+use eskadra_testbed::{AGENT_PROCESS, Fleet, HUB, HUB_PROCESS, Options, eventually, output_of};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::outages::{revive, stop_eskadra};
+use crate::says;
+use crate::stage::quick;
+
+/// The namespace of the recorded objects, which is also in the name of each cluster-scoped one.
+const NAMESPACE: &str = "released";
+
+/// Owners come before what they own, or the garbage collector would take it.
+const KINDS: &str = "namespaces,configmaps,secrets,services,deployments,statefulsets,jobs,clusterroles,resourcequotas";
+const HUB_KINDS: &str = "pp,cpp,op,cop,rolloutpolicies,rolloutactions,federatedresourcequotas,cronfederatedhpas,\
+    clustertaintpolicies,resourceinterpretercustomizations,workloadrebalancers,rb,crb,works";
+
+const WORLD: &str = "
+    - apply:
+        policy/divided: {select: [deployment/web, statefulset], weights: {member1: 2, member2: 1, member3: 1}, spec.propagateDeps: true}
+        policy/rest: {select: [deployment, job, service], spec.propagateDeps: true}
+        clusterpolicy/$NS: {select: clusterrole/$NS}
+        override/mirror: {select: deployment, rules: {member3: {imageOverrider: [{component: Registry, operator: replace, value: mirror.example}]}}}
+        clusteroverride/$NS: {select: clusterrole/$NS, rules: {all: {labelsOverrider: [{operator: add, value: {tier: gold}}]}}}
+        interpreter/$NS: {lua.healthInterpretation.luaScript: 'function InterpretHealth(object) return true end'}
+        taintpolicy/$NS: {spec.addOnConditions: [{conditionType: example.com/Full, operator: In, statusValues: ['True']}], spec.taints: [{key: full, effect: NoSchedule}]}
+        quota/team: {spec.overall: {pods: '99'}, spec.staticAssignments: [{clusterName: member2, hard: {pods: '50'}}]}
+        cronhpa/web: {spec.rules: [{name: night, schedule: 0 0 * * *, targetReplicas: 0, suspend: true}]}
+        clusterrole/$NS:
+        configmap/settings:
+        secret/key:
+        service/web:
+        deployment/web: {replicas: 4, container.envFrom: [{secretRef: {name: key}}]}
+        deployment/api: {replicas: 1, container.envFrom: [{configMapRef: {name: settings}}]}
+        statefulset/db: {replicas: 4}
+        job/once:
+    - {expect: {deployment/api: {status.readyReplicas: 3}, job/once: {conditions: {Complete: true}}}, within: 90}
+    - apply:
+        rebalancer/$NS: {spec.workloads: [{apiVersion: apps/v1, kind: Deployment, namespace: $NS, name: web}]}
+        rollout/main: {select: deployment/api, spec.stages: [{name: staging, clusters: {clusterNames: [member1]}}, {name: production, approval: Manual}]}
+    - expect: {binding/api-deployment: {status.rollout.phase: Complete}}
+    - patch: {configmap/settings: {data.colour: blue}}";
+
+const HELD: &str = "
+    - expect:
+        binding/api-deployment: {status.rollout.phase: WaitingForApproval}
+        deployment/web: {status.readyReplicas: 4}
+        statefulset/db: {status.readyReplicas: 4}
+      within: 90
+    - {expect: {configmap/settings: {data.colour: red}}, in: [member2, member3]}";
+
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    cluster: String,
+    object: Value,
+}
+
+pub async fn what_each_release_stored_opens_whole_and_causes_no_member_write(_: &mut Case<'_>) -> Result<()> {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("released");
+    let own = folder.join(concat!(env!("CARGO_PKG_VERSION"), ".jsonl"));
+    if !own.exists() {
+        ensure!(
+            std::env::var_os("RECORD_RELEASE").is_some(),
+            "this version has no file yet; run with RECORD_RELEASE=1"
+        );
+        std::fs::write(own, record().await?)?;
+    }
+    for file in std::fs::read_dir(folder)? {
+        let file = file?.path();
+        let stored =
+            std::fs::read_to_string(&file)?.lines().map(serde_json::from_str).collect::<Result<Vec<_>, _>>()?;
+        open(&stored).await.with_context(|| file.display().to_string())?;
+    }
+    Ok(())
+}
+
+async fn record() -> Result<String> {
+    let fleet = Fleet::up(quick(".local/test-upgrade")?).await?;
+    let mut case = Case::begin_in(&fleet, NAMESPACE.to_owned(), true).await?;
+    case.play(&[WORLD, HELD].concat()).await?;
+    for action in ["pause", "resume"] {
+        case.eskadra(&format!("rollout {action} deploy/api")).await?;
+    }
+    fleet.wait_until_quiet(120).await?;
+    let mut lines = String::new();
+    for cluster in fleet.clusters() {
+        let kinds = if cluster == HUB { format!("{KINDS},{HUB_KINDS}") } else { KINDS.to_owned() };
+        let list =
+            output_of(fleet.kubectl(&cluster).args(["get", &kinds, "-A", "-o=json", "--show-managed-fields"])).await?;
+        for mut object in serde_json::from_value::<Vec<Value>>(serde_json::from_str::<Value>(&list)?["items"].take())? {
+            let [namespace, name] =
+                ["namespace", "name"].map(|key| object["metadata"][key].as_str().unwrap_or_default());
+            let is_ours =
+                [namespace, name].contains(&NAMESPACE) || namespace == "karmada-system" || name.starts_with(NAMESPACE);
+            if (is_ours || object["kind"] == "Work") && name != "kube-root-ca.crt" {
+                object["metadata"].as_object_mut().context("no metadata")?.remove("resourceVersion");
+                lines += &(serde_json::to_string(&Stored { cluster: cluster.clone(), object })? + "\n");
+            }
+        }
+    }
+    Ok(lines)
+}
+
+/// The members run no workload controllers, so every write that they see is Eskadra's.
+async fn open(stored: &[Stored]) -> Result<()> {
+    let fleet = Fleet::up(Options { workloads: false, ..quick(".local/test-upgrade")? }).await?;
+    let mut case = Case::begin_in(&fleet, NAMESPACE.to_owned(), true).await?;
+    case.play("- {expect: {namespace/$NS: {}}, in: members}").await?;
+    stop_eskadra(&fleet)?;
+    let mut paths = Vec::new();
+    for Stored { cluster, object } in stored {
+        let path = case.kube(cluster).path_of(object, "").await?;
+        let [key, value] = [key_in_etcd(cluster, object, &path)?, object.to_string()].map(|text| BASE64.encode(text));
+        fleet.call_etcd("put", &json!({"key": key, "value": value})).await?;
+        paths.push(path);
+    }
+    fleet.wait_until_quiet(60).await?;
+
+    let upgrade = async {
+        output_of(&mut fleet.eskadra("init")).await?;
+        revive(&fleet).await?;
+        eventually(60, async || fleet.probe(AGENT_PROCESS, "/readyz").await).await.map(drop)
+    };
+    let mut writes = fleet.writes_during(upgrade).await?;
+    writes.retain(|write| write.starts_with("member"));
+    ensure!(writes.is_empty(), "{writes:?}");
+    says(&fleet.probe(HUB_PROCESS, "/metrics").await?, &["eskadra_unreadable_objects_total 0"])?;
+    for (Stored { cluster, object }, path) in stored.iter().zip(&paths) {
+        let live = case.kube(cluster).get(path).await.context(path.clone())?;
+        for part in ["/spec", "/data", "/metadata/uid", "/metadata/labels", "/metadata/annotations"] {
+            let (was, is) = (object.pointer(part), live.pointer(part));
+            ensure!(was == is, "{part} of {path} in {cluster} was {was:?}, and is {is:?}");
+        }
+    }
+
+    // The copies are still its own, and the rollout goes on from where it stood.
+    case.play(HELD).await?;
+    case.eskadra("rollout approve deploy/api --stage production").await?;
+    case.play(
+        "
+        - {expect: {configmap/settings: {data.colour: blue}}, in: members}
+        - patch: {deployment/web: {replicas: 8}}
+        - placed: {deployment/web: {member1: 4, member2: 2, member3: 2}}
+        - delete: statefulset/db
+        - placed: {statefulset/db: []}",
+    )
+    .await
+}
+
+fn key_in_etcd(cluster: &str, object: &Value, path: &str) -> Result<String> {
+    let (plural, metadata) = (path.rsplit('/').nth(1).context("no plural")?, &object["metadata"]);
+    let group = path.split('/').nth(2).filter(|group| group.ends_with("karmada.io") || *group == "eskadra.dev");
+    let plural = if plural == "services" { "services/specs" } else { plural };
+    let parts =
+        [Some(""), Some(cluster), group, Some(plural), metadata["namespace"].as_str(), metadata["name"].as_str()];
+    Ok(Vec::from_iter(parts.into_iter().flatten()).join("/"))
+}
