@@ -79,14 +79,14 @@ pub async fn a_restored_or_rebuilt_hub_takes_over_with_no_pod_restarted(_: &mut 
     )?;
     case.play(LATEST).await?;
     refused(eskadra("recover finish").await, &["nothing was changed", "--yes"])?;
-    says(&eskadra("recover finish --yes").await?, &["stray is in member1, member3, and the hub has no template"])?;
+    says(&eskadra("recover finish --yes").await?, &["stray is in member1, member2, member3, and the hub has no template"])?;
     runs_on(case, &pods).await.context("after the restore")?;
 
     let stray = format!("member3: Deployment {}/stray", case.namespace);
     says(&eskadra("prune --dry-run").await?, &[&stray])?;
     refused(eskadra("prune").await, &["not confirmed"])?;
-    case.play("- placed: {deployment/stray: [member1, member3]}").await?;
-    says(&eskadra("prune --yes").await?, &["Pruned: 2"])?;
+    case.play("- placed: {deployment/stray: [member1, member2, member3]}").await?;
+    says(&eskadra("prune --yes").await?, &["Pruned: 3"])?;
     case.play("- placed: {deployment/stray: []}").await?;
     pods.retain(|pod| !pod.starts_with("stray"));
 

@@ -151,6 +151,7 @@ async fn open(stored: &[Stored]) -> Result<()> {
         - {expect: {configmap/settings: {data.colour: blue}}, in: members}
         - patch: {deployment/web: {replicas: 8}}
         - placed: {deployment/web: {member1: 4, member2: 2, member3: 2}}
+        - placed: {statefulset/db: {member1: 2, member2: 1, member3: 1}}
         - delete: statefulset/db
         - placed: {statefulset/db: []}",
     )
