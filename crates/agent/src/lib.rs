@@ -58,7 +58,7 @@ impl HubView {
     }
 }
 
-/// What an agent's parts, which deliver, monitor and measure, have in common.
+/// What an agent's parts, which deliver, monitor, measure and take inventories, have in common.
 struct Link {
     hub: HubView,
     cluster: ObjectKey,

@@ -34,8 +34,7 @@ impl Copy {
 
     pub(super) fn new(kind: &ApiKind, object: &Value) -> Result<Self, serde_json::Error> {
         let kind = kind.group_kind();
-        let mut managers = object["metadata"]["managedFields"].as_array().into_iter().flatten();
-        let applied = managers.find(|entry| is_our_apply(entry));
+        let applied = managers(object).find(|entry| is_our_apply(entry));
         let mut own_fields = object["metadata"]["uid"].to_string();
         if let Some(applied) = applied {
             let mut owned = Cow::Borrowed(&applied["fieldsV1"]);
@@ -74,6 +73,10 @@ impl Cached for Copy {
 
 pub(super) fn configuration_hash(workload: &Value) -> Option<&str> {
     CONFIGURATION_HASH_PATH.iter().try_fold(workload, |node, key| node.get(key))?.as_str()
+}
+
+pub(super) fn managers(object: &Value) -> impl Iterator<Item = &Value> {
+    object["metadata"]["managedFields"].as_array().into_iter().flatten()
 }
 
 pub(super) fn is_our_apply(manager: &Value) -> bool {

@@ -7,7 +7,7 @@ use eskadra_api::{GroupKind, MetaExt};
 use eskadra_interpreter::fields;
 use serde_json::{Map, Value};
 
-use super::copy::{inner, is_our_apply, position};
+use super::copy::{inner, is_our_apply, managers, position};
 
 const MAX_FIELDS: usize = 20;
 const MAX_TEXT: usize = 160;
@@ -24,10 +24,6 @@ pub(super) struct Difference<'a> {
     found: Option<&'a Value>,
     /// Whoever owns the field in the member, unless we do.
     manager: Option<&'a str>,
-}
-
-fn managers(object: &Value) -> impl Iterator<Item = &Value> {
-    object["metadata"]["managedFields"].as_array().into_iter().flatten()
 }
 
 /// The fields that we would own in `repaired`, and that `live` has otherwise.

@@ -20,20 +20,15 @@ pub(super) fn delivered(work: &Work, outcomes: &[Outcome], receipts: &[Option<Re
         })
     });
     let is_held_back = |outcome: &Outcome| matches!(outcome.problem, None | Some(Problem::Suspended));
+    let success = |message| Condition::new(APPLIED, true, "AppliedSuccessful", message);
     let applied = match problems.collect::<Vec<_>>().join("; ").as_str() {
-        "" if outcomes.iter().any(|outcome| outcome.copy.is_none()) => Condition::new(
-            APPLIED,
-            true,
-            "AppliedSuccessful",
-            "the member has a namespace of this name, which is used as it is",
-        ),
-        "" if outcomes.iter().any(|outcome| outcome.has_ended) => Condition::new(
-            APPLIED,
-            true,
-            "AppliedSuccessful",
-            "the Job has ended and is gone from the member; it is not run again",
-        ),
-        "" => Condition::new(APPLIED, true, "AppliedSuccessful", "the member has every manifest"),
+        "" if outcomes.iter().any(|outcome| outcome.copy.is_none()) => {
+            success("the member has a namespace of this name, which is used as it is")
+        }
+        "" if outcomes.iter().any(|outcome| outcome.has_ended) => {
+            success("the Job has ended and is gone from the member; it is not run again")
+        }
+        "" => success("the member has every manifest"),
         problems if outcomes.iter().all(is_held_back) => Condition::new(APPLIED, false, SUSPENDED, problems),
         problems if outcomes.iter().any(|outcome| matches!(outcome.problem, Some(Problem::HubIsBehind))) => {
             Condition::new(APPLIED, false, HUB_IS_BEHIND, problems)

@@ -29,7 +29,7 @@ pub struct Agent<'a> {
 }
 
 impl Agent<'_> {
-    /// Runs until the future is dropped. It reads only its own Cluster, Works and reports, the customizations and the hub's record.
+    /// Runs until the future is dropped. It reads only its own Cluster and namespace, the scripts and the hub's record.
     pub async fn run(&self, hub: &Server) {
         hub_record::follow(hub, self.readiness, |record| self.serve(hub, record)).await;
     }

@@ -79,7 +79,10 @@ pub async fn a_restored_or_rebuilt_hub_takes_over_with_no_pod_restarted(_: &mut 
     )?;
     case.play(LATEST).await?;
     refused(eskadra("recover finish").await, &["nothing was changed", "--yes"])?;
-    says(&eskadra("recover finish --yes").await?, &["stray is in member1, member2, member3, and the hub has no template"])?;
+    says(
+        &eskadra("recover finish --yes").await?,
+        &["stray is in member1, member2, member3, and the hub has no template"],
+    )?;
     runs_on(case, &pods).await.context("after the restore")?;
 
     let stray = format!("member3: Deployment {}/stray", case.namespace);
