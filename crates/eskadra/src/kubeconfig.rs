@@ -9,6 +9,7 @@ use kube::client::AuthError;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 
 const RELOAD_PERIOD: Duration = Duration::from_secs(10);
+const UNUSABLE: &str = "cannot use the hub's kubeconfig";
 
 #[derive(Clone, clap::Args)]
 pub struct HubOptions {
@@ -22,17 +23,17 @@ pub struct HubOptions {
 
 impl HubOptions {
     pub async fn load(&self) -> anyhow::Result<Loaded> {
-        load(self.kubeconfig.as_deref(), self.context.as_deref()).await.context("cannot use the hub's kubeconfig")
+        load(self.kubeconfig.as_deref(), self.context.as_deref()).await.context(UNUSABLE)
     }
 
     pub async fn connect(&self) -> anyhow::Result<Server> {
-        self.load().await?.connect(Server::hub).context("cannot use the hub's kubeconfig")
+        self.load().await?.connect_to_hub()
     }
 
     /// With the namespace of the context.
     pub async fn connect_in_namespace(&self) -> anyhow::Result<(Server, String)> {
         let loaded = self.load().await?;
-        let server = loaded.connect(Server::hub).context("cannot use the hub's kubeconfig")?;
+        let server = loaded.connect_to_hub()?;
         Ok((server, loaded.config.default_namespace))
     }
 
@@ -40,7 +41,7 @@ impl HubOptions {
     pub async fn connect_for_good(&self) -> anyhow::Result<(Server, impl Future<Output = ()>)> {
         let first = self.load().await?;
         let (url, mut in_use) = (first.config.cluster_url.clone(), first.certificates());
-        let server = first.connect(Server::hub).context("cannot use the hub's kubeconfig")?;
+        let server = first.connect_to_hub()?;
         let follower = server.clone();
         let follow = async move {
             loop {
@@ -67,6 +68,10 @@ pub struct Loaded {
 impl Loaded {
     pub fn url(&self) -> String {
         self.config.cluster_url.to_string().trim_end_matches('/').to_owned()
+    }
+
+    pub fn connect_to_hub(&self) -> anyhow::Result<Server> {
+        self.connect(Server::hub).context(UNUSABLE)
     }
 
     /// This is when a credential plugin runs.

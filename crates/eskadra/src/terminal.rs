@@ -1,10 +1,10 @@
 //! Text for people. What comes from users, files or servers is shown, and never obeyed by the terminal.
 
 use std::borrow::Cow;
-use std::io::Write;
+use std::io::{IsTerminal, Write};
 
 use anstyle::{AnsiColor, Style};
-use eskadra_api::Time;
+use eskadra_api::{TemplateKey, Time};
 
 pub const HEADING: Style = Style::new().bold();
 pub const FAINT: Style = Style::new().dimmed();
@@ -115,6 +115,26 @@ fn write(bytes: &[u8]) -> anyhow::Result<()> {
     }
 }
 
+/// Prints a result. A closed pipe is no reason to fail work that is done.
+pub fn say(line: &str) {
+    let _ = writeln!(std::io::stdout(), "{}", printable(line));
+}
+
+/// Prints what is meant for a person, and not for a pipe.
+pub fn remark(line: &str) {
+    let _ = writeln!(std::io::stderr(), "{}", printable(line));
+}
+
+/// Has the user type `word`, before something that cannot be undone. `aim` completes "To".
+pub fn confirm(aim: &str, word: &str) -> anyhow::Result<()> {
+    remark(&format!("To {aim}, type {word}:"));
+    let mut answer = String::new();
+    std::io::stdin().read_line(&mut answer)?;
+    let hint = if std::io::stdin().is_terminal() { "" } else { "; without a terminal, give --yes" };
+    anyhow::ensure!(answer.trim() == word, "not confirmed, so nothing was changed{hint}");
+    Ok(())
+}
+
 pub fn warn(message: &str) {
     let _ = writeln!(std::io::stderr(), "warning: {}", one_line(message));
 }
@@ -136,6 +156,11 @@ impl Columns {
         });
         Vec::from_iter(padded).join("   ").trim_end().to_owned()
     }
+}
+
+/// Without the group, which people seldom need.
+pub fn title(key: &TemplateKey) -> String {
+    format!("{} {}", key.kind.kind, key.object)
 }
 
 /// How long ago, in its largest unit that gives at least two.

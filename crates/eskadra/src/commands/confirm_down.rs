@@ -5,7 +5,8 @@ use eskadra_api::eviction::Confirmation;
 use eskadra_api::keys::annotation;
 use serde_json::json;
 
-use super::{Member, edit_cluster, say};
+use super::{Member, edit_cluster};
+use crate::terminal::say;
 
 #[derive(clap::Args)]
 pub struct Options {

@@ -2,10 +2,11 @@
 
 use anyhow::{Context, ensure};
 
-use super::{DEADLINE, SkipOptions, say};
+use super::{DEADLINE, SkipOptions};
 use crate::daemon;
 use crate::dashboard::{self, Door, Horizon, Live, Viewer};
 use crate::kubeconfig::HubOptions;
+use crate::terminal::say;
 
 const EXAMPLES: &str = "Examples:
   # For yourself, with your own rights. It prints a link

@@ -15,7 +15,8 @@ use eskadra_runtime::records::{StoredBinding, StoredWork};
 use eskadra_runtime::{Cached, Scope, Server, Store, Task};
 use tokio::time::{Instant, sleep};
 
-use super::{Member, read_cluster, remark, say, taint};
+use super::{Member, read_cluster, taint};
+use crate::terminal::{remark, say};
 
 const PERIOD: Duration = Duration::from_millis(500);
 /// Works and bindings are watched apart, and dependencies leave a moment after their workloads.

@@ -1,18 +1,15 @@
 //! `eskadra explain`
 
 use anyhow::{Context, bail, ensure};
-use eskadra_api::binding::Binding;
 use eskadra_api::work::Work;
-use eskadra_api::{TemplateKey, kinds, names};
+use eskadra_api::{kinds, names};
 use eskadra_manifests::suggestion;
-use eskadra_runtime::{ApiError, Server};
 
 use super::SkipOptions;
-use super::target::Target;
+use super::target::{Target, bindings_beside};
 use crate::explain;
 use crate::inquiry::Inquiry;
-use crate::plan::title;
-use crate::terminal::{HEADING, Page, warn};
+use crate::terminal::{HEADING, Page, title, warn};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  eskadra explain deploy/web -n shop\n  eskadra explain clusterrole viewer")]
@@ -58,9 +55,4 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
         page.table("  ", &section.rows);
     }
     page.print()
-}
-
-/// The bindings of an object's namespace, its own among them.
-pub(super) async fn bindings_beside(hub: &Server, key: &TemplateKey) -> Result<Vec<Binding>, ApiError> {
-    hub.api(kinds::BINDING.of(key.object.namespace())).list_as(key.object.namespace()).await
 }

@@ -9,9 +9,10 @@ use eskadra_runtime::hub_record::{self, HubRecord, Mode};
 use eskadra_runtime::{Readiness, Server};
 use serde_json::{Value, json};
 
-use super::{say, wait_for, wait_within};
+use super::{wait_for, wait_within};
 use crate::hub::system_namespace;
 use crate::kubeconfig::HubOptions;
+use crate::terminal::say;
 
 #[derive(clap::Args)]
 pub struct Options {

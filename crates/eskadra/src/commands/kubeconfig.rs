@@ -14,8 +14,9 @@ use eskadra_runtime::secrets::Secret;
 use kube::config::Kubeconfig;
 use serde_json::{Value, json};
 
-use super::{DEADLINE, parse, remark, say};
+use super::{DEADLINE, parse};
 use crate::kubeconfig;
+use crate::terminal::{remark, say};
 
 const FORWARDED: &str = "https://127.0.0.1:6443";
 

@@ -15,11 +15,9 @@ use futures::{AsyncBufReadExt, AsyncReadExt, StreamExt};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::explain;
 use super::members::{Access, Contexts};
-use super::target::{Connection, Target};
-use crate::plan::title;
-use crate::terminal::{self, ClosedPipe, one_line, warn};
+use super::target::{Connection, Target, bindings_beside};
+use crate::terminal::{self, ClosedPipe, one_line, title, warn};
 
 /// How often `--follow` looks for new pods.
 const POLL: Duration = Duration::from_secs(2);
@@ -85,7 +83,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     let connection = options.target.connect().await?;
     let (kind, key) = options.target.object(&connection)?;
     let mut clusters = options.contexts.members(&connection.hub, &options.clusters).await?;
-    let binding = explain::bindings_beside(&connection.hub, &key)
+    let binding = bindings_beside(&connection.hub, &key)
         .await
         .unwrap_or_default()
         .into_iter()

@@ -10,6 +10,7 @@ use eskadra_manifests::suggestion;
 use eskadra_runtime::Server;
 
 use crate::kubeconfig::{self, HubOptions};
+use crate::terminal::remark;
 
 /// On each call to a member. All are called at once, so a dead one holds a command up for this long.
 pub const DEADLINE: Duration = Duration::from_secs(5);
@@ -57,7 +58,7 @@ impl Contexts {
                     "the context {context} leads to another cluster"
                 ),
             }
-            super::remark(&format!("{name}: through the context {context}"));
+            remark(&format!("{name}: through the context {context}"));
             return Ok(Access::Direct(member));
         }
         let closed =

@@ -28,7 +28,6 @@ mod target;
 pub mod token;
 pub mod unjoin;
 
-use std::io::{IsTerminal, Write};
 use std::path::Path;
 use std::time::Duration;
 
@@ -41,7 +40,6 @@ use eskadra_runtime::Server;
 use serde_json::{Value, json};
 
 use crate::kubeconfig::HubOptions;
-use crate::terminal::printable;
 
 /// On each call of a command that someone is waiting for.
 const DEADLINE: Duration = Duration::from_secs(10);
@@ -173,26 +171,6 @@ fn read_ca(path: &Path) -> anyhow::Result<String> {
 fn encode_pem(certificates: &[Vec<u8>]) -> String {
     let blocks: Vec<_> = certificates.iter().map(|der| pem::Pem::new("CERTIFICATE", der.clone())).collect();
     pem::encode_many_config(&blocks, pem::EncodeConfig::new().set_line_ending(pem::LineEnding::LF))
-}
-
-/// Prints a result. A closed pipe is no reason to fail work that is done.
-fn say(line: &str) {
-    let _ = writeln!(std::io::stdout(), "{}", printable(line));
-}
-
-/// Prints what is meant for a person, and not for a pipe.
-fn remark(line: &str) {
-    let _ = writeln!(std::io::stderr(), "{}", printable(line));
-}
-
-/// Has the user type `word`, before something that cannot be undone. `aim` completes "To".
-fn confirm(aim: &str, word: &str) -> anyhow::Result<()> {
-    remark(&format!("To {aim}, type {word}:"));
-    let mut answer = String::new();
-    std::io::stdin().read_line(&mut answer)?;
-    let hint = if std::io::stdin().is_terminal() { "" } else { "; without a terminal, give --yes" };
-    anyhow::ensure!(answer.trim() == word, "not confirmed, so nothing was changed{hint}");
-    Ok(())
 }
 
 /// Repeats `look` until it finds something; `what` completes "timed out waiting for".

@@ -1,5 +1,6 @@
 //! Checks of arguments. An error completes clap's "invalid value".
 
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use eskadra_api::names::{MAX_CLUSTER_NAME, is_cluster_name};
@@ -18,8 +19,7 @@ pub fn namespace(name: &str) -> Result<String, &'static str> {
 }
 
 pub fn period(text: &str) -> Result<Duration, String> {
-    let period = humantime::parse_duration(text).map_err(|error| error.to_string())?;
-    (1..=3600).contains(&period.as_secs()).then_some(period).ok_or_else(|| "it must be between 1s and 1h".to_owned())
+    duration(text, 1..=3600, "1s and 1h")
 }
 
 /// The hub checks the key and the value.
@@ -29,17 +29,16 @@ pub fn label(text: &str) -> Result<(String, String), &'static str> {
 
 /// Of a token or a certificate. Kubernetes issues no token for less than ten minutes.
 pub fn lifetime(text: &str) -> Result<Duration, String> {
-    let lifetime = humantime::parse_duration(text).map_err(|error| error.to_string())?;
-    let is_allowed = (600..=3650 * 24 * 3600).contains(&lifetime.as_secs());
-    is_allowed.then_some(lifetime).ok_or_else(|| "it must be between 10m and 3650d".to_owned())
+    duration(text, 600..=3650 * 24 * 3600, "10m and 3650d")
 }
 
 pub fn token_ttl(text: &str) -> Result<Duration, String> {
-    let ttl = humantime::parse_duration(text).map_err(|error| error.to_string())?;
-    (600..=7 * 24 * 3600)
-        .contains(&ttl.as_secs())
-        .then_some(ttl)
-        .ok_or_else(|| "it must be between 10m and 7d".to_owned())
+    duration(text, 600..=7 * 24 * 3600, "10m and 7d")
+}
+
+fn duration(text: &str, seconds: RangeInclusive<u64>, in_words: &str) -> Result<Duration, String> {
+    let duration = humantime::parse_duration(text).map_err(|error| error.to_string())?;
+    seconds.contains(&duration.as_secs()).then_some(duration).ok_or_else(|| format!("it must be between {in_words}"))
 }
 
 pub fn rate(text: &str) -> Result<f64, &'static str> {

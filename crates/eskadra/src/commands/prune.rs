@@ -14,8 +14,8 @@ use eskadra_runtime::{Server, hub_record};
 use serde_json::json;
 
 use super::survey::{self, Findings};
-use super::{confirm, say, wait_within};
-use crate::plan::title;
+use super::wait_within;
+use crate::terminal::{confirm, say, title};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  eskadra prune --dry-run\n  eskadra prune -n shop")]
@@ -43,13 +43,13 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     let (mut doomed, mut is_empty) = (Vec::new(), true);
     for unknown in options.unknown_in(&findings) {
         let work = removal_of(&unknown);
-        let remark = match (&unknown.awaited, Fate::of(&work)) {
+        let note = match (&unknown.awaited, Fate::of(&work)) {
             (Some(key), _) => format!("  (stays, while the {} waits to be delivered there)", title(key)),
             (None, Fate::HoldsData) => "  (stays, for the sake of its data)".to_owned(),
             (None, Fate::DeletedIfEmpty) => "  (goes only if the hub made it, and nothing remains in it)".to_owned(),
             (None, _) => String::new(),
         };
-        say(&format!("{}: {}{remark}", unknown.member, title(&unknown.found.key())));
+        say(&format!("{}: {}{note}", unknown.member, title(&unknown.found.key())));
         is_empty = false;
         doomed.extend(Some(work).filter(|work| unknown.awaited.is_none() && !Fate::of(work).stays()));
     }

@@ -9,8 +9,9 @@ use eskadra_api::rebalancer::{RebalanceResult, Rebalancer, RebalancerSpec, Workl
 use eskadra_api::{MetaExt, ObjectKey, kinds};
 use eskadra_runtime::Server;
 
-use super::{DEADLINE, parse, read_cluster, remark, say, wait_within};
+use super::{DEADLINE, parse, read_cluster, wait_within};
 use crate::kubeconfig::HubOptions;
+use crate::terminal::{remark, say};
 
 /// Well within what one object may list and weigh, with its status.
 const BATCH: usize = 1000;

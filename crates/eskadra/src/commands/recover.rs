@@ -14,10 +14,9 @@ use eskadra_runtime::{ApiError, Catalog, Server, hub_record};
 use futures::{StreamExt, TryStreamExt};
 use serde_json::{Value, json};
 
-use super::say;
 use super::survey::{self, Findings};
 use crate::kubeconfig::HubOptions;
-use crate::plan::title;
+use crate::terminal::{say, title};
 
 pub(super) const NEXT_STEPS: &str = "The hub delivers nothing for now. Start its process, have every member join, and apply \
     the present templates and policies. Then run `eskadra recover finish`.";

@@ -7,15 +7,14 @@ use anyhow::Context;
 use eskadra_api::binding::Binding;
 use eskadra_api::cluster::Cluster;
 use eskadra_api::kinds::{self, Twins};
-use eskadra_api::policy::{PolicyStatus, READY};
-use eskadra_api::{ApiKind, Conditions, MetaExt, Object};
+use eskadra_api::policy::PolicyStatus;
+use eskadra_api::{ApiKind, MetaExt, Object};
 use eskadra_runtime::{Server, hub_record};
 use serde::de::{DeserializeOwned, IgnoredAny};
 
-use crate::explain::troubles;
+use crate::explain::{Gravity, complaint, troubles};
 use crate::kubeconfig::HubOptions;
-use crate::plan::title;
-use crate::terminal::{BAD, CHANGED, FAINT, GOOD, HEADING, Page, age, warn};
+use crate::terminal::{BAD, CHANGED, FAINT, GOOD, HEADING, Page, age, title, warn};
 
 /// How many objects in trouble fit on a screen beside the members.
 const LISTED: usize = 15;
@@ -76,14 +75,9 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     let mut attention = Vec::from_iter(bindings.iter().filter_map(of_binding).map(|own| (BAD, own)));
     let sound = bindings.len() - attention.len();
     for policy in &policies {
-        let unready =
-            policy.status.conditions.of_type(READY).filter(|own| !own.is_true()).map(|own| (BAD, own.message.clone()));
-        let warned = policy.status.warnings.first().map(|own| (CHANGED, own.message.clone()));
-        attention.extend(
-            unready
-                .or(warned)
-                .map(|(style, said)| (style, (format!("{} {}", policy.kind, policy.metadata.key()), said))),
-        );
+        let Some((gravity, said)) = complaint(&policy.status) else { continue };
+        let style = if gravity == Gravity::Failing { BAD } else { CHANGED };
+        attention.push((style, (format!("{} {}", policy.kind, policy.metadata.key()), said)));
     }
     attention.sort_by_key(|(style, _)| *style != BAD);
     page.line("");

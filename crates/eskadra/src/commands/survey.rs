@@ -13,8 +13,9 @@ use eskadra_fleet::recovery::Survey;
 use eskadra_runtime::Server;
 use futures::{StreamExt, TryStreamExt};
 
-use super::{parse, remark, wait_within};
+use super::{parse, wait_within};
 use crate::kubeconfig::HubOptions;
+use crate::terminal::remark;
 
 /// Members that are asked at once.
 const CONCURRENCY: usize = 8;

@@ -7,7 +7,8 @@ use eskadra_api::{MetaExt, kinds};
 use serde_json::json;
 
 use super::target::Target;
-use super::{DEADLINE, parse, say, wait_for};
+use super::{DEADLINE, parse, wait_for};
+use crate::terminal::say;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  eskadra sync deploy/web -n shop\n  eskadra sync configmap/settings --clusters eu")]

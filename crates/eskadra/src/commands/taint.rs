@@ -9,7 +9,8 @@ use eskadra_fleet::taints::follows_health;
 use eskadra_runtime::Server;
 use serde_json::json;
 
-use super::{Member, edit_cluster, say};
+use super::{Member, edit_cluster};
+use crate::terminal::say;
 
 #[derive(clap::Args)]
 pub struct Options {

@@ -2,14 +2,13 @@
 
 use anyhow::{Context, bail, ensure};
 use eskadra_api::binding::Binding;
-use eskadra_api::{ApiKind, ObjectKey, TemplateKey};
+use eskadra_api::{ApiKind, ObjectKey, TemplateKey, kinds};
 use eskadra_manifests::suggestion;
-use eskadra_runtime::{Catalog, Server};
+use eskadra_runtime::{ApiError, Catalog, Server};
 
 use super::DEADLINE;
-use super::explain::bindings_beside;
 use crate::kubeconfig::HubOptions;
-use crate::plan::title;
+use crate::terminal::title;
 
 #[derive(clap::Args)]
 pub struct Target {
@@ -76,4 +75,9 @@ impl Target {
 pub fn nearest_kind(catalog: &Catalog, word: &str) -> String {
     let names = Vec::from_iter(catalog.all().flat_map(|kind| [kind.plural.to_string(), kind.kind.to_lowercase()]));
     suggestion(word, names.iter().map(String::as_str))
+}
+
+/// The bindings of an object's namespace, its own among them.
+pub async fn bindings_beside(hub: &Server, key: &TemplateKey) -> Result<Vec<Binding>, ApiError> {
+    hub.api(kinds::BINDING.of(key.object.namespace())).list_as(key.object.namespace()).await
 }

@@ -13,9 +13,10 @@ use eskadra_runtime::secrets::Secret;
 use eskadra_runtime::{Server, Token, hub_record};
 use serde_json::{Value, json};
 
-use super::{DEADLINE, MemberOptions, encode_pem, parse, remark, say, wait_for};
+use super::{DEADLINE, MemberOptions, encode_pem, parse, wait_for};
 use crate::hub::system_namespace;
 use crate::kubeconfig::{HubOptions, Loaded};
+use crate::terminal::{remark, say};
 
 /// A hub that issues no token for this long gets a reserve token, or an agent could not be away for weeks.
 const LONG_ENOUGH: Duration = Duration::from_secs(90 * 24 * 3600);
@@ -56,7 +57,7 @@ enum Output {
 
 pub async fn run(Command::Create(options): Command) -> anyhow::Result<()> {
     let kubeconfig = options.hub.load().await?;
-    let hub = kubeconfig.connect(Server::hub).context("cannot use the hub's kubeconfig")?.with_deadline(DEADLINE);
+    let hub = kubeconfig.connect_to_hub()?.with_deadline(DEADLINE);
     hub_record::read(&hub).await?;
     let address = options.address(&kubeconfig)?;
     let cluster = register(&hub, &options.member).await?;

@@ -13,7 +13,8 @@ use eskadra_fleet::purge::Fate;
 use eskadra_runtime::{Server, hub_record};
 use serde_json::json;
 
-use super::{Member, confirm, drain, read_cluster, remark, say, wait_within};
+use super::{Member, drain, read_cluster, wait_within};
+use crate::terminal::{confirm, remark, say};
 
 #[derive(clap::Args)]
 pub struct Options {

@@ -21,8 +21,9 @@ use super::problem::Problem;
 use super::viewer::Sight;
 use super::{Live, Shared, details};
 use crate::inquiry::Inquiry;
-use crate::plan::{title, unified};
+use crate::plan::unified;
 use crate::revision_parts::{self, Gzipped};
+use crate::terminal::title;
 
 #[derive(Deserialize)]
 pub(super) struct Ask {

@@ -22,8 +22,8 @@ use super::workload::Workload;
 use super::{CONCURRENCY, Live, Shared};
 use crate::explain::{self, Facts};
 use crate::inquiry::Inquiry;
-use crate::plan::{title, unified};
-use crate::terminal::{BAD, FAINT, GOOD};
+use crate::plan::unified;
+use crate::terminal::{BAD, FAINT, GOOD, title};
 
 const LISTED_EVENTS: usize = 30;
 /// The others are on the page already, and live.

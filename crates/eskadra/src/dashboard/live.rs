@@ -7,16 +7,16 @@ use eskadra_api::autoscaler::Autoscaler;
 use eskadra_api::cluster::Cluster;
 use eskadra_api::cron_scaler::CronScaler;
 use eskadra_api::kinds::{self, Twins};
-use eskadra_api::policy::{PolicyStatus, READY};
+use eskadra_api::policy::PolicyStatus;
 use eskadra_api::quota::Quota;
-use eskadra_api::{ApiKind, Conditions, Object, TemplateKey};
+use eskadra_api::{ApiKind, Object, TemplateKey};
 use eskadra_runtime::{ApiError, Cached, Entry, RawObject, Scope, Server, Store, Subscription, Task, hub_record};
 use parking_lot::Mutex;
 use serde::de::IgnoredAny;
 use tokio::sync::watch;
 
 use super::workload::{Workload, WorkloadIndex};
-use crate::explain::Gravity;
+use crate::explain::{Gravity, complaint};
 
 /// A watch can hang unnoticed for a minute, so the hub is also asked this often, and has this long to answer.
 const PROBE_PERIOD: Duration = Duration::from_secs(5);
@@ -67,10 +67,7 @@ impl Cached for Complaint {
     type Index = ();
 
     fn read(_: &ApiKind, object: &RawObject) -> Result<Self, serde_json::Error> {
-        let status = object.parse::<Object<IgnoredAny, PolicyStatus>>()?.status;
-        let unready = status.conditions.of_type(READY).filter(|own| !own.is_true());
-        let warned = status.warnings.first().map(|own| (Gravity::Waiting, own.message.clone()));
-        Ok(Self(unready.map(|own| (Gravity::Failing, own.message.clone())).or(warned)))
+        Ok(Self(complaint(&object.parse::<Object<IgnoredAny, PolicyStatus>>()?.status)))
     }
 }
 

@@ -20,7 +20,8 @@ use super::problem::Problem;
 use super::viewer::Sight;
 use crate::aside::{self, Abandonment};
 use crate::plan::admit::{Home, Verb};
-use crate::plan::{Action, Change, Plan, Question, distinct_diffs, movement, title};
+use crate::plan::{Action, Change, Plan, Question, distinct_diffs, movement};
+use crate::terminal::title;
 
 const MAX_MIB: usize = 1;
 pub(super) const MAX_BODY: usize = MAX_MIB << 20;

@@ -13,11 +13,11 @@ use parking_lot::Mutex;
 use super::problem::Problem;
 use super::workload::Workload;
 use super::{CONCURRENCY, Live};
-use crate::plan::title;
+use crate::terminal::title;
 
 /// A right that is taken away, or a token that has expired, serves for this long at most.
 const TRUSTED_FOR: Duration = Duration::from_secs(15);
-/// Past this many, the old answers are dropped.
+/// At this many, all answers are dropped and asked for again.
 const MAX_ANSWERS: usize = 50_000;
 const DEADLINE: Duration = Duration::from_secs(10);
 

@@ -1,6 +1,7 @@
 //! What keeps a template from being applied and healthy everywhere, and the next thing to do about it.
 
 use eskadra_api::binding::{Binding, DATA_LEFT_BEHIND, EVICTING, FULLY_APPLIED, SCHEDULED, STATUS_COLLECTED};
+use eskadra_api::policy::{PolicyStatus, READY};
 use eskadra_api::quota::QUOTA_EXCEEDED;
 use eskadra_api::rollout::ROLLED_OUT;
 use eskadra_api::work::{Health, IN_SYNC};
@@ -76,6 +77,13 @@ pub fn troubles(binding: &Binding) -> Vec<Trouble> {
         troubles.push(Trouble::new(Gravity::Changing, "its last change is not reported on yet", IS_THE_HUB_RUNNING));
     }
     troubles
+}
+
+/// What is most wrong with a policy, if anything is.
+pub fn complaint(status: &PolicyStatus) -> Option<(Gravity, String)> {
+    let unready = status.conditions.of_type(READY).filter(|own| !own.is_true());
+    let warned = status.warnings.first().map(|own| (Gravity::Waiting, own.message.clone()));
+    unready.map(|own| (Gravity::Failing, own.message.clone())).or(warned)
 }
 
 fn gravity_of(condition: &Condition) -> Gravity {

@@ -16,8 +16,8 @@ use eskadra_api::{MetaExt, ObjectKey};
 use eskadra_interpreter::{Interpreter, Template};
 use eskadra_propagation::{self as propagation, Skips};
 
-pub use self::advice::{Gravity, Trouble, troubles};
-use crate::terminal::{BAD, FAINT, GOOD};
+pub use self::advice::{Gravity, Trouble, complaint, troubles};
+use crate::terminal::{BAD, FAINT, GOOD, title};
 
 /// All that the hub has on one template.
 pub struct Facts {
@@ -133,7 +133,7 @@ fn claims(facts: &Facts) -> Vec<Row> {
     for workload in facts.binding().iter().flat_map(|own| &own.spec.required_by) {
         let template = facts.bindings.iter().find(|own| own.name() == workload.name).and_then(Binding::template);
         let clusters = Vec::from_iter(workload.clusters.iter().map(|own| own.name.as_str())).join(", ");
-        let name = template.as_ref().map_or(workload.name.clone(), crate::plan::title);
+        let name = template.as_ref().map_or(workload.name.clone(), title);
         rows.push(row(GOOD, [&name, &format!("takes it along, to {clusters}")]));
     }
     if facts.skips.follows_hub(subject) {

@@ -12,8 +12,8 @@ use eskadra_fleet::failover::Course;
 use eskadra_interpreter::replicas;
 use eskadra_scheduler::{Account, Ledger, charge_of, is_ours, likely_charge_of};
 
-use super::Hub;
 use super::reconcile::Pass;
+use super::{Hub, values};
 
 pub(super) struct Placed {
     pub scheduling: Scheduling,
@@ -92,7 +92,7 @@ impl Pass<'_> {
             return Placed { scheduling, course, is_oversized: false };
         }
 
-        let (quotas, asked) = (Vec::from_iter(quotas.iter().map(|own| &own.value)), binding.clone());
+        let (quotas, asked) = (values(&quotas), binding.clone());
         let overdraft = |ledger: &mut Ledger, charge| account(hub, ledger, namespace).overdraft(key, &charge, &quotas);
         let has_new_cluster = |placed: &Binding| {
             placed.spec.clusters.iter().any(|new| asked.spec.clusters.iter().all(|old| old.name != new.name))

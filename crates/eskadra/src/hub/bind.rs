@@ -24,7 +24,8 @@ use super::rollouts::Staged;
 use super::{companions, rebalancers};
 
 /// A user may ask for any patience, and a timer cannot be set for every one.
-const LONGEST_RECHECK: Duration = Duration::from_secs(3600);
+pub(super) const LONGEST_RECHECK: Duration = Duration::from_secs(3600);
+/// See [`Hub::steady`](super::Hub::steady).
 pub(super) const STEADY: Duration = Duration::from_secs(2);
 
 /// What the binding's stages leave for delivery.
@@ -49,10 +50,6 @@ pub(super) fn unclaimed(activation: &Activation) -> Standstill {
 }
 
 impl Pass<'_> {
-    pub(super) fn binding(&self) -> Option<&Binding> {
-        self.bound.as_ref().map(|(_, binding)| binding)
-    }
-
     /// Whether it has copies for a workload's sake. Those go with the last need, though all else of an unclaimed
     /// template stays as it is. That can take more than one turn.
     pub(super) fn was_needed(&self) -> bool {
@@ -111,10 +108,10 @@ impl Pass<'_> {
             propagation::attach(&mut binding, &self.template);
         }
         let standstill = match policy {
-            Some(policy) => self.follow(&mut binding, policy, activation)?,
+            Some(policy) => self.take_terms(&mut binding, policy, activation)?,
             None => self.unreadable(),
         };
-        let is_follower = policy.is_some() && self.follows(&binding, dependants);
+        let is_follower = policy.is_some() && self.is_to_follow(&binding, dependants);
         propagation::set_follower(&mut binding, is_follower);
         let autoscaler = companions::autoscalers_of(self.hub, &self.template.key).into_values().min();
         binding.metadata.set_annotation(annotation::AUTOSCALER, autoscaler.as_deref());
@@ -168,7 +165,7 @@ impl Pass<'_> {
 
     /// Whether it is a companion that has no placement of its own. It keeps one that it has until its workloads' Works
     /// have all been written, or it would leave a cluster just before they came.
-    fn follows(&self, binding: &Binding, dependants: &Dependants) -> bool {
+    fn is_to_follow(&self, binding: &Binding, dependants: &Dependants) -> bool {
         let accompanied = dependants.workloads.iter().filter(|own| dependants.accompanied.contains(own.name()));
         if !propagation::should_follow(binding, accompanied) {
             // It leaves with workloads that are deleted. One that lives on without it gives it its placement back.

@@ -31,7 +31,7 @@ pub(super) fn works_of(
         let shelf = hub.templates.shelf(&companions::kind(SERVICE));
         // Services that cannot be listed are not gone.
         let is_unread = shelf.as_ref().is_some_and(|shelf| !shelf.store.is_synced());
-        if is_unread || hub.templates.is_loading(&companions::kind(SERVICE), &hub.skips) {
+        if is_unread || hub.is_loading(&companions::kind(SERVICE)) {
             return Err(ApiError::Outdated);
         }
         let services = names.iter().filter_map(|name| shelf.as_ref()?.store.get(&ObjectKey::new(namespace, name)));
@@ -69,7 +69,7 @@ pub(super) fn refusals(hub: &Hub, workload: &TemplateKey) -> Result<BTreeMap<Str
     if pods.is_empty() {
         return Ok(refusals);
     }
-    if hub.templates.is_loading(&companions::kind(SERVICE), &hub.skips) {
+    if hub.is_loading(&companions::kind(SERVICE)) {
         return Err(ApiError::Outdated);
     }
     for service in services_of(hub, workload, &pods) {

@@ -12,7 +12,7 @@ use eskadra_runtime::{ApiError, Entry};
 use super::bind::Bound;
 use super::deliver::{Delivered, Works};
 use super::templates::Shelf;
-use super::{Hub, removal};
+use super::{Hub, removal, values};
 
 pub(super) fn owner_of(binding: &Binding) -> Option<&str> {
     let owners = binding.metadata.owner_references.as_ref()?;
@@ -54,7 +54,7 @@ async fn report_orphan(
     binding: &Binding,
 ) -> Result<(), ApiError> {
     let clusters = hub.clusters.list(None);
-    let clusters = Vec::from_iter(clusters.iter().map(|cluster| &cluster.value));
+    let clusters = values(&clusters);
     let standstill = ("Orphaned", "the template is gone; its copies stay until this binding is deleted".to_owned());
     let bound = Bound { standstill: Some(standstill), ..Bound::default() };
     let left = Delivered::nothing(Works::read(hub, key)?, &clusters, bound);

@@ -17,7 +17,7 @@ use futures::StreamExt;
 use super::bind::Bound;
 use super::reconcile::Pass;
 use super::rollouts::{Ration, Rations};
-use super::{Hub, companions, dependants, removal};
+use super::{Hub, companions, dependants, removal, values};
 
 /// Writes in flight for one template.
 const CONCURRENCY: usize = 4;
@@ -135,7 +135,7 @@ pub(super) async fn run(
         template,
         interpreter: &pass.interpreter,
         binding,
-        overrides: &Vec::from_iter(overrides.iter().map(|policy| &policy.value)),
+        overrides: &values(&overrides),
         autoscalers: &companions::autoscalers_of(hub, &template.key),
     };
     let steps: Vec<_> = sites

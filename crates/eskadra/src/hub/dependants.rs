@@ -126,7 +126,7 @@ pub(super) fn writers_of(hub: &Hub, secret: &ObjectKey) -> Vec<Arc<Entry<StoredT
 
 /// Those of its writers that create it.
 fn makers_of(hub: &Hub, secret: &ObjectKey) -> Result<Vec<TemplateKey>, ApiError> {
-    if hub.templates.is_loading(&external_secret::kind(), &hub.skips) {
+    if hub.is_loading(&external_secret::kind()) {
         return Err(ApiError::Outdated);
     }
     let makers = writers_of(hub, secret)
@@ -145,7 +145,7 @@ pub(super) fn template_named(hub: &Hub, reference: &ResourceSelector) -> Option<
         Some((stored, shelf)) => {
             stored.marks.parse().is_ok_and(|marks| hub.skips.is_template(shelf.subject(&key, &marks)))
         }
-        None => hub.templates.is_loading(&key.kind, &hub.skips),
+        None => hub.is_loading(&key.kind),
     };
     is_there.then_some(key)
 }

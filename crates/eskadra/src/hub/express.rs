@@ -24,7 +24,7 @@ use tokio::time::{sleep, timeout};
 use super::deletion::owner_of;
 use super::reconcile::Pass;
 use super::templates::Shelf;
-use super::{Hub, SIDE_CONCURRENCY};
+use super::{Hub, SIDE_CONCURRENCY, list_both, values};
 
 /// How long the controllers wait for the templates once all else is known. They can do without a kind that is slow.
 const TEMPLATE_PATIENCE: Duration = Duration::from_secs(15);
@@ -32,14 +32,14 @@ const POLL: Duration = Duration::from_millis(20);
 
 /// Returns when the ordinary turns can begin. The two never run at once.
 pub(super) async fn run_until_synced(hub: &Arc<Hub>, since: Option<&str>) {
-    let policies = hub.policies.both().into_iter().flat_map(|store| store.list(None));
+    let policies = list_both(&hub.policies);
     let kinds: BTreeSet<GroupKind> =
         policies.flat_map(|own| Vec::from_iter(own.spec.resource_selectors.iter().map(|it| it.group_kind()))).collect();
     let edited = Mutex::default();
     let synced = async {
         hub.synced().await;
         let listed = async {
-            while kinds.iter().any(|kind| hub.templates.is_loading(kind, &hub.skips)) {
+            while kinds.iter().any(|kind| hub.is_loading(kind)) {
                 sleep(POLL).await;
             }
         };
@@ -118,7 +118,7 @@ async fn turn(hub: Arc<Hub>, shelf: Option<Arc<Shelf>>, key: TemplateKey) -> Res
         template: &pass.template,
         interpreter: &pass.interpreter,
         binding: Some(binding),
-        overrides: &Vec::from_iter(overrides.iter().map(|policy| &policy.value)),
+        overrides: &values(&overrides),
         autoscalers: &BTreeMap::new(),
     };
     let targets = eskadra_binding::targets(binding);
@@ -155,7 +155,7 @@ impl Pass<'_> {
         propagation::attach(&mut fresh, &self.template);
         !activation.is_dormant
             && propagation::claim_patch(&self.template.metadata, Some(policy), &activation).is_none()
-            && matches!(self.follow(&mut fresh, policy, &activation), Ok(None))
+            && matches!(self.take_terms(&mut fresh, policy, &activation), Ok(None))
             && fresh == *binding
     }
 }
@@ -163,7 +163,7 @@ impl Pass<'_> {
 async fn update(hub: &Hub, snapshot: &Snapshot<'_>, cluster: &str, replicas: Option<i32>) -> Result<(), ApiError> {
     let template = &snapshot.template.key;
     let key = ObjectKey::namespaced(&names::execution_namespace(cluster), &names::work_name(template, |_| false));
-    let Some(cluster) = hub.clusters.get(&ObjectKey::cluster_scoped(cluster)).filter(|own| !own.deleting) else {
+    let Some(cluster) = hub.cluster(cluster).filter(|own| !own.deleting) else {
         return Ok(());
     };
     let Some(entry) = read_live(&hub.works, &key).await? else { return Ok(()) };

@@ -1,9 +1,10 @@
 //! The hub's controllers, wired to the caches that they share.
 //!
 //! - [`reconcile`] runs the stages for one template, and is the only writer of its binding and its Works' specs.
+//!   A turn goes through [`dependants`], [`bind`], [`deliver`] and [`status`], or else through [`deletion`].
+//! - [`express`] stands in for those turns, for plain edits, while the caches fill.
 //! - [`templates`] watches the kinds that policies select or bindings name, and [`triggers`] and [`wakes`] say
 //!   whose turn it is.
-//! - [`express`] stands in for it, for plain edits, while the caches fill.
 //! - [`failover`] holds what evictions share, and [`rollouts`] what staged changes do.
 //! - [`policies`], [`customizations`], [`rebalancers`], [`works`] and [`clusters`] look after those objects.
 //! - [`autoscaling`] scales templates, [`quotas`] looks after quotas, and [`allowance`] holds a turn to them.
@@ -278,21 +279,34 @@ impl Hub {
         );
     }
 
+    fn cluster(&self, name: &str) -> Option<Arc<Entry<Cluster>>> {
+        self.clusters.get(&ObjectKey::cluster_scoped(name))
+    }
+
+    fn is_ready(&self, cluster: &str) -> bool {
+        self.cluster(cluster).is_some_and(|own| own.status.is_ready())
+    }
+
     fn interpreter(&self, api_version: &str, kind: &str) -> Interpreter {
         Interpreter::new(self.customizations.targeting(api_version, kind).iter().map(|entry| &entry.value))
     }
 
     fn bound_templates(&self) -> impl Iterator<Item = TemplateKey> {
-        self.bindings
-            .both()
-            .into_iter()
-            .flat_map(|store| store.list(None))
-            .filter_map(|binding| binding.template.clone())
+        list_both(&self.bindings).filter_map(|binding| binding.template.clone())
     }
 
     fn binding_of(&self, template: &TemplateKey) -> Option<Arc<Entry<StoredBinding>>> {
         self.bindings.of(template.object.namespace()).of_template(template)
     }
+}
+
+fn list_both<T: Cached>(stores: &Twins<Arc<Store<T>>>) -> impl Iterator<Item = Arc<Entry<T>>> {
+    stores.both().into_iter().flat_map(|store| store.list(None))
+}
+
+/// Decisions know nothing of caches, so they take the objects without their entries.
+fn values<T>(entries: &[Arc<Entry<T>>]) -> Vec<&T> {
+    entries.iter().map(|entry| &entry.value).collect()
 }
 
 /// A namespace of the hub's own.

@@ -95,7 +95,7 @@ pub(super) async fn turn(hub: Arc<Hub>, key: ObjectKey) -> Result<(), ApiError> 
 
     let read = |name: &str| {
         let work = hub.works.get(&quota::work_key(&key, name)).and_then(|own| own.work.parse().ok());
-        (hub.clusters.get(&ObjectKey::cluster_scoped(name)), work)
+        (hub.cluster(name), work)
     };
     let found =
         Vec::from_iter(entry.spec.static_assignments.iter().map(|own| (&own.cluster_name, read(&own.cluster_name))));

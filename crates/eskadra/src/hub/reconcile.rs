@@ -8,7 +8,6 @@ use std::time::Instant;
 
 use eskadra_api::TemplateKey;
 use eskadra_api::binding::Binding;
-use eskadra_api::cluster::Cluster;
 use eskadra_api::policy::PropagationPolicy;
 use eskadra_binding::Outcome;
 use eskadra_interpreter::{Interpreter, Template};
@@ -22,7 +21,7 @@ use super::deletion::{follow_deletion, owner_of, retire};
 use super::deliver::Works;
 use super::stored_template::StoredTemplate;
 use super::templates::Shelf;
-use super::{Hub, deliver, dependants, outliving, status};
+use super::{Hub, deliver, dependants, outliving, status, values};
 
 /// A template and its binding, each as last read or written.
 pub(super) struct Pass<'a> {
@@ -118,7 +117,7 @@ impl Pass<'_> {
             return Ok(None);
         }
         let clusters = hub.clusters.list(None);
-        let clusters: Vec<&Cluster> = clusters.iter().map(|cluster| &cluster.value).collect();
+        let clusters = values(&clusters);
         let was_needed = self.was_needed();
         let works = Works::read(hub, &self.template.key)?;
         let mut bound = Bound::default();
@@ -147,14 +146,17 @@ impl Pass<'_> {
         delivered.retry.map_or(Ok(Some(delivered.outcome)), Err)
     }
 
+    pub(super) fn binding(&self) -> Option<&Binding> {
+        self.bound.as_ref().map(|(_, binding)| binding)
+    }
+
     pub(super) fn choose_policy(&self) -> (Option<Arc<Entry<PropagationPolicy>>>, Activation) {
         let (hub, subject) = (self.hub, self.template.subject());
         let is_template = hub.federated.covers(&self.template.key) && hub.skips.is_template(subject);
         let mut policies = if is_template { reaching(&hub.policies, &self.template.key) } else { Vec::new() };
         policies.retain(|policy| hub.skips.may_claim(&policy.metadata, subject));
         let holder = propagation::holder(&self.template.metadata);
-        let chosen =
-            propagation::choose(subject, holder.as_ref(), &Vec::from_iter(policies.iter().map(|policy| &policy.value)));
+        let chosen = propagation::choose(subject, holder.as_ref(), &values(&policies));
         let activation = chosen.map(|own| propagation::activation(&self.template, own, self.binding(), &hub.id));
         let entry = chosen.and_then(|own| policies.iter().find(|policy| std::ptr::eq(&policy.value, own)));
         (entry.cloned(), activation.unwrap_or_default())

@@ -5,7 +5,7 @@ use std::time::Duration;
 use eskadra_api::binding::{BindingStatus, FULLY_APPLIED, SCHEDULED, STATUS_COLLECTED};
 use eskadra_api::cluster::Cluster;
 use eskadra_api::rollout::{Phase, RolloutReport};
-use eskadra_api::{Condition, Conditions, GroupKind, ObjectKey, TemplateKey, names};
+use eskadra_api::{Condition, Conditions, GroupKind, ObjectKey, TemplateKey};
 use eskadra_binding::Report;
 use eskadra_interpreter::data;
 use eskadra_runtime::ApiError;
@@ -26,14 +26,11 @@ const LONGEST_WAIT: Duration = Duration::from_secs(600);
 /// How long to wait, if an agent is about to report on one of the template's Works. In a burst agents deliver first
 /// and report later; a status written before that would only have to be written again.
 pub(super) fn wait_for_agents(hub: &Hub, template: &TemplateKey) -> Option<Duration> {
-    let is_ready = |namespace: Option<&str>| {
-        let cluster =
-            namespace.and_then(names::cluster_of).and_then(|name| hub.clusters.get(&ObjectKey::cluster_scoped(name)));
-        cluster.is_some_and(|cluster| cluster.status.is_ready())
-    };
     let is_busy = hub.work_changed_at.lock().elapsed() < LULL;
     let works = if is_busy { hub.works.of_template(template) } else { Vec::new() };
-    let awaited = works.iter().filter(|work| !work.reported && !work.deleting && is_ready(work.key.namespace()));
+    let awaited = works
+        .iter()
+        .filter(|work| !work.reported && !work.deleting && work.cluster().is_some_and(|name| hub.is_ready(name)));
     let waited = awaited.map(|work| work.seen_at.elapsed()).min().filter(|waited| *waited < LONGEST_WAIT)?;
     Some((waited / 4).clamp(FIRST_RECHECK, LAST_RECHECK))
 }

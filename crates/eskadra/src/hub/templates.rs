@@ -15,7 +15,7 @@ use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, timeout};
 
 use super::stored_template::{Marks, StoredTemplate};
-use super::{Hub, triggers};
+use super::{Hub, list_both, triggers};
 
 /// How soon a kind that is wanted but not served, or whose watch fails, is looked up again.
 const IMPATIENT: Duration = Duration::from_secs(2);
@@ -96,14 +96,6 @@ impl Templates {
         }
     }
 
-    /// Whether the templates of a kind that is wanted are about to be known, but are not yet.
-    pub(super) fn is_loading(&self, kind: &GroupKind, skips: &Skips) -> bool {
-        match self.shelf(kind) {
-            Some(shelf) => shelf.is_loading(),
-            None => self.catalog.borrow().as_ref().is_none_or(|catalog| watched_as(catalog, kind, skips).is_some()),
-        }
-    }
-
     /// Gives every policy a turn, as a change of the hub's kinds does.
     pub(super) fn review_policies(&self) {
         self.catalog.send_modify(|_| {});
@@ -113,6 +105,17 @@ impl Templates {
     pub(super) fn want(&self, kind: &GroupKind) {
         if !self.shelves.read().contains_key(kind) {
             self.wanted.notify_one();
+        }
+    }
+}
+
+impl Hub {
+    /// Whether the templates of a kind that is wanted are about to be known, but are not yet.
+    pub(super) fn is_loading(&self, kind: &GroupKind) -> bool {
+        let can_be_watched = |catalog: &Catalog| watched_as(catalog, kind, &self.skips).is_some();
+        match self.templates.shelf(kind) {
+            Some(shelf) => shelf.is_loading(),
+            None => self.templates.catalog.borrow().as_ref().is_none_or(can_be_watched),
         }
     }
 }
@@ -186,7 +189,7 @@ pub(super) async fn run(hub: &Arc<Hub>) {
 /// The kinds that policies select or bindings name; and those together with the ones that dependencies may be of.
 pub(super) fn wanted_kinds(hub: &Hub) -> (BTreeSet<GroupKind>, BTreeSet<GroupKind>) {
     let (mut required, mut keeps_together) = (BTreeSet::from([kinds::NAMESPACE.group_kind()]), false);
-    for policy in hub.policies.both().into_iter().flat_map(|store| store.list(None)) {
+    for policy in list_both(&hub.policies) {
         required.extend(policy.spec.resource_selectors.iter().map(|selector| selector.group_kind()));
         keeps_together |= policy.metadata.annotation(annotation::KEEP_TOGETHER) == Some("true");
         required.extend(policy.spec.schedule_priority.iter().map(|_| kinds::PRIORITY_CLASS.group_kind()));

@@ -11,7 +11,7 @@ use super::reconcile::Pass;
 
 impl Pass<'_> {
     /// Brings the binding in line with the policy and the template. Returns why nothing may be sent, if that is so.
-    pub(super) fn follow(
+    pub(super) fn take_terms(
         &self,
         binding: &mut Binding,
         policy: &PropagationPolicy,
@@ -59,7 +59,7 @@ impl Pass<'_> {
         let asked = policy.spec.schedule_priority.as_ref().filter(|_| self.template.key.object.namespace.is_some());
         let Some(name) = asked.map(|own| &own.priority_class_name) else { return Ok(Ok(None)) };
         let kind = kinds::PRIORITY_CLASS.group_kind();
-        if self.hub.templates.is_loading(&kind, &self.hub.skips) {
+        if self.hub.is_loading(&kind) {
             return Err(ApiError::Outdated);
         }
         let shelf = self.hub.templates.shelf(&kind);

@@ -7,8 +7,10 @@ use std::time::Duration;
 use eskadra_api::cluster::Cluster;
 use eskadra_api::customization::Customization;
 use eskadra_api::keys::annotation;
+use eskadra_api::overrides::OverridePolicy;
+use eskadra_api::policy::PropagationPolicy;
 use eskadra_api::rebalancer::Rebalancer;
-use eskadra_api::rollout::State;
+use eskadra_api::rollout::{RolloutAction, RolloutPolicy, State};
 use eskadra_api::selector::{Reach, ResourceSelector};
 use eskadra_api::{GroupKind, MetaExt, ObjectKey, TemplateKey, kinds};
 use eskadra_interpreter::companions::{BUDGET, SERVICE, kinds as companion_kinds};
@@ -19,7 +21,7 @@ use tokio::time::Instant;
 
 use super::stored_template::StoredTemplate;
 use super::templates::Shelf;
-use super::{Hub, companions, dependants, policies, status};
+use super::{Hub, companions, dependants, list_both, policies, status};
 
 /// Long enough for a workload's other Works to be written, so that they make one write of its dependency's binding.
 const DEPENDENCY_DELAY: Duration = Duration::from_millis(50);
@@ -37,57 +39,56 @@ pub(super) fn subscribe(hub: &Arc<Hub>) -> Vec<Subscription> {
         on(hub, &hub.releases.store, |hub, change| policies::review(hub, change.key.namespace())),
     ];
     subscriptions.extend(hub.bindings.both().map(|store| on(hub, store, binding_changed)));
-    subscriptions.extend(hub.overrides.both().map(|store| {
-        on(hub, store, |hub, change| {
-            if change.alters(|policy| &policy.metadata.annotations) {
-                hub.override_queue.add_after(change.key.clone(), Priority::Status, status::DELAY);
-            }
-            if change.alters(|policy| policy.generation) {
-                let selectors = change.new.into_iter().flat_map(|policy| &policy.spec.resource_selectors);
-                selectors.for_each(|selector| hub.templates.want(&selector.group_kind()));
-                wake_reached(hub, change);
-                // A propagation policy may have been waiting for this one, through `dependentOverrides`.
-                let neighbours = hub.policies.of(change.key.namespace()).list(change.key.namespace());
-                let waiting =
-                    neighbours.iter().filter(|policy| policy.spec.dependent_overrides.contains(&change.key.name));
-                waiting.flat_map(|policy| policy.indexes()).for_each(|reach| wake(hub, &reach));
-            }
-        })
-    }));
-    subscriptions.extend(hub.policies.both().map(|store| {
-        on(hub, store, |hub, change| {
-            if change.alters(|policy| (policy.generation, &policy.metadata.annotations)) {
-                let selectors = change.new.into_iter().flat_map(|policy| &policy.spec.resource_selectors);
-                selectors.for_each(|selector| hub.templates.want(&selector.group_kind()));
-                if change.new.is_some_and(|policy| policy.metadata.annotation(annotation::KEEP_TOGETHER).is_some()) {
-                    companion_kinds().iter().for_each(|kind| hub.templates.want(kind));
-                }
-                hub.policy_queue.add_after(change.key.clone(), Priority::Status, status::DELAY);
-                if change.new.is_some_and(|policy| policy.spec.schedule_priority.is_some()) {
-                    hub.templates.want(&kinds::PRIORITY_CLASS.group_kind());
-                }
-                wake_reached(hub, change);
-            }
-        })
-    }));
-    subscriptions.extend(hub.rollouts.policies.both().map(|store| {
-        on(hub, store, |hub, change| {
-            if change.alters(|policy| policy.generation) {
-                hub.rollout_queue.add_after(change.key.clone(), Priority::Status, status::DELAY);
-                // It must take hold before the edits that come with it.
-                let reaches = change.versions().flat_map(|policy| policy.indexes());
-                let keys = reaches.flat_map(|reach| templates_within(hub, &reach));
-                keys.for_each(|key| hub.queue.add(key, Priority::of(change)));
-            }
-        })
-    }));
-    subscriptions.extend(hub.rollouts.actions.both().map(|store| {
-        on(hub, store, |hub, change| {
-            change.new.iter().flat_map(|action| action.indexes()).for_each(|key| hub.queue.add(key, Priority::Change));
-        })
-    }));
+    subscriptions.extend(hub.overrides.both().map(|store| on(hub, store, override_changed)));
+    subscriptions.extend(hub.policies.both().map(|store| on(hub, store, policy_changed)));
+    subscriptions.extend(hub.rollouts.policies.both().map(|store| on(hub, store, rollout_policy_changed)));
+    subscriptions.extend(hub.rollouts.actions.both().map(|store| on(hub, store, rollout_action_changed)));
     subscriptions.extend(hub.federated.labelled.iter().map(|store| on(hub, store, label_changed)));
     subscriptions
+}
+
+fn override_changed(hub: &Hub, change: &Change<OverridePolicy>) {
+    if change.alters(|policy| &policy.metadata.annotations) {
+        hub.override_queue.add_after(change.key.clone(), Priority::Status, status::DELAY);
+    }
+    if change.alters(|policy| policy.generation) {
+        let selectors = change.new.into_iter().flat_map(|policy| &policy.spec.resource_selectors);
+        selectors.for_each(|selector| hub.templates.want(&selector.group_kind()));
+        wake_reached(hub, change);
+        // A propagation policy may have been waiting for this one, through `dependentOverrides`.
+        let neighbours = hub.policies.of(change.key.namespace()).list(change.key.namespace());
+        let waiting = neighbours.iter().filter(|policy| policy.spec.dependent_overrides.contains(&change.key.name));
+        waiting.flat_map(|policy| policy.indexes()).for_each(|reach| wake(hub, &reach));
+    }
+}
+
+fn policy_changed(hub: &Hub, change: &Change<PropagationPolicy>) {
+    if change.alters(|policy| (policy.generation, &policy.metadata.annotations)) {
+        let selectors = change.new.into_iter().flat_map(|policy| &policy.spec.resource_selectors);
+        selectors.for_each(|selector| hub.templates.want(&selector.group_kind()));
+        if change.new.is_some_and(|policy| policy.metadata.annotation(annotation::KEEP_TOGETHER).is_some()) {
+            companion_kinds().iter().for_each(|kind| hub.templates.want(kind));
+        }
+        hub.policy_queue.add_after(change.key.clone(), Priority::Status, status::DELAY);
+        if change.new.is_some_and(|policy| policy.spec.schedule_priority.is_some()) {
+            hub.templates.want(&kinds::PRIORITY_CLASS.group_kind());
+        }
+        wake_reached(hub, change);
+    }
+}
+
+fn rollout_policy_changed(hub: &Hub, change: &Change<RolloutPolicy>) {
+    if change.alters(|policy| policy.generation) {
+        hub.rollout_queue.add_after(change.key.clone(), Priority::Status, status::DELAY);
+        // It must take hold before the edits that come with it.
+        let reaches = change.versions().flat_map(|policy| policy.indexes());
+        let keys = reaches.flat_map(|reach| templates_within(hub, &reach));
+        keys.for_each(|key| hub.queue.add(key, Priority::of(change)));
+    }
+}
+
+fn rollout_action_changed(hub: &Hub, change: &Change<RolloutAction>) {
+    change.new.iter().flat_map(|action| action.indexes()).for_each(|key| hub.queue.add(key, Priority::Change));
 }
 
 /// A namespace of a host has begun or ceased to hold templates.
@@ -120,7 +121,7 @@ pub(super) fn on_templates(hub: &Arc<Hub>, store: &Store<StoredTemplate>) -> Sub
                 .for_each(|key| hub.queue.add(key, Priority::of(change)));
         }
         if kind == kinds::PRIORITY_CLASS.group_kind() {
-            let policies = hub.policies.both().into_iter().flat_map(|store| store.list(None));
+            let policies = list_both(&hub.policies);
             let users = policies.filter(|own| {
                 own.spec.schedule_priority.as_ref().is_some_and(|own| own.priority_class_name == change.key.name)
             });
@@ -234,7 +235,7 @@ fn cluster_changed(hub: &Hub, change: &Change<Cluster>) {
     } else if change.alters(|cluster| {
         (cluster.generation, &cluster.metadata.labels, cluster.metadata.annotation(annotation::WINDOWS))
     }) {
-        let policies = hub.rollouts.policies.both().into_iter().flat_map(|store| store.list(None));
+        let policies = list_both(&hub.rollouts.policies);
         policies.for_each(|policy| hub.rollout_queue.add_after(policy.key.clone(), Priority::Status, status::DELAY));
     }
 }

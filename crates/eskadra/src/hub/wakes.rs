@@ -13,7 +13,7 @@ use eskadra_api::{MetaExt, ObjectKey, TemplateKey, kinds, names};
 use eskadra_runtime::{Entry, Priority};
 use tokio::sync::Notify;
 
-use super::{Hub, triggers};
+use super::{Hub, list_both, triggers};
 
 const SWEEP_PERIOD: Duration = Duration::from_secs(1);
 
@@ -26,7 +26,7 @@ fn fleet(hub: &Hub) -> Fleet {
 /// Fills the ledger from the bindings, before any decision. Returns the clusters as they then are.
 pub(super) fn restore(hub: &Hub) -> Fleet {
     let (mut ledger, now) = (hub.ledger.lock(), (Instant::now(), &eskadra_api::now()));
-    for entry in hub.bindings.both().into_iter().flat_map(|store| store.list(None)) {
+    for entry in list_both(&hub.bindings) {
         if let (Some(template), Ok(binding)) = (&entry.template, entry.binding.parse()) {
             ledger.restore(template, &binding, now);
         }

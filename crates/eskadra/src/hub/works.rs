@@ -34,7 +34,7 @@ async fn turn(hub: Arc<Hub>, key: ObjectKey) -> Result<(), ApiError> {
         }
         return Ok(());
     }
-    let cluster = work.cluster().and_then(|name| hub.clusters.get(&ObjectKey::cluster_scoped(name)));
+    let cluster = work.cluster().and_then(|name| hub.cluster(name));
     let awaits_agent = work.removal_is_meant()
         && cluster.is_some_and(|cluster| cluster.is_served())
         && !work.current(REMOVED).is_some_and(Condition::is_true);

@@ -12,7 +12,8 @@ use eskadra_runtime::{ApiError, Catalog, Server, Trial};
 use futures::StreamExt;
 use serde_json::Value;
 
-use super::{offline, title};
+use super::offline;
+use crate::terminal::title;
 
 const CONCURRENCY: usize = 8;
 const CLIENT_SIDE: &str = "kubectl-client-side-apply";

@@ -1,8 +1,8 @@
 //! A plan for a pull request. Whatever users have written is escaped or fenced, so it can neither link nor mention.
 
 use super::text::NAMED;
-use super::{Action, Plan, distinct_diffs, movement, title};
-use crate::terminal::one_line;
+use super::{Action, Plan, distinct_diffs, movement};
+use crate::terminal::{one_line, title};
 
 pub fn render(plan: &Plan, with_diffs: bool) -> String {
     let mut parts = vec![format!("### Eskadra plan\n\n**{}**", plan.summary())];

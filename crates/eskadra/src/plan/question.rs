@@ -8,8 +8,9 @@ use eskadra_propagation::Skips;
 use eskadra_runtime::Server;
 
 use super::admit::{self, Admitted, Home, Verb};
-use super::{Plan, offline, title};
+use super::{Plan, offline};
 use crate::hub::rehearsal::{Rehearsal, Source};
+use crate::terminal::title;
 
 pub struct Question<'a> {
     /// Without one, the manifests are all that there is.

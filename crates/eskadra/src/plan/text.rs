@@ -2,8 +2,8 @@
 
 use anstyle::Style;
 
-use super::{Action, Change, Plan, distinct_diffs, movement, title};
-use crate::terminal::{ALARM, BAD, CHANGED, FAINT, GOOD, HEADING, Page};
+use super::{Action, Change, Plan, distinct_diffs, movement};
+use crate::terminal::{ALARM, BAD, CHANGED, FAINT, GOOD, HEADING, Page, title};
 
 /// How many objects a warning names.
 pub(super) const NAMED: usize = 20;

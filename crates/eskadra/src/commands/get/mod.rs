@@ -19,9 +19,8 @@ use tokio::sync::mpsc;
 use self::print::{Format, Printer};
 use self::table::{Listing, Row, Table};
 use super::members::{Access, Contexts};
-use super::remark;
 use super::target::{Connection, Target, nearest_kind};
-use crate::terminal::warn;
+use crate::terminal::{remark, warn};
 
 /// How often a watch asks the hub about a member that it cannot call, or tries one again that has failed.
 const POLL: Duration = Duration::from_secs(2);

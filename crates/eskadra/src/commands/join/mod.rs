@@ -8,9 +8,10 @@ use anyhow::Context;
 use eskadra_api::cluster::ClusterSpec;
 
 pub use self::steps::join;
-use super::{MemberOptions, parse, say};
+use super::{MemberOptions, parse};
 use crate::daemon::stop_signal;
 use crate::kubeconfig::{self, HubOptions};
+use crate::terminal::say;
 
 #[derive(clap::Args)]
 pub struct Options {

@@ -14,8 +14,9 @@ use eskadra_runtime::secrets::{self, Secret};
 use eskadra_runtime::{Api, ApiError, Server, Token, hub_record};
 use serde_json::{Value, json};
 
-use crate::commands::{DEADLINE, encode_pem, remark, wait_for};
+use crate::commands::{DEADLINE, encode_pem, wait_for};
 use crate::kubeconfig::Loaded;
+use crate::terminal::remark;
 
 pub(super) const UNUSABLE: &str = "cannot use the member's kubeconfig";
 

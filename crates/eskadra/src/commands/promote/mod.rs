@@ -1,28 +1,25 @@
 //! `eskadra promote`
 
+mod checks;
 mod template;
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, bail};
 use eskadra_api::binding::{Binding, FULLY_APPLIED};
 use eskadra_api::customization::Customization;
 use eskadra_api::keys::annotation;
-use eskadra_api::{ApiKind, Conditions, MetaExt, ObjectKey, TemplateKey, kinds};
+use eskadra_api::{ApiKind, Conditions, ObjectKey, TemplateKey, kinds};
 use eskadra_interpreter::companions::{self, AUTOSCALER, Tie};
 use eskadra_interpreter::{Interpreter, fields};
-use eskadra_manifests::Reader;
 use eskadra_runtime::{RawObject, Server};
 use serde_json::{Value, json};
 
 use super::members::{Access, Contexts};
-use super::target::{Connection, Target};
-use super::{SkipOptions, explain, parse, remark, say, wait_for, wait_within};
-use crate::hub::rehearsal::{Rehearsal, Source};
-use crate::plan::admit::{self, Home, Verb, type_of};
-use crate::plan::title;
-use crate::terminal::{self, warn};
+use super::target::{Connection, Target, bindings_beside};
+use super::{SkipOptions, parse, wait_for, wait_within};
+use crate::plan::admit::type_of;
+use crate::terminal::{self, remark, say, title, warn};
 
 const EXAMPLES: &str = "Examples:
   eskadra promote deploy/web -n shop --cluster member1
@@ -78,8 +75,8 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     {
         objects.insert(0, json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}}));
     }
-    let missing = not_on_the_hub(&connection, &objects).await?;
-    check_that_nothing_changes(&options, &connection, (&objects, &missing)).await?;
+    let missing = checks::not_on_the_hub(&connection, &objects).await?;
+    checks::nothing_changes(&options, &connection, (&objects, &missing)).await?;
     if options.dry_run != "none" {
         return print(&objects);
     }
@@ -91,7 +88,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
         binding.and_then(|own| own.status.conditions.of_type(FULLY_APPLIED)).is_some_and(|own| own.is_true())
     };
     let adopted = wait_within(options.timeout, async || {
-        let bindings = explain::bindings_beside(hub, &key).await?;
+        let bindings = bindings_beside(hub, &key).await?;
         Ok(templates(&objects).all(|key| is_adopted(&key, &bindings)).then_some(()))
     });
     adopted.await?.with_context(|| {
@@ -178,83 +175,6 @@ async fn dependencies(connection: &Connection, member: &Server, workload: &Value
         }
     }
     Ok(found)
-}
-
-/// One that the hub has already must be the same, or the member's would be overwritten with it.
-async fn not_on_the_hub<'a>(connection: &Connection, objects: &'a [Value]) -> anyhow::Result<Vec<&'a Value>> {
-    let mut missing = Vec::new();
-    for object in objects {
-        let key = TemplateKey::of(object);
-        let Some(present) =
-            connection.hub.api(kind_of(connection, type_of(object))?).get_as::<Value>(&key.object).await?
-        else {
-            missing.push(object);
-            continue;
-        };
-        let is_same = fields::is_within(object, &present) && present["data"] == object["data"];
-        ensure!(is_same, "the hub has another {} already; rename or delete that one first", title(&key));
-    }
-    Ok(missing)
-}
-
-/// Rehearses it. Another policy could take an object elsewhere, and an override could restart the pods.
-async fn check_that_nothing_changes(
-    options: &Options,
-    connection: &Connection,
-    (objects, missing): (&[Value], &[&Value]),
-) -> anyhow::Result<()> {
-    let (mut reader, server) = (Reader::default(), connection.hub.clone());
-    reader
-        .stream("the member's objects", String::from_iter(missing.iter().map(|own| format!("{own}\n"))).as_bytes())?;
-    let home = Home { namespace: connection.namespace.clone(), is_enforced: false };
-    let admitted = admit::admit(&server, reader.finish(), &home, Verb::Apply).await?;
-    let source = Source { server, namespaces: BTreeSet::from([home.namespace]) };
-    let mut rehearsal = Rehearsal::begin(Some(source), admitted.catalog, options.skips.get()).await?;
-    for object in admitted.objects {
-        rehearsal.put(object).await?;
-    }
-    let scene = rehearsal.settle(true).await?;
-    rehearsal.caveats.iter().for_each(|caveat| warn(caveat));
-    for key in templates(objects) {
-        let mut works = scene.works.values().filter(|work| work.template.as_ref() == Some(&key) && !work.deleting);
-        let others =
-            Vec::from_iter(works.clone().filter_map(|work| work.cluster()).filter(|own| *own != options.cluster));
-        ensure!(
-            others.is_empty() || missing.iter().all(|own| TemplateKey::of(own) != key),
-            "another policy would send {} to {} too; narrow that policy first",
-            title(&key),
-            others.join(", ")
-        );
-        let Some(work) =
-            works.find(|work| work.cluster() == Some(&options.cluster)).map(|work| work.work.parse()).transpose()?
-        else {
-            let notes = String::from_iter(
-                scene.notes.iter().filter(|(about, _)| *about == key).map(|(_, note)| format!(": {note}")),
-            );
-            bail!("the hub would not send {} to {}{notes}", title(&key), options.cluster);
-        };
-        let (manifest, object) = (
-            work.manifests().first().context("an empty Work")?,
-            objects.iter().find(|own| TemplateKey::of(own) == key),
-        );
-        let is_overridden = [annotation::APPLIED_OVERRIDES, annotation::APPLIED_CLUSTER_OVERRIDES]
-            .iter()
-            .any(|own| work.metadata.annotation(own).is_some());
-        let differs = |field: &str| object.is_some_and(|object| object[field] != manifest[field]);
-        ensure!(
-            !is_overridden || !["spec", "data", "binaryData"].into_iter().any(differs),
-            "an override policy would change {} in {}, and pods might restart; narrow that policy first",
-            title(&key),
-            options.cluster
-        );
-        ensure!(
-            work.metadata.annotation(annotation::CONFLICT_RESOLUTION) == Some("overwrite")
-                && object.is_none_or(|object| object["spec"]["replicas"] == manifest["spec"]["replicas"]),
-            "another policy would claim {}, and would not take it over as it is; narrow that policy first",
-            title(&key)
-        );
-    }
-    Ok(())
 }
 
 fn print(objects: &[Value]) -> anyhow::Result<()> {

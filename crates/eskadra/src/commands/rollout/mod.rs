@@ -9,9 +9,9 @@ use eskadra_api::binding::Binding;
 use eskadra_api::rollout::{ActionSpec, State, Verb};
 
 pub use self::submit::submit;
+use super::parse;
 use super::target::Target;
-use super::{parse, say};
-use crate::plan::title;
+use crate::terminal::{say, title};
 
 #[derive(clap::Subcommand)]
 pub enum Command {

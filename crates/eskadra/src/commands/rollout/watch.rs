@@ -12,8 +12,7 @@ use tokio::time::{Instant, sleep};
 use crate::commands::DEADLINE;
 use crate::commands::target::Target;
 use crate::explain;
-use crate::plan::title;
-use crate::terminal::{HEADING, LivePage, Page};
+use crate::terminal::{HEADING, LivePage, Page, title};
 
 /// An end is believed once it has been seen twice. An override or a ConfigMap that was edited just before this command
 /// leaves no other sign that the report is about to change.

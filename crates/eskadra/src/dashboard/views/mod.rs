@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 
 use super::problem::Problem;
 use super::viewer::Sight;
+use crate::terminal::title;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -50,8 +51,8 @@ impl Filters {
         let words = Vec::from_iter(self.q.split_whitespace().take(MAX_WORDS).map(str::to_lowercase));
         move |key| {
             words.is_empty() || {
-                let title = crate::plan::title(key).to_lowercase();
-                words.iter().all(|word| title.contains(word))
+                let text = title(key).to_lowercase();
+                words.iter().all(|word| text.contains(word))
             }
         }
     }

@@ -232,8 +232,7 @@ impl Controller {
 
         let answers = Vec::from_iter(shares.keys().map(|name| self.reports.of(name)));
         let members = shares.iter().zip(&answers).map(|((name, share), answers)| {
-            let is_ready =
-                self.hub.clusters.get(&ObjectKey::cluster_scoped(name)).is_some_and(|own| own.status.is_ready());
+            let is_ready = self.hub.is_ready(name);
             let readings =
                 if is_ready { self.reports.readings(answers.as_deref(), &query) } else { Err("it is not Ready") };
             Member { name, share: *share, is_down: !is_ready, readings }

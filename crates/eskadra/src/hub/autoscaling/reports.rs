@@ -121,7 +121,7 @@ impl Reports {
 
     /// Brings one member's report in line with what is asked of it.
     pub(super) async fn turn(&self, hub: &Hub, autoscalers: &Store<Autoscaler>, cluster: &str) -> Result<(), ApiError> {
-        if hub.clusters.get(&ObjectKey::cluster_scoped(cluster)).is_none_or(|own| own.deleting) {
+        if hub.cluster(cluster).is_none_or(|own| own.deleting) {
             return Ok(());
         }
         let key = metrics_report::key(cluster);

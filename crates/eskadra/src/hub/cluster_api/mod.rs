@@ -115,7 +115,7 @@ impl Enroller {
         let Some(store) = key.namespace().and_then(|namespace| self.stores.get(namespace)) else { return Ok(()) };
         ensure!(store.is_synced() && !store.is_failing(), "the management cluster's Clusters have not been read");
         let (name, managed) = (member_name(&key), store.get(&key).filter(|own| !own.deleting));
-        let member = self.hub.clusters.get(&ObjectKey::cluster_scoped(&name));
+        let member = self.hub.cluster(&name);
         if let Some((member, (_, uid))) =
             member.as_ref().and_then(|own| Some((own, origin(own).filter(|(from, _)| *from == key)?)))
         {

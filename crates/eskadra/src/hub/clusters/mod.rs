@@ -16,7 +16,7 @@ use eskadra_runtime::metrics::METRICS;
 use eskadra_runtime::{ApiError, Entry, Priority, Queue, Scope, Store};
 use serde_json::{Value, json};
 
-use super::{Hub, SIDE_CONCURRENCY, queue_changes, system_namespace};
+use super::{Hub, SIDE_CONCURRENCY, queue_changes, system_namespace, values};
 
 const PERIOD: Duration = Duration::from_secs(5);
 /// Someone is waiting for a cluster that is leaving.
@@ -86,7 +86,7 @@ impl Keeper {
 
         let (mut kept, now) = (cluster.value.clone(), eskadra_api::now());
         let policies = self.hub.taint_policies.list(None);
-        taints::keep(&mut kept, &Vec::from_iter(policies.iter().map(|policy| &policy.value)), &now);
+        taints::keep(&mut kept, &values(&policies), &now);
         kept.metadata.add_finalizer(finalizer::CLUSTER);
         if kept.status.is_ready() {
             // It must not count for the next outage.

@@ -85,7 +85,7 @@ impl Census<'_> {
         let needed = workloads.iter().flat_map(|workload| hub.bindings.namespaced.needed_by(workload));
         let keys = needed.filter(|entry| !workloads.contains(&entry.key)).filter_map(|entry| entry.template.clone());
         for key in BTreeSet::from_iter(keys).into_iter().take(READ) {
-            if hub.templates.is_loading(&key.kind, &hub.skips) {
+            if hub.is_loading(&key.kind) {
                 return None;
             }
             let stored = hub.templates.shelf(&key.kind).and_then(|shelf| shelf.store.get(&key.object));

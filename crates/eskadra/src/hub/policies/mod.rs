@@ -25,7 +25,7 @@ use serde_json::json;
 pub(super) use self::rollouts::turn as rollout_turn;
 pub(super) use self::taints::turn as taint_turn;
 pub(super) use self::watchful::{Watchful, review};
-use super::{Hub, SIDE_CONCURRENCY, dependants, queue_changes};
+use super::{Hub, SIDE_CONCURRENCY, dependants, list_both, queue_changes};
 
 /// How long changes of templates are gathered before their policies count again.
 const RECOUNT_DELAY: Duration = Duration::from_secs(2);
@@ -62,13 +62,13 @@ pub(super) async fn run(hub: &Arc<Hub>) {
     catalog.mark_changed();
     let follow_kinds = async {
         while catalog.changed().await.is_ok() {
-            for policy in hub.policies.both().into_iter().flat_map(|store| store.list(None)) {
+            for policy in list_both(&hub.policies) {
                 propagation.add(policy.key.clone(), Priority::Resync);
             }
-            for policy in hub.overrides.both().into_iter().flat_map(|store| store.list(None)) {
+            for policy in list_both(&hub.overrides) {
                 overrides.add(policy.key.clone(), Priority::Resync);
             }
-            for policy in hub.rollouts.policies.both().into_iter().flat_map(|store| store.list(None)) {
+            for policy in list_both(&hub.rollouts.policies) {
                 hub.rollout_queue.add(policy.key.clone(), Priority::Resync);
             }
         }
@@ -98,7 +98,7 @@ pub(super) async fn propagation_turn(hub: Arc<Hub>, key: ObjectKey) -> Result<()
         policy = store.patch(&policy, json!({"metadata": {"labels": {id: policy.uid}}})).await?;
     }
     let selectors = &policy.spec.resource_selectors;
-    let is_loading = selectors.iter().any(|selector| hub.templates.is_loading(&selector.group_kind(), &hub.skips));
+    let is_loading = selectors.iter().any(|selector| hub.is_loading(&selector.group_kind()));
     let census =
         census::take(&hub, key.namespace(), selectors, |subject| hub.skips.may_claim(&policy.metadata, subject));
     let reviewed = census

@@ -10,7 +10,7 @@ use eskadra_api::placement::{ClusterAffinity, Placement};
 use eskadra_api::policy::{PropagationPolicy, Warning};
 use eskadra_api::rollout::RolloutPolicy;
 use eskadra_api::taint_policy::TaintPolicy;
-use eskadra_api::{GroupKind, MetaExt, ObjectKey, TemplateKey};
+use eskadra_api::{GroupKind, MetaExt, TemplateKey};
 use eskadra_fleet::{failover, taints};
 use eskadra_propagation::{self as propagation, Bearer, annotation_flaws};
 use eskadra_rollout::{Calendar, Rules};
@@ -36,11 +36,7 @@ fn unknown_clusters<'a>(
     others: &'a [String],
 ) -> Option<Warning> {
     let named = affinities.into_iter().flat_map(|own| own.cluster_names.iter().chain(&own.exclude)).chain(others);
-    about(
-        "UnknownCluster",
-        "not in the fleet",
-        named.filter(|name| hub.clusters.get(&ObjectKey::cluster_scoped(name)).is_none()),
-    )
+    about("UnknownCluster", "not in the fleet", named.filter(|name| hub.cluster(name).is_none()))
 }
 
 pub(super) fn of_propagation(hub: &Hub, policy: &PropagationPolicy, census: &Census) -> Vec<Warning> {

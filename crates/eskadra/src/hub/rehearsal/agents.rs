@@ -13,7 +13,7 @@ use crate::hub::Hub;
 /// Returns the Works that have gone.
 pub(super) async fn act(hub: &Hub) -> Result<Vec<(ObjectKey, Arc<Entry<StoredWork>>)>, ApiError> {
     let is_served = |work: &Entry<StoredWork>| {
-        let cluster = work.cluster().and_then(|name| hub.clusters.get(&ObjectKey::cluster_scoped(name)));
+        let cluster = work.cluster().and_then(|name| hub.cluster(name));
         cluster.is_some_and(|cluster| cluster.status.is_ready() && cluster.is_served())
     };
     let mut departed = Vec::new();

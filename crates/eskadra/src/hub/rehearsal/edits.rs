@@ -16,6 +16,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Rehearsal;
+use crate::hub::values;
+use crate::terminal::title;
 
 /// What dates from here has outlasted every toleration and every wait.
 pub(super) const LONG_AGO: Time = Time(Timestamp::UNIX_EPOCH);
@@ -59,7 +61,7 @@ impl Rehearsal {
         }
         if key.kind == kinds::CRON_SCALER.group_kind() {
             let flaws = eskadra_autoscale::cron::flaws(&CronScaler::deserialize(&object)?.spec);
-            self.caveats.extend(flaws.iter().map(|flaw| format!("{}: not Ready: {flaw}", crate::plan::title(&key))));
+            self.caveats.extend(flaws.iter().map(|flaw| format!("{}: not Ready: {flaw}", title(&key))));
         }
         if let Some(labelled) = self.hub.federated.labelled.as_ref().filter(|_| key.kind.is_namespace()) {
             if object["metadata"]["labels"][label::FEDERATED] == "true" {
@@ -133,7 +135,7 @@ impl Rehearsal {
         let (policies, mut has_changed) = (self.hub.taint_policies.list(None), false);
         for cluster in self.hub.clusters.list(None) {
             let mut kept = cluster.value.clone();
-            taints::keep(&mut kept, &Vec::from_iter(policies.iter().map(|policy| &policy.value)), &LONG_AGO);
+            taints::keep(&mut kept, &values(&policies), &LONG_AGO);
             if kept != cluster.value {
                 self.hub.clusters.suppose(json!(kept))?;
                 has_changed = true;

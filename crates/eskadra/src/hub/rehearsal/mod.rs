@@ -22,7 +22,7 @@ use eskadra_runtime::{Catalog, Entry, Priority, Server, Subscription};
 
 pub use self::source::Source;
 use super::templates::{self, Shelf, Templates};
-use super::{Hub, failover, quotas, reconcile, triggers, wakes};
+use super::{Hub, failover, quotas, reconcile, triggers, values, wakes};
 
 /// A move with dependencies takes about ten.
 const MAX_ROUNDS: usize = 100;
@@ -114,7 +114,7 @@ impl Rehearsal {
                 self.departed.extend(agents::act(&hub).await?);
             }
             let clusters = hub.clusters.list(None);
-            let clusters = Vec::from_iter(clusters.iter().map(|cluster| &cluster.value));
+            let clusters = values(&clusters);
             let woken = hub.ledger.lock().sweep(&clusters, PATIENCE, Instant::now());
             let is_at_rest =
                 woken.is_empty() && (writes, shelves) == (hub.server.draft_writes(), self.subscriptions.len());
@@ -166,7 +166,7 @@ impl Rehearsal {
     }
 
     pub fn is_ready(&self, cluster: &str) -> bool {
-        self.hub.clusters.get(&ObjectKey::cluster_scoped(cluster)).is_some_and(|own| own.status.is_ready())
+        self.hub.is_ready(cluster)
     }
 
     pub fn is_bound(&self, template: &TemplateKey) -> bool {

@@ -11,9 +11,9 @@ use eskadra_rollout::Part;
 use eskadra_runtime::records::reaching;
 use eskadra_runtime::{ApiError, Priority};
 
-use crate::hub::Hub;
 use crate::hub::reconcile::Pass;
-use crate::plan::title;
+use crate::hub::{Hub, values};
+use crate::terminal::title;
 
 /// Each revision lists them in an annotation.
 const MAX_DEPENDENCIES: usize = 64;
@@ -26,7 +26,7 @@ pub(super) fn part(
     clusters: &[&Cluster],
 ) -> (Part, BTreeSet<TemplateKey>) {
     let overrides = reaching(&hub.overrides, &template.key);
-    Part::of(template, interpreter, &Vec::from_iter(overrides.iter().map(|policy| &policy.value)), clusters)
+    Part::of(template, interpreter, &values(&overrides), clusters)
 }
 
 /// A dependency as the hub has it, if it is one that can be propagated.
@@ -59,7 +59,7 @@ pub(super) async fn revision(
         state.revisions.last().and_then(|own| own.dependencies.get(&key.encode())?.as_ref()).is_some()
     };
     let is_unknown = |key: &&TemplateKey| {
-        hub.templates.is_loading(&key.kind, &hub.skips)
+        hub.is_loading(&key.kind)
             || (was_held(key) && hub.templates.shelf(&key.kind).is_some_and(|shelf| !shelf.store.is_synced()))
     };
     if let Some(unknown) = named.iter().find(is_unknown) {

@@ -11,7 +11,7 @@ use eskadra_runtime::records::reaching;
 
 use super::{capture, sight};
 use crate::hub::reconcile::Pass;
-use crate::hub::{Hub, dependants};
+use crate::hub::{Hub, dependants, values};
 
 /// Those that the hub had and still has, each with its part and any Work in the cluster. Nothing can be done about the others.
 fn held<'a>(hub: &Hub, revision: &'a Revision, cluster: &str) -> Vec<(TemplateKey, &'a str, Option<Work>)> {
@@ -49,7 +49,7 @@ fn is_coming(hub: &Hub, key: &TemplateKey, cluster: &str) -> bool {
         Some(entry) => entry.binding.parse().is_ok_and(|binding| binding.spec.uses(cluster)),
         None => capture::open(hub, key).is_some_and(|(template, _)| {
             let policies = reaching(&hub.policies, key);
-            let policies = Vec::from_iter(policies.iter().map(|policy| &policy.value));
+            let policies = values(&policies);
             !propagation::is_deferred(&template.metadata)
                 && propagation::choose(template.subject(), None, &policies).is_some()
         }),

@@ -29,14 +29,14 @@ use parking_lot::Mutex;
 
 pub(super) use self::parts::Parts;
 pub(super) use self::ration::{Ration, Rations};
-use super::Hub;
+use super::bind::LONGEST_RECHECK;
 use super::deliver::Works;
 use super::reconcile::Pass;
-use crate::plan::title;
+use super::{Hub, values};
+use crate::terminal::title;
 
 /// Far fewer than a rollout keeps the record of.
 const ACTIONS_IN_A_TURN: usize = 8;
-const LONGEST_RECHECK: Duration = Duration::from_secs(3600);
 
 pub(super) struct Rollouts {
     pub policies: Twins<Arc<Store<RolloutPolicy>>>,
@@ -161,7 +161,7 @@ impl Pass<'_> {
             policy: policy.as_ref().map(|policy| &policy.value),
             places: sight::places(self, binding, (&state, live.as_ref().ok()), &works.sites(clusters)),
             live,
-            actions: &Vec::from_iter(actions.iter().map(|action| &action.value)),
+            actions: &values(&actions),
             check_restorable: &|revision| hub.check_restorable(revision),
             waives_waits,
             watching_since: rollouts.started_at,

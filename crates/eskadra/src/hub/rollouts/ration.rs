@@ -15,7 +15,7 @@ use eskadra_runtime::Priority;
 
 use super::{capture, dependencies, sight};
 use crate::hub::reconcile::Pass;
-use crate::plan::title;
+use crate::terminal::title;
 
 enum Source {
     Live,

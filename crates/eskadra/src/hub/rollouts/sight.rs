@@ -13,8 +13,8 @@ use eskadra_runtime::records::reaching;
 
 use super::dependencies::{self, configuration_in, missing};
 use crate::hub::reconcile::Pass;
-use crate::hub::{Hub, companions};
-use crate::plan::title;
+use crate::hub::{Hub, companions, values};
+use crate::terminal::title;
 
 pub(super) fn part_of(work: &Work) -> Option<&str> {
     work.metadata.annotation(annotation::PART)
@@ -55,7 +55,7 @@ fn render(hub: &Hub, (template, interpreter): (&Template, &Interpreter), site: &
         template,
         interpreter,
         binding: binding.as_ref(),
-        overrides: &Vec::from_iter(overrides.iter().map(|policy| &policy.value)),
+        overrides: &values(&overrides),
         autoscalers: &companions::autoscalers_of(hub, &template.key),
     };
     snapshot.render(site.cluster, Share { replicas: site.replicas(), receiving: false }, site.work, |_| false)

@@ -10,7 +10,7 @@ use eskadra_runtime::{ApiError, Priority};
 use tokio::time::{Instant, sleep};
 
 use crate::hub::{Hub, reconcile};
-use crate::plan::title;
+use crate::terminal::title;
 
 const PERIOD: Duration = Duration::from_secs(2);
 /// A part is stored just before the binding that names it.
@@ -39,7 +39,7 @@ pub(in crate::hub) async fn take_hold(hub: &Hub) {
             let _ = reconcile::take_turn(hub, &key, Priority::Change).await;
         }
         let kinds = hub.rollouts.kinds.lock().clone();
-        if !kinds.iter().any(|kind| hub.templates.is_loading(kind, &hub.skips)) {
+        if !kinds.iter().any(|kind| hub.is_loading(kind)) {
             return;
         }
         sleep(HOLD_POLL).await;
