@@ -98,6 +98,10 @@ impl Part {
         TemplateKey::of(&self.object)
     }
 
+    pub fn api_version(&self) -> &str {
+        self.object["apiVersion"].as_str().unwrap_or_default()
+    }
+
     /// What it makes for a cluster that has `share`. `api_versions` are those that a selector may name its kind by.
     pub fn manifest_in(
         &self,

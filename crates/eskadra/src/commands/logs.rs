@@ -131,6 +131,7 @@ impl Workload<'_> {
             return shown.into_iter().map(|shown| shown.map(usize::from)).sum();
         }
         let (mut begun, mut logs, mut last_error) = (BTreeSet::new(), FuturesUnordered::new(), None);
+        let mut has_listed = false;
         for round in 0.. {
             let look = async {
                 tokio::time::sleep(if round == 0 { Duration::ZERO } else { POLL }).await;
@@ -150,9 +151,9 @@ impl Workload<'_> {
                 continue;
             }
             let runs = tolerate(found, name)?;
-            logs.extend(runs.difference(&begun).map(|run| self.show(name, &member, run.clone(), round == 0)));
+            logs.extend(runs.difference(&begun).map(|run| self.show(name, &member, run.clone(), !has_listed)));
             if error.is_none() {
-                begun = runs;
+                (begun, has_listed) = (runs, true);
             }
         }
         Ok(begun.len())

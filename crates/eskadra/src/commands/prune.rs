@@ -67,10 +67,12 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
         doomed.retain(|work| still.contains(work));
     }
     let (contents, containers): (Vec<_>, Vec<_>) = doomed.iter().partition(|work| Fate::of(work) == Fate::Deleted);
-    for works in [contents, containers] {
-        remove(&hub, &works, &options).await?;
+    remove(&hub, &contents, &options).await?;
+    say(&format!("Pruned: {}", contents.len()));
+    if !containers.is_empty() {
+        remove(&hub, &containers, &options).await?;
+        say(&format!("Namespaces and CRDs that are gone, or else left unmanaged: {}", containers.len()));
     }
-    say(&format!("Pruned: {}", doomed.len()));
     Ok(())
 }
 

@@ -122,7 +122,12 @@ async fn list<T: DeserializeOwned>(
         found => found?,
     };
     if asked.is_none() {
-        found.extend(hub.api(&twins.global).list_as(None).await?);
+        match hub.api(&twins.global).list_as(None).await {
+            Err(error) if error.is_forbidden() => {
+                warn(&format!("you may not list {}, so those are left out", twins.global.plural));
+            }
+            global => found.extend(global?),
+        }
     }
     Ok(found)
 }

@@ -87,12 +87,10 @@ pub(super) async fn show(
             continue;
         }
         let api_versions: Vec<_> = catalog.versions(&key.kind).iter().map(|own| own.kind.api_version()).collect();
-        let is_for_it = |own: &&Customization| {
-            own.spec.target.kind == key.kind.kind && api_versions.contains(&own.spec.target.api_version)
-        };
-        let interpreter = Interpreter::new(scripts.iter().filter(is_for_it));
-        let (mut reader, mut by_diff) =
-            (Reader { live, key, api_versions, interpreter, parts: HashMap::new() }, BTreeMap::<_, Vec<_>>::new());
+        let (mut reader, mut by_diff) = (
+            Reader { live, key, api_versions, scripts: &scripts, parts: HashMap::new() },
+            BTreeMap::<_, Vec<_>>::new(),
+        );
         for (cluster, old) in behind {
             // A revision has no replicas of its own, but its overrides may set them.
             let target = binding.spec.clusters.iter().find(|own| own.name == cluster);
@@ -112,7 +110,7 @@ struct Reader<'a> {
     live: &'a Live,
     key: &'a TemplateKey,
     api_versions: Vec<String>,
-    interpreter: Interpreter,
+    scripts: &'a [Customization],
     parts: HashMap<&'a str, Part>,
 }
 
@@ -140,10 +138,11 @@ impl<'a> Reader<'a> {
         }
         let found = self.live.clusters.get(&ObjectKey::cluster_scoped(cluster));
         let found = found.with_context(|| format!("cannot read the Cluster {cluster}, which overrides depend on"))?;
-        Ok(self
-            .parts
-            .get(digest)
-            .map(|part| part.manifest_in((&found, share), &self.interpreter, &self.api_versions))
-            .transpose()?)
+        let Some(part) = self.parts.get(digest) else { return Ok(None) };
+        let is_for_it = |own: &&Customization| {
+            own.spec.target.api_version == part.api_version() && own.spec.target.kind == self.key.kind.kind
+        };
+        let interpreter = Interpreter::new(self.scripts.iter().filter(is_for_it));
+        Ok(Some(part.manifest_in((&found, share), &interpreter, &self.api_versions)?))
     }
 }
