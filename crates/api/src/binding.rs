@@ -1,6 +1,7 @@
 //! ResourceBinding and ClusterResourceBinding: one template's placement, and how it fares in each cluster.
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
 use serde_json::Value;
 
@@ -12,7 +13,7 @@ use crate::quantity::ResourceList;
 use crate::rollout::RolloutReport;
 use crate::schema::{self, api_enums, api_structs};
 use crate::work::{Drift, Health};
-use crate::{Condition, GroupKind, MetaExt, Object, ObjectKey, StringMap, TemplateKey, Time};
+use crate::{Condition, MetaExt, Object, StringMap, TemplateKey, Time};
 
 pub type Binding = Object<BindingSpec, BindingStatus>;
 
@@ -270,22 +271,18 @@ fn any_operator(schema: &mut schemars::Schema) {
 impl Binding {
     /// The template, unless the binding reaches outside its own namespace for it.
     pub fn template(&self) -> Option<TemplateKey> {
-        let resource = &self.spec.resource;
-        let object = ObjectKey::new(resource.namespace.as_deref(), &resource.name);
-        let kind = GroupKind::from_api_version(&resource.api_version, &resource.kind);
-        (object.namespace == self.metadata.namespace).then_some(TemplateKey { kind, object })
+        let TemplateReference { api_version, kind, namespace, name, .. } = &self.spec.resource;
+        let key = TemplateKey::new(api_version, kind, namespace.as_deref(), name);
+        (key.object.namespace == self.metadata.namespace).then_some(key)
     }
 
     /// Where a recovery has found the copies, if the scheduler has yet to start from that.
     pub fn found_in(&self) -> Option<Vec<TargetCluster>> {
-        serde_json::from_str(self.metadata.annotation(annotation::FOUND_IN)?).ok()
+        self.metadata.json_annotation(annotation::FOUND_IN)
     }
 
     pub fn last_decision(&self) -> LastDecision {
-        self.metadata
-            .annotation(annotation::DECISION)
-            .and_then(|json| serde_json::from_str(json).ok())
-            .unwrap_or_default()
+        self.metadata.json_annotation(annotation::DECISION).unwrap_or_default()
     }
 
     pub fn remember(&mut self, decision: &LastDecision) {
@@ -320,9 +317,15 @@ impl Binding {
 }
 
 impl BindingSpec {
+    /// A missing placement is the empty one, which copies to every cluster.
+    pub fn placement_or_default(&self) -> &Placement {
+        static ANYWHERE: LazyLock<Placement> = LazyLock::new(Placement::default);
+        self.placement.as_ref().unwrap_or(&ANYWHERE)
+    }
+
     /// Whether it has replicas, and they are shared out.
     pub fn is_divided(&self) -> bool {
-        self.replicas.is_some() && self.placement.as_ref().is_some_and(|placement| placement.division().is_some())
+        self.replicas.is_some() && self.placement_or_default().division().is_some()
     }
 
     pub fn uses(&self, cluster: &str) -> bool {
@@ -350,6 +353,12 @@ impl BindingSpec {
     /// Whether the binding exists only because other workloads need its template.
     pub fn is_dependency_only(&self) -> bool {
         self.placement.is_none() && self.clusters.is_empty()
+    }
+}
+
+impl BindingStatus {
+    pub fn report_of(&self, cluster: &str) -> Option<&ClusterReport> {
+        self.aggregated_status.iter().find(|own| own.cluster_name == cluster)
     }
 }
 

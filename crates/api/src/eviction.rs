@@ -123,8 +123,7 @@ pub struct History {
 
 impl History {
     pub fn of(binding: &Binding) -> Self {
-        let json = binding.metadata.annotation(annotation::EVICTIONS);
-        json.and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default()
+        binding.metadata.json_annotation(annotation::EVICTIONS).unwrap_or_default()
     }
 
     pub fn store(mut self, binding: &mut Binding) {

@@ -90,6 +90,10 @@ pub struct TemplateKey {
 }
 
 impl TemplateKey {
+    pub fn new(api_version: &str, kind: &str, namespace: Option<&str>, name: &str) -> Self {
+        Self { kind: GroupKind::from_api_version(api_version, kind), object: ObjectKey::new(namespace, name) }
+    }
+
     pub fn of(manifest: &Value) -> Self {
         let metadata = &manifest["metadata"];
         let object = ObjectKey::new(metadata["namespace"].as_str(), text(&metadata["name"]));

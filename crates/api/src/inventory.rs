@@ -1,7 +1,7 @@
 //! Inventory: a question to one member's agent, and its answer: which copies of this hub's does the member hold?
 
 use crate::schema::api_structs;
-use crate::{GroupKind, Object, ObjectKey, TemplateKey, Time, names};
+use crate::{Object, ObjectKey, TemplateKey, Time, names};
 
 pub type Inventory = Object<InventorySpec, InventoryStatus>;
 
@@ -52,7 +52,6 @@ api_structs! {
 
 impl Found {
     pub fn key(&self) -> TemplateKey {
-        let kind = GroupKind::from_api_version(&self.api_version, &self.kind);
-        TemplateKey { kind, object: ObjectKey::new(self.namespace.as_deref(), &self.name) }
+        TemplateKey::new(&self.api_version, &self.kind, self.namespace.as_deref(), &self.name)
     }
 }

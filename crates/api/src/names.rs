@@ -74,7 +74,7 @@ fn fold(name: &str) -> String {
 }
 
 fn choose(usual: String, template: &TemplateKey, is_taken: impl Fn(&str) -> bool) -> String {
-    if usual.len() <= MAX_NAME && usual.split('.').all(is_label) && !is_taken(&usual) {
+    if is_subdomain(&usual) && !is_taken(&usual) {
         return usual;
     }
     let readable = usual.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '-' }).skip_while(|c| *c == '-');
@@ -82,6 +82,12 @@ fn choose(usual: String, template: &TemplateKey, is_taken: impl Fn(&str) -> bool
     format!("{readable}-{}", &digest(&[&template.encode()])[..SUFFIX])
 }
 
+/// What the names of most kinds must be.
+pub fn is_subdomain(name: &str) -> bool {
+    name.len() <= MAX_NAME && name.split('.').all(is_label)
+}
+
+/// A DNS label, of any length: the limit depends on what it names.
 pub fn is_label(text: &str) -> bool {
     !text.is_empty()
         && !text.starts_with('-')

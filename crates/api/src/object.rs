@@ -1,5 +1,6 @@
 //! The envelope that all our resources share.
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::{ApiKind, ObjectKey, ObjectMeta, StringMap, Time};
@@ -47,6 +48,8 @@ pub trait MetaExt {
     fn labels(&self) -> &StringMap;
     fn label(&self, key: &str) -> Option<&str>;
     fn annotation(&self, key: &str) -> Option<&str>;
+    /// Anyone can edit an annotation, so one that cannot be read counts as absent.
+    fn json_annotation<T: DeserializeOwned>(&self, key: &str) -> Option<T>;
     fn set_label(&mut self, key: &str, value: Option<&str>);
     fn set_annotation(&mut self, key: &str, value: Option<&str>);
     fn has_finalizer(&self, finalizer: &str) -> bool;
@@ -83,6 +86,10 @@ impl MetaExt for ObjectMeta {
 
     fn annotation(&self, key: &str) -> Option<&str> {
         self.annotations.as_ref()?.get(key).map(String::as_str)
+    }
+
+    fn json_annotation<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
+        serde_json::from_str(self.annotation(key)?).ok()
     }
 
     fn set_label(&mut self, key: &str, value: Option<&str>) {

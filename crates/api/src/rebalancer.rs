@@ -1,7 +1,7 @@
 //! WorkloadRebalancer: asks for workloads to be scheduled afresh.
 
 use crate::schema::{api_enums, api_structs};
-use crate::{GroupKind, Object, ObjectKey, TemplateKey, Time};
+use crate::{Object, TemplateKey, Time};
 
 pub type Rebalancer = Object<RebalancerSpec, RebalancerStatus>;
 
@@ -60,8 +60,7 @@ api_structs! {
 
 impl WorkloadReference {
     pub fn key(&self) -> TemplateKey {
-        let kind = GroupKind::from_api_version(&self.api_version, &self.kind);
-        TemplateKey { kind, object: ObjectKey::new(self.namespace.as_deref(), &self.name) }
+        TemplateKey::new(&self.api_version, &self.kind, self.namespace.as_deref(), &self.name)
     }
 }
 

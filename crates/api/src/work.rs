@@ -170,11 +170,16 @@ impl Work {
 
     /// The sets of labels that its pods may have, if its companions go along with it.
     pub fn pods(&self) -> Option<Vec<StringMap>> {
-        serde_json::from_str(self.metadata.annotation(annotation::PODS)?).ok()
+        self.metadata.json_annotation(annotation::PODS)
     }
 
     pub fn manifests(&self) -> &[Value] {
         self.spec.workload.as_ref().map_or(&[], |workload| &workload.manifests)
+    }
+
+    /// The reflected status of its first copy. A Work that the hub makes has no other.
+    pub fn copy_status(&self) -> Option<&Value> {
+        self.status.manifest_statuses.first()?.status.as_ref()
     }
 
     /// The cluster whose execution namespace holds this Work.
@@ -189,14 +194,12 @@ impl Work {
 
     /// The objects that must stay beside it in the member.
     pub fn dependencies(&self) -> Vec<ResourceSelector> {
-        let listed = self.metadata.annotation(annotation::DEPENDENCIES);
-        listed.and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default()
+        self.metadata.json_annotation(annotation::DEPENDENCIES).unwrap_or_default()
     }
 
     /// The templates whose copies should be in the member before this one.
     pub fn prerequisites(&self) -> Vec<TemplateKey> {
-        let listed = self.metadata.annotation(annotation::AFTER);
-        let keys: Vec<String> = listed.and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
+        let keys: Vec<String> = self.metadata.json_annotation(annotation::AFTER).unwrap_or_default();
         keys.iter().filter_map(|key| TemplateKey::decode(key)).collect()
     }
 

@@ -44,7 +44,7 @@ pub struct Assigned<'a> {
 
 impl Assigned<'_> {
     fn usage(&self) -> Option<MemberUsage> {
-        let status = self.work?.status.manifest_statuses.first()?.status.as_ref()?;
+        let status = self.work?.copy_status()?;
         let list = |field: &str| serde_json::from_value::<ResourceList>(status[field].clone()).unwrap_or_default();
         Some(MemberUsage { cluster_name: self.name.to_owned(), hard: list("hard"), used: list("used") })
     }

@@ -41,7 +41,7 @@ pub fn restarts(workload: &GroupKind, dependency: &GroupKind) -> bool {
 }
 
 fn recorded(work: &Work) -> StringMap {
-    work.metadata.annotation(CONFIGURATION).and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default()
+    work.metadata.json_annotation(CONFIGURATION).unwrap_or_default()
 }
 
 /// One that is gone keeps its last digest, so that it restarts the pods if it comes back changed.

@@ -31,8 +31,7 @@ pub(crate) fn pods(manifest: &Value, existing: Option<&Work>) -> Vec<StringMap> 
 }
 
 fn has_rolled_out(work: &Work, manifest: &Value) -> bool {
-    let (kind, status) =
-        (GroupKind::of(manifest), work.status.manifest_statuses.first().and_then(|own| own.status.as_ref()));
+    let (kind, status) = (GroupKind::of(manifest), work.copy_status());
     work.manifests().first() == Some(manifest)
         && match kind.as_pair() {
             // It has no pods, and in some clusters never gets the address that would make it healthy.

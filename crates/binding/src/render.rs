@@ -149,7 +149,7 @@ impl Snapshot<'_> {
             self.interpreter.revise(&mut manifest, count)?;
         }
         if let Some(spec) = self.binding.map(|binding| &binding.spec)
-            && spec.placement.as_ref().is_some_and(|placement| placement.division().is_some())
+            && spec.placement_or_default().division().is_some()
         {
             replicas::revise_completions(template, &mut manifest, &spec.clusters, cluster.name());
         }

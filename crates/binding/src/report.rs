@@ -72,9 +72,8 @@ pub struct Report<'a> {
 impl<'a> Report<'a> {
     /// `sites` are as they stand after the pass.
     pub fn new(outcome: &'a Outcome, binding: &'a Binding, sites: &[Site<'a>]) -> Self {
-        let named =
-            binding.metadata.annotation(annotation::DEPENDENCIES).and_then(|json| serde_json::from_str(json).ok());
-        let named: Vec<ResourceSelector> = named.unwrap_or_default();
+        let named: Vec<ResourceSelector> =
+            binding.metadata.json_annotation(annotation::DEPENDENCIES).unwrap_or_default();
         let foreign = named.iter().filter(|own| own.namespace != binding.metadata.namespace);
         let gap = |site: &Site| {
             Some(format!("{}: {}", site.cluster.name(), site.live_work()?.current(work::INTERPRETED)?.message))
@@ -176,7 +175,7 @@ impl<'a> Report<'a> {
         status.timed_revision.clone_from(&self.outcome.revision);
         let timed = |member: &Member| {
             let since = || {
-                let before = binding.status.aggregated_status.iter().find(|own| own.cluster_name == member.cluster);
+                let before = binding.status.report_of(member.cluster);
                 let before = before.filter(|_| binding.status.timed_revision == self.outcome.revision);
                 before.and_then(|own| own.unhealthy_since.clone()).unwrap_or_else(|| now.clone())
             };

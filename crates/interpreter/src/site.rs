@@ -32,7 +32,7 @@ impl<'a> Site<'a> {
 
     /// The copy's status, as last seen.
     pub fn status(&self) -> Option<&'a Value> {
-        self.live_work()?.status.manifest_statuses.first()?.status.as_ref()
+        self.live_work()?.copy_status()
     }
 
     /// The copy's health as last reported, if the cluster can be seen.

@@ -7,18 +7,13 @@ use serde_json::Value;
 
 use crate::FieldPath;
 
-const MAX_NAME: usize = 253;
 const MAX_LABEL: usize = 63;
 
 pub(crate) static SCHEMA: LazyLock<Value> = LazyLock::new(|| schemars::schema_for!(ObjectMeta).to_value());
 
-fn is_subdomain(name: &str) -> bool {
-    name.len() <= MAX_NAME && name.split('.').all(names::is_label)
-}
-
 fn is_key(key: &str) -> bool {
     let (prefix, name) = key.split_once('/').map_or((None, key), |(prefix, name)| (Some(prefix), name));
-    prefix.is_none_or(is_subdomain) && !name.is_empty() && names::is_label_value(name)
+    prefix.is_none_or(names::is_subdomain) && !name.is_empty() && names::is_label_value(name)
 }
 
 pub(crate) fn flaws(object: &Value) -> Vec<(FieldPath, &'static str)> {
@@ -32,7 +27,7 @@ pub(crate) fn flaws(object: &Value) -> Vec<(FieldPath, &'static str)> {
         ("rbac.authorization.k8s.io" | "apiregistration.k8s.io", _) => (name.contains(['/', '%'])
             || matches!(name, "." | ".."))
         .then_some("it cannot contain / or %, or be . or .."),
-        _ => (!is_subdomain(name)).then_some(
+        _ => (!names::is_subdomain(name)).then_some(
             "use at most 253 lower-case letters, digits, hyphens and dots, with a letter or digit at each end",
         ),
     };

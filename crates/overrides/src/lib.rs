@@ -16,7 +16,6 @@ use eskadra_api::{StringMap, TemplateKey};
 use serde_json::Value;
 
 pub use review::{looks_at_templates, warnings};
-pub use rule::Error as RuleError;
 
 /// Messages name paths and never values, which may be a Secret's.
 #[derive(Debug, thiserror::Error)]
@@ -26,7 +25,7 @@ pub struct Error {
     policy: String,
     /// Counted from 1.
     rule: usize,
-    cause: RuleError,
+    cause: rule::Error,
 }
 
 /// A rule that was applied.
@@ -76,7 +75,7 @@ pub fn trace<'a>(
                 let fail = |cause| Error { kind, policy: policy.name().to_owned(), rule: index + 1, cause };
                 rule::apply(manifest, overriders).map_err(fail)?;
                 if TemplateKey::of(manifest) != key || manifest["apiVersion"] != api_version {
-                    return Err(fail(RuleError::ChangesIdentity));
+                    return Err(fail(rule::Error::ChangesIdentity));
                 }
                 let done = Applied { policy, rule: index + 1, overriders };
                 observe(&done, manifest);
@@ -117,7 +116,7 @@ mod tests {
     fn an_override_cannot_make_it_another_object() {
         for path in ["/metadata/namespace", "/metadata/name", "/kind", "/apiVersion", "/metadata"] {
             let message = refusal(json!({"plaintext": [{"path": path, "operator": "replace", "value": "other"}]}));
-            assert_eq!(message, format!("OverridePolicy site, rule 1: {}", RuleError::ChangesIdentity));
+            assert_eq!(message, format!("OverridePolicy site, rule 1: {}", rule::Error::ChangesIdentity));
         }
     }
 

@@ -17,7 +17,8 @@ const MAX_WINDOWS: usize = 16;
 const MAX_ANNOTATION: usize = 4096;
 /// How many windows ahead the next opening is looked for.
 const HORIZON: usize = 128;
-const MINUTE: Millis = 60_000;
+/// Schedules go by the minute.
+pub(crate) const MINUTE: Millis = 60_000;
 
 #[derive(Clone, Debug, Default)]
 pub struct Calendar(Vec<Period>);

@@ -13,7 +13,7 @@ use crate::Calendar;
 /// No stage can be given this name.
 const REST: &str = "(rest)";
 const DEFAULT_DEADLINE: Millis = 600_000;
-pub(crate) const DEFAULT_HISTORY: usize = 10;
+const DEFAULT_HISTORY: usize = 10;
 const LONGEST: Millis = 366 * 86_400_000;
 
 #[derive(Clone, Debug)]

@@ -5,11 +5,10 @@ use std::collections::BTreeMap;
 use eskadra_api::condition::shorten;
 use eskadra_api::rollout::{Assignment, ClusterProgress, Millis, Outcome, Phase, Revision, StageReport, State};
 
+use crate::calendar::MINUTE;
 use crate::rules::Stage;
 use crate::{Calendar, Fare, Place, Rules, Situation, instant};
 
-/// Schedules go by the minute.
-const MINUTE: Millis = 60_000;
 /// There is one for each cluster.
 const MAX_CLUSTER_MESSAGE: usize = 256;
 

@@ -104,7 +104,7 @@ pub fn step(mut state: State, situation: &Situation) -> Decision {
     let report = RolloutReport {
         policy: state.policy.clone(),
         revision: state.revisions.last().map(Revision::name),
-        stable_revision: state.stable.and_then(|number| state.revision(number)).map(Revision::name),
+        stable_revision: state.stable_revision().map(Revision::name),
         template_generation: None,
         phase,
         message,
@@ -195,7 +195,7 @@ fn watch_health(
 }
 
 fn fail(state: &mut State, cause: &str, on_failure: OnFailure) {
-    let stable = state.stable.and_then(|number| state.revision(number)).cloned();
+    let stable = state.stable_revision().cloned();
     let Some(newest) = state.revisions.last_mut() else { return };
     let way_back = stable.filter(|stable| on_failure == OnFailure::Rollback && !stable.has_content_of(newest));
     newest.outcome = if way_back.is_some() { Outcome::RolledBack } else { Outcome::Failed };
@@ -224,7 +224,7 @@ fn place_newcomers(state: &mut State, rules: &Rules, situation: &Situation) {
 fn halt(state: &State, flaw: Option<&str>) -> Option<Wait> {
     let newest = state.revisions.last()?;
     let (name, cause) = (newest.name(), &newest.cause);
-    let stable = state.stable.and_then(|number| state.revision(number)).map(Revision::name).unwrap_or_default();
+    let stable = state.stable_revision().map(Revision::name).unwrap_or_default();
     match (newest.outcome, &state.paused) {
         (Outcome::Failed, _) => Some(Wait::new(Phase::Failed, format!("revision {name} has failed: {cause}"))),
         (Outcome::RolledBack, _) => Some(Wait::new(

@@ -2,7 +2,6 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::LazyLock;
 
 use eskadra_api::binding::{BindingSpec, TargetCluster};
 use eskadra_api::cluster::Cluster;
@@ -12,7 +11,6 @@ use crate::filter::{Filter, Group, Peers};
 use crate::room::{Demand, Offer};
 use crate::{Basis, Failure, Rejection, Verdict, divide, spread};
 
-pub(crate) static ANYWHERE: LazyLock<Placement> = LazyLock::new(Placement::default);
 /// The room of every cluster for what needs none.
 const UNLIMITED: u32 = i32::MAX.unsigned_abs();
 
@@ -91,7 +89,7 @@ pub fn decide<'a>(request: &Request<'a>, members: &[Member<'a>]) -> Decision<'a>
     let spec = request.spec;
     let mut members = members.to_vec();
     members.sort_by_key(|member| member.cluster.name());
-    let placement = spec.placement.as_ref().unwrap_or(&ANYWHERE);
+    let placement = spec.placement_or_default();
     let attempt = Attempt {
         request,
         placement,

@@ -36,10 +36,7 @@ pub fn schedule(binding: &mut Binding, mobility: Mobility, members: &[Member], p
     }
     let last = binding.last_decision();
     let group = last.affinity_name.clone().or_else(|| binding.status.scheduler_observing_affinity_name.clone());
-    let applied = binding
-        .metadata
-        .annotation(annotation::APPLIED_PLACEMENT)
-        .and_then(|json| serde_json::from_str::<Placement>(json).ok());
+    let applied: Option<Placement> = binding.metadata.json_annotation(annotation::APPLIED_PLACEMENT);
     let essence = |placement: &Option<Placement>| placement.as_ref().map(|own| essence(own, group.as_deref()));
     let run = match () {
         () if binding.awaits_rebalance() => Run::Fresh,
@@ -159,8 +156,7 @@ fn essence(placement: &Placement, group: Option<&str>) -> Placement {
 
 /// Refuses a division that would run some of a Job's work twice or not at all.
 fn permit(new: Vec<TargetCluster>, spec: &BindingSpec, mobility: Mobility) -> Result<Vec<TargetCluster>, Failure> {
-    let (old, is_divided) =
-        (&spec.clusters, spec.placement.as_ref().is_some_and(|placement| placement.division().is_some()));
+    let (old, is_divided) = (&spec.clusters, spec.placement_or_default().division().is_some());
     match mobility {
         Mobility::Indivisible if is_divided && new.len() > 1 => Err(Failure::Indivisible),
         Mobility::SharedOnce if is_divided && old.is_empty() && new.len() > 1 && spec.replicas == Some(0) => {

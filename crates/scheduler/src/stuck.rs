@@ -8,14 +8,14 @@ use eskadra_api::keys::annotation;
 use eskadra_api::{MetaExt, ObjectMeta, Time};
 
 use crate::Member;
-use crate::decide::ANYWHERE;
 
 /// Long enough for an autoscaler to start a node.
 const PATIENCE: Duration = Duration::from_secs(5 * 60);
 
 /// How long pods may stay unschedulable before they go elsewhere.
-fn patience(metadata: &ObjectMeta) -> Result<Duration, humantime::DurationError> {
-    metadata.annotation(annotation::UNSCHEDULABLE_AFTER).map_or(Ok(PATIENCE), humantime::parse_duration)
+fn patience(metadata: &ObjectMeta) -> Duration {
+    let asked = metadata.annotation(annotation::UNSCHEDULABLE_AFTER);
+    asked.and_then(|text| humantime::parse_duration(text).ok()).unwrap_or(PATIENCE)
 }
 
 pub(crate) fn time_between(earlier: &Time, later: &Time) -> Duration {
@@ -36,9 +36,9 @@ pub(crate) struct Stuck {
 impl Stuck {
     pub(crate) fn of(binding: &Binding, shunned: &BTreeMap<String, Time>, members: &[Member], now: &Time) -> Self {
         let mut stuck = Self::default();
-        let goes_by_room = binding.spec.placement.as_ref().unwrap_or(&ANYWHERE).strategy().goes_by_room();
+        let goes_by_room = binding.spec.placement_or_default().strategy().goes_by_room();
         let Some(workload) = binding.template().filter(|_| goes_by_room).map(|key| key.encode()) else { return stuck };
-        let patience = patience(&binding.metadata).unwrap_or(PATIENCE);
+        let patience = patience(&binding.metadata);
         for cluster in members.iter().map(|member| member.cluster).filter(|cluster| cluster.status.is_ready()) {
             let (name, mut pods) = (cluster.name(), 0_i64);
             let cohorts = cluster.status.room.iter().flat_map(|room| &room.unschedulable);
@@ -56,7 +56,7 @@ impl Stuck {
             let Some(target) = binding.spec.clusters.iter().filter(|_| pods > 0).find(|own| own.name == name) else {
                 continue;
             };
-            let report = binding.status.aggregated_status.iter().find(|own| own.cluster_name == name);
+            let report = binding.status.report_of(name);
             let count = |field: &str| report.and_then(|own| own.status.as_ref()?[field].as_i64());
             let left = i64::from(target.share()).saturating_sub(pods).max(count("readyReplicas").unwrap_or(0)).max(0);
             let left = i32::try_from(left).unwrap_or(i32::MAX);

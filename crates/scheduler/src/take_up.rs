@@ -6,7 +6,6 @@ use eskadra_api::cluster::Cluster;
 use eskadra_api::keys::annotation;
 
 use crate::Peers;
-use crate::decide::ANYWHERE;
 use crate::filter::{Filter, Group};
 
 /// The next run then changes only what the policy, or the template's replicas, no longer allow.
@@ -18,7 +17,7 @@ pub fn take_up(binding: &mut Binding, clusters: &[&Cluster]) {
     binding.spec.clusters = found;
 
     let (spec, peers) = (&binding.spec, &Peers::default());
-    let placement = spec.placement.as_ref().unwrap_or(&ANYWHERE);
+    let placement = spec.placement_or_default();
     let admits_all = |group: &Group| {
         let (api_version, kind) = (&spec.resource.api_version, &spec.resource.kind);
         let filter = Filter { api_version, kind, placement, group: *group, peers };

@@ -1,7 +1,7 @@
 //! RolloutAction and ClusterRolloutAction: one person's word on one rollout.
 
 use crate::schema::{api_enums, api_structs, rules};
-use crate::{GroupKind, Object, ObjectKey, TemplateKey, Time};
+use crate::{Object, TemplateKey, Time};
 
 pub type RolloutAction = Object<ActionSpec, ActionStatus>;
 
@@ -71,9 +71,6 @@ api_structs! {
 impl RolloutAction {
     pub fn template(&self) -> TemplateKey {
         let Subject { api_version, kind, name } = &self.spec.resource;
-        TemplateKey {
-            kind: GroupKind::from_api_version(api_version, kind),
-            object: ObjectKey::new(self.metadata.namespace.as_deref(), name),
-        }
+        TemplateKey::new(api_version, kind, self.metadata.namespace.as_deref(), name)
     }
 }

@@ -125,6 +125,10 @@ impl State {
         self.revisions.iter().find(|revision| revision.number == number)
     }
 
+    pub fn stable_revision(&self) -> Option<&Revision> {
+        self.revision(self.stable?)
+    }
+
     pub fn allowed(&self, cluster: &str) -> Option<&Revision> {
         self.revision(self.clusters.get(cluster)?.revision?)
     }

@@ -5,7 +5,7 @@ mod tests;
 
 use std::cell::LazyCell;
 
-use eskadra_api::{ApiKind, GroupKind, crd, kinds};
+use eskadra_api::{ApiKind, GroupKind, crd};
 use eskadra_interpreter::fields;
 use serde_json::Value;
 
@@ -43,7 +43,7 @@ impl Kinds {
     /// Takes in the kind that a CustomResourceDefinition declares. Any other object is passed over.
     pub fn learn(&mut self, crd: &Value) {
         let (spec, text) = (&crd["spec"], |value: &Value| value.as_str().unwrap_or_default().to_owned().into());
-        let versions = spec["versions"].as_array().filter(|_| GroupKind::of(crd) == kinds::CRD.group_kind());
+        let versions = spec["versions"].as_array().filter(|_| GroupKind::of(crd).is_crd());
         let mut versions = Vec::from_iter(versions.into_iter().flatten().filter(|own| own["served"] == true));
         versions.sort_by_key(|own| own["storage"] != true);
         for version in versions {

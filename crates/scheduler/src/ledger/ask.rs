@@ -9,7 +9,6 @@ use eskadra_api::digest::digest;
 use eskadra_api::placement::Placement;
 
 use crate::Peers;
-use crate::decide::ANYWHERE;
 use crate::filter::{Filter, Group};
 use crate::room::Demand;
 
@@ -36,8 +35,7 @@ pub(super) struct Asks(HashMap<String, Weak<Ask>>);
 impl Asks {
     /// `old` is what the binding asked before, which is nearly always the same.
     pub(super) fn of(&mut self, spec: &BindingSpec, old: Option<&Arc<Ask>>) -> Arc<Ask> {
-        let (resource, placement, demand) =
-            (&spec.resource, spec.placement.as_ref().unwrap_or(&ANYWHERE), Demand::of(spec));
+        let (resource, placement, demand) = (&spec.resource, spec.placement_or_default(), Demand::of(spec));
         if let Some(old) = old.filter(|old| {
             old.placement == *placement && old.demand == demand && old.api_version == resource.api_version
         }) {

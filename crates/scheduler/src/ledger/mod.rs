@@ -102,7 +102,7 @@ impl Ledger {
         let is_recent = binding.status.scheduler_observed_generation != binding.metadata.generation
             || age.is_some_and(|at| wall.0.duration_since(at.0).unsigned_abs() < LONGEST_HOLD);
         for (cluster, share) in shares_of(binding) {
-            let report = binding.status.aggregated_status.iter().find(|own| own.cluster_name == cluster);
+            let report = binding.status.report_of(&cluster);
             let running =
                 report.and_then(|own| own.status.as_ref()?["replicas"].as_u64()?.try_into().ok()).unwrap_or(0);
             self.stocks.entry(cluster).or_default().release(key, if is_recent { running } else { share });
