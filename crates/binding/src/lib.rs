@@ -5,6 +5,7 @@
 
 mod conditions;
 pub mod configuration;
+mod member;
 mod needs;
 mod plan;
 mod render;

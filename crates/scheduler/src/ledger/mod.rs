@@ -4,6 +4,7 @@
 
 mod account;
 mod ask;
+mod groups;
 mod stock;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -18,11 +19,9 @@ use eskadra_api::{TemplateKey, Time};
 
 pub use self::account::{Account, charge_of, likely_charge_of};
 use self::ask::{Ask, Asks};
+use self::groups::{GroupKey, Groups};
 use self::stock::{LONGEST_HOLD, Stock};
 use crate::{Decision, Member, Peers, Request, Run, Scheduled, decide, schedule};
-
-/// A namespace, whether the group is one of anti-affinity, and its name.
-type GroupKey = (Option<String>, bool, String);
 
 /// How far a workload may move, and where.
 #[derive(Clone, Copy)]
@@ -36,7 +35,7 @@ pub struct Leeway<'a> {
 pub struct Ledger {
     entries: HashMap<TemplateKey, Entry>,
     stocks: HashMap<String, Stock>,
-    groups: HashMap<GroupKey, Group>,
+    groups: Groups,
     /// Those that lack room, by priority, with what each cluster had for them.
     short: BTreeMap<(i32, TemplateKey), Vec<(String, u32)>>,
     asks: Asks,
@@ -63,14 +62,6 @@ enum Stance {
     Waiting,
 }
 
-#[derive(Default)]
-struct Group {
-    members: BTreeSet<TemplateKey>,
-    /// How many members run anywhere, and how many in each cluster.
-    running: usize,
-    in_cluster: BTreeMap<String, usize>,
-}
-
 fn shares_of(binding: &Binding) -> Vec<(String, u32)> {
     let spec = &binding.spec;
     let own = spec
@@ -81,26 +72,13 @@ fn shares_of(binding: &Binding) -> Vec<(String, u32)> {
     BTreeMap::from_iter(required.chain(own)).into_iter().map(|(name, share)| (name.clone(), share)).collect()
 }
 
-/// The clusters that run all the `others` of an affinity group. Those that are still in a cluster which this workload is
-/// evicted from are about to follow it, and must not hold it there.
-fn shared<'a>(
-    others: usize,
-    counts: impl Iterator<Item = (&'a String, usize)>,
-    spec: &BindingSpec,
-) -> Option<BTreeSet<String>> {
-    let (evicted, rest): (Vec<_>, Vec<_>) = counts.partition(|(name, _)| spec.task_for(name).is_some());
-    let stranded = evicted.iter().map(|(_, count)| *count).max().unwrap_or(0);
-    let needed = if rest.iter().any(|(_, count)| *count == others) { others } else { others.saturating_sub(stranded) };
-    (needed > 0).then(|| rest.into_iter().filter(|(_, count)| *count >= needed).map(|(name, _)| name.clone()).collect())
-}
-
 impl Ledger {
     /// For a new leader. Of a binding that was scheduled lately, the replicas that no member has reported are held.
     pub fn restore(&mut self, key: &TemplateKey, binding: &Binding, (now, wall): (Instant, &Time)) {
         self.record(key, binding, Stance::Settled, now);
-        let age = binding.status.last_scheduled_time.as_ref().or(binding.metadata.creation_timestamp.as_ref());
+        let scheduled_at = binding.status.last_scheduled_time.as_ref().or(binding.metadata.creation_timestamp.as_ref());
         let is_recent = binding.status.scheduler_observed_generation != binding.metadata.generation
-            || age.is_some_and(|at| wall.0.duration_since(at.0).unsigned_abs() < LONGEST_HOLD);
+            || scheduled_at.is_some_and(|at| wall.0.duration_since(at.0).unsigned_abs() < LONGEST_HOLD);
         for (cluster, share) in shares_of(binding) {
             let report = binding.status.report_of(&cluster);
             let running =
@@ -154,7 +132,7 @@ impl Ledger {
         (now, wall): (Instant, &Time),
     ) -> Scheduled {
         self.follow(clusters, now);
-        let peers = Peers { barred: barred.clone(), ..self.peers(key, &binding.spec) };
+        let peers = self.peers(key, &binding.spec, barred);
         schedule(binding, mobility, &self.members(clusters), &peers, wall)
     }
 
@@ -184,7 +162,7 @@ impl Ledger {
         read: impl FnOnce(Decision) -> R,
     ) -> R {
         self.follow(leeway.clusters, now);
-        let peers = Peers { barred: leeway.barred.clone(), ..self.peers(key, &binding.spec) };
+        let peers = self.peers(key, &binding.spec, leeway.barred);
         let full = binding.last_decision().shunned.into_keys().filter(|_| run != Run::Fresh).collect();
         let (group, is_autoscaled) = (binding.affinity_name(), binding.is_autoscaled());
         let request =
@@ -300,40 +278,18 @@ impl Ledger {
         }
     }
 
-    fn peers(&self, key: &TemplateKey, spec: &BindingSpec) -> Peers {
-        let mut peers = Peers::default();
-        let Some(entry) = self.entries.get(key) else { return peers };
-        for (group_key, group) in entry.groups.iter().filter_map(|own| Some((own, self.groups.get(own)?))) {
-            let others = group.running - usize::from(!entry.shares.is_empty());
-            let counts = group
-                .in_cluster
-                .iter()
-                .map(|(name, count)| (name, count - usize::from(entry.shares.iter().any(|(own, _)| own == name))));
-            match group_key {
-                (_, true, _) => {
-                    peers.apart = counts.filter(|(_, count)| *count > 0).map(|(name, _)| name.clone()).collect()
-                }
-                _ if others > 0 => peers.together = shared(others, counts, spec),
-                _ => {}
-            }
-        }
-        peers
+    fn peers(&self, key: &TemplateKey, spec: &BindingSpec, barred: &BTreeSet<String>) -> Peers {
+        let peers = self.entries.get(key).map(|entry| self.groups.peers(entry, spec)).unwrap_or_default();
+        Peers { barred: barred.clone(), ..peers }
     }
 
     /// Holds room for what has grown since the binding was last seen. Returns its priority.
     fn record(&mut self, key: &TemplateKey, binding: &Binding, stance: Stance, now: Instant) -> i32 {
         let old = self.remove(key);
-        let named = binding
-            .spec
-            .workload_affinity_groups
-            .iter()
-            .flat_map(|own| [(false, &own.affinity_group), (true, &own.anti_affinity_group)]);
         let entry = Entry {
             ask: self.asks.of(&binding.spec, old.as_ref().map(|old| &old.ask)),
             shares: shares_of(binding),
-            groups: named
-                .filter_map(|(is_anti, name)| Some((key.object.namespace.clone(), is_anti, name.clone()?)))
-                .collect(),
+            groups: GroupKey::all(key, &binding.spec),
             priority: binding.spec.schedule_priority.as_ref().map_or(0, |own| own.priority),
             stance,
         };
@@ -354,12 +310,7 @@ impl Ledger {
         if old_shares != entry.shares || old_groups != entry.groups {
             self.wake_peers(key, &old_groups);
         }
-        for group in &entry.groups {
-            let group = self.groups.entry(group.clone()).or_default();
-            group.members.insert(key.clone());
-            group.running += usize::from(!entry.shares.is_empty());
-            entry.shares.iter().for_each(|(cluster, _)| *group.in_cluster.entry(cluster.clone()).or_default() += 1);
-        }
+        self.groups.join(key, &entry);
         let priority = entry.priority;
         self.entries.insert(key.clone(), entry);
         priority
@@ -371,23 +322,13 @@ impl Ledger {
         if !self.short.is_empty() {
             self.short.remove(&(entry.priority, key.clone()));
         }
-        for group_key in &entry.groups {
-            let Some(group) = self.groups.get_mut(group_key) else { continue };
-            group.members.remove(key);
-            group.running -= usize::from(!entry.shares.is_empty());
-            for (cluster, _) in &entry.shares {
-                group.in_cluster.entry(cluster.clone()).and_modify(|count| *count -= 1);
-            }
-            if group.members.is_empty() {
-                self.groups.remove(group_key);
-            }
-        }
+        self.groups.leave(key, &entry);
         Some(entry)
     }
 
     fn wake_peers(&mut self, key: &TemplateKey, groups: &[GroupKey]) {
         for group_key in groups {
-            let members = self.groups.get(group_key).into_iter().flat_map(|group| &group.members);
+            let members = self.groups.members(group_key);
             let may_gain = |entry: &Entry| entry.stance != Stance::Settled;
             self.woken
                 .extend(members.filter(|own| *own != key && self.entries.get(*own).is_some_and(may_gain)).cloned());
