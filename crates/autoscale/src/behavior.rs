@@ -18,12 +18,26 @@ pub struct History {
 }
 
 pub(crate) struct Rules {
-    /// Up, and down.
-    windows: [Duration; 2],
-    steps: [Vec<ScalingStep>; 2],
-    choices: [PolicyChoice; 2],
+    up: Direction,
+    down: Direction,
     /// The ratios of a metric to its target that call for nothing.
     pub calm: RangeInclusive<f64>,
+}
+
+struct Direction {
+    window: Duration,
+    steps: Vec<ScalingStep>,
+    choice: PolicyChoice,
+}
+
+impl Direction {
+    fn of(given: &ScalingRules, usual_window: i32, usual_steps: &[ScalingStep]) -> Self {
+        Self {
+            window: seconds(given.stabilization_window_seconds.unwrap_or(usual_window)),
+            steps: if given.policies.is_empty() { usual_steps.to_vec() } else { given.policies.clone() },
+            choice: given.select_policy.unwrap_or_default(),
+        }
+    }
 }
 
 fn seconds(count: i32) -> Duration {
@@ -40,15 +54,9 @@ impl Rules {
             Some(_) => Err(format!("behavior.{name}.tolerance must be a quantity of 0 or more")),
         };
         let step = |type_, value| ScalingStep { type_, value, period_seconds: 15 };
-        let or = |given: &[ScalingStep], usual: &[ScalingStep]| if given.is_empty() { usual } else { given }.to_vec();
         Ok(Self {
-            windows: [up.stabilization_window_seconds.unwrap_or(0), down.stabilization_window_seconds.unwrap_or(300)]
-                .map(seconds),
-            steps: [
-                or(&up.policies, &[step(StepType::Pods, 4), step(StepType::Percent, 100)]),
-                or(&down.policies, &[step(StepType::Percent, 100)]),
-            ],
-            choices: [up.select_policy, down.select_policy].map(Option::unwrap_or_default),
+            up: Direction::of(&up, 0, &[step(StepType::Pods, 4), step(StepType::Percent, 100)]),
+            down: Direction::of(&down, 300, &[step(StepType::Percent, 100)]),
             calm: 1.0 - tolerance(&down, "scaleDown")?..=1.0 + tolerance(&up, "scaleUp")?,
         })
     }
@@ -71,8 +79,8 @@ impl History {
 
     /// Notes a proposal, and returns as much of it as every one in the window agrees with.
     pub(crate) fn stabilise(&mut self, rules: &Rules, (present, proposed): (i32, i32), now: Instant) -> i32 {
-        let floor = within(&self.proposals, rules.windows[0], now).fold(proposed, i32::min);
-        let ceiling = within(&self.proposals, rules.windows[1], now).fold(proposed, i32::max);
+        let floor = within(&self.proposals, rules.up.window, now).fold(proposed, i32::min);
+        let ceiling = within(&self.proposals, rules.down.window, now).fold(proposed, i32::max);
         self.proposals.retain(|(at, count)| *count != proposed && now.saturating_duration_since(*at) < MEMORY);
         self.proposals.push_back((now, proposed));
         present.max(floor).min(ceiling)
@@ -80,19 +88,19 @@ impl History {
 
     /// The counts that the policies allow now.
     pub(crate) fn reach(&self, rules: &Rules, present: i32, now: Instant) -> RangeInclusive<i32> {
-        let room = |way: usize, sign: f64| {
-            let rooms = rules.steps[way].iter().map(|step| {
+        let room = |way: &Direction, sign: f64| {
+            let rooms = way.steps.iter().map(|step| {
                 let changed: f64 = within(&self.changes, seconds(step.period_seconds), now).map(f64::from).sum();
                 let (start, value) = (f64::from(present) - changed, f64::from(step.value));
                 let allowed = if step.type_ == StepType::Pods { value } else { (start * value / 100.0).ceil() };
                 (allowed - sign * changed).max(0.0) as i32
             });
-            match rules.choices[way] {
+            match way.choice {
                 PolicyChoice::Max => rooms.max().unwrap_or(0),
                 PolicyChoice::Min => rooms.min().unwrap_or(0),
                 PolicyChoice::Disabled => 0,
             }
         };
-        present.saturating_sub(room(1, -1.0))..=present.saturating_add(room(0, 1.0))
+        present.saturating_sub(room(&rules.down, -1.0))..=present.saturating_add(room(&rules.up, 1.0))
     }
 }

@@ -23,8 +23,9 @@ struct Pool {
     missing: Tally,
     unready: Tally,
     gaps: Vec<String>,
-    /// The members that are down, and their replicas. Their load has gone to the others, so they dilute nothing.
-    lost: (i32, i32),
+    /// The members that are down. Their load has gone to the others, so their replicas dilute nothing.
+    lost_members: i32,
+    lost_replicas: i32,
 }
 
 impl Pool {
@@ -51,9 +52,9 @@ impl Pool {
                 }
                 Err(_) if member.share == 0 => {}
                 Err(cause) => {
-                    let replicas = if member.is_down { &mut pool.lost.1 } else { &mut unseen };
+                    let replicas = if member.is_down { &mut pool.lost_replicas } else { &mut unseen };
                     *replicas = replicas.saturating_add(member.share);
-                    pool.lost.0 += i32::from(member.is_down);
+                    pool.lost_members += i32::from(member.is_down);
                     pool.gaps.push(format!("{}: {cause}", member.name));
                 }
             }
@@ -65,8 +66,9 @@ impl Pool {
         let alike = |pods: i32| Tally { pods, usage: 0, requests: request.saturating_mul(pods.into()) };
         pool.missing.add(alike(unseen));
         // Replicas that no report knows of yet are as good as Pending, or a scale-up would be made twice.
-        let known =
-            [pool.missing.pods, pool.unready.pods, pool.lost.1].into_iter().fold(pool.ready.pods, i32::saturating_add);
+        let known = [pool.missing.pods, pool.unready.pods, pool.lost_replicas]
+            .into_iter()
+            .fold(pool.ready.pods, i32::saturating_add);
         pool.unready.add(alike(sight.replicas.saturating_mul(sight.copies).saturating_sub(known).max(0)));
         Ok(pool)
     }
@@ -83,7 +85,7 @@ fn measure(Tally { pods, usage, requests }: Tally, aim: Aim) -> (f64, f64) {
 
 /// `place` is that of the metric in each member's readings. A ratio within `calm` calls for nothing.
 pub(crate) fn propose(sight: &Sight, place: usize, aim: Aim, calm: &RangeInclusive<f64>) -> Result<Proposal, String> {
-    let Pool { ready, mut missing, unready, gaps, lost } = Pool::of(sight, place, aim)?;
+    let Pool { ready, mut missing, unready, gaps, lost_members, lost_replicas } = Pool::of(sight, place, aim)?;
     let (value, ratio) = measure(ready, aim);
     if !ratio.is_finite() {
         return Err("its pods request none of it".to_owned());
@@ -103,8 +105,8 @@ pub(crate) fn propose(sight: &Sight, place: usize, aim: Aim, calm: &RangeInclusi
     let wanted = match sight.copies {
         // Members shrink alike, so pods that one of them cannot start are not the ones that would go.
         _ if ratio <= 1.0 && unready.pods > 0 && sight.members.len() > 1 => cautious * f64::from(sight.replicas),
-        ..=1 => cautious * f64::from(all.pods) + f64::from(lost.1),
-        copies => cautious * f64::from(all.pods) / f64::from((copies - lost.0).max(1)),
+        ..=1 => cautious * f64::from(all.pods) + f64::from(lost_replicas),
+        copies => cautious * f64::from(all.pods) / f64::from((copies - lost_members).max(1)),
     };
     let wanted = wanted.ceil() as i32;
     let replicas = match () {

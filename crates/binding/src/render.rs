@@ -73,7 +73,7 @@ impl Snapshot<'_> {
                 WorkSpec::default(),
             )
         });
-        self.mark_both(cluster, &mut work.metadata, &mut manifest);
+        self.link_back(cluster, &mut work.metadata, &mut manifest);
 
         if existing.is_none() && replicas::mobility(template) == Mobility::Finished {
             work.metadata.set_annotation(annotation::FINISHED, Some("true"));
@@ -182,7 +182,7 @@ impl Snapshot<'_> {
     }
 
     /// Sets the keys that lead from a Work and its copy back to the template and the binding.
-    fn mark_both(&self, cluster: &Cluster, work: &mut ObjectMeta, manifest: &mut Value) {
+    fn link_back(&self, cluster: &Cluster, work: &mut ObjectMeta, manifest: &mut Value) {
         let template = &self.template.metadata;
         fields::set_annotation(manifest, annotation::TEMPLATE_UID, template.uid());
         if let Some(generation) = template.generation {

@@ -24,12 +24,17 @@ pub struct Activation {
     pub on_binding: Option<String>,
 }
 
-/// `key` goes into the stored hash, so that it is of no use for guessing a Secret's values without it.
-pub fn activation(template: &Template, policy: &PropagationPolicy, binding: Option<&Binding>, key: &str) -> Activation {
+/// `salt` goes into the stored hash, so that it is of no use for guessing a Secret's values without it.
+pub fn activation(
+    template: &Template,
+    policy: &PropagationPolicy,
+    binding: Option<&Binding>,
+    salt: &str,
+) -> Activation {
     if policy.spec.activation_preference.is_none() {
         return Activation::default();
     }
-    let content = content(template, key);
+    let content = content(template, salt);
     if let Some(claimed) = binding.filter(|binding| holder(&binding.metadata).is_some()) {
         let waits = claimed.metadata.annotation(annotation::ACTIVATED).is_none_or(|noted| noted == content);
         return Activation { waits, is_dormant: false, on_template: None, on_binding: Some(content) };
@@ -55,7 +60,7 @@ pub fn prolong_activation(binding: &mut Binding) {
 }
 
 /// A hash of all that a user's edit can change.
-fn content(template: &Template, key: &str) -> String {
+fn content(template: &Template, salt: &str) -> String {
     let by_users = |marks: &Option<StringMap>| {
         let mut marks = marks.clone().unwrap_or_default();
         marks.retain(|key, _| {
@@ -70,7 +75,7 @@ fn content(template: &Template, key: &str) -> String {
         &["metadata"],
         json!([by_users(&template.metadata.labels), by_users(&template.metadata.annotations)]),
     );
-    digest(&[key, &object.to_string()])
+    digest(&[salt, &object.to_string()])
 }
 
 #[cfg(test)]

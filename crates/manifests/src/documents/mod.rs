@@ -132,9 +132,10 @@ impl Document {
     }
 
     fn json(&self, allowance: &Allowance) -> Result<Value, Mistake> {
-        // Its syntax has been checked, so what fails now is too deep, or a number that is too large.
+        // Counting is cheap, and keeps a tree that is far past the limit from being built.
         let separators = self.text.bytes().filter(|byte| matches!(byte, b',' | b':')).count();
         let tree = (separators <= 2 * allowance.nodes).then(|| serde_json::from_str(&self.text));
+        // Its syntax has been checked, so what fails now is too deep, a number that is too large, or a bad escape.
         match tree {
             Some(Ok(tree)) => Ok(tree),
             Some(Err(error)) if !error.to_string().contains("recursion") => {

@@ -34,7 +34,7 @@ pub(crate) struct Demand(Vec<(Shape, u64)>);
 
 #[derive(Clone, Debug, PartialEq)]
 struct Shape {
-    /// None is 0, and one is for the pod itself.
+    /// No amount is 0, as each is divided by. `pods` is always among them, at 1.
     requests: Vec<(String, u64)>,
     claim: Option<NodeClaim>,
 }
