@@ -127,6 +127,8 @@ fn text(value: &Value) -> &str {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
     use serde_json::json;
 
     use super::*;
@@ -145,5 +147,16 @@ mod tests {
             assert_eq!(TemplateKey::decode(stored), Some(key));
         }
         assert_eq!(TemplateKey::decode("apps/Deployment"), None);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn what_decodes_is_encoded_as_it_was_written(text in ".{0,4}(/.{0,4}){0,4}") {
+            if let Some(key) = TemplateKey::decode(&text) {
+                prop_assert_eq!(key.encode(), text);
+            }
+        }
     }
 }

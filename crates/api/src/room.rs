@@ -100,3 +100,23 @@ pub fn parse_headroom(text: &str) -> Result<ResourceList, String> {
         |text: &str| entry(text).ok_or_else(|| format!("{text:.64} is not a resource and an amount, such as cpu=64"));
     text.split(',').map(read).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn headroom_is_refused_or_has_only_usable_amounts(text in "( ?[a-c]{0,2}= ?-?[0-9.]{0,3}(m|Gi)?,?){0,3}|.{0,80}") {
+            for (name, quantity) in parse_headroom(&text).unwrap_or_default() {
+                prop_assert!(!name.is_empty() && name == name.trim());
+                prop_assert!(quantity.amount().is_ok_and(|amount| amount.thousandths() >= 0));
+            }
+        }
+    }
+}

@@ -41,5 +41,11 @@ mod tests {
                 Err(refusal) => prop_assert!(refusal.starts_with("schedule ")),
             }
         }
+
+        #[test]
+        fn any_text_is_read_or_refused_by_name(schedule in ".{0,24}", zone in ".{0,12}") {
+            prop_assert!(read(&schedule, None).err().is_none_or(|refusal| refusal.starts_with("schedule ")));
+            prop_assert!(read("0 0 * * *", Some(&zone)).err().is_none_or(|refusal| refusal.starts_with("timeZone ")));
+        }
     }
 }

@@ -64,6 +64,9 @@ impl fmt::Display for LabelSelector {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
     use super::*;
 
     #[test]
@@ -75,6 +78,17 @@ mod tests {
         );
         for wrong in ["a b", "a=b,", "a in b", "a=(", "=b", "a>1"] {
             assert!(read(wrong).is_err(), "{wrong}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn what_parses_survives_printing(text in r"(!?[ab]( ?(=|==|!=) ?[ab]?| (not)?in ?\([ab, ]{0,4}\))?,?){0,3}|[ab!=,() ]{0,8}|.{0,12}") {
+            if let Ok(selector) = text.parse::<LabelSelector>() {
+                prop_assert_eq!(selector.to_string().parse::<LabelSelector>(), Ok(selector));
+            }
         }
     }
 }

@@ -180,6 +180,8 @@ fn remove_everywhere(node: &mut Value, path: &[&str]) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
     use serde_json::json;
 
     use super::*;
@@ -241,5 +243,18 @@ mod tests {
             &refusal(r#".spec.ports[port=80,name="a.b"].protocol"#)
         ));
         assert_eq!(manifest["spec"]["ports"][1], json!({"port": 443, "nodePort": 30443}));
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn no_path_in_a_refusal_drops_more_than_a_default(path in r"\.spec\.(type|ports(\[.{0,4}\])?(\.port|\.protocol)?).?|.{0,16}") {
+            let (mut manifest, mut bare) = (service(), service());
+            remove_everywhere(&mut bare, &["spec", "ports", "protocol"]);
+            let refusal = format!("{path}: field not declared in schema");
+            let dropped = drop_unknown_defaults(&mut manifest, &[".spec.ports.protocol"], &refusal);
+            prop_assert_eq!(manifest, if dropped { bare } else { service() });
+        }
     }
 }

@@ -98,6 +98,9 @@ pub fn suggestion<'a>(given: &str, known: impl IntoIterator<Item = &'a str>) -> 
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
     use super::*;
 
     #[test]
@@ -112,5 +115,16 @@ mod tests {
     fn a_servers_path_reads_back_as_it_was_written() {
         assert_eq!(FieldPath::parse("spec.ports[0].name").to_string(), "spec.ports[0].name");
         assert_eq!(FieldPath::parse(".data[word]").to_string(), "data.word");
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn any_text_is_a_path_whose_keys_hold_no_separator(text in r"[a0.\[\]]{0,12}|a\[[0-9]{18,22}\]|.{0,12}") {
+            for step in FieldPath::parse(&text).0 {
+                prop_assert!(!matches!(step, Step::Key(key) if key.contains(['.', '['])));
+            }
+        }
     }
 }

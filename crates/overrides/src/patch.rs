@@ -70,10 +70,10 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 512, ..ProptestConfig::default() })]
 
         #[test]
-        fn a_failed_step_changes_nothing(pointer in "(/(a|b|-|-?[0-3]|-?9{19,20}|~1|)){0,4}", operator in 0..3usize) {
+        fn a_failed_step_changes_nothing(pointer in "(/(a|b|-|-?[0-3]|-?9{19,20}|~1|)){0,4}|/?.{0,12}", operator in 0..3usize) {
             let before = json!({"a": [{"b": 1}, [2]], "b": {"a": null}});
             let mut after = before.clone();
             let operator = [Operator::Add, Operator::Replace, Operator::Remove][operator];

@@ -141,6 +141,8 @@ pub fn home_of(key: &TemplateKey) -> Option<&str> {
 #[cfg(test)]
 mod tests {
     use eskadra_interpreter::Template;
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
     use serde_json::{Value, json};
 
     use super::*;
@@ -207,6 +209,20 @@ mod tests {
         assert_eq!([("b.io/v2", "B"), ("apps/v1", "Deployment"), ("v1", "ConfigMap")].map(allows), [true; 3]);
         for bad in ["", "apps/Deployment", "a/v1/B/c", "v1/", "a.io,b.io"] {
             assert!(bad.parse::<ApiPattern>().is_err(), "{bad}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn an_api_pattern_is_refused_or_skips_what_it_names(text in "(v1|a.io|A,B|A,|.{0,3})(/(v1|A,B|A,|.{0,3})){0,3}") {
+            if let Ok(pattern) = text.parse::<ApiPattern>() {
+                let kind = GroupKind { group: pattern.group.clone(), kind: pattern.kinds.first().cloned().unwrap_or_default() };
+                let api_version = pattern.api_version.clone().unwrap_or_default();
+                let skips = Skips { apis: vec![pattern], namespaces: Vec::new() };
+                prop_assert!(!skips.allows_kind(&kind, &api_version));
+            }
         }
     }
 }

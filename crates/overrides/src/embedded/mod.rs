@@ -88,5 +88,15 @@ mod tests {
                 prop_assert_eq!(&found, &expected);
             }
         }
+
+        #[test]
+        fn any_text_is_edited_or_left_as_it_was(text in "[-a1&*:,{}\\[\\]\"'#< \n]{0,16}|.{0,16}") {
+            for format in ["json", "yaml"] {
+                let overrider = json!({"fieldPath": "/text", format: [{"subPath": "/0", "operator": "add", "value": 1}]});
+                let mut manifest = json!({"text": text});
+                let result = apply(&mut manifest, &serde_json::from_value(overrider).unwrap());
+                prop_assert!(result.is_ok() || manifest["text"] == text);
+            }
+        }
     }
 }
