@@ -73,7 +73,7 @@ impl Snapshot<'_> {
                 WorkSpec::default(),
             )
         });
-        self.mark_both(cluster, &mut work.metadata, &mut manifest);
+        self.link_back(cluster, &mut work.metadata, &mut manifest);
 
         if existing.is_none() && replicas::mobility(template) == Mobility::Finished {
             work.metadata.set_annotation(annotation::FINISHED, Some("true"));
@@ -149,7 +149,7 @@ impl Snapshot<'_> {
             self.interpreter.revise(&mut manifest, count)?;
         }
         if let Some(spec) = self.binding.map(|binding| &binding.spec)
-            && spec.placement.as_ref().is_some_and(|placement| placement.division().is_some())
+            && spec.placement_or_default().division().is_some()
         {
             replicas::revise_completions(template, &mut manifest, &spec.clusters, cluster.name());
         }
@@ -182,7 +182,7 @@ impl Snapshot<'_> {
     }
 
     /// Sets the keys that lead from a Work and its copy back to the template and the binding.
-    fn mark_both(&self, cluster: &Cluster, work: &mut ObjectMeta, manifest: &mut Value) {
+    fn link_back(&self, cluster: &Cluster, work: &mut ObjectMeta, manifest: &mut Value) {
         let template = &self.template.metadata;
         fields::set_annotation(manifest, annotation::TEMPLATE_UID, template.uid());
         if let Some(generation) = template.generation {
