@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, ensure};
 use tokio::process::Command;
 
-use crate::{Kube, checkout};
+use crate::client::has_condition;
+use crate::{Kube, checkout, output_of};
 
 pub const HUB: &str = "hub";
 pub const PULL_MEMBER: &str = "member3";
@@ -23,6 +24,19 @@ pub struct Access {
 /// All that the launcher owns in a fleet's folder, besides the kubeconfigs and the logs.
 pub(crate) fn state_of(dir: &Path) -> PathBuf {
     dir.join("eskadra-state")
+}
+
+pub(crate) fn logs_of(dir: &Path) -> PathBuf {
+    dir.join("logs")
+}
+
+pub(crate) fn kubeconfig_of(dir: &Path, cluster: &str) -> PathBuf {
+    dir.join(format!("{cluster}.kubeconfig"))
+}
+
+/// Where the launcher keeps its fleet unless told otherwise.
+pub fn default_dir() -> PathBuf {
+    checkout().join(".local/fleet")
 }
 
 impl Access {
@@ -61,7 +75,7 @@ impl Access {
     }
 
     pub fn kubeconfig(&self, cluster: &str) -> PathBuf {
-        self.dir.join(format!("{cluster}.kubeconfig"))
+        kubeconfig_of(&self.dir, cluster)
     }
 
     pub async fn kube(&self, cluster: &str) -> anyhow::Result<Kube> {
@@ -76,6 +90,18 @@ impl Access {
     pub fn eskadra_on(&self, cluster: &str, subcommand: &str) -> Command {
         let mut command = Command::new(self.binaries.join("eskadra"));
         command.args(subcommand.split(' ')).arg("--kubeconfig").arg(self.kubeconfig(cluster));
+        command
+    }
+
+    /// Runs [`Self::eskadra`] with no further arguments, and returns what it printed.
+    pub async fn run_eskadra(&self, words: &str) -> anyhow::Result<String> {
+        output_of(&mut self.eskadra(words)).await
+    }
+
+    /// The command that joins the cluster of `kubeconfig` by push, as `name`.
+    pub fn join_command(&self, name: &str, kubeconfig: &Path) -> Command {
+        let mut command = self.eskadra("join");
+        command.arg(name).arg("--cluster-kubeconfig").arg(kubeconfig);
         command
     }
 
@@ -102,8 +128,7 @@ impl Access {
         let hub = self.kube(HUB).await?;
         for member in self.members() {
             let cluster = hub.get(&format!("{CLUSTERS}/{member}")).await?;
-            let mut conditions = cluster["status"]["conditions"].as_array().into_iter().flatten();
-            let is_ready = conditions.any(|condition| condition["type"] == "Ready" && condition["status"] == "True");
+            let is_ready = has_condition(&cluster, "Ready");
             let mut taints = cluster["spec"]["taints"].as_array().into_iter().flatten();
             let is_tainted =
                 taints.any(|taint| taint["key"].as_str().is_some_and(|key| key.starts_with("cluster.karmada.io/")));
@@ -115,7 +140,7 @@ impl Access {
     /// What a person needs to know to use the fleet.
     pub fn instructions(&self) -> String {
         let quoted = |path: &PathBuf| format!("'{}'", path.display().to_string().replace('\'', r"'\''"));
-        let is_default = self.dir == checkout().join(".local/fleet");
+        let is_default = self.dir == default_dir();
         let dir = if is_default { String::new() } else { format!(" --dir {}", quoted(&self.dir)) };
         let path: String = self.tools.iter().chain([&self.binaries]).map(|folder| quoted(folder) + ":").collect();
         format!(

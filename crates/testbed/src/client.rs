@@ -6,6 +6,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use anyhow::Context;
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use futures::{AsyncBufReadExt, Stream, StreamExt};
 use http::Method;
 use kube::config::Kubeconfig;
@@ -24,6 +26,12 @@ pub struct Refusal {
 /// The HTTP status of a refusal.
 pub fn status_code(error: &anyhow::Error) -> Option<u16> {
     error.downcast_ref::<Refusal>().map(|refusal| refusal.code)
+}
+
+/// Whether the condition is there and True.
+pub(crate) fn has_condition(object: &Value, type_: &str) -> bool {
+    let mut conditions = object["status"]["conditions"].as_array().into_iter().flatten();
+    conditions.any(|condition| condition["type"] == type_ && condition["status"] == "True")
 }
 
 #[derive(Clone)]
@@ -58,6 +66,12 @@ impl Kube {
 
     pub async fn list(&self, path: &str) -> anyhow::Result<Vec<Value>> {
         Ok(serde_json::from_value(self.get(path).await?["items"].take())?)
+    }
+
+    /// One entry of the Secret at `path`, decoded.
+    pub async fn secret_entry(&self, path: &str, entry: &str) -> anyhow::Result<String> {
+        let secret = self.get(path).await?;
+        Ok(String::from_utf8(BASE64_STANDARD.decode(secret["data"][entry].as_str().context("no such entry")?)?)?)
     }
 
     /// The versions that a watch shows, from the present ones on.

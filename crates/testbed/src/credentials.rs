@@ -7,13 +7,17 @@ use serde_json::{Value, json};
 
 use crate::Kube;
 
+pub fn read_kubeconfig(path: &Path) -> Result<Value> {
+    Ok(serde_yaml::from_slice(&std::fs::read(path)?)?)
+}
+
 /// Copies a kubeconfig, with the values at some JSON pointers replaced.
 pub fn edited_kubeconfig<'a>(
     from: &Path,
     to: &Path,
     edits: impl IntoIterator<Item = (&'a str, Value)>,
 ) -> Result<PathBuf> {
-    let mut kubeconfig: Value = serde_yaml::from_slice(&std::fs::read(from)?)?;
+    let mut kubeconfig = read_kubeconfig(from)?;
     for (pointer, value) in edits {
         *kubeconfig.pointer_mut(pointer).context("no such field")? = value;
     }

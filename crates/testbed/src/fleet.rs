@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, ensure};
 use futures::future::try_join_all;
 
-use crate::access::state_of;
+use crate::access::{logs_of, state_of};
+use crate::site::plain_client;
 use crate::tools::{Source, Tools};
 use crate::{
     AGENT_PROCESS, Access, CLUSTERS, HUB, HUB_ETCD, PULL_MEMBER, Power, Processes, Signal, eventually, free_port,
@@ -71,7 +72,7 @@ impl Fleet {
         let tools = Tools::pinned(&Source::detect()).await?;
         let access = Access::new(&options.dir, options.members, Some(tools.bin()))?;
         let _lock = access.lock()?;
-        let processes = Processes::new(&access.state(), access.dir.join("logs"), options.detached);
+        let processes = Processes::of(&access.dir, options.detached);
         let mut fleet = Self { options, processes, access, stops_on_drop: false };
 
         if fleet.has_running_clusters() {
@@ -92,7 +93,7 @@ impl Fleet {
                 fleet.start_clusters().await?;
                 fleet.start_eskadra().await
             };
-            let logs = fleet.dir.join("logs");
+            let logs = logs_of(&fleet.dir);
             let interrupt = async {
                 if fleet.options.detached { tokio::signal::ctrl_c().await } else { std::future::pending().await }
             };
@@ -106,12 +107,12 @@ impl Fleet {
     }
 
     pub fn is_in(dir: &Path) -> bool {
-        !Processes::new(&state_of(dir), dir.join("logs"), false).names().is_empty()
+        !Processes::of(dir, false).names().is_empty()
     }
 
     /// Kills the processes of a member of the fleet in `dir`, its agent too, or starts them again. Its data stays.
     pub fn switch(dir: &Path, member: &str, power: Power) -> anyhow::Result<()> {
-        let processes = Processes::new(&state_of(dir), dir.join("logs"), true);
+        let processes = Processes::of(dir, true);
         ensure!(processes.is_running("etcd"), "no fleet is running in {}", dir.display());
         let mut own =
             vec![format!("{member}-apiserver"), format!("{member}-controllers"), format!("eskadra-agent-{member}")];
@@ -126,7 +127,7 @@ impl Fleet {
     /// Ends what was started in `dir` and deletes its state. Returns how many processes were running.
     pub fn down(dir: &Path) -> anyhow::Result<usize> {
         let state = state_of(dir);
-        let processes = Processes::new(&state, dir.join("logs"), false);
+        let processes = Processes::of(dir, false);
         let running: Vec<String> = processes.names().into_iter().filter(|name| processes.is_running(name)).collect();
         // Their data is about to be deleted, so there is nothing to shut down gracefully for.
         running.iter().try_for_each(|name| processes.stop(name, Signal::KILL))?;
@@ -142,7 +143,7 @@ impl Fleet {
         Ok(running.len())
     }
 
-    /// A member may be switched off.
+    /// Whether just the clusters asked for were started here, and still run. A member may be switched off.
     fn has_running_clusters(&self) -> bool {
         let own =
             self.clusters().into_iter().flat_map(|name| [format!("{name}-apiserver"), format!("{name}-controllers")]);
@@ -200,8 +201,7 @@ impl Fleet {
                 )?;
             } else if hub.find(&format!("{CLUSTERS}/{member}")).await?.is_none() {
                 progress(&format!("Joining {member} by push"));
-                output_of(self.eskadra("join").arg(&member).arg("--cluster-kubeconfig").arg(self.kubeconfig(&member)))
-                    .await?;
+                output_of(&mut self.join_command(&member, &self.kubeconfig(&member))).await?;
             }
         }
         progress("Waiting for the members to be Ready");
@@ -244,10 +244,7 @@ impl Fleet {
     /// Reads `/metrics`, `/healthz` or `/readyz` of one of Eskadra's processes.
     pub async fn probe(&self, process: &str, path: &str) -> anyhow::Result<String> {
         let url = format!("http://{}", self.processes.argument(process, "--metrics-bind-address")?);
-        let mut config = kube::Config::new(url.parse()?);
-        config.default_retry = false;
-        let client = kube::Client::try_from(config)?;
-        Ok(client.request_text(http::Request::get(path).body(Vec::new())?).await?)
+        Ok(plain_client(&url)?.request_text(http::Request::get(path).body(Vec::new())?).await?)
     }
 }
 

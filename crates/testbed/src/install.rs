@@ -10,14 +10,18 @@ use crate::{Access, CLUSTERS, HUB, PULL_MEMBER, eventually, output_of, progress}
 
 /// The cluster that the hub's chart goes on.
 pub const HOST: &str = "host";
-pub const NODE_PORT: u16 = 30443;
-pub const HUB_RELEASE: [&str; 3] = ["eskadra", "--namespace", "eskadra-system"];
-pub const AGENT_RELEASE: [&str; 3] = ["eskadra-agent", "--namespace", "eskadra-agent"];
+pub(crate) const NODE_PORT: u16 = 30443;
+pub const HUB_NAMESPACE: &str = "eskadra-system";
+const AGENT_NAMESPACE: &str = "eskadra-agent";
+/// The arguments by which helm knows a release.
+pub const HUB_RELEASE: [&str; 3] = ["eskadra", "--namespace", HUB_NAMESPACE];
+pub const AGENT_RELEASE: [&str; 3] = ["eskadra-agent", "--namespace", AGENT_NAMESPACE];
 const API_PORT: u16 = 6443;
 
 pub struct Installation<'a> {
     pub access: &'a Access,
     pub is_dedicated: bool,
+    /// Its repository and its tag.
     pub image: (String, String),
     /// Where this machine reaches the hub's NodePort, if not at the node's own address.
     pub hub_url: Option<String>,
@@ -33,8 +37,7 @@ impl Installation<'_> {
                 self.join_by_pull(&member).await?;
             } else if hub.find(&format!("{CLUSTERS}/{member}")).await?.is_none() {
                 progress(&format!("Joining {member} by push"));
-                let mut join = self.access.eskadra("join");
-                join.arg(&member).arg("--cluster-kubeconfig").arg(self.access.kubeconfig(&member));
+                let mut join = self.access.join_command(&member, &self.access.kubeconfig(&member));
                 output_of(join.arg("--api-endpoint").arg(self.node_url(&member, API_PORT).await?)).await?;
             }
         }
@@ -42,17 +45,17 @@ impl Installation<'_> {
         eventually(180, async || self.access.check_members().await).await
     }
 
-    pub async fn install_hub(&self) -> anyhow::Result<()> {
+    async fn install_hub(&self) -> anyhow::Result<()> {
         let mode = if self.is_dedicated { "dedicated" } else { "host" };
         progress(&format!("Installing charts/eskadra on the host, in {mode} mode"));
-        self.restrict(HOST, HUB_RELEASE[2]).await?;
+        self.restrict(HOST, HUB_NAMESPACE).await?;
         let mut helm = self.access.helm(HOST);
         helm.args(["upgrade", "--install"])
             .args(HUB_RELEASE)
             .arg("charts/eskadra")
             .arg(format!("--set=hub.mode={mode}"));
         helm.arg(format!("--set=hub.apiserver.service.type=NodePort,hub.apiserver.service.nodePort={NODE_PORT}"));
-        let notes = self.finish(&mut helm).await?;
+        let notes = self.run_helm(&mut helm).await?;
         if !self.is_dedicated {
             return Ok(std::fs::copy(self.access.kubeconfig(HOST), self.access.kubeconfig(HUB)).map(drop)?);
         }
@@ -67,25 +70,18 @@ impl Installation<'_> {
         eventually(60, async || self.access.kube(HUB).await?.text("/readyz").await.map(drop)).await
     }
 
+    /// Runs the helm line that `eskadra token create` prints.
     async fn join_by_pull(&self, member: &str) -> anyhow::Result<()> {
         progress(&format!("Joining {member} by pull, with charts/eskadra-agent"));
-        self.install_agent(member, &self.helm_line(member).await?).await
-    }
-
-    /// What `eskadra token create` prints.
-    pub async fn helm_line(&self, member: &str) -> anyhow::Result<String> {
         let url = self.node_url(HOST, if self.is_dedicated { NODE_PORT } else { API_PORT }).await?;
-        output_of(self.access.eskadra("token create").args([member, "--hub-url", &url])).await
-    }
-
-    pub async fn install_agent(&self, member: &str, helm_line: &str) -> anyhow::Result<()> {
-        self.restrict(member, AGENT_RELEASE[2]).await?;
-        let words = shlex::split(helm_line).context("the helm line is not one that a shell can read")?;
-        self.finish(self.access.helm(member).args(words.iter().skip(1))).await.map(drop)
+        let helm_line = output_of(self.access.eskadra("token create").args([member, "--hub-url", &url])).await?;
+        self.restrict(member, AGENT_NAMESPACE).await?;
+        let words = shlex::split(&helm_line).context("the helm line is not one that a shell can read")?;
+        self.run_helm(self.access.helm(member).args(words.iter().skip(1))).await.map(drop)
     }
 
     /// Completes a helm command with the image, and runs it.
-    pub async fn finish(&self, helm: &mut Command) -> anyhow::Result<String> {
+    pub async fn run_helm(&self, helm: &mut Command) -> anyhow::Result<String> {
         let (repository, tag) = &self.image;
         helm.arg(format!("--set-string=image.repository={repository},image.tag={tag}"));
         output_of(helm.args(["--wait", "--timeout=10m"])).await

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tokio::process::Command;
 
-use crate::access::state_of;
+use crate::access::{kubeconfig_of, state_of};
 use crate::install::{HOST, Installation, NODE_PORT};
 use crate::{Access, HUB, Power, checkout, free_port, output_of, progress};
 
@@ -22,6 +22,17 @@ struct Record {
     clusters: Vec<String>,
     /// The port on this machine's loopback that leads to the hub.
     port: u16,
+}
+
+impl Record {
+    fn read(dir: &Path) -> anyhow::Result<Self> {
+        Ok(serde_json::from_slice(&fs::read(state_of(dir).join(RECORD))?)?)
+    }
+
+    /// What kind calls one of the clusters.
+    fn name_of(&self, cluster: &str) -> String {
+        format!("{}-{cluster}", self.prefix)
+    }
 }
 
 pub fn is_in(dir: &Path) -> bool {
@@ -55,7 +66,7 @@ pub async fn up(dir: &Path, members: u8) -> anyhow::Result<Access> {
 
     let existing = output_of(Command::new("kind").args(["get", "clusters"])).await?;
     for cluster in &record.clusters {
-        let name = format!("{}-{cluster}", record.prefix);
+        let name = record.name_of(cluster);
         if !existing.lines().any(|line| line == name) {
             progress(&format!("Creating the kind cluster {name}"));
             // A published port is the only way in on macOS, where the nodes' own addresses cannot be reached.
@@ -104,21 +115,21 @@ fn open_record(access: &Access) -> anyhow::Result<Record> {
 
 /// Freezes a member's node, or thaws it. One that was stopped and started could come back at another address.
 pub async fn switch(dir: &Path, member: &str, power: Power) -> anyhow::Result<()> {
-    let record: Record = serde_json::from_slice(&fs::read(state_of(dir).join(RECORD))?)?;
+    let record = Record::read(dir)?;
     ensure!(
         member != HOST && record.clusters.iter().any(|own| own == member),
         "the fleet has no member named {member}"
     );
     let verb = if power == Power::On { "unpause" } else { "pause" };
-    output_of(Command::new("docker").args([verb, &format!("{}-{member}-control-plane", record.prefix)])).await.map(drop)
+    output_of(Command::new("docker").args([verb, &format!("{}-control-plane", record.name_of(member))])).await.map(drop)
 }
 
 /// Returns how many clusters there were.
 pub async fn down(dir: &Path) -> anyhow::Result<usize> {
-    let record: Record = serde_json::from_slice(&fs::read(state_of(dir).join(RECORD))?)?;
-    let kubeconfig = |cluster: &str| dir.join(format!("{cluster}.kubeconfig"));
+    let record = Record::read(dir)?;
+    let kubeconfig = |cluster: &str| kubeconfig_of(dir, cluster);
     for cluster in &record.clusters {
-        let name = format!("{}-{cluster}", record.prefix);
+        let name = record.name_of(cluster);
         output_of(
             Command::new("kind").args(["delete", "cluster", "--name", &name, "--kubeconfig"]).arg(kubeconfig(cluster)),
         )

@@ -27,7 +27,7 @@ pub mod tools;
 
 use std::time::Duration;
 
-pub use access::{Access, CLUSTERS, HUB, PULL_MEMBER};
+pub use access::{Access, CLUSTERS, HUB, PULL_MEMBER, default_dir};
 pub use browser::Browser;
 pub use client::{Kube, Refusal, status_code};
 pub use control_plane::HUB_ETCD;

@@ -1,10 +1,11 @@
 //! The program behind `hack/local-up.sh`, `hack/local-down.sh`, `hack/bench.sh` and `hack/chaos.sh`.
 
 use std::path::{Path, PathBuf};
+use std::process::ExitCode;
 
 use clap::{Parser, ValueEnum};
 use eskadra_testbed::tools::{Source, Tools};
-use eskadra_testbed::{Access, Fleet, Options, Power, bench, chaos, checkout, demo, kind, pods};
+use eskadra_testbed::{Access, Fleet, Options, Power, bench, chaos, default_dir, demo, kind, pods};
 
 #[derive(Parser)]
 enum Command {
@@ -58,15 +59,18 @@ enum Backend {
 }
 
 #[tokio::main]
-async fn main() -> std::process::ExitCode {
-    let result = run(Command::parse()).await;
-    result
-        .map_err(|error| eprintln!("error: {error:#}"))
-        .map_or(std::process::ExitCode::FAILURE, |()| std::process::ExitCode::SUCCESS)
+async fn main() -> ExitCode {
+    match run(Command::parse()).await {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
 }
 
 async fn run(command: Command) -> anyhow::Result<()> {
-    let or_default = |dir: Option<PathBuf>| dir.unwrap_or_else(|| checkout().join(".local/fleet"));
+    let or_default = |dir: Option<PathBuf>| dir.unwrap_or_else(default_dir);
     match command {
         Command::Up { dir, stop: Some(member), .. } => switch(&or_default(dir), &member, Power::Off).await?,
         Command::Up { dir, resume: Some(member), .. } => switch(&or_default(dir), &member, Power::On).await?,

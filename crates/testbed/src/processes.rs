@@ -13,6 +13,8 @@ use anyhow::{Context, ensure};
 use rustix::process::{Pid, Signal, kill_process};
 use serde::{Deserialize, Serialize};
 
+use crate::access::{logs_of, state_of};
+
 const EXIT_PATIENCE: Duration = Duration::from_secs(15);
 
 #[derive(Serialize, Deserialize)]
@@ -46,8 +48,9 @@ pub struct Processes {
 }
 
 impl Processes {
-    pub(crate) fn new(state: &Path, logs: PathBuf, detached: bool) -> Self {
-        Self { records: state.join("processes"), logs, detached }
+    /// Those of the fleet in `dir`.
+    pub(crate) fn of(dir: &Path, detached: bool) -> Self {
+        Self { records: state_of(dir).join("processes"), logs: logs_of(dir), detached }
     }
 
     pub fn start(&self, name: &str, program: &Path, args: Vec<String>) -> anyhow::Result<()> {

@@ -10,12 +10,17 @@ pub struct Site {
     client: kube::Client,
 }
 
+/// It never retries, so that the caller sees a 503 as it was sent.
+pub(crate) fn plain_client(url: &str) -> anyhow::Result<kube::Client> {
+    let mut config = kube::Config::new(url.parse()?);
+    config.default_retry = false;
+    Ok(config.try_into()?)
+}
+
 impl Site {
     pub(crate) fn at(port: u16) -> anyhow::Result<Self> {
         let url = format!("http://127.0.0.1:{port}");
-        let mut config = kube::Config::new(url.parse()?);
-        config.default_retry = false;
-        Ok(Self { url, client: config.try_into()? })
+        Ok(Self { client: plain_client(&url)?, url })
     }
 
     /// A POST if it has a body. Any answer but success is a [`Refusal`].

@@ -1,4 +1,4 @@
-//! HTTPS on loopback, for what stands in for a part of a member.
+//! HTTPS on loopback, for the stand-ins and the proxies that a fleet's processes call.
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -16,9 +16,9 @@ use crate::Fleet;
 pub(crate) struct TlsListener(TcpListener, TlsAcceptor);
 
 impl TlsListener {
-    /// On a free port, with a member's own certificate.
-    pub(crate) async fn bind(fleet: &Fleet, member: &str) -> anyhow::Result<Self> {
-        let keys = fleet.state().join(member);
+    /// On a free port, with a cluster's own certificate.
+    pub(crate) async fn bind(fleet: &Fleet, cluster: &str) -> anyhow::Result<Self> {
+        let keys = fleet.state().join(cluster);
         let (certificate, key) =
             (CertificateDer::from_pem_file(keys.join("tls.crt"))?, PrivateKeyDer::from_pem_file(keys.join("tls.key"))?);
         #[expect(deprecated, reason = "ring is the provider that kube is built with")]

@@ -8,12 +8,13 @@ use eskadra_testbed::{Fleet, Kube, eventually, output_of, status_code};
 use serde_json::{Value, json};
 
 use crate::check::Witness;
-use crate::fixtures::{self, Fixtures, listed};
+use crate::fixtures::{Fixtures, listed};
 use crate::matching::{Variables, fill, fill_text};
+use crate::paths::assign;
 use crate::script::{self, Step, Target};
 
-pub(crate) const MEMBERS: [&str; 3] = ["member1", "member2", "member3"];
-pub(crate) const CLUSTERS: &str = "/apis/cluster.karmada.io/v1alpha1/clusters/";
+pub const MEMBERS: [&str; 3] = ["member1", "member2", "member3"];
+pub(crate) const CLUSTER_PREFIX: &str = "/apis/cluster.karmada.io/v1alpha1/clusters/";
 pub(crate) const WITHIN: u64 = 30;
 
 /// A cluster, and the path of an object in it.
@@ -43,7 +44,7 @@ impl<'a> Case<'a> {
         for cluster in fleet.clusters() {
             clients.insert(cluster.clone(), fleet.kube(&cluster).await?);
         }
-        let clusters = if alone { Some(clients["hub"].list(CLUSTERS).await?) } else { None };
+        let clusters = if alone { Some(clients["hub"].list(CLUSTER_PREFIX).await?) } else { None };
         let variables = Variables::from([("NS".to_owned(), json!(namespace))]);
         let (fixtures, witness) = (Fixtures::load()?, Witness::default());
         let mut case = Self { fleet, namespace, clients, fixtures, variables, created: Vec::new(), witness, clusters };
@@ -57,12 +58,22 @@ impl<'a> Case<'a> {
 
     /// Runs kubectl on the hub, in this case's namespace.
     pub async fn kubectl(&self, args: &str) -> anyhow::Result<String> {
-        output_of(self.fleet.kubectl("hub").args(["--namespace", &self.namespace]).args(args.split(' '))).await
+        self.kubectl_in("hub", args).await
+    }
+
+    pub async fn kubectl_in(&self, cluster: &str, args: &str) -> anyhow::Result<String> {
+        output_of(self.fleet.kubectl(cluster).args(["--namespace", &self.namespace]).args(args.split(' '))).await
     }
 
     /// Runs a command of Eskadra's on the hub, in this case's namespace.
     pub async fn eskadra(&self, words: &str) -> anyhow::Result<String> {
         output_of(self.fleet.eskadra(words).args(["--namespace", &self.namespace])).await
+    }
+
+    /// The ResourceBindings in this case's namespace.
+    pub async fn bindings(&self) -> anyhow::Result<Vec<Value>> {
+        let path = format!("/apis/work.karmada.io/v1alpha2/namespaces/{}/resourcebindings", self.namespace);
+        self.kube("hub").list(&path).await
     }
 
     /// Applies an object that is written out in YAML, variables and all. It is deleted with the case.
@@ -130,7 +141,10 @@ impl<'a> Case<'a> {
         let (kube, fixture) = (self.kube(cluster).clone(), self.fixture(&target.object)?);
         let namespace = self.namespace_of(step)?;
         let mut path = kube.path_of(&fixture, &namespace).await?;
-        ensure!(self.clusters.is_some() || !path.starts_with(CLUSTERS), "only a serial scenario may change a Cluster");
+        ensure!(
+            self.clusters.is_some() || !path.starts_with(CLUSTER_PREFIX),
+            "only a serial scenario may change a Cluster"
+        );
         match verb {
             "apply" => {
                 kube.apply(&self.with_fields(fixture, target)?, &namespace).await?;
@@ -160,7 +174,7 @@ impl<'a> Case<'a> {
     fn with_fields(&self, mut object: Value, target: &Target) -> anyhow::Result<Value> {
         for (path, value) in &target.fields {
             let (path, value) = self.field(path, value)?;
-            fixtures::assign(&mut object, &path, &value)?;
+            assign(&mut object, &path, &value)?;
         }
         Ok(object)
     }
@@ -176,9 +190,8 @@ impl<'a> Case<'a> {
 
     /// What the hub says of this case's objects, a line each, to explain a failure.
     pub async fn describe(&self) -> anyhow::Result<String> {
-        let (hub, group) = (self.kube("hub"), "/apis/work.karmada.io");
-        let mut objects = hub.list(&format!("{group}/v1alpha2/namespaces/{}/resourcebindings", self.namespace)).await?;
-        objects.extend(hub.list(&format!("{group}/v1alpha1/works")).await?);
+        let mut objects = self.bindings().await?;
+        objects.extend(self.kube("hub").list("/apis/work.karmada.io/v1alpha1/works").await?);
         objects.retain(|object| object["metadata"].to_string().contains(&self.namespace));
         let line = |object: &Value| {
             let (metadata, status) = (&object["metadata"], &object["status"]);
@@ -208,7 +221,7 @@ impl<'a> Case<'a> {
         }
         for old in self.clusters.iter().flatten() {
             let (hub, path) =
-                (self.kube("hub"), format!("{CLUSTERS}{}", old["metadata"]["name"].as_str().unwrap_or_default()));
+                (self.kube("hub"), format!("{CLUSTER_PREFIX}{}", old["metadata"]["name"].as_str().unwrap_or_default()));
             eventually(WITHIN, async || {
                 let mut cluster = hub.get(&path).await?;
                 cluster["metadata"]["labels"] = old["metadata"]["labels"].clone();

@@ -7,9 +7,9 @@ use anyhow::{Context, ensure};
 use eskadra_testbed::{eventually, status_code};
 use serde_json::{Value, json};
 
-use crate::case::{CLUSTERS, Case, MEMBERS, Place, WITHIN, clusters_of};
-use crate::fixtures::lookup;
+use crate::case::{CLUSTER_PREFIX, Case, MEMBERS, Place, WITHIN, clusters_of};
 use crate::matching::matches;
+use crate::paths::lookup;
 use crate::script::{Fields, Step, Target};
 
 /// The shortest watch of an object that was never there.
@@ -47,7 +47,7 @@ impl Case<'_> {
 
         let witness = &mut self.witness;
         let theirs =
-            || found.iter().filter(|(place, _)| !self.created.contains(place) && !place.1.starts_with(CLUSTERS));
+            || found.iter().filter(|(place, _)| !self.created.contains(place) && !place.1.starts_with(CLUSTER_PREFIX));
         witness.has_seen_action |=
             theirs().any(|(place, version)| witness.known.get(place).unwrap_or(&None) != version);
         let is_new_absence =

@@ -4,7 +4,10 @@ mod case;
 mod check;
 mod fixtures;
 mod matching;
+mod paths;
+mod scratch;
 mod script;
 
-pub use case::Case;
+pub use case::{Case, MEMBERS};
+pub use scratch::Scratch;
 pub use script::Scenario;

@@ -68,7 +68,8 @@ pub(crate) fn fill_text(text: &str, variables: &Variables) -> anyhow::Result<Str
     let mut filled = parts.next().unwrap_or_default().to_owned();
     for part in parts {
         let rest = part.trim_start_matches(|c: char| c.is_ascii_uppercase());
-        match (&part[..part.len() - rest.len()], variables.get(&part[..part.len() - rest.len()])) {
+        let name = &part[..part.len() - rest.len()];
+        match (name, variables.get(name)) {
             ("", _) => filled.push('$'),
             (_, Some(Value::String(value))) => filled.push_str(value),
             (_, Some(value)) => filled.push_str(&value.to_string()),

@@ -9,7 +9,8 @@ use serde_json::{Value, json};
 
 use super::figures::{Figures, greatest, median};
 use super::load::{self, NAMESPACE, create_with_status};
-use super::rig::{Rig, has_condition};
+use super::rig::Rig;
+use crate::client::has_condition;
 use crate::{MetricsServer, eventually, progress};
 
 const PERIOD: Duration = Duration::from_secs(15);

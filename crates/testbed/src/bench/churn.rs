@@ -54,8 +54,7 @@ async fn round(rig: &Rig, number: u32) -> anyhow::Result<()> {
     load::create_all(&rig.hub, all, (oldest + WORKLOADS..).take(REPLACED as usize).map(load::deployment)).await?;
 
     output_of(rig.fleet.eskadra("unjoin").args([VISITOR, "--purge", "--yes"])).await?;
-    output_of(rig.fleet.eskadra("join").args([VISITOR, "--cluster-kubeconfig"]).arg(rig.fleet.kubeconfig(VISITOR)))
-        .await?;
+    output_of(&mut rig.fleet.join_command(VISITOR, &rig.fleet.kubeconfig(VISITOR))).await?;
     for member in &rig.members {
         until_there_are(member, all, WORKLOADS).await?;
     }

@@ -14,6 +14,7 @@ use super::figures::{Figures, greatest, median};
 use super::load::{self, NAMESPACE, create_with_status};
 use super::rig::Rig;
 use super::usage::Usage;
+use crate::credentials::request_token;
 use crate::{Browser, CLUSTERS, Dashboard, HUB, Kube, progress};
 
 const MEMBERS: u32 = 100;
@@ -67,7 +68,7 @@ async fn fill(rig: &Rig, workloads: u32) -> anyhow::Result<()> {
     .await
 }
 
-/// The token of a new account, and the role that is bound to it in a namespace or in all.
+/// The token of a new account that may view one namespace, or all.
 async fn viewer(hub: &Kube, name: &str, namespace: Option<&str>) -> anyhow::Result<String> {
     let accounts = format!("/api/v1/namespaces/{NAMESPACE}/serviceaccounts");
     hub.post(&accounts, &json!({"metadata": {"name": name}})).await?;
@@ -79,8 +80,7 @@ async fn viewer(hub: &Kube, name: &str, namespace: Option<&str>) -> anyhow::Resu
         "subjects": [{"kind": "ServiceAccount", "namespace": NAMESPACE, "name": name}],
     });
     hub.apply(&grant, namespace.unwrap_or_default()).await?;
-    let reply = hub.post(&format!("{accounts}/{name}/token"), &json!({"spec": {}})).await?;
-    Ok(reply["status"]["token"].as_str().context("no token")?.to_owned())
+    request_token(hub, NAMESPACE, name).await
 }
 
 /// Of Eskadra's own kinds, by the API server's count.

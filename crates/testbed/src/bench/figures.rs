@@ -25,7 +25,7 @@ impl Figures {
         self.lines.push(text.to_owned());
     }
 
-    pub(super) fn hold(&self) -> bool {
+    pub(super) fn targets_are_met(&self) -> bool {
         !self.has_missed
     }
 
@@ -61,7 +61,7 @@ mod tests {
         for (figure, holds) in [(median([9.0, 1.0, 2.0]), true), (median([]), false), (greatest([]), false)] {
             let mut figures = Figures::default();
             figures.at_most("seconds", figure, 2.0);
-            assert_eq!(figures.hold(), holds, "{figures}");
+            assert_eq!(figures.targets_are_met(), holds, "{figures}");
         }
     }
 }

@@ -10,7 +10,8 @@ use tokio::task::JoinSet;
 use super::aliases;
 use super::figures::Figures;
 use super::load;
-use super::rig::{Rig, has_condition, until_there_are};
+use super::rig::{Rig, until_there_are};
+use crate::client::has_condition;
 use crate::{CLUSTERS, eventually, progress, relay};
 
 const SERVERS: u8 = 10;

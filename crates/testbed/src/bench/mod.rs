@@ -94,7 +94,7 @@ pub async fn run(Plan { parts, deployments, minutes, dir }: Plan) -> anyhow::Res
             Part::Dashboard => dashboard::run(dir, 10 * deployments).await?,
         };
         println!("\n{part:?}\n{figures}");
-        missed.extend((!figures.hold()).then(|| format!("{part:?}")));
+        missed.extend((!figures.targets_are_met()).then(|| format!("{part:?}")));
     }
     ensure!(missed.is_empty(), "a target is missed in: {}", missed.join(", "));
     Ok(())

@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use super::load::{self, NAMESPACE};
 use super::usage::Usage;
+use crate::client::has_condition;
 use crate::{Fleet, HUB, HUB_PROCESS, Kube, Options, Signal, eventually, progress};
 
 /// Longer than Eskadra puts a write off, once the copies have stopped changing and their agents have reported.
@@ -57,7 +58,7 @@ impl Rig {
         Ok(Self { fleet, hub, members })
     }
 
-    /// Applies the policy that divides every Deployment 1:2:3.
+    /// Applies the policy that divides every Deployment 1:2:3, and settles.
     pub(super) async fn divide(&self) -> anyhow::Result<Writes> {
         self.hub.apply(&load::policy(load::divided(&self.fleet.members())), NAMESPACE).await?;
         self.settle().await
@@ -137,11 +138,6 @@ impl Rig {
         self.fleet.processes.start_again(HUB_PROCESS)?;
         self.fleet.wait_until_ready().await
     }
-}
-
-pub(super) fn has_condition(object: &Value, type_: &str) -> bool {
-    let mut conditions = object["status"]["conditions"].as_array().into_iter().flatten();
-    conditions.any(|condition| condition["type"] == type_ && condition["status"] == "True")
 }
 
 /// It reads one object at each look, as listing them all again and again would be much of the load.

@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use eskadra_testbed::install::{AGENT_RELEASE, HOST, HUB_RELEASE, Installation};
+use eskadra_testbed::install::{AGENT_RELEASE, HOST, HUB_NAMESPACE, HUB_RELEASE, Installation};
 use eskadra_testbed::{Access, HUB, PULL_MEMBER, demo, eventually, output_of, progress};
 use serde_json::json;
 use tokio::process::Command;
@@ -144,7 +144,7 @@ impl Test<'_> {
     async fn delivery_outlives_the_leader(&self) -> Result<()> {
         let leader = self.leader().await?;
         progress(&format!("Deleting the leader's pod, {leader}, and scaling up"));
-        self.kubectl(HOST, &format!("--namespace={} delete pod {leader}", HUB_RELEASE[2])).await?;
+        self.kubectl(HOST, &format!("--namespace={HUB_NAMESPACE} delete pod {leader}")).await?;
         self.scale(12).await?;
         self.expect_ready([6, 4, 2]).await?;
         ensure!(self.leader().await? != leader, "the deleted pod still leads");
@@ -160,7 +160,7 @@ impl Test<'_> {
         hub.merge(WORKS_CRD, &json!({"spec": {"versions": outdated}})).await?;
         let servers = async |test: &Self| {
             let ours = "--selector=app.kubernetes.io/component=apiserver --output=jsonpath={..uid}{..containerID}";
-            test.kubectl(HOST, &format!("--namespace={} get pods {ours}", HUB_RELEASE[2])).await
+            test.kubectl(HOST, &format!("--namespace={HUB_NAMESPACE} get pods {ours}")).await
         };
         let old_servers = servers(self).await?;
 
@@ -169,7 +169,7 @@ impl Test<'_> {
             let mut helm = self.0.access.helm(cluster);
             helm.arg("upgrade").args(release).args([chart, "--reuse-values"]);
             self.0
-                .finish(helm.args((cluster == HOST).then_some("--set=hub.certificates.extraHosts={new.test}")))
+                .run_helm(helm.args((cluster == HOST).then_some("--set=hub.certificates.extraHosts={new.test}")))
                 .await?;
         }
         ensure!(hub.get(WORKS_CRD).await?["spec"] == current, "the upgrade did not update the CRD");
@@ -207,7 +207,7 @@ impl Test<'_> {
         progress("Installing them again, the agent's with its spent token");
         for (cluster, release, chart) in RELEASES {
             self.0
-                .finish(
+                .run_helm(
                     access.helm(cluster).arg("install").args(release).arg(chart).arg("--values").arg(values(cluster)),
                 )
                 .await?;

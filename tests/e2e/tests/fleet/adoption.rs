@@ -3,11 +3,10 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Result, ensure};
-use eskadra_e2e::Case;
+use eskadra_e2e::{Case, Scratch};
 use eskadra_testbed::{checkout, eventually, output_of};
 use serde_json::{Value, json};
 
-use crate::plan::Files;
 use crate::{refused, says};
 
 fn deployment(replicas: u8) -> Value {
@@ -17,14 +16,11 @@ fn deployment(replicas: u8) -> Value {
     json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "web"}, "spec": spec})
 }
 
-async fn kubectl(case: &Case<'_>, cluster: &str, words: &str) -> Result<String> {
-    output_of(case.fleet.kubectl(cluster).args(["-n", &case.namespace]).args(words.split(' '))).await
-}
-
 /// The UIDs of a member's pods and ReplicaSets, once its Deployment has caught up.
 async fn running(case: &Case<'_>, member: &str) -> Result<BTreeSet<String>> {
-    kubectl(case, member, "rollout status deploy/web --timeout=60s").await?;
-    Ok(kubectl(case, member, "get pods,rs -o jsonpath={.items[*].metadata.uid}")
+    case.kubectl_in(member, "rollout status deploy/web --timeout=60s").await?;
+    Ok(case
+        .kubectl_in(member, "get pods,rs -o jsonpath={.items[*].metadata.uid}")
         .await?
         .split(' ')
         .map(str::to_owned)
@@ -32,10 +28,10 @@ async fn running(case: &Case<'_>, member: &str) -> Result<BTreeSet<String>> {
 }
 
 pub async fn promote_adopts_a_workload_with_its_dependencies(case: &mut Case<'_>) -> Result<()> {
-    let files = Files::new()?;
+    let scratch = Scratch::new()?;
     case.play("- {apply: {configmap/settings: , secret/key: , hpa/web: }, in: member2}").await?;
-    kubectl(case, "member2", &format!("apply -f {}", files.write(&deployment(2).to_string())?)).await?;
-    kubectl(case, "member2", "rollout restart deploy/web").await?;
+    case.kubectl_in("member2", &format!("apply -f {}", scratch.write(&deployment(2).to_string())?)).await?;
+    case.kubectl_in("member2", "rollout restart deploy/web").await?;
     let before = eventually(60, async || {
         let running = running(case, "member2").await?;
         ensure!(running.len() == 4, "old pods are left");
@@ -46,7 +42,7 @@ pub async fn promote_adopts_a_workload_with_its_dependencies(case: &mut Case<'_>
     let manifests = case.eskadra("promote deploy/web -C member2 --dry-run").await?;
     says(&manifests, &["kind: PropagationPolicy", "colour: red", "retain-replicas"])?;
     ensure!(!["b25l", "status", "uid", "last-applied"].iter().any(|word| manifests.contains(word)), "{manifests}");
-    says(&case.eskadra(&format!("plan -f {} --summary", files.write(&manifests)?)).await?, &["2 to create"])?;
+    says(&case.eskadra(&format!("plan -f {} --summary", scratch.write(&manifests)?)).await?, &["2 to create"])?;
     ensure!(case.kubectl("get pp,deploy -o name").await?.is_empty(), "a dry run has written");
 
     refused(case.eskadra("promote deploy/web -C member1").await, &["member1 has no Deployment"])?;
@@ -79,15 +75,16 @@ pub async fn promote_adopts_a_workload_with_its_dependencies(case: &mut Case<'_>
 
 /// The members' objects are as Karmada leaves them, and the filter is the one in `docs/karmada.md`.
 pub async fn karmadas_copies_are_taken_over_where_they_run(case: &mut Case<'_>) -> Result<()> {
-    let (files, namespace, shares) = (Files::new()?, case.namespace.clone(), [("member1", 1), ("member3", 4)]);
+    let (scratch, namespace, shares) = (Scratch::new()?, case.namespace.clone(), [("member1", 1), ("member3", 4)]);
     let mut before = Vec::new();
     for (member, share) in shares {
         case.play(&format!("- {{apply: {{configmap/settings: , secret/key: }}, in: {member}}}")).await?;
         let mut copy = deployment(share);
         copy["metadata"]["labels"] = json!({"karmada.io/managed": "true", "work.karmada.io/permanent-id": "old"});
         copy["metadata"]["annotations"] = json!({"resourcetemplate.karmada.io/managed-labels": "karmada.io/managed", "work.karmada.io/name": "web-1"});
-        let words = format!("create --field-manager karmada-controller-manager -f {}", files.write(&copy.to_string())?);
-        eventually(30, async || kubectl(case, member, &words).await).await?;
+        let words =
+            format!("create --field-manager karmada-controller-manager -f {}", scratch.write(&copy.to_string())?);
+        eventually(30, async || case.kubectl_in(member, &words).await).await?;
         before.push(running(case, member).await?);
     }
 
@@ -118,12 +115,12 @@ pub async fn karmadas_copies_are_taken_over_where_they_run(case: &mut Case<'_>) 
             json!({"resourceSelectors": [{"apiVersion": "apps/v1", "kind": "Deployment"}], "placement": placement}),
         ),
     ];
-    let export = files.write(&json!({"apiVersion": "v1", "kind": "List", "items": items}).to_string())?;
+    let export = scratch.write(&json!({"apiVersion": "v1", "kind": "List", "items": items}).to_string())?;
     let filter = checkout().join("hack/from-karmada.jq");
     let filtered = output_of(tokio::process::Command::new("jq").arg("-f").arg(filter).arg(export)).await?;
-    case.kubectl(&format!("create -f {}", files.write(&filtered)?)).await?;
+    case.kubectl(&format!("create -f {}", scratch.write(&filtered)?)).await?;
     case.play("- expect: {policy/web: {conditions: {Ready: true}}, binding/web-deployment: {conditions: {FullyApplied: {reason: Orphaned}}}}").await?;
-    case.kubectl(&format!("apply -f {}", files.write(&deployment(5).to_string())?)).await?;
+    case.kubectl(&format!("apply -f {}", scratch.write(&deployment(5).to_string())?)).await?;
     case.play(
         "
         - expect: {deployment/web: {status.readyReplicas: 5}, binding/web-deployment: {conditions: {FullyApplied: true}}}
@@ -132,7 +129,7 @@ pub async fn karmadas_copies_are_taken_over_where_they_run(case: &mut Case<'_>) 
     .await?;
     for ((member, _), before) in shares.into_iter().zip(before) {
         ensure!(running(case, member).await? == before, "pods were restarted in {member}");
-        let marks = kubectl(case, member, "get deploy/web -o jsonpath={.metadata.annotations}").await?;
+        let marks = case.kubectl_in(member, "get deploy/web -o jsonpath={.metadata.annotations}").await?;
         ensure!(marks.contains("eskadra.dev/hub-id") && !marks.contains("managed-labels"), "{marks}");
     }
     Ok(())

@@ -1,12 +1,12 @@
 //! FederatedHPA behind real aggregated metrics APIs, CronFederatedHPA through a restart, and the samples.
 
 use anyhow::{Result, ensure};
-use eskadra_e2e::Case;
+use eskadra_e2e::{Case, Scratch};
 use eskadra_testbed::{AGENT_PROCESS, HUB_PROCESS, MetricsServer, Signal};
 
 use crate::dashboard::open_locally;
 use crate::outages::revive;
-use crate::plan::{Files, plan_of};
+use crate::plan::plan_of;
 use crate::says;
 
 pub async fn load_scales_a_workload_up_and_down_over_a_push_and_a_pull_member(case: &mut Case<'_>) -> Result<()> {
@@ -139,8 +139,8 @@ pub async fn the_samples_apply_and_a_quota_shows_in_plan_explain_and_the_dashboa
     .await?;
     let larger = std::fs::read_to_string(eskadra_testbed::checkout().join("samples/autoscaling/app.yaml"))?
         .replace("100m", "1500m");
-    let files = Files::new()?;
-    let (file, blocked) = (files.write(&larger)?, "past the 2 that the FederatedResourceQuota team allows");
+    let scratch = Scratch::new()?;
+    let (file, blocked) = (scratch.write(&larger)?, "past the 2 that the FederatedResourceQuota team allows");
     let plan = plan_of(case, &format!("-f {file}")).await?;
     ensure!(plan["changes"].as_array().is_some_and(Vec::is_empty), "{plan}");
     says(&plan["warnings"].to_string(), &["requests.cpu=3", blocked])?;

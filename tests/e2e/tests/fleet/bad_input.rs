@@ -1,17 +1,16 @@
 //! Bad input gets a message that names the cause, and costs nothing else.
 
 use anyhow::{Result, ensure};
-use eskadra_e2e::Case;
+use eskadra_e2e::{Case, Scratch};
 use eskadra_testbed::{HUB_PROCESS, eventually};
 
-use crate::plan::Files;
 use crate::refused;
 
 /// By the hub, and by `plan --offline`.
 async fn refused_alike(case: &mut Case<'_>, object: &str, words: &[&str]) -> Result<()> {
     refused(case.apply("hub", object).await, words)?;
-    let files = Files::new()?;
-    refused(case.eskadra(&format!("plan --offline -f {}", files.write(object)?)).await, words)
+    let scratch = Scratch::new()?;
+    refused(case.eskadra(&format!("plan --offline -f {}", scratch.write(object)?)).await, words)
 }
 
 pub async fn an_invalid_policy_is_refused_by_field(case: &mut Case<'_>) -> Result<()> {

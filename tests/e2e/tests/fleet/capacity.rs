@@ -1,7 +1,7 @@
 //! Placement by the room that real nodes and NodePools have. Each test adds nodes that only its own pods tolerate.
 
 use anyhow::{Result, ensure};
-use eskadra_e2e::Case;
+use eskadra_e2e::{Case, MEMBERS};
 use eskadra_testbed::eventually;
 use serde_json::{Value, json};
 
@@ -17,12 +17,9 @@ async fn add_node(case: &mut Case<'_>, member: &str, name: &str, ready: &str, sp
 }
 
 async fn expect_placed(case: &Case<'_>, wanted: [i64; 3]) -> Result<()> {
-    let bindings = case
-        .kube("hub")
-        .list(&format!("/apis/work.karmada.io/v1alpha2/namespaces/{}/resourcebindings", case.namespace))
-        .await?;
+    let bindings = case.bindings().await?;
     let targets = || bindings.iter().filter_map(|binding| binding["spec"]["clusters"].as_array()).flatten();
-    let found = ["member1", "member2", "member3"].map(|member| {
+    let found = MEMBERS.map(|member| {
         targets().filter(|own| own["name"] == member).filter_map(|own| own["replicas"].as_i64()).sum::<i64>()
     });
     ensure!(found == wanted, "the members have {found:?} replicas, and should have {wanted:?}");

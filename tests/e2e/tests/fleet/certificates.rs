@@ -3,15 +3,13 @@
 use std::os::unix::fs::PermissionsExt;
 use std::time::{Duration, SystemTime};
 
-use anyhow::{Context, Result, ensure};
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
+use anyhow::{Result, ensure};
 use eskadra_e2e::Case;
 use eskadra_pki::{Authority, Pair, Subject, Validity};
 use eskadra_testbed::{Fleet, Kube, eventually, output_of};
 use serde_json::{Value, json};
 
-use crate::credentials::edited_kubeconfig;
+use crate::credentials::{edited_kubeconfig, read_kubeconfig};
 use crate::refused;
 
 const DAY: Duration = Duration::from_secs(24 * 3600);
@@ -62,8 +60,7 @@ impl<'a> Host<'a> {
     }
 
     async fn entry(&self, role: &str, entry: &str) -> Result<String> {
-        let secret = self.kube.get(&self.path(role)).await?;
-        Ok(String::from_utf8(BASE64_STANDARD.decode(secret["data"][entry].as_str().context("no such entry")?)?)?)
+        self.kube.secret_entry(&self.path(role), entry).await
     }
 
     async fn versions(&self) -> Result<Vec<(String, Value)>> {
@@ -152,7 +149,7 @@ pub async fn the_kubeconfig_follows_the_service(case: &mut Case<'_>) -> Result<(
                 .current_dir(scratch.path()),
         )
         .await?;
-        anyhow::Ok(serde_yaml::from_slice::<Value>(&std::fs::read(&file)?)?["clusters"][0]["cluster"].take())
+        anyhow::Ok(read_kubeconfig(&file)?["clusters"][0]["cluster"].take())
     };
     refused(write().await, &["no Service", "eskadra-apiserver"])?;
     host.keep("--apiserver-hosts=hub.test", &[]).await?;

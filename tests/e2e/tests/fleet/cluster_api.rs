@@ -2,18 +2,19 @@
 
 use anyhow::{Result, ensure};
 use eskadra_e2e::Case;
-use eskadra_testbed::{CLUSTERS, HUB_PROCESS, Signal, eventually, output_of};
+use eskadra_testbed::{CLUSTERS, HUB_PROCESS, Signal, eventually};
 use serde_json::{Value, json};
 
+use crate::credentials::read_kubeconfig;
 use crate::push::{identity_in, rejoin};
 use crate::says;
 
 pub async fn a_labelled_cluster_joins_and_leaves(case: &mut Case<'_>) -> Result<()> {
     let (fleet, namespace) = (case.fleet, case.namespace.clone());
-    output_of(&mut fleet.eskadra("unjoin member2")).await?;
+    fleet.run_eskadra("unjoin member2").await?;
     fleet.processes.restart_with(HUB_PROCESS, Signal::TERM, &format!("--cluster-api-namespaces={namespace}"))?;
     let result = join_and_leave(case, &namespace).await;
-    let _ = output_of(&mut fleet.eskadra(&format!("unjoin {namespace}-east"))).await;
+    let _ = fleet.run_eskadra(&format!("unjoin {namespace}-east")).await;
     fleet.processes.stop(HUB_PROCESS, Signal::TERM)?;
     fleet.processes.start_again(HUB_PROCESS)?;
     result.and(rejoin(fleet).await)
@@ -39,7 +40,7 @@ pub async fn join_and_leave(case: &mut Case<'_>, namespace: &str) -> Result<()> 
         let metadata = json!({"name": "east-kubeconfig"});
         hub.apply(&json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": {"value": kubeconfig.to_string()}}), namespace).await
     };
-    let sound: Value = serde_yaml::from_slice(&std::fs::read(case.fleet.kubeconfig("member2"))?)?;
+    let sound = read_kubeconfig(&case.fleet.kubeconfig("member2"))?;
     let (mut hostile, witness) = (sound.clone(), case.fleet.state().join("plugin-has-run"));
     hostile["users"][0]["user"] =
         json!({"exec": {"apiVersion": "client.authentication.k8s.io/v1", "command": "touch", "args": [witness]}});

@@ -12,7 +12,7 @@ use crate::refused;
 pub async fn init_can_be_repeated_and_keeps_the_hubs_id(case: &mut Case<'_>) -> Result<()> {
     let record = case.kube("hub").get("/api/v1/namespaces/karmada-system/configmaps/eskadra-hub").await?;
     let id = record["data"]["id"].as_str().context("no ID")?;
-    let said = output_of(&mut case.fleet.eskadra("init")).await?;
+    let said = case.fleet.run_eskadra("init").await?;
     ensure!(said.contains(id), "{said}");
     refused(output_of(case.fleet.eskadra("init").arg("--hub-id=another")).await, &["already has the ID", id])
 }

@@ -8,7 +8,7 @@ use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD as BASE64;
 use eskadra_e2e::Case;
 use eskadra_testbed::credentials::administrator;
-pub use eskadra_testbed::credentials::{edited_kubeconfig, request_token};
+pub use eskadra_testbed::credentials::{edited_kubeconfig, read_kubeconfig, request_token};
 use eskadra_testbed::{Fleet, Kube, eventually, output_of};
 use ring::rand::SystemRandom;
 use ring::signature::{ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair};
@@ -42,7 +42,8 @@ pub async fn tenant(case: &mut Case<'_>) -> Result<String> {
 
 /// The name of a kubeconfig for the hub, as another user.
 pub fn acting_as(case: &Case<'_>, user: &str) -> Result<String> {
-    let (mut kubeconfig, name) = (kubeconfig_of(case.fleet, "hub")?, format!("{}-as-{user}", case.namespace));
+    let (mut kubeconfig, name) =
+        (read_kubeconfig(&case.fleet.kubeconfig("hub"))?, format!("{}-as-{user}", case.namespace));
     kubeconfig["users"][0]["user"]["as"] = json!(user);
     std::fs::write(case.fleet.kubeconfig(&name), kubeconfig.to_string())?;
     Ok(name)
@@ -50,9 +51,9 @@ pub fn acting_as(case: &Case<'_>, user: &str) -> Result<String> {
 
 /// The name of a kubeconfig for the hub that also has a context for each member, under the member's name.
 pub fn with_member_contexts(case: &Case<'_>) -> Result<String> {
-    let (mut merged, name) = (kubeconfig_of(case.fleet, "hub")?, format!("{}-all", case.namespace));
+    let (mut merged, name) = (read_kubeconfig(&case.fleet.kubeconfig("hub"))?, format!("{}-all", case.namespace));
     for member in case.fleet.members() {
-        let mut own = kubeconfig_of(case.fleet, &member)?;
+        let mut own = read_kubeconfig(&case.fleet.kubeconfig(&member))?;
         own["contexts"][0]["context"] = json!({"cluster": member, "user": member});
         for list in ["clusters", "users", "contexts"] {
             own[list][0]["name"] = json!(member);
@@ -61,10 +62,6 @@ pub fn with_member_contexts(case: &Case<'_>) -> Result<String> {
     }
     std::fs::write(case.fleet.kubeconfig(&name), merged.to_string())?;
     Ok(name)
-}
-
-fn kubeconfig_of(fleet: &Fleet, cluster: &str) -> Result<Value> {
-    Ok(serde_yaml::from_slice(&std::fs::read(fleet.kubeconfig(cluster))?)?)
 }
 
 pub async fn hub_as(fleet: &Fleet, token: &str) -> Result<Kube> {

@@ -30,7 +30,7 @@ async fn redeem(dashboard: &mut Dashboard) -> Result<String> {
     Ok(format!("Bearer {key}"))
 }
 
-/// All that a view's stream sends in its first seconds.
+/// All that a stream sends, up to its first view or problem.
 async fn stream(site: &Site, query: &str, header: (&str, &str)) -> Result<String> {
     let (mut events, mut text) =
         (Box::pin(site.events(&format!("/api/live?{query}"), &[header]).await?), String::new());
@@ -231,7 +231,7 @@ pub async fn a_viewer_sees_one_namespace_and_only_an_approver_approves(case: &mu
 
 pub async fn a_link_works_once_and_bad_requests_are_refused(case: &mut Case<'_>) -> Result<()> {
     let fleet = case.fleet;
-    refused(output_of(&mut fleet.eskadra("dashboard --listen=0.0.0.0:0")).await, &["not on loopback", "--sign-in"])?;
+    refused(fleet.run_eskadra("dashboard --listen=0.0.0.0:0").await, &["not on loopback", "--sign-in"])?;
     let nobody = acting_as(case, "nobody")?;
     let unentitled = output_of(&mut fleet.eskadra_on(&nobody, "dashboard --listen=127.0.0.1:0")).await;
     refused(unentitled, &["may not watch resourcebindings", "--namespace"])?;

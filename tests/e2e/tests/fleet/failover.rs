@@ -87,9 +87,9 @@ pub async fn a_push_member_dies_and_comes_back(case: &mut Case<'_>) -> Result<()
     .await?;
     ensure_metric(fleet, "evictions_total{reason=\"ClusterNotReady\"}").await?;
     ensure!(case.kubectl("get events").await?.contains("EvictWorkloadFromClusterSucceed"), "no event");
-    refused(output_of(&mut fleet.eskadra("rebalance member1")).await, &["member1 is not Ready"])?;
-    refused(output_of(&mut fleet.eskadra("confirm-down member2")).await, &["member2 is Ready"])?;
-    output_of(&mut fleet.eskadra("confirm-down member1 --fenced")).await?;
+    refused(fleet.run_eskadra("rebalance member1").await, &["member1 is not Ready"])?;
+    refused(fleet.run_eskadra("confirm-down member2").await, &["member2 is Ready"])?;
+    fleet.run_eskadra("confirm-down member1 --fenced").await?;
     case.play(
         "
         - expect: {binding/single-deployment: {spec.gracefulEvictionTasks: null}, deployment/single: {status.readyReplicas: 2}}
@@ -191,7 +191,7 @@ pub async fn a_hub_that_is_cut_off_moves_nothing_unless_told_to(case: &mut Case<
         )
         .await?;
         ensure_metric(fleet, "eviction_paused 1").await?;
-        output_of(&mut fleet.eskadra("confirm-down member1")).await?;
+        fleet.run_eskadra("confirm-down member1").await?;
         case.play("- placed: {deployment/one: {member1: 1, member3: 2}, deployment/two: {member2: 1, member3: 1}}")
             .await
     };

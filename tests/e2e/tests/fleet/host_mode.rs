@@ -12,7 +12,7 @@ use crate::refused;
 
 pub async fn a_host_serves_as_the_hub(case: &mut Case<'_>) -> Result<()> {
     refused(output_of(&mut case.fleet.eskadra_on("member1", "init")).await, &["has nodes", "--mode host"])?;
-    refused(output_of(&mut case.fleet.eskadra("init --mode=host")).await, &["dedicated", "cannot be changed"])?;
+    refused(case.fleet.run_eskadra("init --mode=host").await, &["dedicated", "cannot be changed"])?;
 
     let dir = tempfile::tempdir()?;
     let fleet = Fleet::up(Options { host_mode: true, ..Options::new(dir.path().to_owned()) }).await?;
@@ -27,7 +27,7 @@ pub async fn a_host_serves_as_the_hub(case: &mut Case<'_>) -> Result<()> {
         // This hub's tokens last a day, so the agent needs its reserve.
         expect_renewal(&fleet, &come_back_after(&fleet, 42).await?).await?;
         for unjoin in ["unjoin member2 --purge --yes", "unjoin member3"] {
-            output_of(&mut fleet.eskadra(unjoin)).await?;
+            fleet.run_eskadra(unjoin).await?;
         }
         crate::cluster_api::join_and_leave(&mut case, "default").await
     };

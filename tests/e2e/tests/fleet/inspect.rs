@@ -22,8 +22,8 @@ const WEB: &str = "
     - expect: {deployment/web: {status.readyReplicas: 3}, binding/web-deployment: {conditions: {FullyApplied: true}}}
       within: 60";
 
-/// All that it prints, with the gaps between columns closed.
-async fn both(command: &mut Command) -> Result<String> {
+/// Its output and then its warnings, with the gaps between columns closed.
+async fn printed_by(command: &mut Command) -> Result<String> {
     let output = command.output().await?;
     let said = String::from_utf8([output.stdout, output.stderr].concat())?;
     ensure!(output.status.success(), "{said}");
@@ -70,7 +70,7 @@ pub async fn explain_gives_the_reasons_and_the_next_step(case: &mut Case<'_>) ->
     )
     .await?;
     let explain =
-        async |what: &str| both(&mut case.fleet.eskadra(&format!("explain {what} -n {}", case.namespace))).await;
+        async |what: &str| printed_by(&mut case.fleet.eskadra(&format!("explain {what} -n {}", case.namespace))).await;
     let expected = [
         "PropagationPolicy web claims it",
         "PropagationPolicy late lost: it came later",
@@ -91,7 +91,7 @@ pub async fn explain_gives_the_reasons_and_the_next_step(case: &mut Case<'_>) ->
     refused(explain("deploy/wbe").await, &["did you mean web?"])?;
     refused(explain("deploymnet/web").await, &["did you mean deployment?"])?;
 
-    let status = both(&mut case.fleet.eskadra(&format!("status -n {}", case.namespace))).await?;
+    let status = printed_by(&mut case.fleet.eskadra(&format!("status -n {}", case.namespace))).await?;
     says(&status, &["member3 Pull True", "of 3 objects", "/stuck no cluster fits", "/late claimed by another policy"])
 }
 
@@ -102,22 +102,22 @@ pub async fn get_asks_members_where_it_may_and_the_hub_otherwise(case: &mut Case
     let get = |user: &str, words: &str| fleet.eskadra_on(user, &format!("get {words} -n {namespace}"));
 
     let rows = ["CLUSTER NAME READY UP-TO-DATE AVAILABLE AGE", "member1 web 2/2 2 2", "member3 web 1/1 1 1"];
-    let said = both(&mut get("hub", "deploy -l tier=front")).await?;
+    let said = printed_by(&mut get("hub", "deploy -l tier=front")).await?;
     says(&said, &[&rows[..], &["member3: only the copies that the hub knows of, as it is a pull member"]].concat())?;
     says(
-        &both(&mut get(&team, "deploy/web")).await?,
+        &printed_by(&mut get(&team, "deploy/web")).await?,
         &[&rows[..], &["member1: only the copies that the hub knows of, as you may not read"]].concat(),
     )?;
-    says(&both(&mut get("hub", "deploy -l tier!=front")).await?, &["No resources found"])?;
+    says(&printed_by(&mut get("hub", "deploy -l tier!=front")).await?, &["No resources found"])?;
     says(
-        &both(&mut get("hub", "deploy,secret -A -o wide")).await?,
+        &printed_by(&mut get("hub", "deploy,secret -A -o wide")).await?,
         &[&format!("member3 {namespace} deployment.apps/web"), "app:edge", "secret/key Opaque 1"],
     )?;
 
-    let pods = both(&mut get(&contexts, "po -o name --member-context member3=member3")).await?;
+    let pods = printed_by(&mut get(&contexts, "po -o name --member-context member3=member3")).await?;
     ensure!(pods.matches("/pod/web-").count() == 3 && pods.contains("member3: through the context member3"), "{pods}");
     says(
-        &both(&mut get(&contexts, "po --member-context member3=member1")).await?,
+        &printed_by(&mut get(&contexts, "po --member-context member3=member1")).await?,
         &["the context member1 leads to another cluster"],
     )?;
     let secrets: Value = serde_json::from_str(&output_of(&mut get("hub", "secret key -o json")).await?)?;
@@ -147,7 +147,7 @@ pub async fn logs_follow_pods_across_members_and_a_dead_one_is_left_out(case: &m
     let _kubelets = kubelet::serve(fleet).await?;
     let run = |words: &str| fleet.eskadra_on(&contexts, &format!("{words} -n {namespace}"));
 
-    let said = both(&mut run("logs deploy/web --tail 5")).await?;
+    let said = printed_by(&mut run("logs deploy/web --tail 5")).await?;
     ensure!(said.matches(r"/app] \u001b[2Jasked for tailLines=5").count() == 2 && !said.contains('\u{1b}'), "{said}");
     says(&said, &["[member1/web-", "member3 is left out: the hub has no logs, and it is a pull member"])?;
 
@@ -155,10 +155,10 @@ pub async fn logs_follow_pods_across_members_and_a_dead_one_is_left_out(case: &m
     follow.shows(&["[member1/web-", "[member3/web-"]).await?;
     case.play("- patch: {policy/web: {weights: {member2: 1}, clusters: [member2]}}").await?;
     follow.shows(&["[member2/web-"]).await?;
-    eventually(60, async || says(&both(&mut run("get deploy")).await?, &["member2 web 3/3"])).await?;
+    eventually(60, async || says(&printed_by(&mut run("get deploy")).await?, &["member2 web 3/3"])).await?;
 
     fleet.processes.signal("member1-apiserver", Signal::STOP)?;
-    let partial = both(&mut run("get deploy")).await;
+    let partial = printed_by(&mut run("get deploy")).await;
     fleet.processes.signal("member1-apiserver", Signal::CONT)?;
     says(&partial?, &["member2 web 3/3", "warning: member1 is left out: the API server did not answer within 5 s"])
 }

@@ -2,13 +2,9 @@
 
 use anyhow::{Result, ensure};
 use eskadra_e2e::Case;
-use eskadra_testbed::{CLUSTERS, Fleet, eventually, output_of};
+use eskadra_testbed::{CLUSTERS, eventually};
 
 use crate::refused;
-
-async fn run(fleet: &Fleet, words: &str) -> Result<String> {
-    output_of(&mut fleet.eskadra(words)).await
-}
 
 pub async fn a_drain_waits_for_replacements_and_names_what_cannot_move(case: &mut Case<'_>) -> Result<()> {
     let (fleet, namespace) = (case.fleet, case.namespace.clone());
@@ -18,7 +14,7 @@ pub async fn a_drain_waits_for_replacements_and_names_what_cannot_move(case: &mu
         ("taint member2 a/b/c:NoSchedule", "spec.taints[0].key"),
         ("taint member2 absent-", "no such taint"),
     ] {
-        refused(run(fleet, words).await, &[cause])?;
+        refused(fleet.run_eskadra(words).await, &[cause])?;
     }
     case.play(
         "
@@ -38,8 +34,8 @@ pub async fn a_drain_waits_for_replacements_and_names_what_cannot_move(case: &mu
     )
     .await?;
     let checks = async {
-        run(fleet, "cordon member2").await?;
-        refused(run(fleet, "rebalance member2").await, &["member2 is cordoned"])?;
+        fleet.run_eskadra("cordon member2").await?;
+        refused(fleet.run_eskadra("rebalance member2").await, &["member2 is cordoned"])?;
         case.play(
             "
             - apply: {policy/new: {select: configmap/new}, configmap/new: }
@@ -62,17 +58,17 @@ pub async fn a_drain_waits_for_replacements_and_names_what_cannot_move(case: &mu
         .await?;
         case.play("- placed: {deployment/web: [member2, member3]}\n- delete: [configmap/pinned, configmap/tolerant, override/fault]").await?;
         // What earlier tests have left there may still be on its way out.
-        eventually(120, async || run(fleet, "drain member2 --timeout 90s").await).await?;
+        eventually(120, async || fleet.run_eskadra("drain member2 --timeout 90s").await).await?;
         case.play("- {placed: {deployment/web: [member3], secret/key: [member3]}, within: 0}").await
     };
     let result = checks.await;
-    run(fleet, "uncordon member2").await?;
+    fleet.run_eskadra("uncordon member2").await?;
     result?;
-    run(fleet, &format!("rebalance member2 -n {namespace}")).await?;
+    fleet.run_eskadra(&format!("rebalance member2 -n {namespace}")).await?;
     case.play("- {placed: {deployment/web: [member2], configmap/new: [member1, member2, member3]}, within: 60}")
         .await?;
 
-    run(fleet, "unjoin member2 --drain --timeout 90s").await?;
+    fleet.run_eskadra("unjoin member2 --drain --timeout 90s").await?;
     let left = case.play("- {placed: {deployment/web: [member3], secret/key: [member3]}, within: 0}").await;
     ensure!(case.kube("hub").find(&format!("{CLUSTERS}/member2")).await?.is_none(), "member2 is still there");
     left.and(crate::push::rejoin(fleet).await)
@@ -94,12 +90,12 @@ pub async fn a_storm_of_evictions_writes_each_binding_twice(case: &mut Case<'_>)
     };
     eventually(120, async || all_are("member1,member2 true,true <none>").await).await?;
     let before = case.kube("hub").writes().await?;
-    run(case.fleet, "taint member1 example.com/outage=storm:NoExecute").await?;
+    case.fleet.run_eskadra("taint member1 example.com/outage=storm:NoExecute").await?;
     eventually(120, async || all_are("member2 true <none>").await).await?;
     let writes = case.kube("hub").writes_since(&before).await?;
     // The few more are for what earlier tests have left.
     let expected = 2 * COUNT..2 * COUNT + COUNT / 5;
     ensure!(writes.get("PUT resourcebindings").is_some_and(|count| expected.contains(count)), "{writes:?}");
     case.play("- {expect: {configmap/c0: {}}, in: member2}\n- delete: policy/main").await?;
-    run(case.fleet, "taint member1 example.com/outage-").await.map(drop)
+    case.fleet.run_eskadra("taint member1 example.com/outage-").await.map(drop)
 }

@@ -5,6 +5,8 @@ use eskadra_e2e::Case;
 use eskadra_testbed::{AGENT_PROCESS, Fleet, HUB_PROCESS, Signal, output_of};
 use serde_json::json;
 
+use crate::refused;
+
 /// Puts right whatever a test has stopped.
 pub async fn revive(fleet: &Fleet) -> Result<()> {
     for name in fleet.processes.names() {
@@ -127,10 +129,7 @@ pub async fn a_hung_member_holds_no_other_up_and_is_reported(case: &mut Case<'_>
           within: 90",
     )
     .await?;
-    crate::refused(
-        eskadra_testbed::output_of(&mut case.fleet.eskadra("unjoin member2")).await,
-        &["not Ready", "--force"],
-    )?;
+    refused(case.fleet.run_eskadra("unjoin member2").await, &["not Ready", "--force"])?;
     revive(case.fleet).await?;
     case.play(RECOVERED).await
 }

@@ -6,8 +6,8 @@ use std::time::Instant;
 use anyhow::{Result, ensure};
 use eskadra_e2e::Case;
 use eskadra_testbed::{HUB_PROCESS, Signal};
-use serde_json::{Value, json};
 
+use crate::credentials::acting_as;
 use crate::outages::revive;
 
 /// A hub that may not list Works stays for good where a large one is for a minute.
@@ -49,9 +49,7 @@ pub async fn plain_edits_go_out_before_the_works_are_known(case: &mut Case<'_>) 
         subjects: [{apiGroup: rbac.authorization.k8s.io, kind: User, name: $NS}]",
     )
     .await?;
-    let mut kubeconfig: Value = serde_yaml::from_str(&std::fs::read_to_string(case.fleet.kubeconfig("hub"))?)?;
-    kubeconfig["users"][0]["user"]["as"] = json!(case.namespace);
-    std::fs::write(case.fleet.kubeconfig("slow-hub"), kubeconfig.to_string())?;
+    let slow_hub = acting_as(case, &case.namespace)?;
 
     case.fleet.processes.stop(HUB_PROCESS, Signal::TERM)?;
     case.play(
@@ -66,7 +64,7 @@ pub async fn plain_edits_go_out_before_the_works_are_known(case: &mut Case<'_>) 
     .await?;
     // Its agent then starts only after the edit has reached its Work.
     case.fleet.processes.signal("member1-apiserver", Signal::STOP)?;
-    let mut command = case.fleet.eskadra_on("slow-hub", "hub --metrics-bind-address=0");
+    let mut command = case.fleet.eskadra_on(&slow_hub, "hub --metrics-bind-address=0");
     let mut slow = command.stderr(Stdio::null()).kill_on_drop(true).spawn()?;
     case.play("- {expect: {deployment/plain: {image: 'shop/app:2'}}, in: member3}").await?;
     case.fleet.processes.signal("member1-apiserver", Signal::CONT)?;

@@ -1,28 +1,12 @@
 //! `eskadra plan` against a hub.
 
 use anyhow::{Result, ensure};
-use eskadra_e2e::Case;
+use eskadra_e2e::{Case, Scratch};
 use eskadra_testbed::output_of;
 use serde_json::{Value, json};
 
 use crate::credentials::tenant;
 use crate::{refused, says};
-
-pub struct Files(tempfile::TempDir);
-
-impl Files {
-    pub fn new() -> Result<Self> {
-        Ok(Self(tempfile::tempdir()?))
-    }
-
-    /// Returns its path. The indentation of a literal in Rust is taken off.
-    pub fn write(&self, text: &str) -> Result<String> {
-        let indent = text.lines().nth(1).map_or(0, |line| line.len() - line.trim_start().len());
-        let path = self.0.path().join("app.yaml");
-        std::fs::write(&path, text.replace(&format!("\n{}", " ".repeat(indent)), "\n").trim_start())?;
-        Ok(path.display().to_string())
-    }
-}
 
 pub async fn plan_of(case: &Case<'_>, flags: &str) -> Result<Value> {
     Ok(serde_json::from_str(&case.eskadra(&format!("plan -o json {flags}")).await?)?)
@@ -38,8 +22,8 @@ fn changes(case: &Case<'_>, plan: &Value) -> Vec<String> {
 }
 
 pub async fn a_new_application_is_shown_and_nothing_is_written(case: &mut Case<'_>) -> Result<()> {
-    let (files, fresh) = (Files::new()?, format!("{}-new", case.namespace));
-    let file = files.write(&format!(
+    let (scratch, fresh) = (Scratch::new()?, format!("{}-new", case.namespace));
+    let file = scratch.write(&format!(
         "
         {{apiVersion: v1, kind: Namespace, metadata: {{name: {fresh}}}}}
         ---
@@ -90,7 +74,7 @@ pub async fn the_hubs_refusals_name_the_file_and_the_line(case: &mut Case<'_>) -
         "- apply: {service/web: , secret/kept: {labels: {resourcetemplate.karmada.io/deletion-protected: Always}}}",
     )
     .await?;
-    let files = Files::new()?;
+    let scratch = Scratch::new()?;
     let service = |name: &str, port: &str| {
         format!(
             "apiVersion: v1\nkind: Service\nmetadata: {{name: {name}}}\nspec:\n  ports:\n  - name: http\n    {port}"
@@ -126,7 +110,7 @@ pub async fn the_hubs_refusals_name_the_file_and_the_line(case: &mut Case<'_>) -
             "Service new: spec.ports[0].port: Invalid value: 99999",
         ),
     ] {
-        let result = case.eskadra(&format!("plan -f {}{flags}", files.write(&text)?)).await;
+        let result = case.eskadra(&format!("plan -f {}{flags}", scratch.write(&text)?)).await;
         ensure!(!format!("{result:?}").contains("hunter2"), "{result:?}");
         refused(result, &[words])?;
     }
@@ -150,7 +134,7 @@ pub async fn moves_deletions_and_a_lost_member_are_foreseen(case: &mut Case<'_>)
         - expect: {pvc/data: {status.phase: Bound}}",
     )
     .await?;
-    let (files, namespace) = (Files::new()?, case.namespace.clone());
+    let (scratch, namespace) = (Scratch::new()?, case.namespace.clone());
     let about = |plan: &Value, name: &str| {
         let warnings = plan["warnings"].as_array().into_iter().flatten().filter_map(Value::as_str);
         Vec::from_iter(warnings.filter(|own| own.contains(&format!("{namespace}/{name}")))).join("\n")
@@ -170,7 +154,7 @@ pub async fn moves_deletions_and_a_lost_member_are_foreseen(case: &mut Case<'_>)
         "propagateDeps": true,
         "placement": {"clusterAffinity": {"clusterNames": ["member1"]}},
     });
-    let file = files.write(&policy.to_string())?;
+    let file = scratch.write(&policy.to_string())?;
     let moved = plan_of(case, &format!("-f {file}")).await?;
     let expected = ["create data member1 null", "create db member1 1", "delete db member2 null"];
     ensure!(changes(case, &moved) == expected, "{moved:#}");
@@ -191,8 +175,8 @@ pub async fn moves_deletions_and_a_lost_member_are_foreseen(case: &mut Case<'_>)
 
     let released = plan_of(case, &format!("--delete -f {file}")).await?;
     says(&about(&released, "db"), &["no policy selects the template any more"])?;
-    let file =
-        files.write(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}}).to_string())?;
+    let file = scratch
+        .write(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}}).to_string())?;
     let emptied = plan_of(case, &format!("--delete -f {file}")).await?;
     ensure!(changes(case, &emptied).iter().filter(|own| own.starts_with("delete")).count() == 5, "{emptied:#}");
     says(&about(&emptied, "data"), &["DATA DELETED in member2"])
@@ -206,8 +190,8 @@ pub async fn a_held_change_and_a_race_for_a_claim_are_warned_of(case: &mut Case<
         - patch: {policy/all: {spec.suspension.dispatching: true}}",
     )
     .await?;
-    let files = Files::new()?;
-    let file = files.write(
+    let scratch = Scratch::new()?;
+    let file = scratch.write(
         "
         {apiVersion: v1, kind: ConfigMap, metadata: {name: old}, data: {colour: blue}}
         ---

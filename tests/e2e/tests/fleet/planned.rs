@@ -4,15 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use eskadra_e2e::Case;
+use eskadra_e2e::{Case, MEMBERS, Scratch};
 use eskadra_testbed::{eventually, output_of};
 use serde_json::{Value, json};
 
-use crate::plan::{Files, plan_of};
+use crate::plan::plan_of;
 
 const SEED: u64 = 9;
 const STEPS: usize = 40;
-const MEMBERS: [&str; 3] = ["member1", "member2", "member3"];
 const WORKLOADS: [&str; 3] = ["api", "web", "worker"];
 const KINDS: [(&str, &str); 4] = [
     ("Deployment", "/apis/apps/v1/namespaces/NS/deployments"),
@@ -170,9 +169,8 @@ fn texts(value: &Value) -> BTreeSet<&str> {
     value.as_str().into_iter().chain(inner.flat_map(texts)).collect()
 }
 
-async fn is_at_rest(case: &Case<'_>) -> Result<()> {
-    let path = format!("/apis/work.karmada.io/v1alpha2/namespaces/{}/resourcebindings", case.namespace);
-    for binding in case.kube("hub").list(&path).await? {
+async fn ensure_at_rest(case: &Case<'_>) -> Result<()> {
+    for binding in case.bindings().await? {
         let conditions = binding["status"]["conditions"].as_array().context("no status yet")?;
         let is_busy = |own: &Value| {
             own["observedGeneration"] != binding["metadata"]["generation"] && own["type"] == "FullyApplied"
@@ -187,11 +185,11 @@ async fn is_at_rest(case: &Case<'_>) -> Result<()> {
 
 pub async fn the_members_change_exactly_as_planned(case: &mut Case<'_>) -> Result<()> {
     let seed = std::env::var("PLAN_SEED").map_or(Ok(SEED), |seed| seed.parse())?;
-    let (mut dice, files, mut actions) = (Dice(fastrand::Rng::with_seed(seed)), Files::new()?, BTreeSet::new());
+    let (mut dice, scratch, mut actions) = (Dice(fastrand::Rng::with_seed(seed)), Scratch::new()?, BTreeSet::new());
     let mut before = eventually(30, async || copies(case).await).await?;
     for step in 0..STEPS {
         let (object, is_deleted) = dice.change(step);
-        let file = files.write(&object.to_string())?;
+        let file = scratch.write(&object.to_string())?;
         let plan = plan_of(case, &format!("-f {file}{}", if is_deleted { " --delete" } else { "" })).await?;
         let verb = if is_deleted { &["delete", "--ignore-not-found"][..] } else { &["apply"] };
         output_of(case.fleet.kubectl("hub").args(verb).args(["-n", &case.namespace, "-f", &file])).await?;
@@ -206,7 +204,7 @@ pub async fn the_members_change_exactly_as_planned(case: &mut Case<'_>) -> Resul
         // The plan has said that it cannot know which members get the odd replicas.
         let is_tied = plan["warnings"].to_string().contains("broken by the UID");
         let as_planned = async || {
-            is_at_rest(case).await?;
+            ensure_at_rest(case).await?;
             let after = copies(case).await?;
             let seen = observed(&before, &after);
             ensure!(seen == expected || (is_tied && !seen.is_empty()), "planned {expected:#?}\nbut saw {seen:#?}");

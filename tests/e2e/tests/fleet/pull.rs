@@ -3,8 +3,6 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use eskadra_e2e::Case;
 use eskadra_testbed::{AGENT_PROCESS, CLUSTERS, Fleet, Kube, Signal, eventually, free_port, output_of, status_code};
 use serde_json::json;
@@ -21,9 +19,8 @@ fn works(member: &str) -> String {
 }
 
 /// An entry of the Secret in which member3's agent keeps its credential.
-pub async fn stored(fleet: &Fleet, entry: &str) -> Result<String> {
-    let secret = fleet.kube("member3").await?.get(CREDENTIAL).await?;
-    Ok(String::from_utf8(BASE64_STANDARD.decode(secret["data"][entry].as_str().context("no such entry")?)?)?)
+async fn stored(fleet: &Fleet, entry: &str) -> Result<String> {
+    fleet.kube("member3").await?.secret_entry(CREDENTIAL, entry).await
 }
 
 /// Switches member3's agent off, and on again as if some days had passed. Returns the token that it then finds.
@@ -95,7 +92,7 @@ pub async fn an_agent_and_a_join_token_have_only_their_own_rights(case: &mut Cas
     expect_forbidden(&agent, "member3").await.context("the agent")?;
 
     let described = "token create edge --label=stage=test --region=us --output=json";
-    output_of(&mut fleet.eskadra(described)).await?;
+    fleet.run_eskadra(described).await?;
     let (replaced, joiner) = (fleet.join_token("edge").await?, hub_as(fleet, &fleet.join_token("edge").await?).await?);
     case.play("- expect: {cluster/edge: {labels.stage: test, spec: {syncMode: Pull, region: us}}}").await?;
     case.kube("hub")
@@ -106,7 +103,7 @@ pub async fn an_agent_and_a_join_token_have_only_their_own_rights(case: &mut Cas
     refused(request_token(&joiner, "karmada-cluster", "eskadra-agent-member3").await, &["403"])?;
     refused(hub_as(fleet, &replaced).await?.get(&format!("{CLUSTERS}/edge")).await, &["401"])?;
     refused(fleet.join_token("member1").await, &["member1 is taken by a push member"])?;
-    output_of(&mut fleet.eskadra("unjoin edge")).await.map(drop)
+    fleet.run_eskadra("unjoin edge").await.map(drop)
 }
 
 pub async fn a_failed_enrolment_is_one_clear_line(case: &mut Case<'_>) -> Result<()> {
@@ -195,7 +192,7 @@ pub async fn unjoining_ends_access_for_good(case: &mut Case<'_>) -> Result<()> {
         hub_as(fleet, &stored(fleet, "token").await?).await?,
         hub_as(fleet, &fleet.join_token("member3").await?).await?,
     );
-    output_of(&mut fleet.eskadra("unjoin member3")).await?;
+    fleet.run_eskadra("unjoin member3").await?;
     expect_unready(fleet, AGENT_PROCESS, &["credential is refused by the hub", "left running"]).await?;
 
     readmit(fleet).await?;
@@ -236,10 +233,8 @@ pub async fn an_agent_that_is_cut_off_keeps_things_running(case: &mut Case<'_>) 
         - {expect: {configmap/held: {metadata.deletionTimestamp: {$match: .}}}, in: member3}",
     )
     .await?;
-    let (namespace, grant) =
-        ("/api/v1/namespaces/karmada-es-member3", "- expect: {namespace/karmada-es-member3: {uid: {$save: OLD}}}");
-    case.play(grant).await?;
-    case.kube("hub").delete(namespace).await?;
+    case.play("- expect: {namespace/karmada-es-member3: {uid: {$save: OLD}}}").await?;
+    case.kube("hub").delete("/api/v1/namespaces/karmada-es-member3").await?;
     case.play("- {expect: {namespace/karmada-es-member3: {uid: {$not: $OLD}}}, within: 90}").await?;
     case.play("- {patch: {configmap/held: {metadata.finalizers: null}}, in: member3}").await?;
     fleet.processes.stop(AGENT_PROCESS, Signal::TERM)?;

@@ -14,9 +14,8 @@ use eskadra_testbed::{CLUSTERS, Fleet, Kube, Signal, eventually, free_port, outp
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::process::Command;
 
-use crate::credentials::{edited_kubeconfig, token_for};
+use crate::credentials::{edited_kubeconfig, read_kubeconfig, token_for};
 use crate::refused;
 
 const CLUSTER: &str = "/clusters/0/cluster";
@@ -24,14 +23,8 @@ const USER: &str = "/users/0/user";
 const ROLES: &str = "/apis/rbac.authorization.k8s.io/v1/clusterroles";
 const SECRETS: &str = "/api/v1/namespaces/karmada-cluster/secrets";
 
-fn join(fleet: &Fleet, name: &str, kubeconfig: &Path) -> Command {
-    let mut command = fleet.eskadra("join");
-    command.arg(name).arg("--cluster-kubeconfig").arg(kubeconfig);
-    command
-}
-
 pub async fn rejoin(fleet: &Fleet) -> Result<()> {
-    output_of(&mut join(fleet, "member2", &fleet.kubeconfig("member2"))).await?;
+    output_of(&mut fleet.join_command("member2", &fleet.kubeconfig("member2"))).await?;
     fleet.wait_until_ready().await
 }
 
@@ -78,7 +71,7 @@ pub async fn join_refuses_plainly(case: &mut Case<'_>) -> Result<()> {
     let member1 = fleet.kubeconfig("member1");
     let edited =
         |file: &str, pointer: &str, value| edited_kubeconfig(&member1, &scratch.path().join(file), [(pointer, value)]);
-    let other: Value = serde_yaml::from_slice(&std::fs::read(fleet.kubeconfig("member2"))?)?;
+    let other = read_kubeconfig(&fleet.kubeconfig("member2"))?;
     let authority = "/clusters/0/cluster/certificate-authority-data";
     let closed = format!("https://127.0.0.1:{}", free_port()?);
     let absent = json!({"exec": {"apiVersion": "client.authentication.k8s.io/v1", "command": "./absent", "installHint": "Install it."}});
@@ -107,7 +100,7 @@ pub async fn join_refuses_plainly(case: &mut Case<'_>) -> Result<()> {
         ("member3", member1.clone(), ["member3", "is taken"]),
         ("Not_A_Name", member1.clone(), ["Not_A_Name", "lower-case"]),
     ] {
-        let result = output_of(&mut join(fleet, name, &kubeconfig)).await;
+        let result = output_of(&mut fleet.join_command(name, &kubeconfig)).await;
         ensure!(!format!("{result:?}").contains("hunter2"), "a plugin's output was quoted: {result:?}");
         refused(result, &words)?;
     }
@@ -134,19 +127,19 @@ pub async fn a_member_leaves_and_rejoins_with_its_workloads_running(case: &mut C
 
     // A join that fails at its last steps takes back the earlier ones.
     refused(
-        output_of(join(fleet, &name, &kubeconfig).arg("--label=not a key=1")).await,
+        output_of(fleet.join_command(&name, &kubeconfig).arg("--label=not a key=1")).await,
         &["would refuse", "not a key"],
     )?;
     case.play("- {apply: secret/$NS, namespace: karmada-cluster}").await?;
     refused(
-        output_of(&mut join(fleet, &name, &kubeconfig)).await,
+        output_of(&mut fleet.join_command(&name, &kubeconfig)).await,
         &["cannot store the credentials", "already exists"],
     )?;
     case.play("- {delete: secret/$NS, namespace: karmada-cluster}").await?;
     ensure_no_trace(case, "member2", &name).await?;
 
     rejoin(fleet).await?;
-    output_of(&mut fleet.eskadra("unjoin member2")).await?;
+    fleet.run_eskadra("unjoin member2").await?;
     eventually(60, async || ensure_no_trace(case, "member2", "member2").await).await?;
     rejoin(fleet).await?;
     case.play(
@@ -209,8 +202,8 @@ pub async fn any_kubeconfig_that_kubectl_takes_can_join(case: &mut Case<'_>) -> 
         ),
     ];
     for (kubeconfig, flags, expected) in ways {
-        output_of(&mut fleet.eskadra("unjoin member2")).await?;
-        output_of(join(fleet, "member2", &kubeconfig).args(flags.split(' ')).env("SSL_CERT_FILE", &ca))
+        fleet.run_eskadra("unjoin member2").await?;
+        output_of(fleet.join_command("member2", &kubeconfig).args(flags.split(' ')).env("SSL_CERT_FILE", &ca))
             .await
             .context(flags.clone())?;
         fleet.wait_until_ready().await.context(flags)?;
@@ -219,7 +212,7 @@ pub async fn any_kubeconfig_that_kubectl_takes_can_join(case: &mut Case<'_>) -> 
         ensure!(stored["data"]["token"] != BASE64_STANDARD.encode(&token), "the user's own token was stored");
     }
     ensure!(tunnels.load(Ordering::Relaxed) > 0, "the proxy was not used");
-    output_of(&mut fleet.eskadra("unjoin member2")).await?;
+    fleet.run_eskadra("unjoin member2").await?;
     rejoin(fleet).await
 }
 
@@ -336,9 +329,9 @@ pub async fn force_serves_for_a_member_that_is_gone(case: &mut Case<'_>) -> Resu
     case.play("- apply: {policy/main: {select: configmap}, configmap/one: {}}\n- {expect: {configmap/one: {uid: {$save: UID}}}, in: member2}").await?;
     fleet.processes.signal("member2-apiserver", Signal::STOP)?;
     // It still looks Ready, so the unjoin begins, and cannot end.
-    refused(output_of(&mut fleet.eskadra("unjoin member2 --timeout=2s")).await, &["has not left yet", "--force"])?;
-    refused(output_of(&mut fleet.eskadra("unjoin member2 --purge --yes")).await, &["leaving already"])?;
-    let said = output_of(&mut fleet.eskadra("unjoin member2 --force")).await?;
+    refused(fleet.run_eskadra("unjoin member2 --timeout=2s").await, &["has not left yet", "--force"])?;
+    refused(fleet.run_eskadra("unjoin member2 --purge --yes").await, &["leaving already"])?;
+    let said = fleet.run_eskadra("unjoin member2 --force").await?;
     fleet.processes.signal("member2-apiserver", Signal::CONT)?;
 
     let role = identity_in(case.kube("member2"), "member2").await?.into_iter().next();

@@ -1,13 +1,13 @@
 //! Staged rollouts. member1 is staging; member2 and the pull member member3 are production.
 
 use anyhow::{Result, ensure};
-use eskadra_e2e::Case;
+use eskadra_e2e::{Case, Scratch};
 use eskadra_testbed::{HUB_PROCESS, Signal, checkout, eventually, output_of};
 use serde_json::json;
 
 use crate::credentials::acting_as;
 use crate::outages::revive;
-use crate::plan::{Files, plan_of};
+use crate::plan::plan_of;
 use crate::{refused, says};
 
 const OLD: &str = "registry.example/shop/app:1";
@@ -154,11 +154,11 @@ pub async fn production_waits_for_its_approval_and_its_window_and_scales_meanwhi
     case.kubectl("create rolebinding approver --role=rollout-approver --user=ada").await?;
     case.kubectl("create role editor --verb=* --resource=deployments").await?;
     case.kubectl("create rolebinding editor --role=editor --user=bob").await?;
-    let (files, ada) = (Files::new()?, acting_as(case, "ada")?);
+    let (scratch, ada) = (Scratch::new()?, acting_as(case, "ada")?);
     let create = async |user: &str, spec: &str| {
         let resource = "resource: {apiVersion: apps/v1, kind: Deployment, name: web}";
         let head = "apiVersion: eskadra.dev/v1alpha1, kind: RolloutAction, metadata: {generateName: by-hand-}";
-        let file = files.write(&format!("---\n{{{head}, spec: {{{resource}, revision: {revision}, {spec}}}}}"))?;
+        let file = scratch.write(&format!("---\n{{{head}, spec: {{{resource}, revision: {revision}, {spec}}}}}"))?;
         case.kubectl(&format!("--as {user} create --validate=false -f {file}")).await
     };
     eventually(30, async || case.kubectl("--as ada get rb").await).await?;
@@ -276,8 +276,8 @@ pub async fn a_plan_starts_from_what_held_clusters_run_and_an_undo_of_a_shared_c
     reaches(case, "WaitingForApproval", "").await?;
     let revert =
         json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "settings"}, "data": {"colour": "red"}});
-    let files = Files::new()?;
-    let plan = plan_of(case, &format!("-f {}", files.write(&revert.to_string())?)).await?;
+    let scratch = Scratch::new()?;
+    let plan = plan_of(case, &format!("-f {}", scratch.write(&revert.to_string())?)).await?;
     let clusters = plan["changes"].as_array().into_iter().flatten().map(|change| &change["cluster"]);
     ensure!(clusters.eq(&[json!("member1"), json!("member1")]), "{plan}");
     says(&plan["rollouts"].to_string(), &["production (member2, member3; no change)"])?;
@@ -385,11 +385,8 @@ pub async fn reported_drift_stays_through_scaling_until_it_is_synced(case: &mut 
     )
     .await?;
     for member in ["member1", "member3"] {
-        let kubectl = async |words: &str| {
-            output_of(case.fleet.kubectl(member).args(["-n", &case.namespace]).args(words.split(' '))).await
-        };
-        kubectl("set image deploy/web app=hotfix").await?;
-        kubectl(r#"patch secret key -p {"stringData":{"word":"hunter2"}}"#).await?;
+        case.kubectl_in(member, "set image deploy/web app=hotfix").await?;
+        case.kubectl_in(member, r#"patch secret key -p {"stringData":{"word":"hunter2"}}"#).await?;
     }
     case.play(&format!(
         "

@@ -67,7 +67,7 @@ async fn expect_all_in(case: &mut Case<'_>, member: &str) -> Result<()> {
     .await
 }
 
-async fn live(case: &mut Case<'_>) -> Result<()> {
+async fn install_upgrade_and_move(case: &mut Case<'_>) -> Result<()> {
     case.kubectl("apply -f samples/shop/policy.yaml").await?;
     helm(case, "install shop samples/shop").await?;
     expect_all_in(case, "member1").await?;
@@ -98,9 +98,8 @@ async fn live(case: &mut Case<'_>) -> Result<()> {
             policy/shop: {status.warnings: {$has: [{reason: HooksMissed, message: {$match: 'member3 .shop-migrate of shop'}}]}}",
     )
     .await?;
-    let drained =
-        eventually(240, async || output_of(&mut case.fleet.eskadra("drain member3 --timeout=3m")).await).await;
-    output_of(&mut case.fleet.eskadra("uncordon member3")).await?;
+    let drained = eventually(240, async || case.fleet.run_eskadra("drain member3 --timeout=3m").await).await;
+    case.fleet.run_eskadra("uncordon member3").await?;
     drained?;
     expect_all_in(case, "member1").await?;
     case.play("- expect: {binding/shop-media-persistentvolumeclaim: {status.leftBehind: [member3]}}").await
@@ -113,7 +112,7 @@ pub async fn a_chart_stays_whole_from_install_to_uninstall(case: &mut Case<'_>) 
     }
     let [first, second] = HOMES.map(|member| observe(case.kube(member).clone(), &namespace));
     let lived = tokio::select! {
-        lived = live(case) => lived,
+        lived = install_upgrade_and_move(case) => lived,
         broken = first => broken,
         broken = second => broken,
     };

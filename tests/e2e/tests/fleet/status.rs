@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use eskadra_e2e::Case;
 use eskadra_testbed::eventually;
 
-use crate::refused;
+use crate::{refused, says};
 
 pub async fn kubectl_waits_for_the_whole_fleet(case: &mut Case<'_>) -> Result<()> {
     case.play(
@@ -66,9 +66,9 @@ pub async fn a_fight_over_a_field_is_slowed_down_and_reported(case: &mut Case<'_
     )
     .await?;
     let copy = format!("/api/v1/namespaces/{}/configmaps/one", case.namespace);
-    eskadra_testbed::eventually(90, async || {
+    eventually(90, async || {
         case.kube("member1").merge(&copy, &serde_json::json!({"data": {"colour": "green"}})).await?;
-        crate::says(&case.kubectl("get rb -o jsonpath={..message}").await?, &["repairs are slowed down"])
+        says(&case.kubectl("get rb -o jsonpath={..message}").await?, &["repairs are slowed down"])
     })
     .await?;
     case.play("- {expect: {configmap/one: {data.colour: red}}, in: member1, within: 150}").await
