@@ -1,5 +1,8 @@
 {{- $hub := .Values.hub }}
 {{- $replicas := dict "hub" $hub.replicas }}
+{{- if .Values.dashboard.enabled }}
+{{- $_ := set $replicas "dashboard" .Values.dashboard.replicas }}
+{{- end }}
 {{- if eq $hub.mode "dedicated" }}
 {{- $_ := set $replicas "apiserver" $hub.apiserver.replicas }}
 {{- $_ := set $replicas "etcd" (include "eskadra.etcdHosts" . | fromJsonArray | len) }}

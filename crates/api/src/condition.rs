@@ -97,11 +97,22 @@ pub fn shorten(text: &str, limit: usize) -> String {
     format!("{}...", &text[..text.floor_char_boundary(limit.saturating_sub(3))])
 }
 
+/// A user's value in quotes, for a message that must not drown in it.
+pub fn quoted(value: &str) -> String {
+    format!("{:?}", shorten(value, 64))
+}
+
 #[cfg(test)]
 mod tests {
     use k8s_openapi::jiff::Timestamp;
 
     use super::*;
+
+    #[test]
+    fn a_quoted_value_is_escaped_and_short() {
+        assert_eq!(quoted("a\nb"), r#""a\nb""#);
+        assert_eq!(quoted(&"x".repeat(1000)).len(), 66);
+    }
 
     #[test]
     fn the_transition_time_moves_only_with_the_status() {

@@ -5,19 +5,21 @@ use croner::parser::{CronParser, Seconds, Year};
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 
+use crate::condition::quoted;
+
 /// The search for a time ends in the year 5000. From here it is short, and still passes each date on each weekday.
 const NEAR_THE_END: DateTime = DateTime::constant(4950, 1, 1, 0, 0, 0, 0);
 
 /// Five fields, in UTC unless a zone is named. An error starts with the name of the field that is wrong.
 pub fn read(schedule: &str, zone: Option<&str>) -> Result<(Cron, TimeZone), String> {
     let parser = CronParser::builder().seconds(Seconds::Disallowed).year(Year::Disallowed).sloppy_ranges(true);
-    let cron = parser.build().parse(schedule).map_err(|cause| format!("schedule {schedule:.40?}: {cause}"))?;
+    let cron = parser.build().parse(schedule).map_err(|cause| format!("schedule {}: {cause}", quoted(schedule)))?;
     if cron.find_next_occurrence(&NEAR_THE_END, true).is_err() {
-        return Err(format!("schedule {schedule:.40?} names no time that comes"));
+        return Err(format!("schedule {} names no time that comes", quoted(schedule)));
     }
     let name = zone.unwrap_or("UTC");
     let zone = TimeZone::get(name).ok().filter(|zone| !zone.is_unknown());
-    Ok((cron, zone.ok_or_else(|| format!("timeZone {name:.40?} is no IANA time zone, such as Europe/Warsaw"))?))
+    Ok((cron, zone.ok_or_else(|| format!("timeZone {} is no IANA time zone, such as Europe/Warsaw", quoted(name)))?))
 }
 
 #[cfg(test)]

@@ -1,5 +1,6 @@
 //! The `eskadra.dev/` annotations that users write on policies and templates, and the values that they may have.
 
+use eskadra_api::condition::quoted;
 use eskadra_api::keys::annotation::{
     DEFERRED, DRIFT, FAILOVER_AFTER, FENCE_TIMEOUT, INCLUDE_NAMESPACES, KEEP_TOGETHER, LEFT_BEHIND, MOVE,
     REPLICA_STATUS, UNSCHEDULABLE_AFTER,
@@ -60,7 +61,7 @@ pub fn annotation_flaws(metadata: &ObjectMeta, bearer: Bearer) -> Vec<String> {
     let flaw = |(key, value): (&String, &String)| match KNOWN.iter().find(|(known, ..)| known == key) {
         None => Some(format!("{key} is unknown")),
         Some((_, bearers, _)) if !bearers.contains(&bearer) => Some(format!("{key} is not for this kind")),
-        Some((.., values)) => Some(format!("{key} must be {}, not {value:.40?}", values.expected(value)?)),
+        Some((.., values)) => Some(format!("{key} must be {}, not {}", values.expected(value)?, quoted(value))),
     };
     ours(metadata).filter_map(flaw).collect()
 }

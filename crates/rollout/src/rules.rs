@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 
 use eskadra_api::cluster::Cluster;
+use eskadra_api::condition::quoted;
 use eskadra_api::kinds;
 use eskadra_api::placement::ClusterAffinity;
 use eskadra_api::rollout::{Approval, Millis, OnFailure, RolloutPolicy, StageSpec};
@@ -51,7 +52,7 @@ pub fn title(policy: &RolloutPolicy) -> String {
 
 pub(crate) fn duration(field: &str, text: &str) -> Result<Millis, String> {
     let parsed = humantime::parse_duration(text).ok().and_then(|own| Millis::try_from(own.as_millis()).ok());
-    parsed.filter(|own| *own <= LONGEST).ok_or_else(|| format!("{field} {text:.40?} is no duration of up to 366d"))
+    parsed.filter(|own| *own <= LONGEST).ok_or_else(|| format!("{field} {} is no duration of up to 366d", quoted(text)))
 }
 
 pub(crate) fn spell(duration: Millis) -> String {

@@ -86,6 +86,11 @@ impl Fleet {
             }
             fleet.start_eskadra().await?;
         } else {
+            anyhow::ensure!(
+                !(fleet.options.detached && fleet.processes.is_running("etcd")),
+                "the fleet in {} has other members, or has lost a process; hack/local-down.sh removes it with its data",
+                fleet.dir.display()
+            );
             Self::down(&fleet.dir)?;
             fleet.ensure_no_kubeconfig(&fleet.clusters())?;
             fleet.stops_on_drop = true;

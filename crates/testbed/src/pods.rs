@@ -64,7 +64,7 @@ async fn handle(kube: &Kube, event: watcher::Result<Pod>) {
     let Ok(pod) = event else { return tokio::time::sleep(PAUSE).await };
     // A pod that has changed or gone meanwhile brings an event of its own.
     while let Err(error) = advance(kube, &pod).await
-        && !matches!(status_code(&error), Some(400..500))
+        && !matches!(status_code(&error), Some(400..429))
     {
         eprintln!("{}: {error:#}", pod.name_any());
         tokio::time::sleep(PAUSE).await;

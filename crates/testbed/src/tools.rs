@@ -3,6 +3,7 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use anyhow::{Context, bail, ensure};
 use data_encoding::HEXLOWER;
@@ -11,8 +12,8 @@ use tokio::process::Command;
 
 use crate::{checkout, output_of, progress};
 
-/// Unless `ESKADRA_KUBERNETES` names another version.
-pub const KUBERNETES: &str = "1.34.3";
+pub static KUBERNETES: LazyLock<String> =
+    LazyLock::new(|| std::env::var("ESKADRA_KUBERNETES").unwrap_or_else(|_| "1.34.3".to_owned()));
 /// The newest on conda-forge.
 const CONDA_ETCD: &str = "3.4.16";
 /// The series that this Kubernetes is released with.
@@ -75,7 +76,7 @@ impl Tools {
         let lock = fs::File::create(parent.join("lock"))?;
         lock.lock()?;
         let etcd = if matches!(source, Source::CondaForge) { CONDA_ETCD } else { OFFICIAL_ETCD };
-        let kubernetes = std::env::var("ESKADRA_KUBERNETES").unwrap_or_else(|_| KUBERNETES.to_owned());
+        let kubernetes = KUBERNETES.clone();
         let tools =
             Self { folder: parent.join(format!("kubernetes-{kubernetes}-etcd-{etcd}-helm-{HELM}")), kubernetes };
         let finished = tools.folder.join("finished");

@@ -24,7 +24,7 @@ async fn mirror(root: &Path) -> Source {
         folder.join(name)
     };
     for name in KUBERNETES_PROGRAMS {
-        let file = program(&root.join(format!("kubernetes/v{KUBERNETES}/bin/linux/{arch}")), name);
+        let file = program(&root.join(format!("kubernetes/v{}/bin/linux/{arch}", *KUBERNETES)), name);
         fs::write(file.with_extension("sha256"), checksum(&file)).unwrap();
     }
     let (etcd, helm) = (format!("etcd-v{OFFICIAL_ETCD}-linux-{arch}"), format!("helm-v{HELM}-linux-{arch}.tar.gz"));
@@ -52,7 +52,8 @@ async fn mirror(root: &Path) -> Source {
 async fn a_tampered_download_is_refused_and_a_sound_one_runs() {
     let (served, installed) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
     let source = mirror(served.path()).await;
-    let kubectl = served.path().join(format!("kubernetes/v{KUBERNETES}/bin/linux/{}/kubectl", architecture().unwrap()));
+    let kubectl =
+        served.path().join(format!("kubernetes/v{}/bin/linux/{}/kubectl", *KUBERNETES, architecture().unwrap()));
     let sound = fs::read(&kubectl).unwrap();
 
     fs::write(&kubectl, "tampered").unwrap();

@@ -156,7 +156,8 @@ impl<'a> Case<'a> {
                 path.extend(step.source["sub"].as_str().map(|subresource| format!("/{subresource}")));
                 kube.put(&path, &self.with_fields(kube.get(&path).await?, target)?).await?;
             }
-            _ => drop(kube.delete(&path).await?),
+            "delete" => drop(kube.delete(&path).await?),
+            _ => bail!("{verb} is no verb"),
         }
         Ok(())
     }

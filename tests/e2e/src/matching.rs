@@ -32,18 +32,20 @@ fn passes(matcher: &str, argument: &Value, got: &Value, saved: &mut Variables) -
             saved.insert(text.to_owned(), got.clone());
             true
         }
+        "$save" => false,
         "$not" => !matches(argument, got, saved),
         "$in" => items(argument).iter().any(|want| matches(want, got, saved)),
         "$has" => items(argument).iter().all(|want| items(got).iter().any(|item| matches(want, item, saved))),
         "$set" => items(argument).len() == items(got).len() && passes("$has", argument, got, saved),
         "$min" => numbers.is_some_and(|(got, least)| got >= least),
         "$max" => numbers.is_some_and(|(got, most)| got <= most),
-        "$match" => got.as_str().is_some_and(|got| regex::Regex::new(text).is_ok_and(|pattern| pattern.is_match(got))),
+        "$match" if let Ok(pattern) = regex::Regex::new(text) => got.as_str().is_some_and(|got| pattern.is_match(got)),
         "$parsed" => got
             .as_str()
             .and_then(|got| serde_yaml::from_str(got).ok())
             .is_some_and(|got| matches(argument, &got, saved)),
-        _ => false,
+        // Not `false`, which `$not` would turn into a pass.
+        _ => unreachable!("the scenario's {matcher}: {argument} is no matcher"),
     }
 }
 

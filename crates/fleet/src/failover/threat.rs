@@ -139,7 +139,7 @@ fn of_application(binding: &Binding, site: &Site, situation: &Situation) -> Opti
     if site.health() != Health::Unhealthy || !binding.spec.uses(name) {
         return None;
     }
-    let report = binding.status.aggregated_status.iter().find(|own| own.cluster_name == name);
+    let report = binding.status.report_of(name);
     let report = report.filter(|_| binding.status.timed_revision.as_deref() == situation.revision);
     let since = report.and_then(|own| own.unhealthy_since.as_ref()).unwrap_or(situation.now);
     let borne = seconds(asked.decision_conditions.toleration_seconds.unwrap_or(DEFAULT_TOLERATION));

@@ -138,12 +138,11 @@ pub async fn a_refused_secret_is_never_quoted(case: &mut Case<'_>) -> Result<()>
         ensure!(events.contains("SyncWorkFailed"), "no event");
         Ok(events)
     });
-    let log = std::fs::read_to_string(case.fleet.processes.log(HUB_PROCESS))?;
     let shown = [
         events.await?,
         case.kubectl("get rb -o yaml").await?,
         case.kubectl("get works -A -o jsonpath={..status}").await?,
-        log,
+        std::fs::read_to_string(case.fleet.processes.log(HUB_PROCESS))?,
     ];
     ensure!(shown.iter().all(|text| !text.contains(VALUE)), "the Secret's value was shown");
     Ok(())

@@ -35,7 +35,7 @@ pub async fn a_host_serves_as_the_hub(case: &mut Case<'_>) -> Result<()> {
     let log = std::fs::read_to_string(fleet.processes.log(HUB_PROCESS))?;
     let denials: Vec<_> =
         log.lines().filter(|line| line.contains("forbidden") && !line.contains("priorityclasses")).collect();
-    ensure!(denials.is_empty(), "the chart gives too few rights: {denials:#?}");
+    ensure!(denials.is_empty(), "the chart gives too few rights: {denials:#?}\nThe test itself gave {result:?}");
     result
 }
 

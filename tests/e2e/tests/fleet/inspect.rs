@@ -92,7 +92,19 @@ pub async fn explain_gives_the_reasons_and_the_next_step(case: &mut Case<'_>) ->
     refused(explain("deploymnet/web").await, &["did you mean deployment?"])?;
 
     let status = printed_by(&mut case.fleet.eskadra(&format!("status -n {}", case.namespace))).await?;
-    says(&status, &["member3 Pull True", "of 3 objects", "/stuck no cluster fits", "/late claimed by another policy"])
+    says(&status, &["member3 Pull True", "of 3 objects", "/stuck no cluster fits", "/late claimed by another policy"])?;
+
+    let team = tenant(case).await?;
+    let rules = "[{apiGroups: ['*'], resources: [clusters, resourcebindings, propagationpolicies, overridepolicies], verbs: [list]}]";
+    let role = format!(
+        "{{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {{name: $NS}}, rules: {rules}}}"
+    );
+    case.apply("hub", &role).await?;
+    eventually(30, async || {
+        let partial = printed_by(&mut case.fleet.eskadra_on(&team, "status")).await?;
+        says(&partial, &["you may not list clusterresourcebindings", "member3 Pull True"])
+    })
+    .await
 }
 
 pub async fn get_asks_members_where_it_may_and_the_hub_otherwise(case: &mut Case<'_>) -> Result<()> {

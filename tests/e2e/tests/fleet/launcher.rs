@@ -18,6 +18,7 @@ pub async fn up_can_be_repeated_and_down_ends_just_its_own(case: &mut Case<'_>) 
     let pids = |fleet: &Fleet| anyhow::Ok((fleet.processes.pid("etcd")?, fleet.processes.pid(HUB_PROCESS)?));
     let before = pids(&first)?;
     refused(Fleet::switch(dir.path(), "hub", Power::Off), &["no member named hub"])?;
+    refused(Fleet::up(Options { members: 2, detached: true, ..options() }).await.map(drop), &["has other members"])?;
     Fleet::switch(dir.path(), "member1", Power::Off)?;
     let second = Fleet::up(options()).await?;
     let after = pids(&second)?;

@@ -48,7 +48,7 @@ fn of_work(work: &Work) -> impl Iterator<Item = Value> {
 
 /// Overrides are not known, so it has no more of the template than its labels and its count.
 fn of_binding(binding: &Binding, cluster: &str, templates: &[Value]) -> Option<Value> {
-    let report = binding.status.aggregated_status.iter().find(|own| own.cluster_name == cluster)?;
+    let report = binding.status.report_of(cluster)?;
     let resource = Some(&binding.spec.resource).filter(|_| report.applied == Some(true) || report.status.is_some())?;
     let template = templates.iter().find(|own| own["metadata"]["uid"].as_str() == resource.uid.as_deref())?;
     let metadata =

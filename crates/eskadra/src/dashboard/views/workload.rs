@@ -25,7 +25,7 @@ pub(super) async fn make(sight: Sight<'_>, id: &str) -> Result<Value, Problem> {
         json!({"kind": kinds::PROPAGATION_POLICY.of(key.namespace()).kind, "name": key.name, "division": division})
     });
     let copy = |cell: &Cell| {
-        let report = binding.status.aggregated_status.iter().find(|own| own.cluster_name == *cell.cluster);
+        let report = binding.status.report_of(&cell.cluster);
         let target = binding.spec.clusters.iter().find(|own| own.name == *cell.cluster);
         json!({
             "cell": cell,

@@ -1,6 +1,7 @@
 //! A kubeconfig from a Secret. Whoever wrote it must not get to run a command in the hub's pod, or read its files.
 
 use anyhow::{Context, anyhow, bail, ensure};
+use eskadra_api::condition::quoted;
 use serde_json::{Value, json};
 
 use crate::kubeconfig::{Loaded, resolve};
@@ -26,7 +27,7 @@ fn inline_part(text: &str) -> anyhow::Result<Value> {
         let mut fields = entry(what, &context[what])?.clone();
         fields.retain(|name, value| name != "extensions" && !value.is_null() && *value != "" && *value != false);
         if let Some(name) = fields.keys().find(|name| !allowed.contains(&name.as_str())) {
-            bail!("its {what} has {name:.40?}, and may have only {}", allowed.join(", "));
+            bail!("its {what} has {}, and may have only {}", quoted(name), allowed.join(", "));
         }
         Ok(Value::from(fields))
     };

@@ -165,7 +165,7 @@ fn unbacked(hub: &Hub, services: &[&TemplateKey]) -> Vec<String> {
 
 fn blocking(hub: &Hub, budget: &TemplateKey) -> Vec<String> {
     let blocks = |work: Work| {
-        let status = work.status.manifest_statuses.first()?.status.as_ref()?;
+        let status = work.copy_status()?;
         let [expected, desired] = ["expectedPods", "desiredHealthy"].map(|field| status[field].as_i64().unwrap_or(0));
         let cluster = work.cluster()?;
         (expected > 0 && desired >= expected).then(|| format!("{budget} in {cluster}"))
