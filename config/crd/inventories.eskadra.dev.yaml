@@ -66,8 +66,7 @@ spec:
                       type: integer
                     written:
                       description: The value of its annotation eskadra.dev/written.
-                      format: int64
-                      type: integer
+                      type: string
                   required:
                   - apiVersion
                   - kind

@@ -71,6 +71,11 @@ kinds:
     kind: HorizontalPodAutoscaler
     spec: {maxReplicas: 8, scaleTargetRef: &target {apiVersion: apps/v1, kind: Deployment, name: $NAME}}
   role: {apiVersion: rbac.authorization.k8s.io/v1, kind: Role, rules: &rules [{apiGroups: [""], resources: [pods], verbs: [get]}]}
+  rolebinding:
+    apiVersion: rbac.authorization.k8s.io/v1
+    kind: RoleBinding
+    roleRef: {kind: ClusterRole, name: view}
+    subjects: [{kind: ServiceAccount, name: default}]
   clusterrole: {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, rules: *rules}
   priorityclass: {apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, value: 10}
 

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use eskadra_api::inventory::{self, Found, InventoryStatus, PAGE_SIZE};
 use eskadra_api::keys::{FIELD_MANAGER, annotation, label};
+use eskadra_api::stamp::Stamp;
 use eskadra_api::{ApiKind, MetaExt, ObjectMeta, TemplateKey};
 use eskadra_runtime::{ApiError, Catalog};
 use serde::Deserialize;
@@ -95,7 +96,7 @@ impl Listed {
                 .annotation(annotation::REPLICAS)
                 .and_then(|own| own.parse().ok())
                 .filter(|own| *own >= 0),
-            written: metadata.annotation(annotation::WRITTEN).and_then(|own| own.parse().ok()),
+            written: Stamp::of(metadata).map(|own| own.to_string()),
         })
     }
 }

@@ -1,6 +1,7 @@
 //! Inventory: a question to one member's agent, and its answer: which copies of this hub's does the member hold?
 
 use crate::schema::api_structs;
+use crate::stamp::Stamp;
 use crate::{Object, ObjectKey, TemplateKey, Time, names};
 
 pub type Inventory = Object<InventorySpec, InventoryStatus>;
@@ -46,11 +47,15 @@ api_structs! {
         #[schemars(range(min = 0))]
         pub replicas: Option<i32>,
         /// The value of its annotation eskadra.dev/written.
-        pub written: Option<i64>,
+        pub written: Option<String>,
     }
 }
 
 impl Found {
+    pub fn stamp(&self) -> Option<Stamp> {
+        Stamp::parse(self.written.as_deref()?)
+    }
+
     pub fn key(&self) -> TemplateKey {
         TemplateKey::new(&self.api_version, &self.kind, self.namespace.as_deref(), &self.name)
     }

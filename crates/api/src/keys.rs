@@ -147,7 +147,7 @@ pub mod annotation {
     pub const TEMPLATE: &str = "eskadra.dev/template";
     /// On a Work and its copy: the cluster's share of replicas, before overrides.
     pub const REPLICAS: &str = "eskadra.dev/replicas";
-    /// On a Work and its copy: see [`Work::stamp`](crate::work::Work::stamp).
+    /// On a Work and its copy: see [`Stamp`](crate::stamp::Stamp).
     pub const WRITTEN: &str = "eskadra.dev/written";
     /// On the hub's record: nothing is decided or delivered until `eskadra recover finish`.
     pub const RECOVERING: &str = "eskadra.dev/recovering";

@@ -35,6 +35,7 @@ pub mod schedule;
 mod schema;
 pub mod selector;
 mod selector_text;
+pub mod stamp;
 pub mod taint_policy;
 pub mod work;
 

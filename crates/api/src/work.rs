@@ -137,24 +137,6 @@ impl Work {
         self.status.manifest_statuses.iter().flat_map(|own| &own.drift)
     }
 
-    /// Records when the manifest was written, in milliseconds since 1970, if it differs from that of `old`. The copy
-    /// carries the same mark, so an agent can tell a Work that has gone back in time. It rises even if the clock does not.
-    pub fn stamp(&mut self, old: Option<&Self>, now: i64) {
-        if old.is_none_or(|old| old.spec.workload != self.spec.workload) {
-            let next = old.and_then(Self::written).map_or(now, |last| now.max(last.saturating_add(1)));
-            self.metadata.set_annotation(annotation::WRITTEN, Some(&next.to_string()));
-        }
-    }
-
-    pub fn written(&self) -> Option<i64> {
-        self.metadata.annotation(annotation::WRITTEN)?.parse().ok()
-    }
-
-    /// Whether a copy with this mark came from a later version of the Work than this one.
-    pub fn is_older_than(&self, written: Option<i64>) -> bool {
-        self.written().zip(written).is_some_and(|(own, other)| own < other)
-    }
-
     /// Whether `eskadra sync` has asked for something that the agent has not done yet.
     pub fn awaits_sync(&self) -> bool {
         self.metadata.annotation(annotation::SYNC).is_some_and(|asked| self.status.synced.as_deref() != Some(asked))
@@ -224,25 +206,5 @@ impl Work {
     /// cluster or a slip of the hand, so it needs the hub's mark.
     pub fn removal_is_meant(&self) -> bool {
         self.template().is_none() || self.metadata.annotation(annotation::REMOVE).is_some()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-
-    #[test]
-    fn a_stamp_rises_with_each_new_manifest_whatever_the_clock_says() {
-        let mut work = Work::default();
-        let mut write = |colour: &str, now| {
-            let old = work.clone();
-            work.spec.workload = Some(Workload { manifests: vec![json!({"colour": colour})] });
-            work.stamp(Some(&old), now);
-            work.written().unwrap()
-        };
-        assert_eq!([write("red", 50), write("red", 60), write("blue", 40), write("red", 70)], [50, 50, 51, 70]);
-        assert_eq!([Some(70), Some(71), None].map(|copy| work.is_older_than(copy)), [false, true, false]);
     }
 }

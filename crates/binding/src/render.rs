@@ -9,6 +9,7 @@ use eskadra_api::eviction::History;
 use eskadra_api::keys::{annotation, finalizer, label};
 use eskadra_api::overrides::OverridePolicy;
 use eskadra_api::policy::ConflictResolution;
+use eskadra_api::stamp::Stamp;
 use eskadra_api::work::{Work, WorkSpec, Workload};
 use eskadra_api::{MetaExt, ObjectKey, ObjectMeta, kinds, names};
 use eskadra_interpreter::companions::{self, Tie};
@@ -108,6 +109,22 @@ impl Snapshot<'_> {
             self.interpreter.revise(&mut manifest, count)?;
         }
         Ok(self.pack(existing.clone(), manifest, cluster, share))
+    }
+
+    /// Marks `work`, which is to replace the site's, with the time, if its manifest differs.
+    pub fn stamp(&self, work: &mut Work, site: &Site, share: Share, now: i64) {
+        if site.work.is_some_and(|old| old.spec.workload == work.spec.workload) {
+            return;
+        }
+        // An override may set the replicas, so the old manifest counts both as it is and at the new share.
+        let is_alike = |other: &Work| substance(other).eq(substance(work));
+        let is_revision = !site.work.is_some_and(|old| {
+            is_alike(old)
+                || (site.replicas() != share.replicas
+                    && self.rescale(site.cluster, share, old).is_ok_and(|own| is_alike(&own)))
+        });
+        let stamp = Stamp::after(site.work.and_then(|old| Stamp::of(&old.metadata)), now, is_revision);
+        work.metadata.set_annotation(annotation::WRITTEN, Some(&stamp.to_string()));
     }
 
     /// Puts a manifest into its Work, with all that says how it is delivered.
@@ -227,6 +244,10 @@ impl Snapshot<'_> {
             fields::set_annotation(manifest, key, value);
         }
     }
+}
+
+fn substance(work: &Work) -> impl Iterator<Item = (&String, &Value)> {
+    work.manifests().iter().filter_map(Value::as_object).flatten().filter(|(key, _)| *key != "metadata")
 }
 
 /// The applied rules of the namespaced policies, or of the cluster-scoped ones, in the order of application.

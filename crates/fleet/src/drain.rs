@@ -27,6 +27,9 @@ pub fn progress(kind: &GroupKind, site: &Site, binding: Option<&Binding>) -> Pro
     let Some(binding) = binding else {
         return match site.live_work() {
             Some(work) if work.metadata.annotation(annotation::OUTLIVES).is_some() => Progress::Follows,
+            Some(_) if kind.as_pair() == ("", "ResourceQuota") => {
+                Progress::Stays("it only limits what runs there".to_owned())
+            }
             Some(_) => Progress::Stuck("it has no binding, so nothing schedules it".to_owned()),
             None => Progress::Moved,
         };

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use eskadra_api::TemplateKey;
 use eskadra_api::binding::{Binding, TargetCluster};
 use eskadra_api::inventory::Found;
+use eskadra_api::placement::Placement;
 use eskadra_api::work::Work;
 
 /// The copies of each member that has answered.
@@ -37,6 +38,12 @@ pub fn placement(survey: &Survey, copies: &Copies, binding: Option<&Binding>) ->
     Some(targets)
 }
 
+/// Whether the shares that run are what a template's replicas come to under a placement.
+pub fn adds_up(replicas: i64, placement: &Placement, found: &[TargetCluster]) -> bool {
+    let mut shares = found.iter().map(|own| i64::from(own.share()));
+    if placement.division().is_some() { shares.sum::<i64>() == replicas } else { shares.all(|own| own == replicas) }
+}
+
 /// How a Work from a snapshot is brought in line with its member, so that a move since then is not begun again.
 #[derive(Debug, PartialEq)]
 pub enum Correction {
@@ -48,7 +55,7 @@ pub enum Correction {
 pub fn correction(survey: &Survey, work: &Work) -> Option<Correction> {
     let (copies, key) = (survey.get(work.cluster()?)?, work.template()?);
     match copies.get(&key) {
-        Some(found) => found.replicas.filter(|_| work.is_older_than(found.written)).map(Correction::Share),
+        Some(found) => found.replicas.filter(|_| work.is_older_than(found.stamp())).map(Correction::Share),
         // A namespace may be the member's own, and a Job's Work is the record that it has run.
         None if key.kind.is_namespace() || key.kind.as_pair() == ("batch", "Job") => None,
         None => Some(Correction::Drop),
@@ -112,7 +119,8 @@ mod tests {
         let mut survey = Survey::from([("quiet".to_owned(), BTreeMap::new())]);
         for (member, name, replicas, written) in copies {
             let mut found = reference(name);
-            (found["claimed"], found["replicas"], found["written"]) = (json!(true), json!(replicas), json!(written));
+            (found["claimed"], found["replicas"], found["written"]) =
+                (json!(true), json!(replicas), json!(written.to_string()));
             let found: Found = from_value(found).unwrap();
             survey.entry((*member).to_owned()).or_default().insert(found.key(), found);
         }
@@ -144,6 +152,14 @@ mod tests {
         let copies = by_template(&survey).into_values().next().unwrap();
         let found = placement(&survey, &copies, Some(&binding("web", &["absent", "b", "quiet"])));
         assert_eq!(found, Some(vec![TargetCluster::new("absent", 1), TargetCluster::new("b", 4)]));
+    }
+
+    #[test]
+    fn one_replica_in_each_member_is_three_if_divided_and_one_if_duplicated() {
+        let divided = from_value(json!({"replicaScheduling": {"replicaSchedulingType": "Divided"}})).unwrap();
+        let found = binding("web", &["a", "b", "c"]).spec.clusters;
+        let fits = |placement: &Placement| [1, 3].map(|replicas| adds_up(replicas, placement, &found));
+        assert_eq!([fits(&divided), fits(&Placement::default())], [[false, true], [true, false]]);
     }
 
     #[test]

@@ -17,6 +17,8 @@ use serde_json::Value;
 
 pub use review::{looks_at_templates, warnings};
 
+const RBAC: &str = "rbac.authorization.k8s.io";
+
 /// Messages name paths and never values, which may be a Secret's.
 #[derive(Debug, thiserror::Error)]
 #[error("{kind} {policy}, rule {rule}: {cause}")]
@@ -73,7 +75,11 @@ pub fn trace<'a>(
                     continue;
                 }
                 let fail = |cause| Error { kind, policy: policy.name().to_owned(), rule: index + 1, cause };
+                let granted = (namespaced && key.kind.group == RBAC).then(|| rights(manifest));
                 rule::apply(manifest, overriders).map_err(fail)?;
+                if granted.is_some_and(|granted| granted != rights(manifest)) {
+                    return Err(fail(rule::Error::ChangesRights));
+                }
                 if TemplateKey::of(manifest) != key || manifest["apiVersion"] != api_version {
                     return Err(fail(rule::Error::ChangesIdentity));
                 }
@@ -84,6 +90,11 @@ pub fn trace<'a>(
         }
     }
     Ok(applied)
+}
+
+/// The hub lets nobody grant more than they hold, and an override would get round that.
+fn rights(manifest: &Value) -> [Value; 3] {
+    ["rules", "roleRef", "subjects"].map(|field| manifest[field].clone())
 }
 
 fn specificity(policy: &OverridePolicy, subject: Subject) -> Option<Specificity> {

@@ -17,6 +17,8 @@ pub enum Error {
     Field { path: String, cause: embedded::Error },
     #[error("an override cannot change an object's apiVersion, kind, name or namespace")]
     ChangesIdentity,
+    #[error("only a ClusterOverridePolicy may change what a Role or a RoleBinding grants")]
+    ChangesRights,
 }
 
 pub(crate) fn apply(manifest: &mut Value, overriders: &Overriders) -> Result<(), Error> {

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use eskadra_api::ApiKind;
 use eskadra_api::digest::digest;
 use eskadra_api::keys::{CONFIGURATION_HASH_PATH, FIELD_MANAGER, annotation, label};
+use eskadra_api::stamp::Stamp;
 use eskadra_api::work::Health;
 use eskadra_interpreter::{fields, health, reflect, retain};
 use eskadra_runtime::{Cached, Compact, RawObject};
@@ -15,7 +16,7 @@ pub(super) struct Copy {
     hub: Option<String>,
     pub work: Option<String>,
     /// The stamp of the Work that it was last applied from.
-    pub written: Option<i64>,
+    pub written: Option<Stamp>,
     pub configuration_hash: Option<Box<str>>,
     /// A namespace that we made.
     pub created: bool,
@@ -49,7 +50,7 @@ impl Copy {
         Ok(Self {
             hub: applied.and(note(annotation::HUB_ID)),
             work: note(annotation::WORK_NAME),
-            written: fields::annotation(object, annotation::WRITTEN).and_then(|stamp| stamp.parse().ok()),
+            written: fields::annotation(object, annotation::WRITTEN).and_then(Stamp::parse),
             configuration_hash: configuration_hash(object).map(Box::from),
             created: note(annotation::CREATED).is_some(),
             ended_for: object["metadata"]["labels"][label::WORK_ID]

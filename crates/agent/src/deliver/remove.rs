@@ -69,7 +69,10 @@ impl Courier {
             Err(error) => return Err(error.into()),
         };
         let copy = Copy::new(&kind, &object).map_err(ApiError::from)?;
-        if !copy.belongs_to(&self.link.hub.id) || self.other_owner(&copy, work).is_some() {
+        if !copy.belongs_to(&self.link.hub.id)
+            || self.other_owner(&copy, work).is_some()
+            || work.was_deleted_before(copy.written)
+        {
             return Ok(());
         }
         let removal = work.removal();

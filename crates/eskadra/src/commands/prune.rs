@@ -54,7 +54,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
         doomed.extend(Some(work).filter(|work| unknown.awaited.is_none() && !Fate::of(work).stays()));
     }
     if is_empty {
-        say("The hub knows every copy.");
+        say("The hub knows every copy in those members.");
     }
     if options.dry_run || doomed.is_empty() {
         return Ok(());

@@ -5,11 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Context, ensure};
 use eskadra_api::binding::{Binding, TargetCluster};
 use eskadra_api::keys::annotation;
+use eskadra_api::policy::PropagationPolicy;
 use eskadra_api::work::Work;
 use eskadra_api::{MetaExt, ObjectKey, TemplateKey, kinds};
-use eskadra_fleet::recovery::{self, Correction};
-use eskadra_interpreter::Template;
-use eskadra_propagation::{attach, new_binding};
+use eskadra_fleet::recovery::{self, Copies, Correction};
+use eskadra_interpreter::{Template, fields};
+use eskadra_propagation::{attach, choose, holder, new_binding};
 use eskadra_runtime::{ApiError, Catalog, Server, hub_record};
 use futures::{StreamExt, TryStreamExt};
 use serde_json::{Value, json};
@@ -37,7 +38,7 @@ pub struct Finish {
     /// Only say what is found.
     #[arg(long)]
     dry_run: bool,
-    /// Go on although templates are missing, or ask for other replicas than run.
+    /// Go on although templates are missing or outdated, or ask for other replicas than run.
     #[arg(long, short)]
     yes: bool,
     #[command(flatten)]
@@ -108,6 +109,12 @@ async fn compare(hub: &Server, findings: &Findings) -> anyhow::Result<Outcome> {
     // A hand-written Work, or a quota's, needs no template.
     let loose = findings.works.iter().filter(|work| work.template().is_none());
     let loose = BTreeSet::from_iter(loose.flat_map(Work::manifests).map(TemplateKey::of));
+    let mut works = BTreeMap::<_, Vec<_>>::new();
+    for (key, work) in findings.works.iter().filter_map(|work| Some((work.template()?, work))) {
+        works.entry(key).or_default().push(work);
+    }
+    let policies = survey::list_both(hub, &kinds::PROPAGATION_POLICY).await?;
+    let policies = Vec::from_iter(&policies);
     while let Some((key, copies, template)) = templates.try_next().await? {
         let Some(template) = template else {
             let members = Vec::from_iter(copies.into_keys()).join(", ");
@@ -117,7 +124,8 @@ async fn compare(hub: &Server, findings: &Findings) -> anyhow::Result<Outcome> {
         };
         let old = known.get(key).copied();
         let Some(found) = recovery::placement(&findings.survey, &copies, old) else { continue };
-        outcome.surprises.extend(other_size(&template, &found));
+        outcome.surprises.extend(other_size(&template, &policies, &found));
+        outcome.surprises.extend(outdated(&template, works.get(key).map_or(&[], Vec::as_slice), &copies));
         if old.is_none_or(|old| old.spec.clusters != found || old.found_in().is_some()) {
             let mut binding = old.cloned().unwrap_or_else(|| {
                 let mut new = new_binding(&template, |name| names.contains(name));
@@ -140,12 +148,28 @@ async fn read_template(hub: &Server, catalog: &Catalog, key: &TemplateKey) -> an
 }
 
 /// Git does not know what an autoscaler or `kubectl scale` has set.
-fn other_size(template: &Template, found: &[TargetCluster]) -> Option<String> {
+fn other_size(template: &Template, policies: &[&PropagationPolicy], found: &[TargetCluster]) -> Option<String> {
+    let (name, running) = (title(&template.key), found.iter().map(|own| format!("{} in {}", own.share(), own.name)));
+    let Some(policy) = choose(template.subject(), holder(&template.metadata).as_ref(), policies) else {
+        return Some(format!("{name} was placed by a policy, and none selects it"));
+    };
     let asked = template.object["spec"]["replicas"].as_i64()?;
-    let shares = found.iter().map(|own| i64::from(own.share()));
-    let fits = shares.clone().sum::<i64>() == asked || shares.clone().all(|share| share == asked);
-    let running = Vec::from_iter(found.iter().map(|own| format!("{} in {}", own.share(), own.name))).join(", ");
-    (!fits).then(|| format!("{} has replicas: {asked}, and runs {running}", title(&template.key)))
+    let fits = recovery::adds_up(asked, &policy.spec.placement.clone().unwrap_or_default(), found);
+    (!fits).then(|| format!("{name} has replicas: {asked}, and runs {}", Vec::from_iter(running).join(", ")))
+}
+
+/// Only a kind that counts generations shows that it has not been applied again.
+fn outdated(template: &Template, works: &[&Work], copies: &Copies) -> Option<String> {
+    let generation = template.metadata.generation?.to_string();
+    let is_behind = |work: &&Work| {
+        let copy = work.cluster().and_then(|member| copies.get(member));
+        let rendered =
+            work.manifests().first().and_then(|own| fields::annotation(own, annotation::TEMPLATE_GENERATION));
+        rendered == Some(&generation) && work.lacks_a_revision_of(copy.and_then(|own| own.stamp()))
+    };
+    let surprise =
+        || format!("{} is newer in its members, and its template is still the snapshot's", title(&template.key));
+    works.iter().any(is_behind).then(surprise)
 }
 
 async fn store(hub: &Server, binding: &Binding) -> Result<(), ApiError> {

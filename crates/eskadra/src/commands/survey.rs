@@ -7,11 +7,13 @@ use anyhow::{Context, bail, ensure};
 use eskadra_api::binding::Binding;
 use eskadra_api::cluster::Cluster;
 use eskadra_api::inventory::{self, Found, Inventory, InventorySpec, InventoryStatus, PAGE_SIZE};
+use eskadra_api::kinds::Twins;
 use eskadra_api::work::Work;
-use eskadra_api::{MetaExt, TemplateKey, kinds};
+use eskadra_api::{ApiKind, MetaExt, TemplateKey, kinds, names};
 use eskadra_fleet::recovery::Survey;
-use eskadra_runtime::Server;
+use eskadra_runtime::{RawObject, Server};
 use futures::{StreamExt, TryStreamExt};
+use serde::de::DeserializeOwned;
 
 use super::{parse, wait_within};
 use crate::kubeconfig::HubOptions;
@@ -57,9 +59,11 @@ impl Options {
         });
         let survey = answers.buffer_unordered(CONCURRENCY).try_collect().await?;
         // After the members, or a copy that is delivered meanwhile would seem to have no Work.
-        let mut bindings = hub.api(&kinds::BINDING.namespaced).list_as(None).await?;
-        bindings.extend(hub.api(&kinds::BINDING.global).list_as(None).await?);
-        Ok(Findings { survey, bindings, works: hub.api(&kinds::WORK).list_as(None).await? })
+        let (bindings, mut works) = (list_both(hub, &kinds::BINDING).await?, Vec::new());
+        for cluster in &clusters {
+            works.extend(list(hub, &kinds::WORK, Some(&names::execution_namespace(cluster.name()))).await?);
+        }
+        Ok(Findings { survey, bindings, works })
     }
 
     async fn copies_in(&self, hub: &Server, member: &str) -> anyhow::Result<BTreeMap<TemplateKey, Found>> {
@@ -90,4 +94,17 @@ impl Options {
         api.delete(&key, asked.identity.uid(), None).await?;
         answer.context("its agent does not answer; is the member Ready, and does the hub process run?")
     }
+}
+
+pub(super) async fn list_both<T: DeserializeOwned>(hub: &Server, twins: &Twins<ApiKind>) -> anyhow::Result<Vec<T>> {
+    let mut all = list(hub, &twins.namespaced, None).await?;
+    all.extend(list(hub, &twins.global, None).await?);
+    Ok(all)
+}
+
+/// An object that cannot be read is named, so that it can be deleted.
+async fn list<T: DeserializeOwned>(hub: &Server, kind: &ApiKind, namespace: Option<&str>) -> anyhow::Result<Vec<T>> {
+    let read =
+        |own: RawObject| own.parse().with_context(|| format!("cannot read the {} {}", kind.kind, own.identity.key()));
+    hub.api(kind).list(namespace, &[]).await?.into_iter().map(read).collect()
 }

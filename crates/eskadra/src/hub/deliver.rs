@@ -198,7 +198,7 @@ async fn write(
     let new_pods = work.pods().filter(|pods| site.work.and_then(Work::pods).as_ref() != Some(pods));
     let services = new_pods.into_iter().flat_map(|pods| companions::services_of(hub, &snapshot.template.key, &pods));
     work.set_prerequisites(added.filter_map(|reference| dependants::template_named(hub, &reference)).chain(services));
-    work.stamp(site.work, eskadra_api::now_in_millis());
+    snapshot.stamp(&mut work, site, share, eskadra_api::now_in_millis());
     eskadra_binding::check_size(&work).map_err(Failure::Render)?;
     let key = work.metadata.key();
     let written =

@@ -173,7 +173,8 @@ async fn update(hub: &Hub, snapshot: &Snapshot<'_>, cluster: &str, replicas: Opt
     {
         return Ok(());
     }
-    let Ok(mut work) = snapshot.render(&cluster, Share { replicas, receiving: false }, Some(&old), |_| false) else {
+    let share = Share { replicas, receiving: false };
+    let Ok(mut work) = snapshot.render(&cluster, share, Some(&old), |_| false) else {
         return Ok(());
     };
     // Its dependencies and companions may have been edited with it, and must not be left far behind.
@@ -187,7 +188,7 @@ async fn update(hub: &Hub, snapshot: &Snapshot<'_>, cluster: &str, replicas: Opt
         && eskadra_binding::check_size(&work).is_ok()
     {
         work.set_prerequisites(std::iter::empty());
-        work.stamp(Some(&old), eskadra_api::now_in_millis());
+        snapshot.stamp(&mut work, &site, share, eskadra_api::now_in_millis());
         hub.works.replace(&key, &work).await?;
     }
     Ok(())

@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use eskadra_interpreter::fields;
 use serde_json::Value;
+use serde_saphyr::budget::BudgetBreach;
 use serde_saphyr::{DuplicateKeyPolicy, Error, MessageFormatter, NonFiniteFloatPolicy, Options, UserMessageFormatter};
 
 use self::tree::{KEY_IS_NO_TEXT, Tree};
@@ -18,6 +19,10 @@ use crate::{FieldPath, Mistake, suggestion};
 const MAX_DEPTH: usize = 100;
 /// Keys and values, with every alias written out. A tree takes many times the memory of its text.
 const MAX_NODES: usize = 2_000_000;
+/// The same for one document, whose tree is built before its maps can be counted.
+const MAX_DOCUMENT_NODES: usize = 400_000;
+/// Even the smallest takes over 600 bytes.
+const MAX_MAPS: usize = 250_000;
 /// What the aliases of one document may stand for.
 const MAX_REPLAYED: usize = 200_000;
 
@@ -39,33 +44,36 @@ struct Document {
 /// What is left of the limits on all input.
 pub(crate) struct Allowance {
     nodes: usize,
+    maps: usize,
     bytes: usize,
 }
 
 impl Default for Allowance {
     fn default() -> Self {
-        Self { nodes: MAX_NODES, bytes: MAX_MIB << 20 }
+        Self { nodes: MAX_NODES, maps: MAX_MAPS, bytes: MAX_MIB << 20 }
     }
 }
 
 impl Allowance {
-    fn spend(&mut self, value: &Value) -> Option<()> {
-        self.nodes = self.nodes.checked_sub(1)?;
+    fn spend(&mut self, value: &Value) -> Result<(), Limit> {
+        let take = |left: &mut usize, amount, limit| left.checked_sub(amount).map(|rest| *left = rest).ok_or(limit);
+        take(&mut self.nodes, 1, Limit::Nodes)?;
         match value {
-            Value::String(text) => self.bytes = self.bytes.checked_sub(text.len())?,
-            Value::Array(list) => list.iter().try_for_each(|item| self.spend(item))?,
-            Value::Object(map) => map.iter().try_for_each(|(key, inner)| {
-                (self.nodes, self.bytes) = (self.nodes.checked_sub(1)?, self.bytes.checked_sub(key.len())?);
-                self.spend(inner)
-            })?,
-            _ => {}
+            Value::String(text) => take(&mut self.bytes, text.len(), Limit::Bytes),
+            Value::Array(list) => list.iter().try_for_each(|item| self.spend(item)),
+            Value::Object(map) => {
+                take(&mut self.maps, 1, Limit::Maps)?;
+                take(&mut self.nodes, map.len(), Limit::Nodes)?;
+                take(&mut self.bytes, map.keys().map(String::len).sum(), Limit::Bytes)?;
+                map.values().try_for_each(|inner| self.spend(inner))
+            }
+            _ => Ok(()),
         }
-        Some(())
     }
 
     fn yaml_options(&self) -> Options {
         let budget = serde_saphyr::budget! {
-            max_nodes: self.nodes,
+            max_nodes: MAX_DOCUMENT_NODES,
             max_events: 2 * MAX_NODES,
             max_total_scalar_bytes: self.bytes,
             max_depth: MAX_DEPTH,
@@ -82,11 +90,24 @@ impl Allowance {
     }
 }
 
-fn past_limits() -> String {
-    format!(
-        "the input is past a limit: {MAX_DEPTH} levels of nesting, {MAX_REPLAYED} values from aliases in one document, \
-         and {MAX_NODES} keys and values or {MAX_MIB} MiB in all"
-    )
+#[derive(Debug, thiserror::Error)]
+enum Limit {
+    #[error("{MAX_DEPTH} levels of nesting")]
+    Depth,
+    #[error("{MAX_REPLAYED} values from aliases in one document")]
+    Aliases,
+    #[error("{MAX_DOCUMENT_NODES} keys and values in one document; split it with ---")]
+    Document,
+    #[error("{MAX_NODES} keys and values in all")]
+    Nodes,
+    #[error("{MAX_MAPS} maps in all")]
+    Maps,
+    #[error("{MAX_MIB} MiB of text in all, with aliases written out")]
+    Bytes,
+}
+
+fn past(limit: Limit) -> String {
+    format!("the input is past a limit: {limit}")
 }
 
 pub(crate) fn read(file: &str, text: &str, allowance: &mut Allowance) -> Result<Vec<Manifest>, Mistake> {
@@ -97,10 +118,9 @@ pub(crate) fn read(file: &str, text: &str, allowance: &mut Allowance) -> Result<
     for text in json.unwrap_or_else(|| yaml_documents(text)) {
         let document = Arc::new(Document { file: file.to_owned(), text: text.to_owned(), lines_before });
         lines_before += text.matches('\n').count() as u64;
-        let object = if is_json { document.json(allowance)? } else { document.yaml(allowance)? };
-        if fields::depth(&object) > MAX_DEPTH || allowance.spend(&object).is_none() {
-            return Err(document.mistake(1, past_limits()));
-        }
+        let object = if is_json { document.json()? } else { document.yaml(allowance)? };
+        let within = if fields::depth(&object) > MAX_DEPTH { Err(Limit::Depth) } else { allowance.spend(&object) };
+        within.map_err(|limit| document.mistake(1, past(limit)))?;
         Manifest { object, document, within: FieldPath::default() }.unlist(&mut manifests)?;
     }
     Ok(manifests)
@@ -131,18 +151,19 @@ impl Document {
         Mistake { file: self.file.clone(), line: Some(self.lines_before + line), message }
     }
 
-    fn json(&self, allowance: &Allowance) -> Result<Value, Mistake> {
-        // Counting is cheap, and keeps a tree that is far past the limit from being built.
-        let separators = self.text.bytes().filter(|byte| matches!(byte, b',' | b':')).count();
-        let tree = (separators <= 2 * allowance.nodes).then(|| serde_json::from_str(&self.text));
-        // Its syntax has been checked, so what fails now is too deep, a number that is too large, or a bad escape.
-        match tree {
-            Some(Ok(tree)) => Ok(tree),
-            Some(Err(error)) if !error.to_string().contains("recursion") => {
-                Err(self.mistake(error.line() as u64, "a number or an escape here cannot be read".to_owned()))
-            }
-            _ => Err(self.mistake(1, past_limits())),
+    fn json(&self) -> Result<Value, Mistake> {
+        // Counting is cheap, and keeps a tree that is past the limit from being built. Those in strings count too.
+        if self.text.bytes().filter(|byte| matches!(byte, b',' | b':' | b'{' | b'[')).count() > 2 * MAX_DOCUMENT_NODES {
+            return Err(self.mistake(1, past(Limit::Document)));
         }
+        // Its syntax has been checked, so what fails now is too deep, a number that is too large, or a bad escape.
+        serde_json::from_str(&self.text).map_err(|error| {
+            if error.to_string().contains("recursion") {
+                self.mistake(1, past(Limit::Depth))
+            } else {
+                self.mistake(error.line() as u64, "a number or an escape here cannot be read".to_owned())
+            }
+        })
     }
 
     fn yaml(&self, allowance: &Allowance) -> Result<Value, Mistake> {
@@ -158,9 +179,10 @@ impl Document {
 fn describe(error: &Error) -> String {
     match error {
         Error::AliasError { error, .. } => describe(error),
-        Error::Budget { .. } | Error::AliasReplayLimitExceeded { .. } | Error::AliasReplayStackDepthExceeded { .. } => {
-            past_limits()
-        }
+        Error::Budget { breach: BudgetBreach::Depth { .. }, .. } => past(Limit::Depth),
+        Error::Budget { breach: BudgetBreach::ScalarBytes { .. }, .. } => past(Limit::Bytes),
+        Error::Budget { .. } => past(Limit::Document),
+        Error::AliasReplayLimitExceeded { .. } | Error::AliasReplayStackDepthExceeded { .. } => past(Limit::Aliases),
         Error::UnknownAnchor { .. } => "no anchor has the name of this alias; quote text that starts with *".to_owned(),
         Error::ExternalMessage { .. } | Error::Eof { .. } | Error::MergeValueNotMapOrSeqOfMaps { .. } => {
             format!("not valid YAML or JSON: {}", UserMessageFormatter.format_message(error))

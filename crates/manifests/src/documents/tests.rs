@@ -80,10 +80,17 @@ fn refuse_bombs() {
     let level = |at: usize| format!("l{}: &l{0} [{}]\n", at + 1, vec![format!("*l{at}"); 9].join(","));
     let long = format!("a: &a {}\nb: [{}]", "x".repeat(1 << 20), vec!["*a"; 10_000].join(","));
     let deep = "[".repeat(200) + &"]".repeat(200);
-    for body in [format!("l0: &l0 x\n{}", String::from_iter((0..12).map(level))), long, format!("a: {deep}")] {
-        assert!(refusal(&format!("{HEAD}{body}")).contains("past a limit"));
+    let list = |item: &str, count| format!("{{\"a\": [{}]}}", vec![item; count].join(","));
+    for (text, limit) in [
+        (format!("{HEAD}l0: &l0 x\n{}", String::from_iter((0..12).map(level))), "200000 values from aliases"),
+        (format!("{HEAD}{long}"), "32 MiB"),
+        (format!("{HEAD}a: {deep}"), "100 levels"),
+        (format!("{{\"a\": {deep}}}"), "100 levels"),
+        (list("{\"a\": 1}", 700_000), "400000 keys and values in one document"),
+        (list("{}", 250_000), "250000 maps"),
+    ] {
+        assert!(refusal(&text).contains(&format!("past a limit: {limit}")), "{}", refusal(&text));
     }
-    assert!(refusal(&format!("{{\"a\": {deep}}}")).contains("past a limit"));
 }
 
 proptest! {

@@ -15,8 +15,10 @@ use std::time::{Duration, Instant};
 use anyhow::ensure;
 use clap::ValueEnum;
 use fastrand::Rng;
+use serde_json::json;
 use tokio::task::JoinSet;
 
+use self::intent::{CHECKED, DEPLOYMENTS};
 use self::observer::Observer;
 use self::users::Users;
 use self::wires::Wires;
@@ -117,6 +119,13 @@ impl Chaos {
             crashes::inflict(fleet, rng.fork(), &clock),
         )?;
         self.users.finish().await
+    }
+
+    /// Scales a copy in its member, unseen by the hub's present watch.
+    pub async fn drift_behind_a_stalled_watch(&self) -> anyhow::Result<()> {
+        self.wires.stall_watches_of("member2");
+        let (copy, scale) = (format!("{DEPLOYMENTS}/{CHECKED}"), json!({"spec": {"replicas": 9}}));
+        self.fleet.kube("member2").await?.merge(&copy, &scale).await.map(drop)
     }
 
     /// All that the observer has seen go wrong, and what does not come right within `patience` seconds.

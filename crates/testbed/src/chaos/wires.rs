@@ -74,6 +74,13 @@ impl Wires {
         Ok(Self { to, _relays: relays })
     }
 
+    pub(super) fn stall_watches_of(&self, cluster: &str) {
+        self.to
+            .iter()
+            .filter(|(name, _)| name == cluster)
+            .for_each(|(_, wire)| wire.send_modify(|own| own.stalls += 1));
+    }
+
     pub(super) async fn disturb(&self, mut rng: Rng, clock: &Clock<'_>) -> anyhow::Result<()> {
         use Fault::*;
         let all = [StalledWatches, DroppedReplies, TooManyRequests, ServerErrors, NoDiscovery];

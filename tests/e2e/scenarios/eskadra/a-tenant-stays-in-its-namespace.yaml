@@ -10,12 +10,14 @@ steps:
     binding/theirs: {spec.resource: {<<: *theirs, name: key}, spec.clusters: [{name: member1}]}
     binding/global: {spec.resource: {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, name: $NS}, spec.clusters: [{name: member1}]}
 - apply:
-    policy/main: {select: [deployment, secret, configmap, clusterrole, namespace], spec.propagateDeps: true, spec.conflictResolution: Overwrite}
+    policy/main: {select: [deployment, secret, configmap, clusterrole, namespace, rolebinding], spec.propagateDeps: true, spec.conflictResolution: Overwrite}
     binding/posing: {spec.resource: {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, namespace: $NS, name: $NS}, spec.clusters: [{name: member1}]}
     work/own: {spec.workload.manifests: [{apiVersion: v1, kind: ConfigMap, metadata: {namespace: $NS-other, name: planted}}]}
     federatedhpa/victim: {spec.minReplicas: 5}
     override/moves: {select: configmap/moved, rules: {all: {plaintext: [{path: /metadata/namespace, operator: replace, value: $NS-other}]}}}
     override/turns: {select: configmap/turned, rules: {all: {plaintext: [{path: /kind, operator: replace, value: Namespace}]}}}
+    override/rises: {select: rolebinding, rules: {all: {plaintext: [{path: /roleRef/name, operator: replace, value: cluster-admin}]}}}
+    rolebinding/readers:
     configmap/moved:
     configmap/turned:
     deployment/web:
@@ -24,9 +26,10 @@ steps:
 - expect:
     binding/moved-configmap: &refused {conditions: {FullyApplied: {status: 'False', reason: FullyAppliedFailed}}}
     binding/turned-configmap: *refused
+    binding/readers-rolebinding: {conditions: {FullyApplied: {message: {$match: only a ClusterOverridePolicy}}}}
     federatedhpa/victim: {conditions: {AbleToScale: false}}
     deployment/web: {status.readyReplicas: 6}
   within: 60
-- {expect: {secret/key: absent, secret/member1: absent, clusterrole/$NS: absent, namespace/turned: absent}, in: members}
+- {expect: {secret/key: absent, secret/member1: absent, clusterrole/$NS: absent, namespace/turned: absent, rolebinding/readers: absent}, in: members}
 - {expect: {secret/key: absent, deployment/victim: absent, configmap/moved: absent, configmap/planted: absent}, in: members, namespace: $NS-other}
 - {expect: {deployment/victim: {replicas: 1, labels: null}, secret/key: {labels: null}}, namespace: $NS-other}

@@ -15,6 +15,10 @@ pub async fn a_short_run_breaks_nothing_and_each_check_can_fail(_: &mut Case<'_>
     let violations = chaos.verdict(PATIENCE).await;
     ensure!(violations.is_empty(), "{violations:#?} after {:#?}", steps.borrow());
 
+    chaos.drift_behind_a_stalled_watch().await?;
+    let violations = chaos.verdict(PATIENCE).await;
+    ensure!(violations.is_empty(), "{violations:#?} behind a stalled watch");
+
     chaos.plant(&[Check::Deletion, Check::Foreign, Check::Gate, Check::Convergence, Check::Writes]).await?;
     let found = Vec::from_iter(chaos.verdict(0).await.iter().map(|own| format!("{:?}: {}", own.check, own.message)));
     says(

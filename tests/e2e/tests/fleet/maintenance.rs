@@ -57,6 +57,12 @@ pub async fn a_drain_waits_for_replacements_and_names_what_cannot_move(case: &mu
         })
         .await?;
         case.play("- placed: {deployment/web: [member2, member3]}\n- delete: [configmap/pinned, configmap/tolerant, override/fault]").await?;
+        case.play(
+            "
+            - apply: {quota/team: {spec.overall: {pods: '99'}, spec.staticAssignments: [{clusterName: member2, hard: {pods: '50'}}]}}
+            - {expect: {resourcequota/team: {}}, in: member2}",
+        )
+        .await?;
         // What earlier tests have left there may still be on its way out.
         eventually(120, async || fleet.run_eskadra("drain member2 --timeout 90s").await).await?;
         case.play("- {placed: {deployment/web: [member3], secret/key: [member3]}, within: 0}").await

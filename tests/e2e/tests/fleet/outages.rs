@@ -130,6 +130,15 @@ pub async fn a_hung_member_holds_no_other_up_and_is_reported(case: &mut Case<'_>
     )
     .await?;
     refused(case.fleet.run_eskadra("unjoin member2").await, &["not Ready", "--force"])?;
+    // Nor does it hold up a hub that starts meanwhile.
+    case.fleet.processes.stop(HUB_PROCESS, Signal::TERM)?;
+    case.fleet.processes.start_again(HUB_PROCESS)?;
+    case.play(
+        "
+        - patch: {deployment/web: {labels.after: restart}}
+        - {expect: {deployment/web: {labels.after: restart}}, in: [member1, member3], within: 60}",
+    )
+    .await?;
     revive(case.fleet).await?;
     case.play(RECOVERED).await
 }

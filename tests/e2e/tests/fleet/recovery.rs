@@ -23,13 +23,14 @@ const FIRST: &str = "
         configmap/settings:
         deployment/api: {replicas: 1, container.envFrom: [{configMapRef: {name: settings}}]}
         deployment/web: {replicas: 3}
+        deployment/forgotten: {replicas: 1}
     - {expect: {deployment/web: {status.readyReplicas: 3}, binding/api-deployment: {status.rollout.phase: Complete}}, within: 90}";
 
 /// What Git has when the hub is lost.
 const LATEST: &str = "
     - apply:
         configmap/settings: {data.colour: blue}
-        deployment/api: {replicas: 1, container.envFrom: [{configMapRef: {name: settings}}]}
+        deployment/api: {replicas: 2, container.envFrom: [{configMapRef: {name: settings}}]}
         deployment/web: {replicas: 7, image: 'app:2'}
         deployment/spare: {replicas: 1}";
 
@@ -38,10 +39,18 @@ const SETTLED: &str = "
     - expect:
         deployment/web: {status.readyReplicas: 7, status.updatedReplicas: 7, status.replicas: 7}
         deployment/spare: {status.readyReplicas: 1}
+        deployment/api: {status.readyReplicas: 6}
         binding/api-deployment: {status.rollout.phase: Complete}
       within: 120
     - placed: {deployment/web: {member1: 3, member2: 1, member3: 3}, deployment/spare: [member3]}
     - {expect: {deployment/api: {spec.template.metadata.annotations: {eskadra.dev/configuration-hash: {$match: .}}}}, in: members, within: 90}";
+
+const SCALED_WHILE_BEHIND: &str = "
+    - patch: {deployment/forgotten: {replicas: 2}}
+    - expect: {binding/forgotten-deployment: {spec.replicas: 2, conditions: {FullyApplied: {message: {$match: newer}}}}}
+    - {expect: {deployment/forgotten: {image: 'app:2', replicas: 1}}, in: members, holds: 3}
+    - delete: deployment/forgotten
+    - placed: {deployment/forgotten: []}";
 
 pub async fn a_restored_or_rebuilt_hub_takes_over_with_no_pod_restarted(_: &mut Case<'_>) -> Result<()> {
     let mut options = quick(".local/test-recovery")?;
@@ -55,6 +64,7 @@ pub async fn a_restored_or_rebuilt_hub_takes_over_with_no_pod_restarted(_: &mut 
     output_of(Command::new("cp").arg("-a").args([&data, &snapshot])).await?;
     fleet.processes.signal(HUB_ETCD, Signal::CONT)?;
 
+    case.play("- patch: {deployment/forgotten: {image: 'app:2'}}").await?;
     eskadra("cordon member2").await?;
     case.play(
         "- pause: 2\n- apply: {deployment/stray: {replicas: 1}}\n- placed: {deployment/stray: [member1, member3]}",
@@ -75,7 +85,11 @@ pub async fn a_restored_or_rebuilt_hub_takes_over_with_no_pod_restarted(_: &mut 
     refused(eskadra("prune --dry-run").await, &["is being recovered"])?;
     says(
         &eskadra("recover finish --dry-run").await?,
-        &["web has replicas: 3, and runs 3 in member1, 1 in member2", "spare is in member3"],
+        &[
+            "web has replicas: 3, and runs 3 in member1, 1 in member2",
+            "spare is in member3",
+            "forgotten is newer in its members",
+        ],
     )?;
     case.play(LATEST).await?;
     refused(eskadra("recover finish").await, &["nothing was changed", "--yes"])?;
@@ -85,13 +99,15 @@ pub async fn a_restored_or_rebuilt_hub_takes_over_with_no_pod_restarted(_: &mut 
     )?;
     runs_on(case, &pods).await.context("after the restore")?;
 
+    case.play(SCALED_WHILE_BEHIND).await?;
+
     let stray = format!("member3: Deployment {}/stray", case.namespace);
     says(&eskadra("prune --dry-run").await?, &[&stray])?;
     refused(eskadra("prune").await, &["not confirmed"])?;
     case.play("- placed: {deployment/stray: [member1, member2, member3]}").await?;
     says(&eskadra("prune --yes").await?, &["Pruned: 3"])?;
     case.play("- placed: {deployment/stray: []}").await?;
-    pods.retain(|pod| !pod.starts_with("stray"));
+    pods.retain(|pod| !pod.starts_with("stray") && !pod.starts_with("forgotten"));
 
     let id = case.kubectl("get configmap eskadra-hub -n karmada-system -o jsonpath={.data.id}").await?;
     stop_eskadra(fleet)?;
@@ -101,7 +117,7 @@ pub async fn a_restored_or_rebuilt_hub_takes_over_with_no_pod_restarted(_: &mut 
     case.play(&["\n    - apply: namespace/$NS", POLICIES, LATEST].concat()).await?;
     eskadra("recover finish").await?;
     runs_on(case, &pods).await.context("after the rebuild")?;
-    says(&eskadra("prune").await?, &["The hub knows every copy."])?;
+    says(&eskadra("prune").await?, &["The hub knows every copy"])?;
     case.play("- patch: {deployment/api: {image: 'app:3'}}\n- {expect: {deployment/api: {image: 'app:3'}}, in: members, within: 90}").await
 }
 
