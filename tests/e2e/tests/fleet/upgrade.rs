@@ -1,6 +1,7 @@
 //! Each file under `released/` holds what one release stored on the hub and in the members, an object a line.
 //!
 //! The objects go straight into etcd, so they keep their UIDs, generations and field managers.
+//! Only the records of membership take their UIDs, addresses and credentials from the fleet that opens them.
 //! `RECORD_RELEASE=1` writes the file of this version, if there is none.
 
 use std::path::Path;
@@ -21,9 +22,11 @@ use crate::stage::quick;
 const NAMESPACE: &str = "released";
 
 /// Owners come before what they own, or the garbage collector would take it.
-const KINDS: &str = "namespaces,configmaps,secrets,services,deployments,statefulsets,jobs,clusterroles,resourcequotas";
-const HUB_KINDS: &str = "pp,cpp,op,cop,rolloutpolicies,rolloutactions,federatedresourcequotas,cronfederatedhpas,\
-    clustertaintpolicies,resourceinterpretercustomizations,workloadrebalancers,rb,crb,works";
+const KINDS: &str = "namespaces,configmaps,clusterroles,roles,serviceaccounts,secrets,rolebindings,clusterrolebindings,\
+    services,deployments,statefulsets,jobs,resourcequotas";
+const HUB_KINDS: &str = "clusters,pp,cpp,op,cop,rolloutpolicies,clusterrolloutpolicies,rolloutactions,\
+    clusterrolloutactions,federatedresourcequotas,federatedhpas,cronfederatedhpas,metricsreports,clustertaintpolicies,\
+    resourceinterpretercustomizations,workloadrebalancers,rb,crb,works";
 
 const WORLD: &str = "
     - apply:
@@ -36,6 +39,7 @@ const WORLD: &str = "
         taintpolicy/$NS: {spec.addOnConditions: [{conditionType: example.com/Full, operator: In, statusValues: ['True']}], spec.taints: [{key: full, effect: NoSchedule}]}
         quota/team: {spec.overall: {pods: '99'}, spec.staticAssignments: [{clusterName: member2, hard: {pods: '50'}}]}
         cronhpa/web: {spec.rules: [{name: night, schedule: 0 0 * * *, targetReplicas: 0, suspend: true}]}
+        federatedhpa/web:
         clusterrole/$NS:
         configmap/settings:
         secret/key:
@@ -47,17 +51,20 @@ const WORLD: &str = "
     - {expect: {deployment/api: {status.readyReplicas: 3}, job/once: {conditions: {Complete: true}}}, within: 90}
     - apply:
         rebalancer/$NS: {spec.workloads: [{apiVersion: apps/v1, kind: Deployment, namespace: $NS, name: web}]}
-        rollout/main: {select: deployment/api, spec.stages: [{name: staging, clusters: {clusterNames: [member1]}}, {name: production, approval: Manual}]}
-    - expect: {binding/api-deployment: {status.rollout.phase: Complete}}
-    - patch: {configmap/settings: {data.colour: blue}}";
+        rollout/main: {select: deployment/api, spec.stages: &stages [{name: staging, clusters: {clusterNames: [member1]}}, {name: production, approval: Manual}]}
+        clusterrollout/$NS: {select: clusterrole/$NS, spec.stages: *stages}
+    - expect: {binding/api-deployment: &complete {status.rollout.phase: Complete}, clusterbinding/$NS-clusterrole: *complete}
+    - patch: {configmap/settings: {data.colour: blue}, clusterrole/$NS: {.rules.0.verbs: [list]}}";
 
 const HELD: &str = "
     - expect:
         binding/api-deployment: {status.rollout.phase: WaitingForApproval}
+        clusterbinding/$NS-clusterrole: {status.rollout.phase: WaitingForApproval}
+        federatedhpa/web: {conditions: {ScalingActive: {message: {$match: does not serve}}}}
         deployment/web: {status.readyReplicas: 4}
         statefulset/db: {status.readyReplicas: 4}
       within: 90
-    - {expect: {configmap/settings: {data.colour: red}}, in: [member2, member3]}";
+    - {expect: {configmap/settings: {data.colour: red}, clusterrole/$NS: {.rules.0.verbs: [get]}}, in: [member2, member3]}";
 
 #[derive(Serialize, Deserialize)]
 struct Stored {
@@ -79,7 +86,7 @@ pub async fn what_each_release_stored_opens_whole_and_causes_no_member_write(_: 
         let file = file?.path();
         let stored =
             std::fs::read_to_string(&file)?.lines().map(serde_json::from_str).collect::<Result<Vec<_>, _>>()?;
-        open(&stored).await.with_context(|| file.display().to_string())?;
+        open(stored).await.with_context(|| file.display().to_string())?;
     }
     Ok(())
 }
@@ -90,6 +97,7 @@ async fn record() -> Result<String> {
     case.play(&[WORLD, HELD].concat()).await?;
     for action in ["pause", "resume"] {
         case.eskadra(&format!("rollout {action} deploy/api")).await?;
+        case.eskadra(&format!("rollout {action} clusterrole/{NAMESPACE}")).await?;
     }
     fleet.wait_until_quiet(120).await?;
     let mut lines = String::new();
@@ -98,27 +106,91 @@ async fn record() -> Result<String> {
         let list =
             output_of(fleet.kubectl(&cluster).args(["get", &kinds, "-A", "-o=json", "--show-managed-fields"])).await?;
         for mut object in serde_json::from_value::<Vec<Value>>(serde_json::from_str::<Value>(&list)?["items"].take())? {
-            let [namespace, name] =
-                ["namespace", "name"].map(|key| object["metadata"][key].as_str().unwrap_or_default());
-            let is_ours =
-                [namespace, name].contains(&NAMESPACE) || namespace == "karmada-system" || name.starts_with(NAMESPACE);
-            if (is_ours || object["kind"] == "Work") && name != "kube-root-ca.crt" {
+            if is_recorded(&object) {
                 object["metadata"].as_object_mut().context("no metadata")?.remove("resourceVersion");
+                for pointer in fleet_bound_fields(&object) {
+                    object.pointer_mut(&pointer).map(Value::take);
+                }
                 lines += &(serde_json::to_string(&Stored { cluster: cluster.clone(), object })? + "\n");
             }
         }
     }
+    for crd in case.kube(HUB).list("/apis/apiextensions.k8s.io/v1/customresourcedefinitions").await? {
+        let kind = &crd["spec"]["names"]["kind"];
+        // An Inventory lasts only as long as the command that asks for it.
+        ensure!(
+            kind == "Inventory" || lines.contains(&format!(r#""kind":{kind},"metadata""#)),
+            "no {kind} is recorded"
+        );
+    }
     Ok(lines)
 }
 
+fn namespace_and_name(object: &Value) -> [&str; 2] {
+    ["namespace", "name"].map(|key| object["metadata"][key].as_str().unwrap_or_default())
+}
+
+fn is_recorded(object: &Value) -> bool {
+    let [namespace, name] = namespace_and_name(object);
+    let is_ours = [NAMESPACE, "karmada-system"].contains(&namespace)
+        || name.starts_with(NAMESPACE)
+        || is_custom(object)
+        || is_of_membership(object);
+    let is_kubernetes_own =
+        ["kube-root-ca.crt", "default"].contains(&name) || object["type"] == "kubernetes.io/service-account-token";
+    is_ours && !is_kubernetes_own
+}
+
+fn is_custom(object: &Value) -> bool {
+    object["apiVersion"]
+        .as_str()
+        .is_some_and(|version| version.contains("karmada.io/") || version.starts_with("eskadra.dev/"))
+}
+
+/// What joining leaves on the hub and in the member.
+fn is_of_membership(object: &Value) -> bool {
+    let [namespace, name] = namespace_and_name(object);
+    object["kind"] == "Cluster"
+        || namespace == "karmada-cluster"
+        || ["karmada-", "eskadra-agent-", "eskadra-join-", "eskadra-member"].iter().any(|start| name.starts_with(start))
+}
+
+/// Addresses and credentials serve one fleet only, so they are recorded as null.
+fn fleet_bound_fields(object: &Value) -> Vec<String> {
+    let keys = object["data"].as_object().into_iter().flat_map(|data| data.keys());
+    match object["kind"].as_str() {
+        Some("Cluster") => vec!["/spec/id".to_owned(), "/spec/apiEndpoint".to_owned()],
+        Some("Secret") if is_of_membership(object) => keys.map(|key| format!("/data/{key}")).collect(),
+        _ => Vec::new(),
+    }
+}
+
+/// Gives the recorded membership this fleet's addresses and credentials, and the UIDs that its tokens are bound to.
+async fn fit_to_fleet(case: &Case<'_>, mut stored: Vec<Stored>) -> Result<Vec<Stored>> {
+    let mut uids = Vec::new();
+    for Stored { cluster, object } in stored.iter_mut().filter(|stored| is_of_membership(&stored.object)) {
+        let kube = case.kube(cluster);
+        let Some(live) = kube.find(&kube.path_of(object, "").await?).await? else { continue };
+        uids.push([&*object, &live].map(|object| object["metadata"]["uid"].to_string()));
+        for pointer in fleet_bound_fields(object) {
+            if let Some(field) = object.pointer_mut(&pointer) {
+                *field = live.pointer(&pointer).with_context(|| format!("a join no longer stores {pointer}"))?.clone();
+            }
+        }
+    }
+    let text = uids.iter().fold(serde_json::to_string(&stored)?, |text, [old, new]| text.replace(old, new));
+    Ok(serde_json::from_str(&text)?)
+}
+
 /// The members run no workload controllers, so every write that they see is Eskadra's.
-async fn open(stored: &[Stored]) -> Result<()> {
+async fn open(stored: Vec<Stored>) -> Result<()> {
     let fleet = Fleet::up(Options { workloads: false, ..quick(".local/test-upgrade")? }).await?;
     let mut case = Case::begin_in(&fleet, NAMESPACE.to_owned(), true).await?;
     case.play("- {expect: {namespace/$NS: {}}, in: members}").await?;
     stop_eskadra(&fleet)?;
+    let stored = fit_to_fleet(&case, stored).await?;
     let mut paths = Vec::new();
-    for Stored { cluster, object } in stored {
+    for Stored { cluster, object } in &stored {
         let path = case.kube(cluster).path_of(object, "").await?;
         let [key, value] = [key_in_etcd(cluster, object, &path)?, object.to_string()].map(|text| BASE64.encode(text));
         fleet.call_etcd("put", &json!({"key": key, "value": value})).await?;
@@ -146,9 +218,10 @@ async fn open(stored: &[Stored]) -> Result<()> {
     // The copies are still its own, and the rollout goes on from where it stood.
     case.play(HELD).await?;
     case.eskadra("rollout approve deploy/api --stage production").await?;
+    case.eskadra(&format!("rollout approve clusterrole/{NAMESPACE} --stage production")).await?;
     case.play(
         "
-        - {expect: {configmap/settings: {data.colour: blue}}, in: members}
+        - {expect: {configmap/settings: {data.colour: blue}, clusterrole/$NS: {.rules.0.verbs: [list]}}, in: members}
         - patch: {deployment/web: {replicas: 8}}
         - placed: {deployment/web: {member1: 4, member2: 2, member3: 2}}
         - placed: {statefulset/db: {member1: 2, member2: 1, member3: 1}}
@@ -160,7 +233,7 @@ async fn open(stored: &[Stored]) -> Result<()> {
 
 fn key_in_etcd(cluster: &str, object: &Value, path: &str) -> Result<String> {
     let (plural, metadata) = (path.rsplit('/').nth(1).context("no plural")?, &object["metadata"]);
-    let group = path.split('/').nth(2).filter(|group| group.ends_with("karmada.io") || *group == "eskadra.dev");
+    let group = path.split('/').nth(2).filter(|_| is_custom(object));
     let plural = if plural == "services" { "services/specs" } else { plural };
     let parts =
         [Some(""), Some(cluster), group, Some(plural), metadata["namespace"].as_str(), metadata["name"].as_str()];
