@@ -28,9 +28,14 @@ pub async fn a_restart_writes_nothing(case: &mut Case<'_>) -> Result<()> {
     }
     case.play(
         "
+        - {apply: crd/widgets.$NS.example.com, in: [hub, member1, member2, member3]}
         - apply:
+            interpreter/$NS:
+              lua.dependencyInterpretation.luaScript: function GetDependencies(w) return {{apiVersion = 'v1', kind = 'ConfigMap', name = 'part'}} end
+            configmap/part:
+            widget/one:
             override/main: {select: deployment/web, rules: {all: {plaintext: [{path: /spec/template/spec/containers/0/resources, operator: add, value: {requests: {memory: 1024Mi}}}]}}}
-            policy/main: {select: [deployment, statefulset, daemonset, job, service, secret, pod, cronjob, pdb, pvc], spec.propagateDeps: true}
+            policy/main: {select: [deployment, statefulset, daemonset, job, service, secret, pod, cronjob, pdb, pvc, widget], spec.propagateDeps: true}
             configmap/settings:
             serviceaccount/runner: {imagePullSecrets: [{name: key}]}
             deployment/web: {pod.serviceAccountName: runner, container.envFrom: [{configMapRef: {name: settings}}]}
@@ -48,7 +53,8 @@ pub async fn a_restart_writes_nothing(case: &mut Case<'_>) -> Result<()> {
             statefulset/db: {status.readyReplicas: 6}
             daemonset/logs: {status.numberReady: 6}
             job/batch: {conditions: {Complete: true}}
-          within: 90",
+          within: 90
+        - {expect: {configmap/part: {}}, in: members, within: 90}",
     )
     .await?;
     // An idle fleet writes nothing either, once earlier tests' objects have gone.

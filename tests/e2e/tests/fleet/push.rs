@@ -319,8 +319,25 @@ pub async fn purge(case: &mut Case<'_>, member: &str) -> Result<()> {
 }
 
 pub async fn a_purge_lists_asks_and_spares_data(case: &mut Case<'_>) -> Result<()> {
+    // The member may be the host, with the control plane in a namespace that the hub or `join` uses too.
+    case.play(
+        "
+        - {apply: namespace/$NS-host, in: member2}
+        - {apply: deployment/control-plane, namespace: $NS-host, in: member2}
+        - {apply: deployment/control-plane, namespace: karmada-cluster, in: member2}
+        - apply: namespace/$NS-host
+        - {expect: {namespace/$NS-host: {}}, in: members}",
+    )
+    .await?;
     purge(case, "member2").await?;
     eventually(60, async || ensure_no_trace(case, "member2", "member2").await).await?;
+    case.play(
+        "
+        - {expect: {namespace/$NS-host: &active {status.phase: Active}, namespace/karmada-cluster: *active}, in: member2, holds: 2}
+        - {expect: {deployment/control-plane: {}}, namespace: $NS-host, in: member2}
+        - {expect: {deployment/control-plane: {}}, namespace: karmada-cluster, in: member2}",
+    )
+    .await?;
     rejoin(case.fleet).await
 }
 
