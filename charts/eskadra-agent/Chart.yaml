@@ -2,6 +2,6 @@ apiVersion: v2
 name: eskadra-agent
 description: The agent of an Eskadra pull member, which calls the hub and needs no way in
 type: application
-version: 0.1.0
-appVersion: 0.1.0
+version: 0.2.0
+appVersion: 0.2.0
 kubeVersion: ">=1.30.0-0"

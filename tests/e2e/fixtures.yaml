@@ -77,6 +77,7 @@ kinds:
     roleRef: {kind: ClusterRole, name: view}
     subjects: [{kind: ServiceAccount, name: default}]
   clusterrole: {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, rules: *rules}
+  storageclass: {apiVersion: storage.k8s.io/v1, kind: StorageClass, provisioner: disk.example.com}
   priorityclass: {apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, value: 10}
 
   # crd/widgets.$NS.example.com defines widget; othercrd/widgets.$NS.example.org defines otherwidget.
@@ -92,6 +93,7 @@ kinds:
          schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}
   othercrd: {apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, spec: {<<: *crd, group: $NS.example.org}}
   widget: {apiVersion: $NS.example.com/v1, kind: Widget, spec: {size: 2}}
+  newwidget: {apiVersion: $NS.example.com/v2, kind: Widget}
   otherwidget: {apiVersion: $NS.example.org/v1, kind: Widget, spec: {size: 2}}
 
   # Tests that use these define them first.

@@ -50,7 +50,7 @@ async fn page(link: &Link, after: Option<TemplateKey>) -> Result<Vec<Found>, Api
     for kind in catalog.kinds().filter(|served| served.stored).map(|served| &served.kind).filter(|kind| is_due(kind)) {
         let listed: Vec<Listed> = match link.member.api(kind).list_slim(None, &[("labelSelector", selector)]).await {
             // A pull agent's rights may be narrowed, and it has applied nothing that it may not list.
-            Err(error) if error.is_forbidden() || error.is_not_found() => continue,
+            Err(error) if error.is_forbidden() => continue,
             listed => listed?,
         };
         let mut own = Vec::from_iter(listed.iter().filter_map(|object| object.as_copy(kind, &link.hub.id)));

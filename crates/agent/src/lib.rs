@@ -15,16 +15,17 @@ pub mod pull;
 use std::sync::Arc;
 use std::time::Duration;
 
-use eskadra_api::ObjectKey;
 use eskadra_api::cluster::Cluster;
 use eskadra_api::customization::Customization;
 use eskadra_api::inventory::Inventory;
 use eskadra_api::metrics_report::MetricsReport;
+use eskadra_api::{GroupKind, ObjectKey};
 use eskadra_interpreter::Interpreter;
 use eskadra_runtime::records::StoredWork;
 use eskadra_runtime::{Backlog, Catalog, Server, Store};
 use tokio::sync::{Notify, watch};
 
+pub use deliver::users_of;
 pub use monitor::report_unusable;
 
 /// How a member's health is judged.
@@ -54,7 +55,8 @@ pub struct HubView {
 
 impl HubView {
     fn interpreter(&self, api_version: &str, kind: &str) -> Interpreter {
-        Interpreter::new(self.customizations.targeting(api_version, kind).iter().map(|entry| &entry.value))
+        let scripts = self.customizations.lookup(&GroupKind::from_api_version(api_version, kind));
+        Interpreter::new(api_version, kind, scripts.iter().map(|entry| &entry.value))
     }
 }
 

@@ -1,6 +1,6 @@
 //! ResourceBinding and ClusterResourceBinding: one template's placement, and how it fares in each cluster.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
 use serde_json::Value;
@@ -303,6 +303,25 @@ impl Binding {
         }
     }
 
+    /// Each `apiVersion` but the template's own that a member may be sent.
+    pub fn other_versions(&self) -> Vec<String> {
+        self.versions_in(annotation::OTHER_VERSIONS)
+    }
+
+    /// Each `apiVersion` of the template's kind that the hub serves, or has served, as far as this binding has seen.
+    pub fn known_versions(&self) -> Vec<String> {
+        [
+            vec![self.spec.resource.api_version.clone()],
+            self.other_versions(),
+            self.versions_in(annotation::RETIRED_VERSIONS),
+        ]
+        .concat()
+    }
+
+    fn versions_in(&self, key: &str) -> Vec<String> {
+        self.metadata.annotation(key).into_iter().flat_map(|list| list.split(',')).map(str::to_owned).collect()
+    }
+
     pub fn keeps_together(&self) -> bool {
         self.metadata.annotation(annotation::KEEP_TOGETHER) == Some("true")
     }
@@ -385,6 +404,9 @@ pub struct LastDecision {
     /// Clusters where its pods could not start, and when they were taken away.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub shunned: BTreeMap<String, Time>,
+    /// Clusters that the placement names, and that did not serve the kind.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub lacking_kind: BTreeSet<String>,
     #[serde(skip_serializing_if = "String::is_empty")]
     pub reasons: String,
 }

@@ -1,7 +1,7 @@
 //! ResourceInterpreterCustomization: Lua scripts that say what a kind means.
 
 use crate::schema::api_structs;
-use crate::{Condition, Object};
+use crate::{Condition, GroupKind, Object};
 
 pub type Customization = Object<CustomizationSpec, CustomizationStatus>;
 
@@ -88,6 +88,12 @@ impl Operation {
             Self::Health => "InterpretHealth",
             Self::Dependencies => "GetDependencies",
         }
+    }
+}
+
+impl Target {
+    pub fn group_kind(&self) -> GroupKind {
+        GroupKind::from_api_version(&self.api_version, &self.kind)
     }
 }
 

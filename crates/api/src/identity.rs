@@ -100,6 +100,12 @@ impl TemplateKey {
         Self { kind: GroupKind::of(manifest), object }
     }
 
+    /// Whether it is the Service through which a cluster's pods reach its API server, or that Service's endpoints.
+    pub fn is_api_service(&self) -> bool {
+        (self.object.namespace(), self.object.name.as_str()) == (Some("default"), "kubernetes")
+            && matches!(self.kind.as_pair(), ("", "Service" | "Endpoints") | ("discovery.k8s.io", "EndpointSlice"))
+    }
+
     /// The stored form, `group/Kind/namespace/name`. No part can hold a slash.
     pub fn encode(&self) -> String {
         let namespace = self.object.namespace().unwrap_or_default();

@@ -85,7 +85,8 @@ pub mod annotation {
     pub const AFTER: &str = "eskadra.dev/after";
     /// On a dependency's binding: a workload that was left running, unmanaged, may still use it.
     pub const IN_USE: &str = "eskadra.dev/in-use";
-    /// On a Work: its template and binding are gone, and it stays for old pods that may still use its copy.
+    /// On a Work whose binding is gone: `true` has it stay for old pods that may still use its copy, and `Binding` for
+    /// as long as its template does.
     pub const OUTLIVES: &str = "eskadra.dev/outlives";
     /// On an unclaimed binding: no workload needs it any more, and copies that were there for one have yet to go.
     pub const WAS_NEEDED: &str = "eskadra.dev/was-needed";
@@ -123,6 +124,10 @@ pub mod annotation {
     pub const POLICY_TAINTS: &str = "eskadra.dev/policy-taints";
     /// On a Cluster: what an autoscaler may still add to it, such as `cpu=64,memory=256Gi`.
     pub const HEADROOM: &str = "eskadra.dev/headroom";
+    /// On a binding: the hub's other versions of the template's kind, separated by commas. A member may be sent any.
+    pub const OTHER_VERSIONS: &str = "eskadra.dev/other-versions";
+    /// On a binding: the versions of that kind which the hub once served. Selectors that name one go on matching.
+    pub const RETIRED_VERSIONS: &str = "eskadra.dev/retired-versions";
     /// On a binding: see [`LastDecision`](crate::binding::LastDecision).
     pub const DECISION: &str = "eskadra.dev/decision";
     /// On a binding: see [`State`](crate::rollout::State).
@@ -160,6 +165,8 @@ pub mod annotation {
     /// On a Work: the hub decided that the copy goes, and [how](crate::work::Removal).
     /// Without it, deleting a rendered Work leaves the copy alone.
     pub const REMOVE: &str = "eskadra.dev/remove";
+    /// On a Work that is being deleted: the hub knows of the workloads that its agent spares the copy for, and it goes.
+    pub const NOT_NEEDED: &str = "eskadra.dev/not-needed";
     /// On a Cluster: what its deletion does in the member. See [`Leaving`](crate::membership::Leaving).
     pub const UNJOIN: &str = "eskadra.dev/unjoin";
     /// On a Cluster: the Cluster API cluster that it has joined for, as `namespace/name/UID`.

@@ -12,8 +12,10 @@ pub mod condition;
 pub mod crd;
 pub mod cron_scaler;
 pub mod customization;
+pub mod damage;
 pub mod digest;
 pub mod eviction;
+mod gzipped;
 pub mod identity;
 pub mod inventory;
 pub mod keys;
@@ -37,6 +39,7 @@ pub mod selector;
 mod selector_text;
 pub mod stamp;
 pub mod taint_policy;
+pub mod versions;
 pub mod work;
 
 pub use condition::{Condition, ConditionStatus, Conditions};

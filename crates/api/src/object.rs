@@ -48,7 +48,7 @@ pub trait MetaExt {
     fn labels(&self) -> &StringMap;
     fn label(&self, key: &str) -> Option<&str>;
     fn annotation(&self, key: &str) -> Option<&str>;
-    /// Anyone can edit an annotation, so one that cannot be read counts as absent.
+    /// `None` also for one that cannot be read, so whoever acts on a record first rules [damage](crate::damage) out.
     fn json_annotation<T: DeserializeOwned>(&self, key: &str) -> Option<T>;
     fn set_label(&mut self, key: &str, value: Option<&str>);
     fn set_annotation(&mut self, key: &str, value: Option<&str>);

@@ -84,7 +84,7 @@ impl LabelSelector {
 #[derive(Clone, Copy)]
 pub struct Subject<'a> {
     pub key: &'a TemplateKey,
-    /// Every `apiVersion` under which the hub serves the kind.
+    /// Every `apiVersion` under which the hub serves the kind, and then those that it has retired.
     pub api_versions: &'a [String],
     pub labels: &'a StringMap,
 }
@@ -204,6 +204,7 @@ mod tests {
         for (selector, expected) in [
             (json!({}), Some(Specificity::Kind)),
             (json!({"apiVersion": "a.io/v2", "name": "", "namespace": ""}), Some(Specificity::Kind)),
+            (json!({"apiVersion": "a.io/v1beta1"}), None),
             (json!({"apiVersion": "b.io/v1"}), None),
             (json!({"namespace": "other"}), None),
             (json!({"labelSelector": {}}), Some(Specificity::Labels)),

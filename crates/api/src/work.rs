@@ -22,6 +22,13 @@ pub const OUT_OF_SYNC: &str = "OutOfSync";
 pub const HUB_IS_BEHIND: &str = "HubIsBehind";
 /// Set by the agent on a Work that is being deleted. Once it is true, the hub lifts the finalizer.
 pub const REMOVED: &str = "Removed";
+/// The reason of a false `Removed` when a workload in the member has come to need the copy since the hub's decision.
+pub const STILL_NEEDED: &str = "StillNeeded";
+/// The reason of a false `Applied` when a Job or a Pod has gone unseen, and so may have finished.
+pub const OUTCOME_UNKNOWN: &str = "OutcomeUnknown";
+
+/// An API server takes no larger request.
+pub const MAX_MANIFEST_BYTES: usize = 3 << 20;
 
 api_enums! {
     pub enum Health { Healthy, Unhealthy, #[default] Unknown }
@@ -41,6 +48,7 @@ api_structs! {
     /// The objects of a Work.
     pub struct Workload {
         /// Each object whole, as it is applied.
+        #[serde(deserialize_with = "crate::gzipped::manifests")]
         #[schemars(schema_with = "schema::any_objects")]
         pub manifests: Vec<Value>,
     }
@@ -106,6 +114,10 @@ api_structs! {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Removal {
     Plain,
+    /// The same, but it is not gone until all that it owns is, as its template's deletion waits for that.
+    WithPods,
+    /// It has lost its place. This and the next two spare a copy that a workload in the member needs.
+    IfUnused,
     /// It is not gone until its pods are, because something waits for that.
     AfterPods,
     /// A claim that has only lost its place. It stays if it has been bound since the hub last heard of it.
@@ -116,9 +128,17 @@ impl Removal {
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Plain => "true",
+            Self::WithPods => "WithPods",
+            Self::IfUnused => "IfUnused",
             Self::AfterPods => "AfterPods",
             Self::IfUnbound => "IfUnbound",
         }
+    }
+
+    pub fn parse(mark: &str) -> Option<Self> {
+        [Self::Plain, Self::WithPods, Self::IfUnused, Self::AfterPods, Self::IfUnbound]
+            .into_iter()
+            .find(|own| own.as_str() == mark)
     }
 }
 
@@ -143,11 +163,25 @@ impl Work {
     }
 
     pub fn removal(&self) -> Removal {
-        let mark = self.metadata.annotation(annotation::REMOVE);
-        [Removal::AfterPods, Removal::IfUnbound]
-            .into_iter()
-            .find(|own| Some(own.as_str()) == mark)
-            .unwrap_or(Removal::Plain)
+        self.metadata.annotation(annotation::REMOVE).and_then(Removal::parse).unwrap_or(Removal::Plain)
+    }
+
+    /// Whether its agent is to keep the copy if a workload in the member needs it.
+    pub fn spares_needed_copy(&self) -> bool {
+        !matches!(self.removal(), Removal::Plain | Removal::WithPods)
+            && self.metadata.annotation(annotation::NOT_NEEDED).is_none()
+    }
+
+    /// Whether it is being deleted, and its agent keeps the copy for a workload.
+    pub fn is_still_needed(&self) -> bool {
+        self.metadata.is_deleting()
+            && self.spares_needed_copy()
+            && self.current(REMOVED).is_some_and(|own| own.reason == STILL_NEEDED)
+    }
+
+    /// The `apiVersion` of its first manifest.
+    pub fn api_version_sent(&self) -> Option<&str> {
+        self.manifests().first()?["apiVersion"].as_str()
     }
 
     /// The sets of labels that its pods may have, if its companions go along with it.
@@ -205,6 +239,7 @@ impl Work {
     /// Whether deleting this Work takes its copies too. A rendered Work can also vanish with its namespace, its
     /// cluster or a slip of the hand, so it needs the hub's mark.
     pub fn removal_is_meant(&self) -> bool {
-        self.template().is_none() || self.metadata.annotation(annotation::REMOVE).is_some()
+        self.metadata.annotation(annotation::TEMPLATE).is_none()
+            || self.metadata.annotation(annotation::REMOVE).and_then(Removal::parse).is_some()
     }
 }

@@ -10,7 +10,9 @@ mod needs;
 mod plan;
 mod render;
 mod report;
+mod size;
 
 pub use plan::{Manner, Plan, Share, Step, plan, targets};
-pub use render::{Error as RenderError, Snapshot, check_size};
+pub use render::{Error as RenderError, Snapshot};
 pub use report::{Outcome, Report, Staging, Standstill};
+pub use size::fit_to_store;

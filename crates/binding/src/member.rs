@@ -39,11 +39,17 @@ pub(crate) fn member<'a>(site: &Site<'a>, outcome: &Outcome) -> Member<'a> {
     Member {
         cluster,
         replicas: site.replicas(),
+        overridden_replicas: overridden_replicas(site),
         autoscaler: site.autoscaler(),
         delivery,
         health,
         status: site.status(),
     }
+}
+
+fn overridden_replicas(site: &Site) -> Option<i32> {
+    let count = site.live_work()?.manifests().first()?["spec"]["replicas"].as_i64()?.try_into().ok()?;
+    (site.replicas()? != count).then_some(count)
 }
 
 fn outage(site: &Site) -> Option<String> {
@@ -88,7 +94,7 @@ pub(crate) fn cluster_report(member: &Member) -> ClusterReport {
         applied_message: cause(&member.delivery).map(|cause| shorten(cause, MAX_CLUSTER_MESSAGE)),
         health: Some(member.health),
         unhealthy_since: None,
-        overridden_replicas: None,
+        overridden_replicas: member.overridden_replicas,
         drift: Vec::new(),
         status: member.status.cloned(),
     }

@@ -10,19 +10,17 @@ use eskadra_api::keys::{annotation, finalizer, label};
 use eskadra_api::overrides::OverridePolicy;
 use eskadra_api::policy::ConflictResolution;
 use eskadra_api::stamp::Stamp;
+use eskadra_api::versions::Conversion;
 use eskadra_api::work::{Work, WorkSpec, Workload};
 use eskadra_api::{MetaExt, ObjectKey, ObjectMeta, kinds, names};
 use eskadra_interpreter::companions::{self, Tie};
 use eskadra_interpreter::{Interpreter, Site, Template, data, fields, portable, replicas};
-use eskadra_overrides::Applied;
+use eskadra_overrides::{Applied, MAX_DEPTH};
 use serde_json::{Value, json};
 
+use crate::size::MAX_BYTES;
 use crate::{Share, configuration, needs};
 
-/// JSON parsers stop at 128 levels, and a Work wraps its manifest in a few more.
-const MAX_DEPTH: usize = 100;
-/// etcd takes 1.5 MiB by default, and the Work's status needs room too.
-const MAX_BYTES: usize = 1_500_000;
 /// An object's annotations share 256 KiB, so past this the record of overrides names the policies alone.
 const MAX_OVERRIDE_RECORD: usize = 32 * 1024;
 
@@ -36,11 +34,6 @@ pub enum Error {
     TooLarge(usize),
     #[error(transparent)]
     Interpreter(#[from] eskadra_interpreter::Error),
-}
-
-pub fn check_size(work: &Work) -> Result<(), Error> {
-    let bytes = serde_json::to_vec(&(&work.metadata, &work.spec)).map_or(0, |json| json.len());
-    if bytes > MAX_BYTES { Err(Error::TooLarge(bytes)) } else { Ok(()) }
 }
 
 /// Everything that a template's Works are made from.
@@ -190,6 +183,11 @@ impl Snapshot<'_> {
         configuration::keep_hash(&mut manifest, old);
         data::retain_claims(&mut manifest);
         template.origins.drop_allocated(&template.object, &mut manifest);
+        let has_copy = existing.is_some_and(|work| !work.status.manifest_statuses.is_empty());
+        template.origins.drop_admitted(&template.object, &mut manifest, old.filter(|_| has_copy));
+        if template.conversion != Conversion::ByServer {
+            fields::set(&mut manifest, &["apiVersion"], template.api_version_for(cluster, existing));
+        }
         portable::drop_tracking_marks(&template.object, &mut manifest);
         portable::prune(&template.key.kind, &mut manifest);
         if fields::depth(&manifest) > MAX_DEPTH {

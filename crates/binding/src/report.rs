@@ -1,5 +1,6 @@
 //! Folds the Works' statuses into the binding's and the template's.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
 use eskadra_api::binding::{
@@ -15,7 +16,7 @@ use eskadra_api::work::{self, Drift, Health, IN_SYNC};
 use eskadra_api::{Condition, ConditionStatus, Conditions, MetaExt, Time};
 use eskadra_interpreter::merge::{self, Delivery, Fault, Member};
 use eskadra_interpreter::{Interpreter, Site, Template, fields};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::conditions::{data_left_behind, evicting, out_of_sync, rolled_out};
 use crate::member::{MAX_CLUSTER_MESSAGE, cause, cluster_report, member, removal};
@@ -60,8 +61,7 @@ pub struct Report<'a> {
     /// As last reported, whatever the manifest, so that an autoscaler's edits do not restart the failover timer.
     unhealthy: BTreeSet<&'a str>,
     drift: BTreeMap<&'a str, Vec<Drift>>,
-    /// The replicas of the manifests that do not have their share.
-    overridden: BTreeMap<&'a str, i32>,
+
     /// Why health or status is missing or out of date.
     gaps: Vec<String>,
     /// Dependencies in other namespaces.
@@ -82,10 +82,7 @@ impl<'a> Report<'a> {
             let fields = Vec::from_iter(site.live_work()?.drift().take(MAX_CLUSTER_DRIFT).cloned());
             (!fields.is_empty()).then(|| (site.cluster.name(), fields))
         };
-        let overridden = |site: &Site<'a>| {
-            let count = site.live_work()?.manifests().first()?["spec"]["replicas"].as_i64()?.try_into().ok()?;
-            (site.replicas()? != count).then(|| (site.cluster.name(), count))
-        };
+
         let mut report = Self {
             outcome,
             members: Vec::new(),
@@ -97,7 +94,7 @@ impl<'a> Report<'a> {
                 .map(|site| site.cluster.name())
                 .collect(),
             drift: sites.iter().filter_map(drift).collect(),
-            overridden: sites.iter().filter_map(overridden).collect(),
+
             gaps: sites.iter().filter_map(gap).collect(),
             is_dependency: binding.spec.is_dependency_only(),
             unfollowed: foreign.map(ToString::to_string).collect(),
@@ -120,6 +117,7 @@ impl<'a> Report<'a> {
             report.members.push(Member {
                 cluster,
                 replicas,
+                overridden_replicas: None,
                 autoscaler: None,
                 delivery,
                 health: Health::Unknown,
@@ -182,7 +180,7 @@ impl<'a> Report<'a> {
             ClusterReport {
                 unhealthy_since: self.unhealthy.contains(member.cluster).then(since),
                 drift: self.drift.get(member.cluster).cloned().unwrap_or_default(),
-                overridden_replicas: self.overridden.get(member.cluster).copied(),
+
                 ..cluster_report(member)
             }
         };
@@ -190,26 +188,27 @@ impl<'a> Report<'a> {
         status
     }
 
-    /// The template's status, if its kind has a merged one and there is news.
-    pub fn template_status(
-        &self,
-        template: &Template,
-        interpreter: &Interpreter,
-        now: &Time,
-    ) -> Result<Option<Value>, eskadra_interpreter::Error> {
+    /// The template's status, if its kind has a merged one and there is news. A script that fails is noted as a gap,
+    /// and leaves no old status behind.
+    pub fn template_status(&mut self, template: &Template, interpreter: &Interpreter, now: &Time) -> Option<Value> {
         let fault = match (&self.outcome.standstill, &self.outcome.scheduling, &self.outcome.staging.report) {
             (.., Some(rollout)) if rollout.phase.has_failed() => Some(Fault::Failed(&rollout.message)),
             (Some((_, message)), ..) | (_, Scheduling::Failed { message, .. }, _) => Some(Fault::Stuck(message)),
             _ => None,
         };
-        let scripted = interpreter
-            .aggregate(&template.object, || self.members.iter().map(cluster_report).collect())
-            .transpose()?;
+        // A script keeps what no member reports, which is out of date if a member's report is not whole.
+        let mut object = Cow::Borrowed(&template.object);
+        if !self.gaps.is_empty() {
+            fields::set(object.to_mut(), &["status"], json!({}));
+        }
+        let scripted = interpreter.aggregate(&object, || self.members.iter().map(cluster_report).collect());
+        let scripted = scripted
+            .map(|result| result.inspect_err(|error| self.gaps.push(error.to_string())).unwrap_or_else(|_| json!({})));
         let old = &template.object["status"];
         // A custom kind's server keeps zeros, so a script's are news too.
         let adds_to_it = scripted.as_ref().is_some_and(|new| !fields::is_within(new, old));
         let status = scripted.or_else(|| merge::merge(template, &self.members, fault, now));
-        Ok(status.filter(|new| adds_to_it || !merge::is_same_status(new, old)))
+        status.filter(|new| adds_to_it || !merge::is_same_status(new, old))
     }
 
     /// For a workload with claims: has the binding name each cluster that it has run in, and no longer should, if

@@ -26,8 +26,10 @@ pub fn answer(case: &Value) -> serde_json::Result<(Value, Option<String>)> {
         let (run, group) =
             (if is_fresh { Run::Fresh } else { Run::Steady }, status.scheduler_observing_affinity_name.as_deref());
         let (peers, full) = &Default::default();
-        let decision =
-            eskadra_scheduler::decide(&Request { spec, run, group, peers, full, is_autoscaled: false }, &members);
+        let decision = eskadra_scheduler::decide(
+            &Request { spec, other_versions: &[], run, group, peers, full, is_autoscaled: false },
+            &members,
+        );
         return Ok(match decision.clusters {
             Ok(clusters) => {
                 let shares: Value = clusters.iter().map(|target| (&target.name, target.share())).collect();

@@ -1,7 +1,8 @@
 //! Reads from the hub what it takes to explain a template, as far as the caller may.
 
-use eskadra_api::ApiKind;
+use eskadra_api::binding::Binding;
 use eskadra_api::kinds::{self, Twins};
+use eskadra_api::{ApiKind, ObjectKey, TemplateKey, names};
 use eskadra_interpreter::Template;
 use eskadra_propagation::Skips;
 use eskadra_runtime::{ApiError, Catalog, Server};
@@ -25,6 +26,9 @@ impl<'a> Inquiry<'a> {
     pub async fn facts(&mut self, object: Value, catalog: &Catalog, skips: Skips) -> anyhow::Result<Facts> {
         let mut template = Template::from_object(object)?;
         template.api_versions = catalog.versions(&template.key.kind).iter().map(|own| own.kind.api_version()).collect();
+        if template.key.kind.has_changing_versions() {
+            template.api_versions.extend(self.versions_known_to_binding(&template.key).await);
+        }
         let namespace = template.key.object.namespace();
         Ok(Facts {
             skips,
@@ -36,6 +40,17 @@ impl<'a> Inquiry<'a> {
             works: Vec::new(),
             template,
         })
+    }
+
+    /// Selectors that name a retired version go on matching, and only the binding remembers those.
+    async fn versions_known_to_binding(&self, template: &TemplateKey) -> Vec<String> {
+        let namespace = template.object.namespace();
+        let key = ObjectKey::new(namespace, &names::binding_name(template, |_| false));
+        let binding = self.hub.api(kinds::BINDING.of(namespace)).get_as::<Binding>(&key).await.ok().flatten();
+        binding
+            .filter(|own| own.template().as_ref() == Some(template))
+            .map(|own| own.known_versions())
+            .unwrap_or_default()
     }
 
     async fn in_reach<T: DeserializeOwned>(

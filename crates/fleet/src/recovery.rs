@@ -56,8 +56,8 @@ pub fn correction(survey: &Survey, work: &Work) -> Option<Correction> {
     let (copies, key) = (survey.get(work.cluster()?)?, work.template()?);
     match copies.get(&key) {
         Some(found) => found.replicas.filter(|_| work.is_older_than(found.stamp())).map(Correction::Share),
-        // A namespace may be the member's own, and a Job's Work is the record that it has run.
-        None if key.kind.is_namespace() || key.kind.as_pair() == ("batch", "Job") => None,
+        // A namespace may be the member's own, and the Work of a Job or a Pod is the record that it has run.
+        None if key.kind.is_namespace() || matches!(key.kind.as_pair(), ("batch", "Job") | ("", "Pod")) => None,
         None => Some(Correction::Drop),
     }
 }

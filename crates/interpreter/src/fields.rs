@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 /// Removes keys from the object at a JSON pointer, if there is one.
 pub fn remove(object: &mut Value, pointer: &str, keys: &[&str]) {
     if let Some(Value::Object(map)) = object.pointer_mut(pointer) {
-        map.retain(|key, _| !keys.contains(&key.as_str()));
+        keys.iter().for_each(|key| drop(map.remove(*key)));
     }
 }
 

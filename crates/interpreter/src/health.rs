@@ -18,8 +18,10 @@ pub fn judge(kind: &GroupKind, copy: &Value) -> Health {
     let healthy = match kind.as_pair() {
         // An available old pod proves nothing about the new one, so no old replica may remain.
         ("apps", "Deployment") => {
-            let updated = counter("updatedReplicas");
-            observed && updated >= wanted && counter("replicas") <= updated && counter("availableReplicas") >= updated
+            let (updated, available) = (counter("updatedReplicas"), counter("availableReplicas"));
+            let is_rolled_out = updated >= wanted && counter("replicas") <= updated && available >= updated;
+            // Unless its owner has asked for the old pods to stay.
+            observed && (is_rolled_out || (spec["paused"] == true && available >= wanted))
         }
         ("apps", "StatefulSet") => {
             let strategy = &spec["updateStrategy"];
@@ -60,9 +62,26 @@ pub(crate) fn is_static(kind: &GroupKind, spec: &Value) -> bool {
     kind.as_pair() == (flux::SOURCES, "HelmRepository") && spec["type"] == "oci"
 }
 
-/// Whether a copy with this reflected status is a Job that has ended, one way or the other.
+/// Whether its work is done once, so that to make it again would do it twice.
+pub fn runs_once(kind: &GroupKind, manifest: &Value) -> bool {
+    match kind.as_pair() {
+        ("batch", "Job") => true,
+        ("", "Pod") => matches!(manifest["spec"]["restartPolicy"].as_str(), Some("Never" | "OnFailure")),
+        _ => false,
+    }
+}
+
+/// Whether a copy with this reflected status is a Job or a Pod that has ended, one way or the other.
 pub fn has_ended(kind: &GroupKind, status: &Value) -> bool {
-    kind.as_pair() == ("batch", "Job") && (holds(status, "Complete") || holds(status, "Failed"))
+    match kind.as_pair() {
+        ("batch", "Job") => holds(status, "Complete") || holds(status, "Failed"),
+        // One that was evicted, or that its node turned away, has not had its run.
+        ("", "Pod") => {
+            let is_interrupted = holds(status, "DisruptionTarget") || status["reason"].is_string();
+            matches!(status["phase"].as_str(), Some("Succeeded" | "Failed")) && !is_interrupted
+        }
+        _ => false,
+    }
 }
 
 /// Whether a copy with this reflected status has pods at work, even if it is in the middle of a rollout.
@@ -73,8 +92,8 @@ pub fn is_serving(status: &Value) -> bool {
 /// Whether a healthy copy with this reflected status may still run pods of an earlier manifest.
 pub fn keeps_old_pods(kind: &GroupKind, status: &Value) -> bool {
     match kind.as_pair() {
-        // Under a partition, or `OnDelete`.
-        ("apps", "StatefulSet") => count(&status["updatedReplicas"]) < count(&status["replicas"]),
+        // Under a partition or `OnDelete`, or while it is paused.
+        ("apps", "StatefulSet" | "Deployment") => count(&status["updatedReplicas"]) < count(&status["replicas"]),
         ("apps", "ReplicaSet") => count(&status["replicas"]) > 0,
         ("batch", "CronJob") => !items(&status["active"]).is_empty(),
         _ => false,

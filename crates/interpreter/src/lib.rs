@@ -4,6 +4,7 @@
 //! Objects are plain JSON, so fields newer than this build pass through. An [`Interpreter`] puts a user's scripts
 //! before the built-in rules. A kind that neither knows is copied whole, and has no merged status.
 
+mod admitted;
 pub mod companions;
 pub mod data;
 pub mod dependencies;

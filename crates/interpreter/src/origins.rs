@@ -7,7 +7,7 @@ use eskadra_api::keys::FIELD_MANAGER;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::{fields, items};
+use crate::{admitted, fields, items};
 
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 /// Bounds the annotation that carries the list to the agent. A field past it is merely treated as the user's.
@@ -20,6 +20,9 @@ pub struct Origins {
     pub allocated: Vec<String>,
     /// Fields that only defaulting set, as dotted paths without list indexes: `.spec.ports.protocol`.
     pub defaulted: Vec<String>,
+    /// JSON pointers to what the hub's admission added.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub admitted: Vec<String>,
     /// When anyone but Eskadra last wrote more than its status.
     pub written_at: Option<String>,
 }
@@ -35,7 +38,12 @@ impl Origins {
             .filter(|entry| entry["manager"] != FIELD_MANAGER)
             .filter_map(|entry| entry["time"].as_str());
         let written_at = times.max().map(str::to_owned);
-        Self { allocated: allocated(object, &managers), defaulted: defaulted(object, &managers), written_at }
+        Self {
+            allocated: allocated(object, &managers),
+            admitted: admitted::find(object, &managers),
+            defaulted: defaulted(object, &managers),
+            written_at,
+        }
     }
 
     /// Removes what the hub allocated, unless an override has set it to something else.
@@ -47,6 +55,11 @@ impl Origins {
                 fields::remove(manifest, parent, &[field]);
             }
         }
+    }
+
+    /// Removes what the hub's admission added, but for what an override has changed or a copy was `created_with`.
+    pub fn drop_admitted(&self, template: &Value, manifest: &mut Value, created_with: Option<&Value>) {
+        admitted::drop_from(manifest, &self.admitted, template, created_with);
     }
 
     /// The defaulted fields that no override has touched.

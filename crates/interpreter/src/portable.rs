@@ -1,6 +1,6 @@
 //! Removes from a manifest what belongs to the hub's own copy of the object.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -115,19 +115,20 @@ fn collapse(env: &mut Vec<Value>) {
     if env.iter().all(|variable| names.insert(variable["name"].as_str())) {
         return;
     }
-    let mut kept: Vec<Value> = Vec::new();
+    let (mut kept, mut places) = (Vec::new(), HashMap::new());
     for variable in env.drain(..) {
         let refers_to_others = variable["value"].as_str().is_some_and(|value| value.contains("$("));
-        match kept.iter().position(|earlier| earlier["name"] == variable["name"]) {
-            Some(index) if !refers_to_others => kept[index] = variable,
-            Some(index) => {
-                kept.remove(index);
-                kept.push(variable);
-            }
-            None => kept.push(variable),
+        let place = places.entry(variable["name"].to_string()).or_insert(kept.len());
+        if *place == kept.len() {
+            kept.push(None);
+        } else if refers_to_others {
+            kept[*place] = None;
+            *place = kept.len();
+            kept.push(None);
         }
+        kept[*place] = Some(variable);
     }
-    *env = kept;
+    env.extend(kept.into_iter().flatten());
 }
 
 #[cfg(test)]

@@ -12,12 +12,61 @@ pub(crate) const MAX_BYTES: usize = 8 * 1024;
 pub(crate) const MAX_DEPTH: usize = 32;
 const MAX_MESSAGE: usize = 512;
 
-pub fn status(kind: &GroupKind, copy: &Value) -> Option<Value> {
+/// How many fields a message names.
+const MAX_NAMED: usize = 5;
+
+#[derive(Debug, Default, PartialEq)]
+pub struct Reflection {
+    pub status: Option<Value>,
+    /// Says which fields were too large to travel, if any were.
+    pub left_out: Option<String>,
+}
+
+pub fn status(kind: &GroupKind, copy: &Value) -> Reflection {
+    match chosen(kind, copy) {
+        Some(Value::Object(fields)) if !fields_fit(&fields) => trimmed(fields),
+        status => Reflection { status, left_out: None },
+    }
+}
+
+fn fields_fit(fields: &Map<String, Value>) -> bool {
+    fields.values().all(|value| fields::depth(value) < MAX_DEPTH)
+        && serde_json::to_vec(fields).is_ok_and(|json| json.len() <= MAX_BYTES)
+}
+
+/// Keeps the smallest fields. A phase or a counter is small, and a report or a history is not.
+fn trimmed(fields: Map<String, Value>) -> Reflection {
+    let mut sized =
+        Vec::from_iter(fields.into_iter().map(|(name, value)| (json!([name, value]).to_string().len(), name, value)));
+    sized.sort_by_key(|(bytes, ..)| *bytes);
+    let (mut kept, mut dropped, mut bytes_left) = (Map::new(), Vec::new(), MAX_BYTES);
+    for (bytes, name, value) in sized {
+        if bytes <= bytes_left && fields::depth(&value) < MAX_DEPTH {
+            bytes_left -= bytes;
+            kept.insert(name, value);
+        } else {
+            dropped.push(name);
+        }
+    }
+    dropped.sort();
+    let named = Vec::from_iter(dropped.iter().take(MAX_NAMED).map(|name| shorten(name, 64))).join(", ");
+    let others = if dropped.len() > MAX_NAMED { " and others" } else { "" };
+    let left_out = format!(
+        "the copy's status passes {} KiB or {MAX_DEPTH} levels, so it comes without {named}{others}; \
+         a statusReflection script can pick what is needed",
+        MAX_BYTES >> 10
+    );
+    Reflection { status: Some(kept.into()), left_out: Some(left_out) }
+}
+
+fn chosen(kind: &GroupKind, copy: &Value) -> Option<Value> {
     let own = copy["status"].as_object();
     let only = |names: &[&str]| -> Map<String, Value> {
         names.iter().filter_map(|name| Some(((*name).to_owned(), own?.get(*name)?.clone()))).collect()
     };
-    let reflected = match kind.as_pair() {
+    Some(match kind.as_pair() {
+        // A kubelet gives the last phase to a pod that it stops, too, though that has not finished its work.
+        ("", "Pod") if !copy["metadata"]["deletionTimestamp"].is_null() => return None,
         ("apps", "Deployment" | "ReplicaSet" | "StatefulSet" | "DaemonSet") => {
             with_generations(copy, own.cloned().unwrap_or_default(), false)
         }
@@ -30,8 +79,7 @@ pub fn status(kind: &GroupKind, copy: &Value) -> Option<Value> {
             true,
         ),
         _ => Value::Object(own.filter(|own| !own.is_empty())?.clone()),
-    };
-    fits(&reflected).then_some(reflected)
+    })
 }
 
 pub(crate) fn fits(status: &Value) -> bool {
@@ -45,7 +93,7 @@ fn with_generations(copy: &Value, mut status: Map<String, Value>, keeps_messages
         let news = |own: &Value| {
             let text = |field: &str| shorten(own[field].as_str().unwrap_or_default(), MAX_MESSAGE);
             let mut news = json!({"type": own["type"], "status": own["status"], "reason": text("reason")});
-            if keeps_messages {
+            if keeps_messages || own["type"] == "ReplicaFailure" {
                 news["message"] = text("message").into();
             }
             news
@@ -59,4 +107,24 @@ fn with_generations(copy: &Value, mut status: Map<String, Value>, keeps_messages
         status.extend(generation.map(|generation| (key.to_owned(), generation.into())));
     }
     Value::Object(status)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_large_status_keeps_its_small_fields_and_names_the_rest() {
+        let deep = (0..40).fold(json!(1), |inner, _| json!([inner]));
+        let copy = json!({"status": {"phase": "Broken", "report": "x".repeat(MAX_BYTES), "tree": deep}});
+        let Reflection { status, left_out } = status(&GroupKind::default(), &copy);
+        assert_eq!(status, Some(json!({"phase": "Broken"})));
+        assert!(left_out.unwrap().contains("without report, tree;"));
+    }
+
+    #[test]
+    fn a_pod_that_was_stopped_has_not_succeeded() {
+        let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"deletionTimestamp": "now"}, "status": {"phase": "Succeeded"}});
+        assert_eq!(status(&GroupKind::of(&pod), &pod), Reflection::default());
+    }
 }

@@ -50,7 +50,13 @@ pub(crate) fn size(object: &Value) -> Size {
 
 pub fn mobility(template: &Template) -> Mobility {
     let (spec, status) = (&template.object["spec"], &template.object["status"]);
-    if template.key.kind.as_pair() != ("batch", "Job") {
+    // A Pod's merged phase is Failed as soon as one copy's is, even by an eviction.
+    if template.key.kind.as_pair() == ("", "Pod")
+        && status["phase"] == "Succeeded"
+        && health::runs_once(&template.key.kind, &template.object)
+    {
+        Mobility::Finished
+    } else if template.key.kind.as_pair() != ("batch", "Job") {
         Mobility::Free
     } else if health::has_ended(&template.key.kind, status) {
         Mobility::Finished

@@ -3,6 +3,7 @@
 //! Every matching policy applies, each to the result of the one before: cluster-scoped policies first, then those of
 //! the template's namespace; within each, from the broadest selector to the narrowest, then by name.
 
+mod budget;
 mod embedded;
 mod image;
 mod patch;
@@ -15,8 +16,12 @@ use eskadra_api::selector::{Specificity, Subject, best_match};
 use eskadra_api::{StringMap, TemplateKey};
 use serde_json::Value;
 
+use self::budget::Budget;
+pub use budget::MAX_DEPTH;
 pub use review::{looks_at_templates, warnings};
 
+/// A longer path would crowd the cause out of a message.
+const MAX_QUOTED_PATH: usize = 200;
 const RBAC: &str = "rbac.authorization.k8s.io";
 
 /// Messages name paths and never values, which may be a Secret's.
@@ -60,7 +65,7 @@ pub fn trace<'a>(
 ) -> Result<Vec<Applied<'a>>, Error> {
     let key = TemplateKey::of(manifest);
     let api_version = manifest["apiVersion"].clone();
-    let mut applied = Vec::new();
+    let (mut applied, mut budget) = (Vec::new(), Budget::default());
     for (kind, namespaced) in [("ClusterOverridePolicy", false), ("OverridePolicy", true)] {
         // Namespaced policies select by the labels that the cluster-scoped ones have left.
         let subject = Subject { key: &key, api_versions, labels: &labels_of(manifest) };
@@ -76,7 +81,12 @@ pub fn trace<'a>(
                 }
                 let fail = |cause| Error { kind, policy: policy.name().to_owned(), rule: index + 1, cause };
                 let granted = (namespaced && key.kind.group == RBAC).then(|| rights(manifest));
-                rule::apply(manifest, overriders).map_err(fail)?;
+                granted
+                    .iter()
+                    .flatten()
+                    .try_for_each(|field| budget.place(field, 0))
+                    .map_err(|cause| fail(cause.into()))?;
+                rule::apply(manifest, overriders, &mut budget).map_err(fail)?;
                 if granted.is_some_and(|granted| granted != rights(manifest)) {
                     return Err(fail(rule::Error::ChangesRights));
                 }

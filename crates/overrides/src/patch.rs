@@ -3,6 +3,8 @@
 use eskadra_api::overrides::Operator;
 use serde_json::Value;
 
+use crate::budget::{Budget, Exceeded};
+
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum Error {
     #[error("the path must start with a slash")]
@@ -13,10 +15,20 @@ pub enum Error {
     NoField,
     #[error("there is no such position in the list")]
     NoPosition,
+    #[error(transparent)]
+    Exceeded(#[from] Exceeded),
 }
 
-pub(crate) fn apply(document: &mut Value, pointer: &str, operator: Operator, value: Value) -> Result<(), Error> {
+pub(crate) fn apply(
+    document: &mut Value,
+    pointer: &str,
+    operator: Operator,
+    value: Value,
+    budget: &mut Budget,
+) -> Result<(), Error> {
     let mut tokens = tokens(pointer)?;
+    budget.spend(pointer.len())?;
+    budget.place(&value, tokens.len())?;
     let last = tokens.pop().unwrap_or_default();
     match tokens.iter().try_fold(document, |node, token| child(node, token)) {
         Some(Value::Object(map)) => match operator {
@@ -24,7 +36,11 @@ pub(crate) fn apply(document: &mut Value, pointer: &str, operator: Operator, val
             Operator::Replace => *map.get_mut(&last).ok_or(Error::NoField)? = value,
             Operator::Remove => drop(map.remove(&last).ok_or(Error::NoField)?),
         },
-        Some(Value::Array(list)) => edit_list(list, &last, operator, value)?,
+        Some(Value::Array(list)) => {
+            // The items behind it are moved.
+            budget.scan(if last == "-" || operator == Operator::Replace { 0 } else { size_of_val(&list[..]) })?;
+            edit_list(list, &last, operator, value)?;
+        }
         _ => return Err(Error::NoParent),
     }
     Ok(())
@@ -77,7 +93,7 @@ mod tests {
             let before = json!({"a": [{"b": 1}, [2]], "b": {"a": null}});
             let mut after = before.clone();
             let operator = [Operator::Add, Operator::Replace, Operator::Remove][operator];
-            let result = apply(&mut after, &pointer, operator, json!("new"));
+            let result = apply(&mut after, &pointer, operator, json!("new"), &mut Budget::default());
             prop_assert_eq!(result.is_err(), before == after);
         }
     }

@@ -29,6 +29,13 @@ pub fn attach(binding: &mut Binding, template: &Template) {
         metadata.set_label(id_label, Some(&permanent_id(&[template.metadata.uid()])));
     }
     metadata.add_finalizer(finalizer::binding(namespace.is_some()));
+    if template.key.kind.has_changing_versions() {
+        let (served, retired) = template.served_and_retired();
+        for (key, versions) in [(annotation::OTHER_VERSIONS, served), (annotation::RETIRED_VERSIONS, retired)] {
+            let list = Vec::from_iter(versions.iter().map(String::as_str).filter(|own| *own != template.api_version()));
+            metadata.set_annotation(key, (!list.is_empty()).then(|| list.join(",")).as_deref());
+        }
+    }
     metadata.owner_references = Some(vec![OwnerReference {
         api_version: template.api_version().to_owned(),
         kind: template.key.kind.kind.clone(),

@@ -110,7 +110,7 @@ impl Skips {
                 (_, "kube-root-ca.crt") | (Some("kube-system"), "extension-apiserver-authentication")
             );
         let is_built_in = key.object.namespace.is_some() && subject.labels.contains_key("kubernetes.io/bootstrapping");
-        is_clusters_own || is_built_in || home_of(key).is_some_and(is_reserved)
+        is_clusters_own || key.is_api_service() || is_built_in || home_of(key).is_some_and(is_reserved)
     }
 
     /// Whether this is a namespace that goes to every member without a policy.

@@ -137,6 +137,7 @@ impl Part {
         if let Some(replicas) = interpreter.size(&live.object).ok().and_then(|size| size.replicas) {
             let _ = interpreter.revise(&mut object, replicas);
         }
-        Template::new(object, self.origins.clone(), live.api_versions.clone())
+        let template = Template::new(object, self.origins.clone(), live.api_versions.clone())?;
+        Ok(Template { retired: live.retired, conversion: live.conversion.clone(), ..template })
     }
 }

@@ -91,9 +91,13 @@ impl Server {
 
     /// What tells one cluster from another: the UID of its `kube-system`.
     pub async fn cluster_id(&self) -> Result<String, ApiError> {
-        let namespace = self.api(&kinds::NAMESPACE).get(&ObjectKey::cluster_scoped("kube-system")).await?;
-        let missing = || ApiError::Unreachable("what answers there is not a Kubernetes API server".to_owned());
-        Ok(namespace.ok_or_else(missing)?.identity.uid().to_owned())
+        match self.api(&kinds::NAMESPACE).get(&ObjectKey::cluster_scoped("kube-system")).await {
+            Ok(None) | Err(ApiError::NotServed(_)) => {
+                Err(ApiError::Unreachable("what answers there is not a Kubernetes API server".to_owned()))
+            }
+            Ok(Some(namespace)) => Ok(namespace.identity.uid().to_owned()),
+            Err(error) => Err(error),
+        }
     }
 
     /// A token for a ServiceAccount. The server may grant a shorter life than is asked for.
@@ -178,10 +182,17 @@ pub struct Api {
 }
 
 impl Api {
-    /// The object, or `None` if the server says that there is none.
+    /// The object, or `None` if the server says of that very object that there is none.
     pub async fn get(&self, key: &ObjectKey) -> Result<Option<RawObject>, ApiError> {
-        match self.read(&self.object_path(key)?).await {
-            Err(error) if error.is_not_found() => Ok(None),
+        self.unless_absent(key, self.read(&self.object_path(key)?).await)
+    }
+
+    fn unless_absent<T>(&self, key: &ObjectKey, reply: Result<T, ApiError>) -> Result<Option<T>, ApiError> {
+        match reply {
+            Err(error) if error.proves_absence_of(key) => Ok(None),
+            Err(error) if error.is_not_found() => {
+                Err(ApiError::NotServed(format!("{} {}", self.kind.api_version(), self.kind.kind)))
+            }
             found => found.map(Some),
         }
     }
@@ -294,13 +305,10 @@ impl Api {
         let options =
             json!({"propagationPolicy": propagation, "preconditions": {"uid": uid, "resourceVersion": version}});
         let request = http::Request::delete(self.object_path(key)?).header(CONTENT_TYPE, JSON);
-        match self.server.send(request, serde_json::to_vec(&options)?).await {
-            Err(error) if error.is_not_found() => Ok(None),
-            reply => {
-                let object: RawObject = serde_json::from_str(&reply?)?;
-                Ok(object.identity.deletion_timestamp.is_some().then_some(object))
-            }
-        }
+        let reply = self.server.send(request, serde_json::to_vec(&options)?).await;
+        let Some(reply) = self.unless_absent(key, reply)? else { return Ok(None) };
+        let object: RawObject = serde_json::from_str(&reply)?;
+        Ok(object.identity.deletion_timestamp.is_some().then_some(object))
     }
 
     /// Deletes whichever object has this name, if any does.

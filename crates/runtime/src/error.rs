@@ -3,7 +3,7 @@
 use std::error::Error;
 use std::time::Duration;
 
-use eskadra_api::GroupKind;
+use eskadra_api::{GroupKind, ObjectKey};
 use kube::core::Status;
 
 #[derive(Debug, thiserror::Error)]
@@ -19,6 +19,9 @@ pub enum ApiError {
     Unreadable(#[from] serde_json::Error),
     #[error("the object changed while it was being acted on")]
     Outdated,
+    /// It says nothing about any object: those of the kind may all be back when the kind is.
+    #[error("the API server does not serve {0} at present")]
+    NotServed(String),
     #[error("{0:?} is not a valid name")]
     InvalidName(String),
 }
@@ -47,6 +50,18 @@ impl ApiError {
 
     pub fn is_not_found(&self) -> bool {
         self.code() == Some(404)
+    }
+
+    /// A server also answers 404 for a version that it does not serve, and so does a proxy that has lost its way.
+    pub fn proves_absence_of(&self, key: &ObjectKey) -> bool {
+        let details = self.status().filter(|status| status.reason == "NotFound").and_then(|own| own.details.as_ref());
+        self.is_not_found() && details.is_some_and(|details| details.name == key.name)
+    }
+
+    /// The fields that the server finds invalid, once for each complaint. `None` for any other error.
+    pub fn invalid_fields(&self) -> Option<Vec<&str>> {
+        let causes = self.status().filter(|status| status.code == 422)?.details.iter().flat_map(|own| &own.causes);
+        Some(causes.map(|cause| cause.field.as_str()).collect())
     }
 
     pub fn is_forbidden(&self) -> bool {

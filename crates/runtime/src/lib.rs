@@ -6,6 +6,7 @@
 mod api;
 mod cache;
 mod catalog;
+mod definitions;
 mod draft;
 mod error;
 pub mod events;
@@ -24,6 +25,7 @@ pub mod secrets;
 mod store;
 mod throttle;
 mod token;
+mod unreadable;
 
 pub use api::{Api, Server};
 pub use cache::{Cached, Change, Entry, Subscription};
@@ -37,6 +39,7 @@ pub use readiness::Readiness;
 pub use scale::Scale;
 pub use store::{Scope, Store};
 pub use token::Token;
+pub use unreadable::Unreadable;
 
 /// A spawned task that stops when this handle is dropped.
 pub type Task = tokio_util::task::AbortOnDropHandle<()>;

@@ -45,7 +45,7 @@ impl Metrics {
         Ok(Self {
             requests: counters("api_requests_total", "Calls to API servers.", &["server", "method", "outcome"])?,
             watch_errors: counters("watch_errors_total", "Lists and watches that failed.", &["server"])?,
-            unreadable_objects: counter("unreadable_objects_total", "Versions of objects that were skipped.")?,
+            unreadable_objects: counter("unreadable_objects_total", "Versions of objects that could not be read.")?,
             reconciles: counters("reconciles_total", "Turns of each queue.", &["queue", "outcome"])?,
             reconcile_seconds: add(&registry, HistogramVec::new(seconds, &["queue"])?)?,
             queue_depth: add(&registry, IntGaugeVec::new(depth, &["queue"])?)?,

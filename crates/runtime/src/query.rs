@@ -28,6 +28,7 @@ pub(crate) struct Items<T = RawObject> {
 /// A write to ask a server about, in the name of a field manager.
 pub enum Trial<'a> {
     Create,
+    Replace,
     Merge(&'a Value),
     Apply,
 }
@@ -124,6 +125,7 @@ impl Api {
         let key = TemplateKey::of(object).object;
         let (method, path, content_type, body, force) = match trial {
             Trial::Create => (Method::POST, self.collection_path(key.namespace())?, JSON, object, ""),
+            Trial::Replace => (Method::PUT, self.object_path(&key)?, JSON, object, ""),
             Trial::Merge(patch) => (Method::PATCH, self.object_path(&key)?, "application/merge-patch+json", patch, ""),
             Trial::Apply => (Method::PATCH, self.object_path(&key)?, APPLY, object, "true"),
         };

@@ -7,7 +7,8 @@ use eskadra_api::autoscaler::Autoscaler;
 use eskadra_api::binding::Binding;
 use eskadra_api::cluster::Cluster;
 use eskadra_api::cron_scaler::CronScaler;
-use eskadra_api::customization::{Customization, Target};
+use eskadra_api::customization::Customization;
+use eskadra_api::damage::Damage;
 use eskadra_api::inventory::Inventory;
 use eskadra_api::keys::{annotation, finalizer};
 use eskadra_api::kinds::Twins;
@@ -20,7 +21,7 @@ use eskadra_api::rollout::{Phase, RolloutAction, RolloutPolicy, State};
 use eskadra_api::selector::{Reach, ResourceSelector};
 use eskadra_api::taint_policy::TaintPolicy;
 use eskadra_api::work::{self, Work};
-use eskadra_api::{ApiKind, MetaExt, Object, ObjectKey, ObjectMeta, StringMap, TemplateKey, names};
+use eskadra_api::{ApiKind, GroupKind, MetaExt, Object, ObjectKey, ObjectMeta, StringMap, TemplateKey, names};
 use serde::de::DeserializeOwned;
 
 use crate::{Cached, Entry, Packed, RawObject, Store};
@@ -58,9 +59,13 @@ pub struct StoredWork {
     pub is_healthy: bool,
     pub has_drifted: bool,
     pub has_finalizer: bool,
+    /// Which of its records cannot be read, if any.
+    pub damage: Option<Box<Damage>>,
     pub needs: Option<Box<Needs>>,
     /// The target of an autoscaler that is not being removed.
     pub scales: Option<Box<TemplateKey>>,
+    /// Whether it stays without a binding, and so needs its template watched.
+    pub outlives: bool,
 }
 
 impl StoredWork {
@@ -109,6 +114,7 @@ pub enum WorkIndex {
     /// By the workload's namespace.
     KeptTogether(String),
     Scales(TemplateKey),
+    Damaged,
 }
 
 impl Store<StoredWork> {
@@ -118,6 +124,11 @@ impl Store<StoredWork> {
 
     pub fn kept_together(&self, namespace: &str) -> Vec<Arc<Entry<StoredWork>>> {
         self.lookup(&WorkIndex::KeptTogether(namespace.to_owned()))
+    }
+
+    /// The Works with a record that cannot be read.
+    pub fn damaged(&self) -> Vec<Arc<Entry<StoredWork>>> {
+        self.lookup(&WorkIndex::Damaged)
     }
 
     /// The Works of the autoscalers that target a template.
@@ -143,11 +154,13 @@ impl Cached for StoredWork {
         Ok(Self {
             intent: intent(&work.metadata),
             has_finalizer: work.metadata.has_finalizer(finalizer::WORK),
+            damage: work.check_records().err().map(Box::new),
             reported: work.current(awaited).is_some(),
             has_failed: work.current(work::APPLIED).is_some_and(|own| !own.is_true() && own.reason != work::SUSPENDED),
             is_healthy: work.is_healthy(),
             has_drifted: work.drift().next().is_some(),
             needs: Needs::of(&work),
+            outlives: work.metadata.annotation(annotation::OUTLIVES).is_some(),
             scales: scales.and_then(TemplateKey::decode).map(Box::new),
             work: Packed::new(&work, (template.as_ref().map(|own| &own.kind), work.status.conditions.is_empty()))?,
             template,
@@ -162,6 +175,7 @@ impl Cached for StoredWork {
             self.template.clone().map(WorkIndex::Template),
             together.map(WorkIndex::KeptTogether),
             self.scales.as_deref().cloned().map(WorkIndex::Scales),
+            self.damage.as_ref().map(|_| WorkIndex::Damaged),
         ];
         own.into_iter().flatten().chain(needs).collect()
     }
@@ -173,6 +187,8 @@ pub struct StoredBinding {
     pub intent: u64,
     /// The names of the bindings of the workloads that take it along.
     needed_by: Box<[String]>,
+    /// Which of its records cannot be read, if any.
+    pub damage: Option<Box<Damage>>,
     pub rollout: Option<Box<State>>,
     /// As last reported.
     pub rollout_phase: Option<Phase>,
@@ -185,6 +201,7 @@ pub enum BindingIndex {
     NeededBy(ObjectKey),
     Staged,
     Stages(TemplateKey),
+    Damaged,
 }
 
 impl StoredBinding {
@@ -203,6 +220,11 @@ impl Store<StoredBinding> {
     /// The bindings of a workload's dependencies and companions.
     pub fn needed_by(&self, workload: &ObjectKey) -> Vec<Arc<Entry<StoredBinding>>> {
         self.lookup(&BindingIndex::NeededBy(workload.clone()))
+    }
+
+    /// The bindings with a record that cannot be read.
+    pub fn damaged(&self) -> Vec<Arc<Entry<StoredBinding>>> {
+        self.lookup(&BindingIndex::Damaged)
     }
 
     /// The bindings that have a rollout.
@@ -227,6 +249,7 @@ impl Cached for StoredBinding {
             intent: intent(&binding.metadata),
             namespace: binding.metadata.namespace.clone().filter(|_| !needed_by.is_empty()),
             needed_by,
+            damage: binding.check_records().err().map(Box::new),
             rollout: State::of(&binding).map(Box::new),
             rollout_phase: binding.status.rollout.as_ref().map(|own| own.phase),
             binding: Packed::new(&binding, (&binding.spec.resource.kind, binding.status.conditions.is_empty()))?,
@@ -239,7 +262,8 @@ impl Cached for StoredBinding {
             .rollout
             .iter()
             .flat_map(|state| state.dependencies().into_iter().map(BindingIndex::Stages).chain([BindingIndex::Staged]));
-        own.into_iter().chain(self.workloads().map(BindingIndex::NeededBy)).chain(staged).collect()
+        let damaged = self.damage.as_ref().map(|_| BindingIndex::Damaged);
+        own.into_iter().chain(damaged).chain(self.workloads().map(BindingIndex::NeededBy)).chain(staged).collect()
     }
 }
 
@@ -253,20 +277,14 @@ pub fn reaching<T: Cached<Index = Reach>>(stores: &Twins<Arc<Store<T>>>, templat
 }
 
 impl Cached for Customization {
-    type Index = Target;
+    type Index = GroupKind;
 
     fn read(_: &ApiKind, object: &RawObject) -> Result<Self> {
         object.parse_unmanaged()
     }
 
-    fn indexes(&self) -> Vec<Target> {
-        vec![self.spec.target.clone()]
-    }
-}
-
-impl Store<Customization> {
-    pub fn targeting(&self, api_version: &str, kind: &str) -> Vec<Arc<Entry<Customization>>> {
-        self.lookup(&Target { api_version: api_version.to_owned(), kind: kind.to_owned() })
+    fn indexes(&self) -> Vec<GroupKind> {
+        vec![self.spec.target.group_kind()]
     }
 }
 

@@ -4,7 +4,7 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use eskadra_api::{ApiKind, MetaExt, ObjectKey};
+use eskadra_api::{ApiKind, MetaExt, ObjectKey, ObjectMeta};
 use futures::StreamExt;
 use kube::runtime::watcher::{self, Event};
 use serde::Serialize;
@@ -16,12 +16,14 @@ use crate::api::{DEADLINE, PAGE_SIZE};
 use crate::cache::{Cache, Source};
 use crate::draft::Draft;
 use crate::metrics::METRICS;
-use crate::{Api, ApiError, Cached, Change, Entry, RawObject, Server, Subscription, Task, describe};
+use crate::{Api, ApiError, Cached, Change, Entry, RawObject, Server, Subscription, Task, Unreadable, describe};
 
 /// Watches are renewed this often, which bounds how long one can hang unnoticed.
 const WATCH_SECONDS: u32 = 60;
 const FIRST_RETRY: Duration = Duration::from_millis(250);
 const LAST_RETRY: Duration = Duration::from_secs(8);
+/// Fewer refusals in a row than this may be a passing fault.
+const LASTING_REFUSALS: u32 = 3;
 
 /// The objects of a kind that a store follows. The default is all of them.
 #[derive(Clone, Default)]
@@ -35,6 +37,19 @@ pub struct Scope {
 struct Progress {
     synced: bool,
     failure: Option<String>,
+    /// How often in a row the server has answered, and refused.
+    refusals: u32,
+}
+
+struct Failure {
+    message: String,
+    is_refusal: bool,
+}
+
+impl From<ApiError> for Failure {
+    fn from(error: ApiError) -> Self {
+        Self { message: error.to_string(), is_refusal: error.status().is_some() && !error.is_outage() }
+    }
 }
 
 pub struct Store<T: Cached> {
@@ -42,6 +57,8 @@ pub struct Store<T: Cached> {
     /// Takes the writes instead, if the server is a draft.
     draft: Option<Draft>,
     cache: Cache<T>,
+    /// The objects whose present version `cache` cannot read. It keeps the last one that it could.
+    unreadable: Cache<Unreadable>,
     progress: watch::Sender<Progress>,
 }
 
@@ -49,8 +66,8 @@ impl<T: Cached> Store<T> {
     /// An empty store. Subscribe to it, then start [`Store::follow`].
     pub fn new(server: &Server, kind: &ApiKind) -> Arc<Self> {
         let draft = server.draft.clone().map(Draft::new);
-        let progress = watch::Sender::new(Progress { synced: draft.is_some(), failure: None });
-        Arc::new(Self { api: server.api(kind), draft, cache: Cache::new(), progress })
+        let progress = watch::Sender::new(Progress { synced: draft.is_some(), ..Progress::default() });
+        Arc::new(Self { api: server.api(kind), draft, cache: Cache::new(), unreadable: Cache::new(), progress })
     }
 
     pub fn api(&self) -> &Api {
@@ -63,6 +80,11 @@ impl<T: Cached> Store<T> {
 
     pub fn get(&self, key: &ObjectKey) -> Option<Arc<Entry<T>>> {
         self.cache.get(key)
+    }
+
+    /// The same, unless it is only the last version that could be read. For whoever is about to write to the object.
+    pub fn current(&self, key: &ObjectKey) -> Option<Arc<Entry<T>>> {
+        self.get(key).filter(|_| self.unreadable.get(key).is_none())
     }
 
     /// The objects of one namespace, or all, in order of their keys.
@@ -83,6 +105,23 @@ impl<T: Cached> Store<T> {
         self.cache.subscribe(handler)
     }
 
+    /// The objects of one namespace, or all, that exist and cannot be read. Nothing that depends on one may go on.
+    pub fn unreadable(&self, namespace: Option<&str>) -> Vec<Arc<Entry<Unreadable>>> {
+        self.unreadable.list(namespace)
+    }
+
+    pub fn why_unreadable(&self, key: &ObjectKey) -> Option<String> {
+        self.unreadable.get(key).map(|entry| entry.cause.clone())
+    }
+
+    /// Calls `handler` whenever an object becomes unreadable, changes while it is, or ceases to be.
+    pub fn subscribe_to_unreadable(
+        &self,
+        handler: impl Fn(&Change<Unreadable>) + Send + Sync + 'static,
+    ) -> Subscription {
+        self.unreadable.subscribe(handler)
+    }
+
     /// Whether a whole list has been read. Until then, absence from the cache means nothing.
     pub fn is_synced(&self) -> bool {
         self.progress.borrow().synced
@@ -95,6 +134,12 @@ impl<T: Cached> Store<T> {
     /// Why the watch is failing, if it is.
     pub fn failure(&self) -> Option<String> {
         self.progress.borrow().failure.clone()
+    }
+
+    /// The same, if the server keeps refusing the list. That will not pass by itself, as an outage does.
+    pub fn lasting_refusal(&self) -> Option<String> {
+        let progress = self.progress.borrow();
+        progress.failure.clone().filter(|_| progress.refusals >= LASTING_REFUSALS)
     }
 
     pub async fn synced(&self) {
@@ -119,7 +164,7 @@ impl<T: Cached> Store<T> {
                 let started = Instant::now();
                 let mut clients = store.api.server.client.subscribe();
                 let client = clients.borrow_and_update().clone();
-                let error = tokio::select! {
+                let Failure { message: error, is_refusal } = tokio::select! {
                     error = store.list_and_watch(client, &scope) => error,
                     _ = clients.changed() => continue,
                 };
@@ -131,7 +176,10 @@ impl<T: Cached> Store<T> {
                     tracing::warn!(server, %kind, error, "watch failed; the last known state stays");
                 }
                 METRICS.watch_errors.with_label_values(&[server]).inc();
-                store.progress.send_modify(|progress| progress.failure = Some(error));
+                store.progress.send_modify(|progress| {
+                    progress.failure = Some(error);
+                    progress.refusals = if is_refusal { progress.refusals.saturating_add(1) } else { 0 };
+                });
                 tokio::time::sleep(pause).await;
                 pause = (pause * 2).min(LAST_RETRY);
             }
@@ -140,7 +188,7 @@ impl<T: Cached> Store<T> {
 
     /// Returns at the first error. Starting again from a list also heals what a resumed watch would miss, such as a
     /// server that was restored to an earlier state.
-    async fn list_and_watch(&self, client: kube::Client, scope: &Scope) -> String {
+    async fn list_and_watch(&self, client: kube::Client, scope: &Scope) -> Failure {
         let api = match &scope.namespace {
             Some(namespace) => kube::Api::<RawObject>::namespaced_with(client, namespace, self.kind()),
             None => kube::Api::all_with(client, self.kind()),
@@ -162,38 +210,50 @@ impl<T: Cached> Store<T> {
                     self.take(event);
                 }
                 Ok(Some(Err(error))) => return describe_watch_error(error),
-                Ok(None) => return "the watch ended".to_owned(),
-                Err(_) => return ApiError::TimedOut(deadline).to_string(),
+                Ok(None) => return Failure { message: "the watch ended".to_owned(), is_refusal: false },
+                Err(_) => return ApiError::TimedOut(deadline).into(),
             }
         }
     }
 
     fn take(&self, event: Event<RawObject>) {
         match event {
-            Event::Init => self.cache.begin_list(),
+            Event::Init => {
+                self.cache.begin_list();
+                self.unreadable.begin_list();
+            }
             Event::InitApply(object) => self.take_object(&object, Source::List),
             Event::InitDone => {
                 self.cache.end_list();
-                self.progress.send_replace(Progress { synced: true, failure: None });
+                self.unreadable.end_list();
+                self.progress.send_replace(Progress { synced: true, ..Progress::default() });
             }
             Event::Apply(object) => self.take_object(&object, Source::Watch),
-            Event::Delete(object) => self.cache.delete(&object.identity),
+            Event::Delete(object) => {
+                self.cache.delete(&object.identity);
+                self.unreadable.delete(&object.identity);
+            }
         }
     }
 
     fn take_object(&self, object: &RawObject, source: Source) {
-        if !self.cache.notice(&object.identity) {
-            return;
-        }
-        match self.read(object) {
-            Ok(entry) => self.cache.put(&entry, source),
-            Err(error) => {
-                let key = object.identity.key();
-                tracing::error!(kind = %self.kind().kind, object = %key, %error, "skipping this version of an object");
-                METRICS.unreadable_objects.inc();
-                self.cache.keep(&key);
+        if self.cache.notice(&object.identity) {
+            match T::read(self.kind(), object) {
+                Ok(value) => self.cache.put(&Entry::new(&object.identity, value), source),
+                Err(error) => return self.note_unreadable(object, &error, source),
             }
         }
+        if !self.unreadable.is_empty() {
+            self.unreadable.delete(&object.identity);
+        }
+    }
+
+    fn note_unreadable(&self, object: &RawObject, error: &serde_json::Error, source: Source) {
+        let key = object.identity.key();
+        tracing::error!(kind = %self.kind().kind, object = %key, %error, "cannot read this version of an object");
+        METRICS.unreadable_objects.inc();
+        self.cache.keep(&key);
+        self.unreadable.put(&Entry::new(&object.identity, Unreadable::new(object, error)), source);
     }
 
     /// What the cache would keep of an object, without keeping it.
@@ -214,7 +274,16 @@ impl<T: Cached> Store<T> {
 
     /// Puts an object into a draft as someone else's write, whatever the draft has under its name.
     pub fn suppose(&self, object: Value) -> Result<Arc<Entry<T>>, ApiError> {
-        self.record(&self.draft.as_ref().ok_or(ApiError::Outdated)?.put(object)?)
+        let stored = self.draft.as_ref().ok_or(ApiError::Outdated)?.put(object)?;
+        let entry = self.record(&stored)?;
+        self.unreadable.delete(&stored.identity);
+        Ok(entry)
+    }
+
+    /// Has a draft know of an object that cannot be read, as the store of the real server does.
+    pub fn suppose_unreadable(&self, object: &RawObject, error: &serde_json::Error) {
+        let identity = ObjectMeta { resource_version: None, ..object.identity.clone() };
+        self.unreadable.put(&Entry::new(&identity, Unreadable::new(object, error)), Source::List);
     }
 
     /// Takes an object out of a draft, whatever finalizers it has.
@@ -241,6 +310,11 @@ impl<T: Cached> Store<T> {
             self.cache.forget(stale);
         }
         live.map(|object| self.record(&object)).transpose()
+    }
+
+    /// Drops an entry whose object the server has said to be gone.
+    pub fn forget(&self, stale: &Arc<Entry<T>>) {
+        self.cache.forget(stale);
     }
 
     pub async fn create(&self, key: &ObjectKey, object: &impl Serialize) -> Result<Arc<Entry<T>>, ApiError> {
@@ -322,11 +396,11 @@ impl<T: Cached> Store<T> {
     }
 }
 
-fn describe_watch_error(error: watcher::Error) -> String {
+fn describe_watch_error(error: watcher::Error) -> Failure {
     match error {
         watcher::Error::InitialListFailed(cause)
         | watcher::Error::WatchStartFailed(cause)
-        | watcher::Error::WatchFailed(cause) => ApiError::from(cause).to_string(),
-        other => describe(&other),
+        | watcher::Error::WatchFailed(cause) => ApiError::from(cause).into(),
+        other => Failure { message: describe(&other), is_refusal: false },
     }
 }

@@ -42,7 +42,15 @@ fn decisions(criterion: &mut Criterion) {
         }))
         .unwrap();
         let (peers, full) = &Default::default();
-        let request = Request { spec: &spec, run: Run::Steady, group: None, peers, full, is_autoscaled: false };
+        let request = Request {
+            spec: &spec,
+            other_versions: &[],
+            run: Run::Steady,
+            group: None,
+            peers,
+            full,
+            is_autoscaled: false,
+        };
         assert!(decide(&request, &members[..size]).clusters.is_ok());
         let id = BenchmarkId::new(name, size);
         criterion.bench_with_input(id, &members[..size].to_vec(), |bencher, members| {

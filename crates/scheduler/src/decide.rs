@@ -32,6 +32,8 @@ pub enum Run {
 
 pub struct Request<'a> {
     pub spec: &'a BindingSpec,
+    /// The versions of its kind, besides the one in `spec`, at which a member may be sent it.
+    pub other_versions: &'a [String],
     pub run: Run,
     /// The affinity group in use.
     pub group: Option<&'a str>,
@@ -175,6 +177,7 @@ impl<'a> Attempt<'a, '_> {
         let (resource, peers) = (&self.request.spec.resource, self.request.peers);
         let filter = Filter {
             api_version: &resource.api_version,
+            other_versions: self.request.other_versions,
             kind: &resource.kind,
             placement: self.placement,
             group,

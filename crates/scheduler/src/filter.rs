@@ -43,6 +43,8 @@ impl<'a> Group<'a> {
 
 pub(crate) struct Filter<'a, 'p> {
     pub api_version: &'a str,
+    /// Any of these will do as well.
+    pub other_versions: &'p [String],
     pub kind: &'a str,
     pub placement: &'a Placement,
     pub group: Group<'a>,
@@ -57,6 +59,11 @@ pub(crate) struct Passed {
 }
 
 impl<'a> Filter<'a, '_> {
+    fn is_served_by(&self, cluster: &Cluster) -> bool {
+        let mut versions = std::iter::once(self.api_version).chain(self.other_versions.iter().map(String::as_str));
+        versions.any(|version| cluster.status.serves(version, self.kind))
+    }
+
     pub(crate) fn check(&self, cluster: &'a Cluster, is_in_use: bool) -> Result<Passed, Rejection<'a>> {
         if cluster.metadata.is_deleting() {
             return Err(Rejection::Deleting);
@@ -83,9 +90,7 @@ impl<'a> Filter<'a, '_> {
             _ if is_in_use => Ok(Passed { tier, is_tainted: taint.is_some() }),
             Some(taint) => Err(Rejection::Taint(&taint.key, taint.effect.as_str())),
             None if self.peers.barred.contains(cluster.name()) => Err(Rejection::Barred),
-            None if !cluster.status.serves(self.api_version, self.kind) => {
-                Err(Rejection::Api(self.api_version, self.kind))
-            }
+            None if !self.is_served_by(cluster) => Err(Rejection::Api(self.api_version, self.kind)),
             None if self.peers.together.as_ref().is_some_and(|shared| !shared.contains(cluster.name())) => {
                 Err(Rejection::AwayFromGroup)
             }

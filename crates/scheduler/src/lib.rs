@@ -7,6 +7,7 @@
 mod decide;
 mod divide;
 mod filter;
+mod late_kind;
 mod ledger;
 mod room;
 mod schedule;

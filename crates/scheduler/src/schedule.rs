@@ -10,7 +10,7 @@ use eskadra_api::{MetaExt, Time};
 
 use crate::stuck::{Stuck, time_between};
 use crate::verdict::summary;
-use crate::{Decision, Failure, Member, Peers, Request, Run, decide};
+use crate::{Decision, Failure, Member, Peers, Request, Run, decide, late_kind};
 
 /// How long a cluster gets no more replicas of a workload whose pods could not start there.
 const SHUNNED_FOR: Duration = Duration::from_secs(30 * 60);
@@ -41,7 +41,7 @@ pub fn schedule(binding: &mut Binding, mobility: Mobility, members: &[Member], p
     let run = match () {
         () if binding.awaits_rebalance() => Run::Fresh,
         () if applied == binding.spec.placement || essence(&applied) == essence(&binding.spec.placement) => {
-            Run::IfNeeded
+            late_kind::run_due(binding, &last.lacking_kind, members, now).unwrap_or(Run::IfNeeded)
         }
         () => Run::Steady,
     };
@@ -51,9 +51,17 @@ pub fn schedule(binding: &mut Binding, mobility: Mobility, members: &[Member], p
     let ends = shunned.values().map(|since| SHUNNED_FOR.saturating_sub(time_between(since, now)));
     let recheck = ends.chain(stuck.next_due).min();
 
+    let (other_versions, lacking_kind) = (&binding.other_versions(), late_kind::lacking(binding, members, peers));
     let attempt = |spec: &BindingSpec, full: BTreeSet<String>| {
-        let request =
-            Request { spec, run, group: group.as_deref(), peers, full: &full, is_autoscaled: binding.is_autoscaled() };
+        let request = Request {
+            spec,
+            other_versions,
+            run,
+            group: group.as_deref(),
+            peers,
+            full: &full,
+            is_autoscaled: binding.is_autoscaled(),
+        };
         let mut decision = decide(&request, members);
         // Evicted from the last group that could take it, it goes back to an earlier one rather than nowhere.
         let is_evicted = spec.graceful_eviction_tasks.iter().any(|task| spec.uses(&task.from_cluster));
@@ -85,7 +93,13 @@ pub fn schedule(binding: &mut Binding, mobility: Mobility, members: &[Member], p
             let rebalanced_at = binding.spec.reschedule_triggered_at.clone();
             let affinity_name = answer.affinity_name;
             let decision = if is_news {
-                LastDecision { affinity_name: affinity_name.clone(), rebalanced_at, shunned, reasons: answer.reasons }
+                LastDecision {
+                    affinity_name: affinity_name.clone(),
+                    rebalanced_at,
+                    shunned,
+                    lacking_kind,
+                    reasons: answer.reasons,
+                }
             } else {
                 last
             };
@@ -109,7 +123,7 @@ pub fn schedule(binding: &mut Binding, mobility: Mobility, members: &[Member], p
         }
         Err(failure) => {
             let causes = if members.is_empty() { "none has joined" } else { &answer.reasons };
-            let waits = if run == Run::Fresh { "; a rebalance is waiting" } else { "" };
+            let waits = if binding.awaits_rebalance() { "; a rebalance is waiting" } else { "" };
             Scheduling::Failed { reason: failure.reason(), message: format!("{failure}: {causes}{waits}") }
         }
     };

@@ -20,7 +20,7 @@ pub fn take_up(binding: &mut Binding, clusters: &[&Cluster]) {
     let placement = spec.placement_or_default();
     let admits_all = |group: &Group| {
         let (api_version, kind) = (&spec.resource.api_version, &spec.resource.kind);
-        let filter = Filter { api_version, kind, placement, group: *group, peers };
+        let filter = Filter { api_version, other_versions: &[], kind, placement, group: *group, peers };
         clusters.iter().filter(|own| spec.uses(own.name())).all(|own| filter.check(own, true).is_ok())
     };
     let affinity_name = Group::all(placement).into_iter().find(admits_all).and_then(|own| own.name).map(str::to_owned);

@@ -102,6 +102,12 @@ impl Kube {
         self.write(Method::DELETE, path, JSON, &json!({"propagationPolicy": "Background"})).await
     }
 
+    /// Deletes an object, provided that it is still as it was `seen`.
+    pub async fn delete_unchanged(&self, path: &str, seen: &Value) -> anyhow::Result<Value> {
+        let options = json!({"preconditions": {"resourceVersion": seen["metadata"]["resourceVersion"]}});
+        self.write(Method::DELETE, path, JSON, &options).await
+    }
+
     /// An object's URL. A kind that is not served is a 404.
     pub async fn path_of(&self, object: &Value, namespace: &str) -> anyhow::Result<String> {
         let field = |pointer| object.pointer(pointer).and_then(Value::as_str).with_context(|| format!("no {pointer}"));

@@ -7,6 +7,7 @@ mod browser;
 pub mod chaos;
 mod client;
 mod control_plane;
+pub mod converter;
 pub mod credentials;
 mod dashboard;
 pub mod demo;

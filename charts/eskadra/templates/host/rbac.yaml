@@ -39,6 +39,10 @@ rules:
 - apiGroups: [eskadra.dev]
   resources: [inventories, inventories/status]
   verbs: [get, list, watch, patch]
+# They say how a custom kind is converted, and whether one that is not served still has objects.
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions]
+  verbs: [get, list]
 - apiGroups: [config.karmada.io]
   resources: [resourceinterpretercustomizations]
   verbs: [get, list, watch]

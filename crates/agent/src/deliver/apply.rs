@@ -5,16 +5,17 @@ use std::time::Duration;
 
 use eskadra_api::customization::Operation;
 use eskadra_api::digest::digest;
-use eskadra_api::keys::{CONFIGURATION_HASH_PATH, FIELD_MANAGER, annotation, label};
+use eskadra_api::keys::{CONFIGURATION_HASH_PATH, annotation, label};
 use eskadra_api::work::{Drift, Work};
 use eskadra_api::{ApiKind, MetaExt, ObjectKey, TemplateKey};
-use eskadra_interpreter::{Interpreter, fields, origins, portable};
+use eskadra_interpreter::{Interpreter, fields, health, portable};
 use eskadra_runtime::metrics::METRICS;
-use eskadra_runtime::{ApiError, Entry, Priority, Store, Trial};
+use eskadra_runtime::{ApiError, Entry, Priority, Store};
 use serde_json::Value;
 use tokio::time::Instant;
 
 use super::copy::{Copy, configuration_hash};
+use super::merge::Merge;
 use super::sighting::Sighting;
 use super::{Courier, Problem, drift, takeover};
 
@@ -42,8 +43,10 @@ pub(super) struct Receipt {
 pub(super) struct Outcome {
     pub copy: Option<Sighting>,
     pub problem: Option<Problem>,
-    /// It is a Job that has ended and is gone, so `copy` is the last that was seen of it.
+    /// It is a Job or a Pod that has ended and is gone, so `copy` is the last that was seen of it.
     pub has_ended: bool,
+    /// It is one that is known to have gone before its end, or that is to run again.
+    pub was_interrupted: bool,
     pub script_failure: Option<String>,
     pub drift: Vec<Drift>,
 }
@@ -94,16 +97,27 @@ impl Courier {
         receipt: &mut Option<Receipt>,
         outcome: &mut Outcome,
     ) -> Result<(), Problem> {
+        work.check_records()?;
+        if TemplateKey::of(manifest).is_api_service() {
+            return Err(Problem::ApiService);
+        }
         let kind = self.served(manifest)?;
         let group_kind = kind.group_kind();
         let key = locate(work, manifest, &kind)?;
         let store = self.copies.of(&kind, work.name(), priority).await;
+        if let Some(cause) = store.why_unreadable(&key) {
+            return Err(Problem::Unreadable(cause));
+        }
         let found = self.look(&store, &key).await?;
-        if found.is_none()
-            && let Some(last) = self.ended(work, &kind, &key)
-        {
-            (outcome.copy, outcome.has_ended) = (Some(last), true);
-            return Ok(());
+        if health::runs_once(&group_kind, manifest) && found.as_ref().is_none_or(|copy| copy.deleting) {
+            if let Some(last) = self.ended(work, &kind, &key) {
+                (outcome.copy, outcome.has_ended) = (Some(last), true);
+                return Ok(());
+            }
+            if found.is_none() && self.may_have_ended(work, &key) {
+                return Err(Problem::OutcomeUnknown);
+            }
+            outcome.was_interrupted = found.is_none();
         }
 
         let own = found.clone().filter(|copy| copy.belongs_to(&self.link.hub.id));
@@ -118,10 +132,6 @@ impl Courier {
         if is_foreign && fields::annotation(manifest, annotation::CONFLICT_RESOLUTION) != Some("overwrite") {
             // A namespace that was there first serves just as well, and stays its owner's.
             return if group_kind.is_namespace() { Ok(()) } else { Err(Problem::Foreign) };
-        }
-
-        if own.as_ref().is_some_and(|copy| work.is_older_than(copy.written)) && !work.awaits_sync() {
-            return Err(Problem::HubIsBehind);
         }
 
         let [share, stamp] = HANDED_DOWN.map(|key| work.metadata.annotation(key).unwrap_or_default());
@@ -149,8 +159,16 @@ impl Courier {
                 fields::set(&mut object, &["metadata", "resourceVersion"], live["metadata"]["resourceVersion"].clone());
             }
         }
-        if own.is_some() && drift::is_left(work) {
-            outcome.drift = spare_edits(&store, (work, &key), &mut object, same_manifest.is_some()).await?;
+        let version = found.as_ref().map(|copy| copy.version.as_str());
+        let merge = Merge { courier: self, api: store.api(), work, key: &key, wanted: &wanted, version };
+        let redact = |error: ApiError| error.redacted(&group_kind);
+        let is_behind = own.as_ref().is_some_and(|copy| work.is_older_than(copy.written)) && !work.awaits_sync();
+        if is_behind && !merge.changes_nothing(&mut object).await.map_err(redact)? {
+            return Err(Problem::HubIsBehind);
+        }
+        let spares_edits = own.is_some() && drift::is_left(work);
+        if spares_edits {
+            outcome.drift = merge.spare_edits(&mut object, same_manifest.is_some()).await.map_err(redact)?;
         }
         let has_drift = !outcome.drift.is_empty();
         if has_drift {
@@ -168,14 +186,7 @@ impl Courier {
             if is_foreign {
                 takeover::fold_managers(store.api(), &key, manifest).await?;
             }
-            // A creation is not forced, so it cannot overwrite an object that appeared since we looked.
-            let (api, force) = (store.api(), found.is_some());
-            loop {
-                match api.apply(&key, &object, force).await {
-                    Err(error) if drops_defaults(work, &mut object, &error) => {}
-                    reply => break reply,
-                }
-            }
+            merge.apply(&mut object, !spares_edits).await
         };
         let copy = match applied.await {
             Ok(reply) => store.record(&reply)?,
@@ -183,7 +194,7 @@ impl Courier {
                 if let Some(namespace) = key.namespace().filter(|_| error.is_not_found()) {
                     self.wake_namespace(namespace);
                 }
-                return Err(error.redacted(&group_kind).into());
+                return Err(redact(error).into());
             }
         };
         if repairs.is_some() {
@@ -212,7 +223,7 @@ impl Courier {
         if is_same { store.record(&live) } else { store.read(&live) }.map(Some)
     }
 
-    fn served(&self, manifest: &Value) -> Result<ApiKind, Problem> {
+    pub(super) fn served(&self, manifest: &Value) -> Result<ApiKind, Problem> {
         let api_version = manifest["apiVersion"].as_str().ok_or(Problem::Incomplete("apiVersion"))?;
         let kind = manifest["kind"].as_str().ok_or(Problem::Incomplete("kind"))?;
         self.catalog().find(api_version, kind).map(|served| served.kind.clone()).ok_or_else(|| {
@@ -271,34 +282,4 @@ impl Courier {
         }
         object
     }
-}
-
-/// Finds the member's edits. If the manifest is a new one, they are taken out of `object`, so that the rest can be applied.
-async fn spare_edits(
-    store: &Store<Copy>,
-    (work, key): (&Work, &ObjectKey),
-    object: &mut Value,
-    was_applied: bool,
-) -> Result<Vec<Drift>, ApiError> {
-    let live: Value = store.api().get_as(key).await?.ok_or(ApiError::Outdated)?;
-    // An edit that comes after this look must not be overwritten.
-    fields::set(object, &["metadata", "resourceVersion"], live["metadata"]["resourceVersion"].clone());
-    let repaired = loop {
-        match store.api().dry_run(object, Trial::Apply, FIELD_MANAGER).await {
-            Err(error) if drops_defaults(work, object, &error) => {}
-            reply => break reply.map_err(|error| error.redacted(&store.kind().group_kind()))?,
-        }
-    };
-    let mut differences = drift::find(&repaired, &live);
-    if !was_applied {
-        differences.retain(drift::Difference::is_anothers);
-        differences.iter().for_each(|difference| difference.leave_out(object));
-    }
-    Ok(drift::describe(&differences, &live))
-}
-
-/// Goes without the hub's defaults that a refusal shows this member not to know. Returns whether there were any.
-fn drops_defaults(work: &Work, object: &mut Value, refusal: &ApiError) -> bool {
-    let defaulted = work.metadata.annotation(annotation::DEFAULTED).into_iter().flat_map(|list| list.split(','));
-    origins::drop_unknown_defaults(object, &Vec::from_iter(defaulted), &refusal.to_string())
 }

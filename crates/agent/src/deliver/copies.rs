@@ -5,14 +5,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use eskadra_api::ApiKind;
-use eskadra_api::keys::label;
+use eskadra_api::keys::{annotation, label};
 use eskadra_runtime::{Priority, Queue, Scope, Server, Store, Subscription, Task};
 use parking_lot::Mutex;
 use tokio::time::{Instant, timeout};
 
 use super::STATUS_DELAY;
 use super::copy::Copy;
-use super::sighting::Sighting;
+use super::departures::Departures;
 use crate::HubView;
 
 /// After this long without a list, a turn goes ahead and reads its object from the member itself.
@@ -24,27 +24,18 @@ pub(super) struct Copies {
     hub: HubView,
     queue: Arc<Queue<String>>,
     watches: Mutex<HashMap<ApiKind, Watch>>,
-    /// Jobs that ended and were deleted, perhaps before that was reported. By their Work's name, with its permanent ID.
-    ended: Arc<Mutex<HashMap<String, (String, Sighting)>>>,
+    pub departures: Arc<Departures>,
 }
 
 struct Watch {
     store: Arc<Store<Copy>>,
     used: bool,
-    _running: (Subscription, Task),
+    _running: ([Subscription; 2], Task),
 }
 
 impl Copies {
     pub(super) fn new(member: Server, hub: HubView, queue: Arc<Queue<String>>) -> Self {
-        Self { member, hub, queue, watches: Mutex::default(), ended: Arc::default() }
-    }
-
-    pub(super) fn last_of_ended(&self, work: &str, id: &str) -> Option<Sighting> {
-        self.ended.lock().get(work).filter(|(own, _)| own == id).map(|(_, sighting)| sighting.clone())
-    }
-
-    pub(super) fn forget(&self, work: &str) {
-        self.ended.lock().remove(work);
+        Self { member, hub, queue, watches: Mutex::default(), departures: Arc::default() }
     }
 
     /// The first list is long in a large member, so only a resync waits for it, and only until its Work is edited.
@@ -79,26 +70,24 @@ impl Copies {
 
     fn start(&self, kind: &ApiKind) -> Watch {
         let (store, queue) = (Store::<Copy>::new(&self.member, kind), self.queue.clone());
-        let (hub, kind, ended) = (self.hub.clone(), kind.clone(), self.ended.clone());
-        let is_scripted = {
-            let (api_version, kind) = (kind.api_version(), kind.kind.clone());
-            move || !hub.customizations.targeting(&api_version, &kind).is_empty()
-        };
+        let (hub, kind, departures) = (self.hub.clone(), kind.clone(), self.departures.clone());
+        let (group_kind, listener) = (kind.group_kind(), queue.clone());
+        let is_scripted = move || !hub.customizations.lookup(&group_kind).is_empty();
+        let unreadable = store.subscribe_to_unreadable(move |change| {
+            let work = change.versions().find_map(|copy| copy.annotations.get(annotation::WORK_NAME));
+            work.into_iter().for_each(|work| listener.add(work.clone(), Priority::Resync));
+        });
         let subscription = store.subscribe(move |change| {
             let Some(work) = change.versions().find_map(|copy| copy.work.clone()) else { return };
-            if let (Some(old), None) = (change.old, change.new)
-                && let Some(id) = &old.ended_for
-            {
-                ended.lock().insert(work.clone(), (id.clone(), Sighting::of(&kind, old)));
-            }
+            departures.note(&kind, &work, change);
             // A new copy is the echo of our own apply, and the turn that reports it compares it too.
             if change.alters(|copy| &copy.own_fields) && !change.is_creation() {
                 queue.add(work, Priority::of(change));
-            } else if change.alters(|copy| (copy.health, &copy.status)) || is_scripted() {
+            } else if change.alters(|copy| (copy.health, &copy.status, &copy.left_out)) || is_scripted() {
                 queue.add_after(work, Priority::Status, STATUS_DELAY);
             }
         });
         let task = store.follow(Scope { labels: Some(format!("{}=true", label::MANAGED)), ..Scope::default() });
-        Watch { store, used: true, _running: (subscription, task) }
+        Watch { store, used: true, _running: ([subscription, unreadable], task) }
     }
 }

@@ -7,7 +7,8 @@ use eskadra_api::digest::digest;
 use eskadra_api::keys::{CONFIGURATION_HASH_PATH, FIELD_MANAGER, annotation, label};
 use eskadra_api::stamp::Stamp;
 use eskadra_api::work::Health;
-use eskadra_interpreter::{fields, health, reflect, retain};
+use eskadra_interpreter::reflect::{self, Reflection};
+use eskadra_interpreter::{fields, health, retain};
 use eskadra_runtime::{Cached, Compact, RawObject};
 use serde_json::Value;
 
@@ -20,12 +21,20 @@ pub(super) struct Copy {
     pub configuration_hash: Option<Box<str>>,
     /// A namespace that we made.
     pub created: bool,
-    /// The permanent ID of its Work, if it is a Job that has ended.
-    pub ended_for: Option<String>,
+    /// Set for a Job, or a Pod that is not restarted.
+    pub run: Option<Box<Run>>,
     /// Changes when a field that we applied does, and with nothing that others add.
     pub own_fields: String,
     pub health: Health,
     pub status: Option<Compact<Value>>,
+    /// Says what `status` was too small for.
+    pub left_out: Option<Box<str>>,
+}
+
+pub(super) struct Run {
+    /// The permanent ID of its Work; empty for a hand-written one.
+    pub work_id: String,
+    pub has_ended: bool,
 }
 
 impl Copy {
@@ -46,6 +55,11 @@ impl Copy {
             }
             write_owned(&owned, object, &mut own_fields);
         }
+        let Reflection { status, left_out } = reflect::status(&kind, object);
+        let run = health::runs_once(&kind, object).then(|| Run {
+            work_id: object["metadata"]["labels"][label::WORK_ID].as_str().unwrap_or_default().to_owned(),
+            has_ended: status.as_ref().is_some_and(|status| health::has_ended(&kind, status)),
+        });
         let note = |key| fields::annotation(object, key).map(str::to_owned);
         Ok(Self {
             hub: applied.and(note(annotation::HUB_ID)),
@@ -53,13 +67,11 @@ impl Copy {
             written: fields::annotation(object, annotation::WRITTEN).and_then(Stamp::parse),
             configuration_hash: configuration_hash(object).map(Box::from),
             created: note(annotation::CREATED).is_some(),
-            ended_for: object["metadata"]["labels"][label::WORK_ID]
-                .as_str()
-                .filter(|_| health::has_ended(&kind, &object["status"]))
-                .map(str::to_owned),
+            run: run.map(Box::new),
             own_fields: digest(&[&own_fields]),
             health: health::judge(&kind, object),
-            status: reflect::status(&kind, object).as_ref().map(Compact::new).transpose()?,
+            status: status.as_ref().map(Compact::new).transpose()?,
+            left_out: left_out.map(Box::from),
         })
     }
 }
@@ -106,6 +118,22 @@ pub(super) fn inner<'a>(value: &'a Value, member: &str) -> Option<&'a Value> {
         ("f", name) => value.get(name),
         ("k", keys) => value.get(position(value, keys)?),
         _ => None,
+    }
+}
+
+pub(super) fn inner_mut<'a>(value: &'a mut Value, member: &str) -> Option<&'a mut Value> {
+    match member.split_once(':')? {
+        ("k", keys) => position(value, keys).and_then(|index| value.get_mut(index)),
+        (_, name) => value.get_mut(name),
+    }
+}
+
+/// Adds the fields of another `fieldsV1` set.
+pub(super) fn unite(set: &mut Value, other: &Value) {
+    if let (Value::Object(set), Value::Object(other)) = (set, other) {
+        for (member, subset) in other {
+            unite(set.entry(member).or_insert_with(|| Value::Object(serde_json::Map::new())), subset);
+        }
     }
 }
 

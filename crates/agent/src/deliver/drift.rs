@@ -7,7 +7,7 @@ use eskadra_api::{GroupKind, MetaExt};
 use eskadra_interpreter::fields;
 use serde_json::{Map, Value};
 
-use super::copy::{inner, is_our_apply, managers, position};
+use super::copy::{inner, inner_mut, is_our_apply, managers};
 
 const MAX_FIELDS: usize = 20;
 const MAX_TEXT: usize = 160;
@@ -50,7 +50,11 @@ pub(super) fn find<'a>(repaired: &'a Value, live: &'a Value) -> Vec<Difference<'
     differences
 }
 
-impl Difference<'_> {
+impl<'a> Difference<'a> {
+    /// A field that the member has replaced by another.
+    pub(super) fn displaced(path: &'a [String], wanted: &'a Value, manager: Option<&'a str>) -> Self {
+        Self { path: path.iter().map(String::as_str).collect(), wanted, found: None, manager }
+    }
     /// Otherwise a new manifest may be what makes the difference.
     pub(super) fn is_anothers(&self) -> bool {
         self.manager.is_some()
@@ -59,10 +63,7 @@ impl Difference<'_> {
     /// An apply leaves alone what it does not name and does not own.
     pub(super) fn leave_out(&self, object: &mut Value) {
         let Some((name, parents)) = self.path.split_last() else { return };
-        let parent = parents.iter().try_fold(object, |value, member| match member.split_once(':')? {
-            ("k", keys) => position(value, keys).and_then(|index| value.get_mut(index)),
-            (_, name) => value.get_mut(name),
-        });
+        let parent = parents.iter().try_fold(object, |value, member| inner_mut(value, member));
         if let Some((parent, name)) = parent.zip(name.strip_prefix("f:")) {
             fields::remove(parent, "", &[name]);
         }

@@ -1,9 +1,12 @@
 //! Gives each Work of one member its turns: apply it, or remove it, and report.
 
 mod apply;
+mod clash;
 mod copies;
 mod copy;
+mod departures;
 mod drift;
+mod merge;
 mod occupants;
 mod pace;
 mod remove;
@@ -11,11 +14,13 @@ mod report;
 mod sighting;
 mod takeover;
 mod turnstile;
+mod usage;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use eskadra_api::damage::Damage;
 use eskadra_api::work::{Work, WorkStatus};
 use eskadra_api::{ObjectKey, TemplateKey, kinds, names};
 use eskadra_runtime::records::StoredWork;
@@ -27,6 +32,8 @@ use self::apply::{Outcome, Receipt};
 use self::copies::Copies;
 use self::pace::Pace;
 use self::turnstile::Turnstile;
+use self::usage::Usage;
+pub use self::usage::users_of;
 use crate::Link;
 
 /// Calls in flight to one member.
@@ -48,6 +55,18 @@ enum Problem {
     Api(#[from] ApiError),
     #[error(transparent)]
     Interpreter(#[from] eskadra_interpreter::Error),
+    #[error("the Work cannot be read: {0}")]
+    Damaged(#[from] Damage),
+    #[error("the member's copy cannot be read: {0}")]
+    Unreadable(String),
+    #[error("the member's pods reach its API server through this object, so it is never a copy")]
+    ApiService,
+    #[error(
+        "it went from the member while its agent could not see it, and may have finished; `eskadra sync` runs it again"
+    )]
+    OutcomeUnknown,
+    #[error("the {0} needs it")]
+    StillNeeded(TemplateKey),
     #[error("the member does not serve {0}")]
     NotServed(String),
     #[error("the manifest has no {0}")]
@@ -91,7 +110,8 @@ impl Problem {
     }
 
     fn lacks_prerequisite(&self) -> bool {
-        matches!(self, Self::NotServed(_)) || matches!(self, Self::Api(error) if error.is_not_found())
+        matches!(self, Self::NotServed(_) | Self::Api(ApiError::NotServed(_)))
+            || matches!(self, Self::Api(error) if error.is_not_found())
     }
 }
 
@@ -107,6 +127,10 @@ struct Courier {
     /// For the Works whose copies have reported mere progress.
     paces: Mutex<HashMap<String, Pace>>,
     turnstile: Mutex<Turnstile>,
+    /// The copies whose deletion is on its way to the member, by their Work's name.
+    deletions: Mutex<HashMap<String, Usage>>,
+    /// For each Work, a digest of the manifest and the copy for which dry runs have found no way on. They are not repeated.
+    dead_ends: Mutex<HashMap<String, String>>,
 }
 
 /// Delivers for as long as the monitor vouches for the member.
@@ -129,6 +153,8 @@ async fn serve(link: &Arc<Link>) {
         receipts: Mutex::default(),
         paces: Mutex::default(),
         turnstile: Mutex::default(),
+        deletions: Mutex::default(),
+        dead_ends: Mutex::default(),
         queue: queue.clone(),
         link: link.clone(),
     });
@@ -188,18 +214,23 @@ impl Courier {
         }
         let Some(entry) = entry else {
             self.receipts.lock().remove(name);
-            self.copies.forget(name);
+            self.dead_ends.lock().remove(name);
+            self.copies.departures.forget(name);
             return Ok(());
         };
+        // The cache has an older version, which is not what the hub wants now. The hub reports it.
+        if self.link.hub.works.why_unreadable(&entry.key).is_some() {
+            return Ok(());
+        }
         let work = entry.work.parse().map_err(ApiError::from)?;
         if entry.deleting { self.remove(&entry, &work).await } else { self.deliver(&entry, &work, priority).await }
     }
 
     async fn deliver(&self, entry: &Entry<StoredWork>, work: &Work, priority: Priority) -> Result<(), Problem> {
-        if !entry.reported
+        let awaits_dependency = !entry.reported
             && entry.seen_at.elapsed() < DEPENDENCY_PATIENCE
-            && !work.prerequisites().iter().all(|key| self.has_had_its_turn(key))
-        {
+            && !work.prerequisites().iter().all(|key| self.has_had_its_turn(key));
+        if awaits_dependency || self.awaits_deletion(entry) {
             for awaited in work.prerequisites().iter().filter_map(|key| self.work_for(key)) {
                 self.queue.promote(awaited.key.name.clone());
             }

@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use eskadra_api::keys::{annotation, label};
-use eskadra_api::work::{REMOVED, Removal, Work};
-use eskadra_api::{ApiKind, Condition, Conditions, GroupKind, ObjectKey};
+use eskadra_api::work::{REMOVED, Removal, STILL_NEEDED, Work};
+use eskadra_api::{ApiKind, Condition, Conditions, GroupKind, ObjectKey, TemplateKey};
 use eskadra_interpreter::data;
 use eskadra_runtime::records::StoredWork;
-use eskadra_runtime::{ApiError, Catalog, Entry};
+use eskadra_runtime::{ApiError, Entry};
 use serde_json::{Value, json};
 
 use super::apply::locate;
@@ -35,6 +35,9 @@ impl Courier {
         }
         let removed = match &result {
             Ok(()) => Condition::new(REMOVED, true, "Removed", "nothing is left to remove"),
+            Err(problem @ Problem::StillNeeded(_)) => {
+                Condition::new(REMOVED, false, STILL_NEEDED, &problem.to_string())
+            }
             Err(problem) => Condition::new(REMOVED, false, "RemovalPending", &problem.to_string()),
         };
         let mut status = work.status.clone();
@@ -60,14 +63,8 @@ impl Courier {
 
     async fn remove_copy(&self, work: &Work, manifest: &Value) -> Result<(), Problem> {
         let group_kind = GroupKind::of(manifest);
-        let Some(kind) = self.any_version(&group_kind).await? else { return Ok(()) };
-        let Ok(key) = locate(work, manifest, &kind) else { return Ok(()) };
+        let Some((kind, key, object)) = self.find_copy(work, manifest).await? else { return Ok(()) };
         let api = self.link.member.api(&kind);
-        let object = match api.get_as::<Value>(&key).await {
-            Ok(Some(object)) => object,
-            Ok(None) | Err(ApiError::InvalidName(_)) => return Ok(()),
-            Err(error) => return Err(error.into()),
-        };
         let copy = Copy::new(&kind, &object).map_err(ApiError::from)?;
         if !copy.belongs_to(&self.link.hub.id)
             || self.other_owner(&copy, work).is_some()
@@ -76,7 +73,13 @@ impl Courier {
             return Ok(());
         }
         let removal = work.removal();
-        let under_way = || if removal == Removal::AfterPods { Problem::Stopping } else { Problem::Terminating };
+        let under_way = || {
+            if matches!(removal, Removal::WithPods | Removal::AfterPods) {
+                Problem::Stopping
+            } else {
+                Problem::Terminating
+            }
+        };
         if !object["metadata"]["deletionTimestamp"].is_null() {
             return Err(under_way());
         }
@@ -92,25 +95,47 @@ impl Courier {
             tracing::info!(kind = %group_kind, object = %key, reason, "left a copy, unmanaged");
             return Ok(());
         }
-        let deleted = match removal {
-            Removal::Plain => api.delete(&key, uid, None).await,
-            Removal::IfUnbound => api.delete(&key, uid, object["metadata"]["resourceVersion"].as_str()).await,
-            Removal::AfterPods => api.delete_last(&key, uid).await,
+        let deletion = async {
+            match removal {
+                Removal::Plain | Removal::IfUnused => api.delete(&key, uid, None).await,
+                Removal::IfUnbound => api.delete(&key, uid, object["metadata"]["resourceVersion"].as_str()).await,
+                Removal::WithPods | Removal::AfterPods => api.delete_last(&key, uid).await,
+            }
+        };
+        let deleted = if work.spares_needed_copy() {
+            self.unless_needed(work.name(), manifest, deletion).await?
+        } else {
+            deletion.await
         };
         deleted.map_err(redact)?.map_or(Ok(()), |_| Err(under_way()))
     }
 
-    /// `None` only if the member, asked just now, does not serve the kind, and so cannot hold a copy.
-    async fn any_version(&self, kind: &GroupKind) -> Result<Option<ApiKind>, Problem> {
-        let preferred = |catalog: &Catalog| catalog.versions(kind).first().map(|served| served.kind.clone());
-        if let Some(known) = preferred(&self.catalog()) {
-            return Ok(Some(known));
+    /// `None` only if the member has said that it has no such object, or no such kind at all.
+    async fn find_copy(&self, work: &Work, manifest: &Value) -> Result<Option<(ApiKind, ObjectKey, Value)>, ApiError> {
+        if let Ok(kind) = self.served(manifest) {
+            match self.read_copy(work, manifest, kind).await {
+                Err(ApiError::NotServed(_)) => {}
+                found => return found,
+            }
         }
-        let fresh = Catalog::fetch(&self.link.member, &Catalog::default()).await?;
-        if fresh.stale_groups().contains(&kind.group) {
-            return Err(Problem::Unsure(kind.group.clone()));
+        match self.link.member.serving(&GroupKind::of(manifest)).await? {
+            Some(kind) => self.read_copy(work, manifest, kind).await,
+            None => Ok(None),
         }
-        Ok(preferred(&fresh))
+    }
+
+    async fn read_copy(
+        &self,
+        work: &Work,
+        manifest: &Value,
+        kind: ApiKind,
+    ) -> Result<Option<(ApiKind, ObjectKey, Value)>, ApiError> {
+        // What has no valid name was never applied.
+        let Ok(key) = locate(work, manifest, &kind) else { return Ok(None) };
+        match self.link.member.api(&kind).get_as(&key).await {
+            Err(ApiError::InvalidName(_)) => Ok(None),
+            found => Ok(found?.map(|object| (kind, key, object))),
+        }
     }
 
     /// Deleting a namespace or a CRD takes everything in it along, so either goes only when it holds nothing.
@@ -124,6 +149,8 @@ impl Courier {
         let kind = GroupKind::of(object);
         let occupant = if work.spec.preserve_resources_on_deletion == Some(true) {
             return Ok(Some("preserveResourcesOnDeletion is set".to_owned()));
+        } else if TemplateKey::of(object).is_api_service() {
+            return Ok(Some("the member's pods reach its API server through it".to_owned()));
         } else if kind.is_namespace() && !copy.created {
             return Ok(Some("the member had it first".to_owned()));
         } else if kind.is_namespace() {

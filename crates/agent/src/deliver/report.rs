@@ -3,9 +3,10 @@
 use eskadra_api::keys::annotation;
 use eskadra_api::work::{
     APPLIED, DISPATCHING, HUB_IS_BEHIND, IN_SYNC, INTERPRETED, ManifestIdentifier, ManifestStatus, OUT_OF_SYNC,
-    SUSPENDED, Work, WorkStatus,
+    OUTCOME_UNKNOWN, SUSPENDED, Work, WorkStatus,
 };
-use eskadra_api::{Condition, Conditions, MetaExt, TemplateKey, Time};
+use eskadra_api::{Condition, Conditions, GroupKind, MetaExt, TemplateKey, Time};
+use eskadra_interpreter::health;
 
 use super::Problem;
 use super::apply::{Outcome, Receipt};
@@ -26,12 +27,15 @@ pub(super) fn delivered(work: &Work, outcomes: &[Outcome], receipts: &[Option<Re
             success("the member has a namespace of this name, which is used as it is")
         }
         "" if outcomes.iter().any(|outcome| outcome.has_ended) => {
-            success("the Job has ended and is gone from the member; it is not run again")
+            success("it has ended and is gone from the member; it is not run again")
         }
         "" => success("the member has every manifest"),
         problems if outcomes.iter().all(is_held_back) => Condition::new(APPLIED, false, SUSPENDED, problems),
         problems if outcomes.iter().any(|outcome| matches!(outcome.problem, Some(Problem::HubIsBehind))) => {
             Condition::new(APPLIED, false, HUB_IS_BEHIND, problems)
+        }
+        problems if outcomes.iter().any(|outcome| matches!(outcome.problem, Some(Problem::OutcomeUnknown))) => {
+            Condition::new(APPLIED, false, OUTCOME_UNKNOWN, problems)
         }
         problems => Condition::new(APPLIED, false, "AppliedFailed", problems),
     };
@@ -44,14 +48,31 @@ pub(super) fn delivered(work: &Work, outcomes: &[Outcome], receipts: &[Option<Re
     conditions.set(dispatching.at(work.metadata.generation), now);
     let script_failure = outcomes.iter().find_map(|outcome| outcome.script_failure.as_ref());
     let interpreted = script_failure.map(|cause| Condition::new(INTERPRETED, false, "ScriptFailed", cause));
+    let left_out = outcomes.iter().find_map(|outcome| outcome.copy.as_ref()?.left_out.as_ref());
+    let interpreted =
+        interpreted.or_else(|| left_out.map(|cause| Condition::new(INTERPRETED, false, "StatusTooLarge", cause)));
     conditions.set_or_drop(INTERPRETED, interpreted.map(|own| own.at(work.metadata.generation)), now);
     let drift = Vec::from_iter(outcomes.iter().flat_map(|outcome| &outcome.drift).map(ToString::to_string));
     let in_sync = (!drift.is_empty()).then(|| Condition::new(IN_SYNC, false, OUT_OF_SYNC, &drift.join("; ")));
     conditions.set_or_drop(IN_SYNC, in_sync.map(|own| own.at(work.metadata.generation)), now);
 
     let statuses = (0..).zip(outcomes.iter().zip(receipts)).filter_map(|(ordinal, (outcome, receipt))| {
-        let last_seen =
-            || stored(work, ordinal).filter(|_| outcome.problem.as_ref().is_some_and(Problem::is_outage)).cloned();
+        let last_seen = || {
+            let last = stored(work, ordinal).filter(|_| outcome.problem.is_some())?;
+            if outcome.problem.as_ref().is_some_and(Problem::is_outage) {
+                return Some(last.clone());
+            }
+            // No fault may wipe out the only record that a Job or a Pod has run, or has been started.
+            let manifest = work.manifests().get(usize::try_from(ordinal).ok()?)?;
+            let kind = GroupKind::of(manifest);
+            let status = last.status.clone().filter(|status| health::has_ended(&kind, status));
+            let is_absent = matches!(outcome.problem, Some(Problem::Foreign)) || outcome.was_interrupted;
+            (health::runs_once(&kind, manifest) && !is_absent).then(|| ManifestStatus {
+                health: last.health.filter(|_| status.is_some()),
+                status,
+                ..last.clone()
+            })
+        };
         manifest_status(ordinal, outcome, receipt.as_ref()).or_else(last_seen)
     });
     let has_synced = outcomes.iter().all(|outcome| outcome.problem.is_none());

@@ -3,12 +3,14 @@
 use eskadra_api::keys::{annotation, label};
 use eskadra_api::work::{Health, Work};
 use eskadra_api::{ApiKind, MetaExt, ObjectKey};
+use eskadra_interpreter::reflect::Reflection;
 use eskadra_interpreter::{Interpreter, health};
 use eskadra_runtime::{ApiError, Entry};
 use serde_json::Value;
 
 use super::Courier;
 use super::copy::Copy;
+use super::departures::Departure;
 
 #[derive(Clone)]
 pub(super) struct Sighting {
@@ -16,12 +18,20 @@ pub(super) struct Sighting {
     pub key: ObjectKey,
     pub health: Health,
     pub status: Option<Value>,
+    /// Says what `status` was too small for.
+    pub left_out: Option<String>,
 }
 
 impl Sighting {
     pub(super) fn of(kind: &ApiKind, copy: &Entry<Copy>) -> Self {
         let status = copy.status.as_ref().and_then(|status| status.parse().ok());
-        Self { kind: kind.clone(), key: copy.key.clone(), health: copy.health, status }
+        Self {
+            kind: kind.clone(),
+            key: copy.key.clone(),
+            health: copy.health,
+            status,
+            left_out: copy.left_out.as_deref().map(str::to_owned),
+        }
     }
 }
 
@@ -35,24 +45,39 @@ impl Courier {
         let live: Value = self.link.member.api(&seen.kind).get_as(&seen.key).await?.ok_or(ApiError::Outdated)?;
         let (health, status) = (interpreter.health(&live), interpreter.reflect(&live));
         let failure = health.as_ref().err().or(status.as_ref().err()).map(ToString::to_string);
-        (seen.health, seen.status) = (health.unwrap_or_default(), status.unwrap_or_default());
+        let Reflection { status, left_out } = status.unwrap_or_default();
+        (seen.health, seen.status, seen.left_out) = (health.unwrap_or_default(), status, left_out);
         Ok(failure)
     }
 
-    /// The last sighting of a Job that is gone from the member, if it had ended. Made again, it would run again.
+    /// The last sighting of a Job or a Pod that is gone from the member, if it had ended. Made again, it would run again.
     pub(super) fn ended(&self, work: &Work, kind: &ApiKind, key: &ObjectKey) -> Option<Sighting> {
         let sighting = |health: Option<Health>, status| Sighting {
             kind: kind.clone(),
             key: key.clone(),
             health: health.unwrap_or_default(),
             status,
+            left_out: None,
         };
         let reported = work.status.manifest_statuses.iter().find(|own| {
             own.identifier.name == key.name
                 && own.status.as_ref().is_some_and(|status| health::has_ended(&kind.group_kind(), status))
         });
-        let unreported = || self.copies.last_of_ended(work.name(), work.metadata.label(label::WORK_ID)?);
+        let unreported = || match self.departure(work)? {
+            Departure::Ended(last) => Some(*last).filter(|last| last.key == *key),
+            Departure::Interrupted => None,
+        };
         let known_to_hub = || work.metadata.annotation(annotation::FINISHED).map(|_| sighting(None, None));
         reported.map(|own| sighting(own.health, own.status.clone())).or_else(unreported).or_else(known_to_hub)
+    }
+
+    /// Whether a Job or a Pod that is not in the member went unseen, and so may have finished first.
+    pub(super) fn may_have_ended(&self, work: &Work, key: &ObjectKey) -> bool {
+        let was_there = work.status.manifest_statuses.iter().any(|own| own.identifier.name == key.name);
+        was_there && self.departure(work).is_none() && !work.awaits_sync()
+    }
+
+    fn departure(&self, work: &Work) -> Option<Departure> {
+        self.copies.departures.of(work.name(), work.metadata.label(label::WORK_ID).unwrap_or_default())
     }
 }

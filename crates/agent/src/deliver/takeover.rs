@@ -8,7 +8,7 @@ use eskadra_api::keys::FIELD_MANAGER;
 use eskadra_runtime::{Api, ApiError};
 use serde_json::{Value, json};
 
-use super::copy::is_our_apply;
+use super::copy::{is_our_apply, unite};
 
 pub(super) async fn fold_managers(api: &Api, key: &ObjectKey, manifest: &Value) -> Result<(), ApiError> {
     let Some(object) = api.get_as::<Value>(key).await? else { return Ok(()) };
@@ -35,18 +35,14 @@ fn folded(managers: &[Value], api_version: &Value) -> Option<Vec<Value>> {
         managers.iter().cloned().partition(|entry| is_replaced(entry) || is_our_apply(entry));
     let mut fields = json!({});
     absorbed.iter().for_each(|entry| unite(&mut fields, &entry["fieldsV1"]));
-    kept.push(json!({
-        "manager": FIELD_MANAGER, "operation": "Apply", "apiVersion": api_version, "fieldsType": "FieldsV1", "fieldsV1": fields,
-    }));
+    kept.push(our_entry(api_version, fields));
     Some(kept)
 }
 
-fn unite(set: &mut Value, other: &Value) {
-    if let (Value::Object(set), Value::Object(other)) = (set, other) {
-        for (member, subset) in other {
-            unite(set.entry(member).or_insert_with(|| json!({})), subset);
-        }
-    }
+pub(super) fn our_entry(api_version: &Value, fields: Value) -> Value {
+    json!({
+        "manager": FIELD_MANAGER, "operation": "Apply", "apiVersion": api_version, "fieldsType": "FieldsV1", "fieldsV1": fields,
+    })
 }
 
 #[cfg(test)]

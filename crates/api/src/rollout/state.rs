@@ -111,7 +111,7 @@ impl Revision {
 }
 
 impl State {
-    /// One that cannot be read counts as empty, which keeps every copy as it is.
+    /// One that cannot be read shows as empty. Nothing acts on that, as it is [damage](crate::damage).
     pub fn of(binding: &Binding) -> Option<Self> {
         binding.metadata.annotation(annotation::ROLLOUT).map(|json| serde_json::from_str(json).unwrap_or_default())
     }

@@ -2,7 +2,7 @@
 
 use anyhow::ensure;
 use eskadra_api::keys::{annotation, label};
-use eskadra_api::work::{APPLIED, HUB_IS_BEHIND, Work};
+use eskadra_api::work::{APPLIED, HUB_IS_BEHIND, OUTCOME_UNKNOWN, Work};
 use eskadra_api::{MetaExt, kinds};
 use serde_json::json;
 
@@ -32,7 +32,7 @@ pub async fn run(Options { target, clusters }: Options) -> anyhow::Result<()> {
         ensure!(works.iter().any(|work| work.cluster() == Some(cluster)), "it has no copy in {cluster}");
     }
     works.retain(|work| {
-        (work.drift().next().is_some() || is_behind(work))
+        (work.drift().next().is_some() || outcome_of_sync(work).is_some())
             && (clusters.is_empty() || clusters.iter().any(|own| work.cluster() == Some(own)))
     });
     if works.is_empty() {
@@ -49,13 +49,16 @@ pub async fn run(Options { target, clusters }: Options) -> anyhow::Result<()> {
         };
         wait_for(&format!("{cluster}, which restores it as soon as it can"), is_synced).await?;
         work.drift().for_each(|drift| say(&format!("{cluster}: restored {}", drift.path)));
-        if is_behind(work) {
-            say(&format!("{cluster}: went back to the hub's version"));
-        }
+        outcome_of_sync(work).iter().for_each(|outcome| say(&format!("{cluster}: {outcome}")));
     }
     Ok(())
 }
 
-fn is_behind(work: &Work) -> bool {
-    work.current(APPLIED).is_some_and(|applied| applied.reason == HUB_IS_BEHIND)
+/// What a sync does for a Work that its agent holds back until then.
+fn outcome_of_sync(work: &Work) -> Option<&'static str> {
+    match work.current(APPLIED)?.reason.as_str() {
+        HUB_IS_BEHIND => Some("went back to the hub's version"),
+        OUTCOME_UNKNOWN => Some("runs again"),
+        _ => None,
+    }
 }

@@ -86,7 +86,8 @@ pub(super) async fn show(
             caveats.push(format!("the {} changes too, and you may not read it", title(key)));
             continue;
         }
-        let api_versions: Vec<_> = catalog.versions(&key.kind).iter().map(|own| own.kind.api_version()).collect();
+        let served = catalog.versions(&key.kind).iter().map(|own| own.kind.api_version());
+        let api_versions = Vec::from_iter(served.chain(binding.known_versions().into_iter().filter(|_| key == own)));
         let (mut reader, mut by_diff) = (
             Reader { live, key, api_versions, scripts: &scripts, parts: HashMap::new() },
             BTreeMap::<_, Vec<_>>::new(),
@@ -139,10 +140,7 @@ impl<'a> Reader<'a> {
         let found = self.live.clusters.get(&ObjectKey::cluster_scoped(cluster));
         let found = found.with_context(|| format!("cannot read the Cluster {cluster}, which overrides depend on"))?;
         let Some(part) = self.parts.get(digest) else { return Ok(None) };
-        let is_for_it = |own: &&Customization| {
-            own.spec.target.api_version == part.api_version() && own.spec.target.kind == self.key.kind.kind
-        };
-        let interpreter = Interpreter::new(self.scripts.iter().filter(is_for_it));
+        let interpreter = Interpreter::new(part.api_version(), &self.key.kind.kind, self.scripts);
         Ok(Some(part.manifest_in((&found, share), &interpreter, &self.api_versions)?))
     }
 }

@@ -142,6 +142,7 @@ fn next_for(condition: &Condition) -> &'static str {
         (EVICTING, "Blocked") => "Give it somewhere to go: widen the policy's placement, or add room.",
         (EVICTING, _) => "Nothing, unless the member should come back sooner.",
         (_, "Unclaimed") => "Apply a policy that selects it, or delete it to remove its copies.",
+        (_, "Unreadable") => "Mend or delete what the message names. Until then every copy stays as it is.",
         (_, "Deferred") => "Edit the template, or take activationPreference out of the policy.",
         (_, "WaitingForOverride") => "Create that override policy, or take it out of dependentOverrides.",
         (_, "WaitingForPriorityClass") => "Create that PriorityClass on the hub.",
@@ -156,6 +157,7 @@ fn next_for(condition: &Condition) -> &'static str {
         _ if says("conflictResolution") => {
             "Set `conflictResolution: Overwrite` in the policy to take the member's object over, or delete that object."
         }
+        _ if says("eskadra sync") => "Choose one of the ways on that the message names.",
         _ if says("OverridePolicy") => "Correct that rule, and try the edit with `eskadra plan` first.",
         _ => "Correct what the message names. Eskadra keeps trying.",
     }

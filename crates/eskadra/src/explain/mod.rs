@@ -71,10 +71,7 @@ impl Facts {
     }
 
     fn interpreter(&self) -> Interpreter {
-        let (api_version, kind) = (self.template.api_version(), &self.template.key.kind.kind);
-        let targets_it =
-            |own: &&Customization| own.spec.target.api_version == api_version && own.spec.target.kind == *kind;
-        Interpreter::new(self.customizations.iter().filter(targets_it))
+        Interpreter::new(self.template.api_version(), &self.template.key.kind.kind, &self.customizations)
     }
 
     fn candidates(&self) -> Vec<&PropagationPolicy> {

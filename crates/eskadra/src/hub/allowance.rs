@@ -24,7 +24,8 @@ pub(super) struct Placed {
 /// A namespace's account, which is opened from its bindings if need be.
 pub(super) fn account<'a>(hub: &Hub, ledger: &'a mut Ledger, namespace: &str) -> &'a mut Account {
     let is_finished = |key: &TemplateKey| {
-        let shelf = hub.templates.shelf(&key.kind).filter(|_| key.kind.as_pair() == ("batch", "Job"));
+        let shelf =
+            hub.templates.shelf(&key.kind).filter(|_| matches!(key.kind.as_pair(), ("batch", "Job") | ("", "Pod")));
         let template = shelf.and_then(|shelf| shelf.open(&*shelf.store.get(&key.object)?).ok());
         template.is_some_and(|own| replicas::mobility(&own) == Mobility::Finished)
     };

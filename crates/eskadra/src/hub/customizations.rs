@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use eskadra_api::customization::Target;
 use eskadra_api::policy::READY;
-use eskadra_api::{Condition, Conditions, GroupKind, ObjectKey};
+use eskadra_api::{Condition, Conditions, ObjectKey};
 use eskadra_runtime::{ApiError, Priority, Queue};
 
 use super::Hub;
@@ -22,7 +22,7 @@ pub(super) async fn run(hub: &Arc<Hub>) {
 }
 
 pub(super) async fn turn(hub: Arc<Hub>, key: ObjectKey) -> Result<(), ApiError> {
-    let Some(entry) = hub.customizations.get(&key) else { return Ok(()) };
+    let Some(entry) = hub.customizations.current(&key) else { return Ok(()) };
     let target = &entry.spec.target;
     let [broken, passed_over] = hub.interpreter(&target.api_version, &target.kind).flaws_of(&key.name);
     let flaws = [
@@ -48,16 +48,11 @@ pub(super) async fn turn(hub: Arc<Hub>, key: ObjectKey) -> Result<(), ApiError> 
     Ok(())
 }
 
-fn why_unused(hub: &Hub, Target { api_version, kind }: &Target) -> Option<String> {
-    let catalog = hub.templates.catalog.borrow();
-    match catalog
-        .as_ref()?
-        .versions(&GroupKind::from_api_version(api_version, kind))
-        .first()
-        .map(|own| own.kind.api_version())
-    {
+fn why_unused(hub: &Hub, target: &Target) -> Option<String> {
+    let (Target { api_version, kind }, catalog) = (target, hub.templates.catalog.borrow());
+    match catalog.as_ref()?.versions(&target.group_kind()).first().map(|own| own.kind.api_version()) {
         None => Some(format!("the hub does not serve {api_version} {kind}")),
-        Some(sent) => (sent != *api_version)
+        Some(sent) => (sent != *api_version && !target.group_kind().has_changing_versions())
             .then(|| format!("the hub sends {kind} as {sent}, so the target must name that version")),
     }
 }

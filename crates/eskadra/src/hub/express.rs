@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use eskadra_api::binding::Binding;
 use eskadra_api::keys::annotation;
+use eskadra_api::versions::Conversion;
 use eskadra_api::work::Work;
 use eskadra_api::{GroupKind, MetaExt, ObjectKey, TemplateKey, names};
 use eskadra_binding::{Share, Snapshot};
@@ -24,7 +25,7 @@ use tokio::time::{sleep, timeout};
 use super::deletion::owner_of;
 use super::reconcile::Pass;
 use super::templates::Shelf;
-use super::{Hub, SIDE_CONCURRENCY, list_both, values};
+use super::{Hub, SIDE_CONCURRENCY, list_both, unreadable, values};
 
 /// How long the controllers wait for the templates once all else is known. They can do without a kind that is slow.
 const TEMPLATE_PATIENCE: Duration = Duration::from_secs(15);
@@ -71,7 +72,8 @@ async fn serve(
     edited: &Mutex<BTreeSet<TemplateKey>>,
 ) {
     let Ok(catalog) = Catalog::fetch(&hub.server, &Catalog::default()).await else { return };
-    let shelf_of = |kind: &GroupKind| Some((kind.clone(), Arc::new(Shelf::new(hub, &catalog, kind)?)));
+    let shelf_of =
+        |kind: &GroupKind| Some((kind.clone(), Arc::new(Shelf::new(hub, &catalog, kind, Conversion::ByServer)?)));
     let (shelves, queue) = (BTreeMap::from_iter(kinds.iter().filter_map(shelf_of)), &Queue::new("express"));
     let watches = shelves.iter().map(|(kind, shelf)| {
         let hint = move |object| {
@@ -98,6 +100,8 @@ async fn turn(hub: Arc<Hub>, shelf: Option<Arc<Shelf>>, key: TemplateKey) -> Res
     let binding = entry.binding.parse()?;
     if stored.deleting
         || entry.deleting
+        || entry.damage.is_some()
+        || unreadable::among_records(&hub, &key).is_some()
         || entry.template.as_ref() != Some(&key)
         || owner_of(&binding) != Some(&stored.uid)
     {
@@ -169,7 +173,12 @@ async fn update(hub: &Hub, snapshot: &Snapshot<'_>, cluster: &str, replicas: Opt
     let Some(entry) = read_live(&hub.works, &key).await? else { return Ok(()) };
     let old: Work = entry.work.parse()?;
     let site = Site { cluster: &cluster, work: Some(&old), lack: None };
-    if entry.deleting || entry.template.as_ref() != Some(template) || site.replicas() != replicas || site.is_receiving()
+    if entry.deleting
+        || entry.damage.is_some()
+        || old.api_version_sent() != Some(snapshot.template.api_version())
+        || entry.template.as_ref() != Some(template)
+        || site.replicas() != replicas
+        || site.is_receiving()
     {
         return Ok(());
     }
@@ -185,11 +194,12 @@ async fn update(hub: &Hub, snapshot: &Snapshot<'_>, cluster: &str, replicas: Opt
         && stands_alone
         && old.metadata.annotation(annotation::PART).is_none()
         && references(&work) == references(&old)
-        && eskadra_binding::check_size(&work).is_ok()
     {
         work.set_prerequisites(std::iter::empty());
         snapshot.stamp(&mut work, &site, share, eskadra_api::now_in_millis());
-        hub.works.replace(&key, &work).await?;
+        if eskadra_binding::fit_to_store(&mut work).is_ok() {
+            hub.works.replace(&key, &work).await?;
+        }
     }
     Ok(())
 }

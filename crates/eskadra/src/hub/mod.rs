@@ -5,6 +5,7 @@
 //! - [`express`] stands in for those turns, for plain edits, while the caches fill.
 //! - [`templates`] watches the kinds that policies select or bindings name, and [`triggers`] and [`wakes`] say
 //!   whose turn it is.
+//! - [`versions`] picks the version at which a kind is read, and [`unreadable`] stops what depends on an object that is not.
 //! - [`failover`] holds what evictions share, and [`rollouts`] what staged changes do.
 //! - [`policies`], [`customizations`], [`rebalancers`], [`works`] and [`clusters`] look after those objects.
 //! - [`autoscaling`] scales templates, [`quotas`] looks after quotas, and [`allowance`] holds a turn to them.
@@ -40,6 +41,8 @@ mod stored_template;
 mod templates;
 mod terms;
 mod triggers;
+mod unreadable;
+mod versions;
 mod wakes;
 mod works;
 
@@ -57,7 +60,7 @@ use eskadra_api::policy::PropagationPolicy;
 use eskadra_api::quota::Quota;
 use eskadra_api::rebalancer::Rebalancer;
 use eskadra_api::taint_policy::TaintPolicy;
-use eskadra_api::{ObjectKey, TemplateKey, keys};
+use eskadra_api::{GroupKind, ObjectKey, TemplateKey, keys};
 use eskadra_interpreter::Interpreter;
 use eskadra_propagation::Skips;
 use eskadra_runtime::events::Events;
@@ -212,6 +215,7 @@ async fn serve(
             rollouts::upkeep::run(&hub),
             wakes::run(&hub, fleet, probing.period),
             works::run(&hub),
+            unreadable::run(&hub),
             clusters::run(&hub),
             quotas::run(&hub),
             autoscaling::run(&hub, reports, scaling_period),
@@ -288,7 +292,11 @@ impl Hub {
     }
 
     fn interpreter(&self, api_version: &str, kind: &str) -> Interpreter {
-        Interpreter::new(self.customizations.targeting(api_version, kind).iter().map(|entry| &entry.value))
+        Interpreter::new(
+            api_version,
+            kind,
+            values(&self.customizations.lookup(&GroupKind::from_api_version(api_version, kind))),
+        )
     }
 
     fn bound_templates(&self) -> impl Iterator<Item = TemplateKey> {

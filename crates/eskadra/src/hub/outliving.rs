@@ -1,4 +1,5 @@
-//! Keeps the Work of a deleted dependency while old pods in its member may still use it, or a rollout may.
+//! Keeps the Work of a deleted dependency while old pods in its member may still use it, or a rollout may; and the
+//! Works of a deleted binding while its template lives.
 //!
 //! Helm and Kustomize delete a generated ConfigMap as soon as its workloads name the next one. One that a workload still
 //! names goes at once, as deleting it can only have been meant, but for clusters in which that change is staged.
@@ -14,41 +15,70 @@ use eskadra_runtime::records::StoredWork;
 use eskadra_runtime::{ApiError, Entry, Priority};
 use serde_json::json;
 
-use super::{Hub, removal};
+use super::{Hub, removal, unreadable};
 
 const RECHECK: Duration = Duration::from_secs(5);
 
-/// Marks the Work to stay, if it should. Returns whether it does.
-pub(super) async fn hold(hub: &Hub, template: &TemplateKey, work: &Entry<StoredWork>) -> Result<bool, ApiError> {
-    let is_held = !data::may_hold_data(&template.kind, None)
-        && (is_staged(hub, template, work) || is_used_by_old_pods(hub, template, work).await?);
-    if is_held {
-        hub.works.patch(work, json!({"metadata": {"annotations": {annotation::OUTLIVES: "true"}}})).await?;
-    }
-    Ok(is_held)
+const FOR_OLD_PODS: &str = "true";
+const FOR_TEMPLATE: &str = "Binding";
+
+/// Whether the Work of a deleted template must stay for now. So it must if that cannot be told.
+pub(super) async fn is_held(hub: &Hub, template: &TemplateKey, work: &Entry<StoredWork>) -> bool {
+    !data::may_hold_data(&template.kind, None)
+        && (is_staged(hub, template, work) || is_used_by_old_pods(hub, template, work).await.unwrap_or(true))
 }
 
-/// For a template that has no binding: removes the Works that have stayed long enough.
-pub(super) async fn release(hub: &Hub, template: &TemplateKey) -> Result<(), ApiError> {
-    for entry in hub.works.of_template(template).iter().filter(|work| !work.deleting) {
-        if entry.work.parse()?.metadata.annotation(annotation::OUTLIVES).is_none() {
-            continue;
-        }
-        // A namesake, as after a rollback, takes the Work over.
-        let has_namesake = || async {
-            let Some(shelf) = hub.templates.shelf(&template.kind) else { return Ok(true) };
-            Ok::<_, ApiError>(shelf.store.refresh(&template.object).await?.is_some())
-        };
-        let is_needed = !users(hub, template, entry).is_empty();
-        if is_staged(hub, template, entry)
-            || (is_needed && (is_used_by_old_pods(hub, template, entry).await? || has_namesake().await?))
-        {
-            hub.queue.add_after(template.clone(), Priority::Resync, RECHECK);
-        } else {
-            removal::remove_work(hub, entry, Removal::Plain, false).await?;
-        }
+pub(super) async fn hold(hub: &Hub, work: &Entry<StoredWork>) -> Result<(), ApiError> {
+    mark(hub, work, FOR_OLD_PODS).await
+}
+
+/// The template's next binding takes the Works over. If it gets none, they go when it does.
+pub(super) async fn outlive_binding(hub: &Hub, template: &TemplateKey) -> Result<(), ApiError> {
+    for work in hub.works.of_template(template).iter().filter(|work| !work.deleting) {
+        mark(hub, work, FOR_TEMPLATE).await?;
     }
     Ok(())
+}
+
+async fn mark(hub: &Hub, work: &Entry<StoredWork>, cause: &str) -> Result<(), ApiError> {
+    if work.work.parse()?.metadata.annotation(annotation::OUTLIVES) != Some(cause) {
+        hub.works.patch(work, json!({"metadata": {"annotations": {annotation::OUTLIVES: cause}}})).await?;
+    }
+    Ok(())
+}
+
+/// For a template that has no binding: removes the Works that have stayed long enough. One that fails is tried again,
+/// and holds up neither the others nor a namesake.
+pub(super) async fn release(hub: &Hub, template: &TemplateKey) {
+    if unreadable::own_objects(hub, template).is_some() {
+        return;
+    }
+    for entry in hub.works.of_template(template).iter().filter(|work| work.outlives && !work.deleting) {
+        let result = release_one(hub, template, entry).await;
+        if !result.inspect_err(|error| tracing::debug!(work = %entry.key, %error, "will retry")).unwrap_or(false) {
+            hub.queue.add_after(template.clone(), Priority::Resync, RECHECK);
+        }
+    }
+}
+
+/// Returns whether the matter is settled until the template next changes.
+async fn release_one(hub: &Hub, template: &TemplateKey, entry: &Entry<StoredWork>) -> Result<bool, ApiError> {
+    let work = entry.work.parse()?;
+    let is_for_template = work.metadata.annotation(annotation::OUTLIVES) == Some(FOR_TEMPLATE);
+    let is_cached =
+        hub.templates.shelf(&template.kind).is_some_and(|shelf| shelf.store.get(&template.object).is_some());
+    if is_for_template && is_cached {
+        return Ok(true);
+    }
+    // A namesake, as after a rollback, takes the Work over.
+    let is_needed = !users(hub, template, entry).is_empty();
+    if is_held(hub, template, entry).await
+        || ((is_for_template || is_needed) && hub.read_template(template).await?.is_some())
+    {
+        return Ok(false);
+    }
+    let how = if removal::users_of(hub, &work).is_empty() { Removal::IfUnused } else { Removal::Plain };
+    removal::remove_work(hub, entry, how, false).await.map(|()| true)
 }
 
 fn is_staged(hub: &Hub, template: &TemplateKey, work: &Entry<StoredWork>) -> bool {
@@ -78,9 +108,10 @@ async fn is_used_by_old_pods(hub: &Hub, template: &TemplateKey, work: &Entry<Sto
             return Ok(true);
         }
         // The edit that drops the reference comes just before the deletion, and may not have had its turn.
-        let Some(shelf) = hub.templates.shelf(&workload.kind) else { return Err(ApiError::Outdated) };
+
         let rendered = fields::annotation(manifest, annotation::TEMPLATE_GENERATION).and_then(|own| own.parse().ok());
-        if shelf.store.refresh(&workload.object).await?.is_some_and(|live| live.generation > rendered) {
+        if !user.deleting && hub.read_template(workload).await?.is_some_and(|live| live.identity.generation > rendered)
+        {
             return Ok(true);
         }
     }

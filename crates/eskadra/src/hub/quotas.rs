@@ -65,6 +65,9 @@ pub(super) async fn run(hub: &Arc<Hub>) {
 }
 
 pub(super) async fn turn(hub: Arc<Hub>, key: ObjectKey) -> Result<(), ApiError> {
+    if hub.quotas.why_unreadable(&key).is_some() {
+        return Ok(());
+    }
     let (namespace, entry) = (key.namespace().unwrap_or_default(), hub.quotas.get(&key));
     let placed = {
         let ledger = &mut *hub.ledger.lock();

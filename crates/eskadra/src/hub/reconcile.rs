@@ -17,11 +17,11 @@ use eskadra_runtime::{ApiError, Entry, Priority};
 use k8s_openapi::api::core::v1::ObjectReference;
 
 use super::bind::{Bound, unclaimed};
-use super::deletion::{follow_deletion, owner_of, retire};
-use super::deliver::Works;
+use super::deletion::{follow_deletion, owner_of, report_standstill, retire};
+use super::deliver::{Delivered, Works};
 use super::stored_template::StoredTemplate;
 use super::templates::Shelf;
-use super::{Hub, deliver, dependants, outliving, status, values};
+use super::{Hub, deliver, dependants, outliving, status, unreadable, values};
 
 /// A template and its binding, each as last read or written.
 pub(super) struct Pass<'a> {
@@ -66,20 +66,29 @@ async fn run(
     let binding = hub.binding_of(key);
     if binding.is_none() {
         hub.ledger.lock().forget(key);
-        outliving::release(hub, key).await?;
+        outliving::release(hub, key).await;
     }
     if let Some(binding) = binding.as_ref().filter(|binding| binding.deleting) {
         return retire(hub, key, binding).await.map(|()| None);
     }
-    let Some(shelf) = hub.templates.shelf(&key.kind) else { return Ok(None) };
     let bound = binding.map(|entry| entry.binding.parse().map(|binding| (entry, binding))).transpose()?;
+    let shelf = hub.templates.shelf(&key.kind);
+    // A deletion that the watch did show is still followed: a CRD takes its objects along before it goes.
+    let is_missing = shelf.as_ref().is_some_and(|own| own.store.is_synced() && own.store.get(&key.object).is_none());
+    if let Some(fault) = hub.templates.fault(&key.kind).filter(|_| !is_missing) {
+        if let Some((entry, binding)) = &bound {
+            report_standstill(hub, key, (entry, binding), unreadable::standstill(&fault)).await?;
+        }
+        return Ok(None);
+    }
+    let Some(shelf) = shelf else { return Ok(None) };
 
     let stored = shelf.store.get(&key.object);
     let owner_was_deleted =
         bound.as_ref().zip(deleted_uid).is_some_and(|((_, binding), uid)| owner_of(binding) == Some(uid));
     let Some(stored) = stored.filter(|stored| !owner_was_deleted || Some(stored.uid.as_str()) == deleted_uid) else {
         if shelf.store.is_synced() {
-            follow_deletion(hub, &shelf, key, bound, deleted_uid).await?;
+            follow_deletion(hub, key, bound, deleted_uid).await?;
         }
         return Ok(None);
     };
@@ -103,6 +112,9 @@ async fn run(
 impl Pass<'_> {
     async fn run(&mut self, priority: Priority) -> Result<Option<Outcome>, ApiError> {
         let hub = self.hub;
+        if let Some(cause) = unreadable::among_records(hub, &self.template.key) {
+            return self.stand_still(&cause).await.map(Some);
+        }
         let (is_federated, subject) = (hub.federated.covers(&self.template.key), self.template.subject());
         let follows_hub = is_federated && hub.skips.follows_hub(subject);
         let is_template = is_federated && hub.skips.is_template(subject);
@@ -123,6 +135,9 @@ impl Pass<'_> {
         let mut bound = Bound::default();
         if has_binding {
             bound = self.bind((policy, &activation), &dependants, (&clusters, &works)).await?;
+        } else {
+            bound.standstill = self.unreadable();
+            bound.standstill.iter().for_each(|(reason, message)| self.warn(reason, message));
         }
         let is_dependency = is_template
             && (was_needed
@@ -144,6 +159,17 @@ impl Pass<'_> {
             hub.queue.add_after(self.template.key.clone(), Priority::Status, status::DELAY);
         }
         delivered.retry.map_or(Ok(Some(delivered.outcome)), Err)
+    }
+
+    /// Writes nothing but status, which goes on following the copies.
+    async fn stand_still(&self, cause: &str) -> Result<Outcome, ApiError> {
+        let (clusters, (reason, message)) = (self.hub.clusters.list(None), unreadable::standstill(cause));
+        let (clusters, works) = (values(&clusters), Works::read(self.hub, &self.template.key)?);
+        self.warn(reason, &message);
+        let left =
+            Delivered::nothing(works, &clusters, Bound { standstill: Some((reason, message)), ..Bound::default() });
+        status::write(self, &left, &clusters).await?;
+        Ok(left.outcome)
     }
 
     pub(super) fn binding(&self) -> Option<&Binding> {

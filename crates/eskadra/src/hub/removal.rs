@@ -1,16 +1,19 @@
 //! Removes Works, and so their copies.
 
+use std::sync::Arc;
+
 use eskadra_api::TemplateKey;
 use eskadra_api::binding::Binding;
 use eskadra_api::keys::annotation;
 use eskadra_api::policy::PurgeMode;
-use eskadra_api::work::Removal;
+use eskadra_api::work::{Removal, Work};
 use eskadra_binding::Snapshot;
 use eskadra_interpreter::companions::pod_labels;
 use eskadra_interpreter::{Site, data};
 use eskadra_runtime::records::{StoredBinding, StoredWork};
 use eskadra_runtime::{ApiError, Entry};
 use serde_json::json;
+use tokio::time::Instant;
 
 use super::{Hub, outliving};
 
@@ -29,9 +32,34 @@ pub(super) async fn displace(
     } else if is_awaited && pod_labels(&template.object).is_some() {
         Removal::AfterPods
     } else {
-        Removal::Plain
+        Removal::IfUnused
     };
     remove(hub, work, snapshot.binding, how).await
+}
+
+/// The Works for which a Work's agent would spare its copy.
+pub(super) fn users_of(hub: &Hub, work: &Work) -> Vec<Arc<Entry<StoredWork>>> {
+    let namespace = work.metadata.namespace.as_deref().unwrap_or_default();
+    work.manifests().iter().flat_map(|manifest| eskadra_agent::users_of(&hub.works, namespace, manifest)).collect()
+}
+
+/// For a copy that is spared though the hub, as of `decided_at`, has no place for it. An agent goes by the last manifest
+/// that it was sent, whose labels or selector the template may have lost.
+pub(super) async fn insist(
+    hub: &Hub,
+    (entry, work): (&Entry<StoredWork>, &Work),
+    decided_at: Instant,
+) -> Result<(), ApiError> {
+    let users = users_of(hub, work);
+    if users.iter().any(|user| user.seen_at >= decided_at) {
+        return Err(ApiError::Outdated);
+    }
+    // With none left, the agent's next try goes through.
+    if users.is_empty() { Ok(()) } else { mark_as_not_needed(hub, entry).await }
+}
+
+async fn mark_as_not_needed(hub: &Hub, work: &Entry<StoredWork>) -> Result<(), ApiError> {
+    hub.works.patch(work, json!({"metadata": {"annotations": {annotation::NOT_NEEDED: "true"}}})).await.map(drop)
 }
 
 /// Checks with the live hub that a binding which calls for a removal is the present one.
@@ -40,13 +68,27 @@ pub(super) async fn confirm(hub: &Hub, entry: &Entry<StoredBinding>) -> Result<(
     if live.is_some_and(|live| live.version == entry.version) { Ok(()) } else { Err(ApiError::Outdated) }
 }
 
-pub(super) async fn remove_all(hub: &Hub, template: &TemplateKey, binding: Option<&Binding>) -> Result<(), ApiError> {
-    for work in hub.works.of_template(template).iter().filter(|work| !work.deleting) {
-        if binding.is_some_and(|own| is_preserved(hub, own)) || !outliving::hold(hub, template, work).await? {
-            remove(hub, work, binding, Removal::Plain).await?;
+/// A Work that fails holds no other up. Returns the first failure.
+pub(super) async fn remove_all(
+    hub: &Hub,
+    template: &TemplateKey,
+    binding: Option<&Binding>,
+    how: Removal,
+) -> Result<(), ApiError> {
+    let mut result = Ok(());
+    for work in &hub.works.of_template(template) {
+        if work.deleting {
+            if work.work.parse().is_ok_and(|own| own.is_still_needed()) {
+                result = result.and(mark_as_not_needed(hub, work).await);
+            }
+            continue;
         }
+        let is_held =
+            !binding.is_some_and(|own| is_preserved(hub, own)) && outliving::is_held(hub, template, work).await;
+        result =
+            result.and(if is_held { outliving::hold(hub, work).await } else { remove(hub, work, binding, how).await });
     }
-    Ok(())
+    result
 }
 
 async fn remove(hub: &Hub, work: &Entry<StoredWork>, binding: Option<&Binding>, how: Removal) -> Result<(), ApiError> {

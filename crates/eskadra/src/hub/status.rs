@@ -7,10 +7,11 @@ use eskadra_api::cluster::Cluster;
 use eskadra_api::rollout::{Phase, RolloutReport};
 use eskadra_api::{Condition, Conditions, GroupKind, ObjectKey, TemplateKey};
 use eskadra_binding::Report;
-use eskadra_interpreter::data;
-use eskadra_runtime::ApiError;
+use eskadra_interpreter::{data, merge};
+use eskadra_runtime::{ApiError, Priority};
 
 use super::Hub;
+use super::bind::LONGEST_RECHECK;
 use super::deliver::Delivered;
 use super::reconcile::Pass;
 
@@ -47,10 +48,15 @@ pub(super) async fn write(pass: &Pass<'_>, delivered: &Delivered, clusters: &[&C
     }
     let mut refusal = None;
     if pass.hub.federated.owns_status_of(&pass.template.key) {
-        match report.template_status(&pass.template, &pass.interpreter, &now) {
-            Ok(Some(status)) => refusal = pass.shelf.store.write_status(&pass.stored, &status).await.err(),
-            Ok(None) => {}
-            Err(error) => report.note_gap(error.to_string()),
+        let news = report.template_status(&pass.template, &pass.interpreter, &now);
+        let (object, key) = (&pass.template.object, &pass.template.key);
+        if let Some(left) = merge::time_until_deadline(object, news.as_ref().unwrap_or(&object["status"]), &now)
+            .filter(|left| !left.is_zero())
+        {
+            pass.hub.queue.add_after(key.clone(), Priority::Status, left.min(LONGEST_RECHECK));
+        }
+        if let Some(status) = news {
+            refusal = pass.shelf.store.write_status(&pass.stored, &status).await.err();
         }
     }
     let refusal = refusal.map(|error| error.redacted(&pass.template.key.kind));
@@ -62,7 +68,7 @@ pub(super) async fn write(pass: &Pass<'_>, delivered: &Delivered, clusters: &[&C
         _ => {}
     }
     let status = report.binding_status(binding, &now);
-    if status != binding.status {
+    if status != binding.status && pass.hub.bindings.of(entry.key.namespace()).current(&entry.key).is_some() {
         pass.hub.bindings.of(entry.key.namespace()).write_status(entry, &status).await?;
         announce_failures(pass, &binding.status, &status);
         announce_rollout(pass, binding.status.rollout.as_ref(), status.rollout.as_ref());
@@ -87,7 +93,10 @@ fn announce_failures(pass: &Pass, old: &BindingStatus, new: &BindingStatus) {
         let has_failed = |found: &&Condition| {
             !found.is_true()
                 && (type_ != FULLY_APPLIED
-                    || matches!(found.reason.as_str(), "FullyAppliedFailed" | "InterpreterFailed"))
+                    || matches!(
+                        found.reason.as_str(),
+                        "FullyAppliedFailed" | "InterpreterFailed" | super::unreadable::REASON
+                    ))
         };
         if let Some(failure) = new.conditions.of_type(type_).filter(has_failed)
             && old.conditions.of_type(type_).filter(has_failed).is_none()

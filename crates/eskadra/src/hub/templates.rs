@@ -6,15 +6,17 @@ use std::time::Duration;
 
 use eskadra_api::keys::annotation;
 use eskadra_api::selector::{Reach, Subject};
+use eskadra_api::versions::Conversion;
 use eskadra_api::{ApiKind, GroupKind, MetaExt, ObjectKey, TemplateKey, kinds};
 use eskadra_interpreter::{Template, companions, external_secret};
 use eskadra_propagation::Skips;
-use eskadra_runtime::{Catalog, Entry, Priority, Scope, Store, Subscription, Task};
+use eskadra_runtime::{ApiError, Catalog, Entry, Priority, RawObject, Scope, Store, Subscription, Task};
 use parking_lot::RwLock;
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, timeout};
 
 use super::stored_template::{Marks, StoredTemplate};
+use super::versions::{self, Conversions};
 use super::{Hub, list_both, triggers};
 
 /// How soon a kind that is wanted but not served, or whose watch fails, is looked up again.
@@ -28,19 +30,35 @@ const REST_FOR_EACH_ROUND: u32 = 20;
 /// The templates of one kind.
 pub(super) struct Shelf {
     pub store: Arc<Store<StoredTemplate>>,
-    api_versions: Vec<String>,
+    /// See [`Template`] for these three.
+    pub api_versions: Vec<String>,
+    retired: usize,
+    conversion: Conversion,
 }
 
 impl Shelf {
     /// An empty one, if the kind can be watched.
-    pub(super) fn new(hub: &Hub, catalog: &Catalog, kind: &GroupKind) -> Option<Self> {
-        let store = Store::new(&hub.server, watched_as(catalog, kind, &hub.skips)?);
-        Some(Self { store, api_versions: api_versions(catalog, kind) })
+    pub(super) fn new(hub: &Hub, catalog: &Catalog, kind: &GroupKind, conversion: Conversion) -> Option<Self> {
+        let version = versions::to_read(hub, catalog, watched_as(catalog, kind, &hub.skips)?, &conversion);
+        let mut api_versions = api_versions(catalog, kind);
+        let retired = Vec::from_iter(versions::known(hub, kind).into_iter().filter(|own| !api_versions.contains(own)));
+        api_versions.extend_from_slice(&retired);
+        Some(Self { store: Store::new(&hub.server, version), api_versions, retired: retired.len(), conversion })
+    }
+
+    fn reads_as(&self, other: &Self) -> bool {
+        self.store.kind() == other.store.kind()
+            && (&self.api_versions, self.retired, &self.conversion)
+                == (&other.api_versions, other.retired, &other.conversion)
     }
 
     pub(super) fn open(&self, stored: &StoredTemplate) -> Result<Template, serde_json::Error> {
         let (object, origins) = stored.object.parse()?;
-        Template::new(object, origins, self.api_versions.clone())
+        Ok(Template {
+            retired: self.retired,
+            conversion: self.conversion.clone(),
+            ..Template::new(object, origins, self.api_versions.clone())?
+        })
     }
 
     pub(super) fn key_of(&self, stored: &Entry<StoredTemplate>) -> TemplateKey {
@@ -72,6 +90,8 @@ impl Shelf {
 #[derive(Default)]
 pub(super) struct Templates {
     shelves: RwLock<HashMap<GroupKind, Arc<Shelf>>>,
+    /// Why the templates of a kind that is wanted cannot be read, where that will not pass by itself.
+    faults: RwLock<HashMap<GroupKind, String>>,
     wanted: Notify,
     /// The hub's kinds; `None` until they are first known.
     pub catalog: watch::Sender<Option<Catalog>>,
@@ -80,6 +100,15 @@ pub(super) struct Templates {
 impl Templates {
     pub(super) fn shelf(&self, kind: &GroupKind) -> Option<Arc<Shelf>> {
         self.shelves.read().get(kind).cloned()
+    }
+
+    pub(super) fn fault(&self, kind: &GroupKind) -> Option<String> {
+        self.faults.read().get(kind).cloned()
+    }
+
+    /// Has the versions at which kinds are read chosen again.
+    pub(super) fn review_versions(&self) {
+        self.wanted.notify_one();
     }
 
     /// From now on its changes give turns, for as long as the subscription is held.
@@ -110,6 +139,22 @@ impl Templates {
 }
 
 impl Hub {
+    /// Asks the hub's server for a template, at any version that it serves. `None` is proof that there is none.
+    pub(super) async fn read_template(&self, key: &TemplateKey) -> Result<Option<RawObject>, ApiError> {
+        if let Some(shelf) = self.templates.shelf(&key.kind) {
+            match shelf.store.fetch(&key.object).await {
+                Err(ApiError::NotServed(_)) => {}
+                found => return found,
+            }
+        } else if self.server.is_draft() {
+            return Ok(None);
+        }
+        let Some(kind) = self.server.serving(&key.kind).await? else { return Ok(None) };
+        match self.server.api(&kind).get(&key.object).await {
+            Err(ApiError::InvalidName(_)) => Ok(None),
+            found => found,
+        }
+    }
     /// Whether the templates of a kind that is wanted are about to be known, but are not yet.
     pub(super) fn is_loading(&self, kind: &GroupKind) -> bool {
         let can_be_watched = |catalog: &Catalog| watched_as(catalog, kind, &self.skips).is_some();
@@ -120,7 +165,7 @@ impl Hub {
     }
 }
 
-/// The version at which a kind is watched, if it can be.
+/// The preferred version of a kind, if it can be watched.
 fn watched_as<'a>(catalog: &'a Catalog, kind: &GroupKind, skips: &Skips) -> Option<&'a ApiKind> {
     let preferred = catalog.versions(kind).first().filter(|served| served.stored).map(|served| &served.kind)?;
     // Namespaces follow the hub, and policies take their priority from a class, even where no policy may select them.
@@ -129,7 +174,7 @@ fn watched_as<'a>(catalog: &'a Catalog, kind: &GroupKind, skips: &Skips) -> Opti
     .then_some(preferred)
 }
 
-fn api_versions(catalog: &Catalog, kind: &GroupKind) -> Vec<String> {
+pub(super) fn api_versions(catalog: &Catalog, kind: &GroupKind) -> Vec<String> {
     catalog.versions(kind).iter().map(|served| served.kind.api_version()).collect()
 }
 
@@ -137,7 +182,7 @@ pub(super) async fn run(hub: &Arc<Hub>) {
     let mut watches: HashMap<GroupKind, (Subscription, Task)> = HashMap::new();
     let mut catalog = Catalog::default();
     let (mut fetched_at, mut was_asked): (Option<Instant>, bool) = (None, false);
-    let mut required = BTreeSet::new();
+    let (mut required, mut conversions) = (BTreeSet::new(), Conversions::default());
     loop {
         let is_lacking = |kind: &GroupKind, catalog: &Catalog| {
             catalog.versions(kind).is_empty() || hub.templates.shelf(kind).is_some_and(|shelf| shelf.store.is_failing())
@@ -170,19 +215,48 @@ pub(super) async fn run(hub: &Arc<Hub>) {
             hub.templates.wanted.notify_one();
         }
         // A required kind that discovery no longer lists keeps its shelf, and so its last known state.
+        let rest = GATHERING.max(began.elapsed() * REST_FOR_EACH_ROUND);
+        conversions.keep_only(&wanted);
         for kind in &wanted {
-            let is_current =
-                hub.templates.shelf(kind).is_some_and(|own| own.api_versions == api_versions(&catalog, kind));
-            if !is_current && let Some(shelf) = Shelf::new(hub, &catalog, kind) {
+            let Some(conversion) = conversions.of(hub, &catalog, kind).await else {
+                was_asked |= !catalog.versions(kind).is_empty();
+                continue;
+            };
+            let is_new = |shelf: &Shelf| hub.templates.shelf(kind).is_none_or(|old| !old.reads_as(shelf));
+            if let Some(shelf) = Shelf::new(hub, &catalog, kind, conversion).filter(is_new) {
                 watches.insert(kind.clone(), open_shelf(hub, shelf));
             }
         }
-        let rest = GATHERING.max(began.elapsed() * REST_FOR_EACH_ROUND);
+        note_faults(hub, &catalog, &wanted);
         if timeout(patience(&required, &catalog, was_asked), hub.templates.wanted.notified()).await.is_ok() {
             was_asked = true;
             // In a burst every Work may ask, and each round reads them all.
             tokio::time::sleep(rest).await;
         }
+    }
+}
+
+/// Tells the templates and the policies of each kind that has become unreadable, or readable again.
+fn note_faults(hub: &Hub, catalog: &Catalog, wanted: &BTreeSet<GroupKind>) {
+    let is_discovered = hub.templates.catalog.borrow().is_some();
+    let fault = |kind: &GroupKind| {
+        if catalog.versions(kind).is_empty() {
+            return is_discovered.then(|| format!("the hub does not serve {kind} at present"));
+        }
+        let store = &hub.templates.shelf(kind)?.store;
+        store
+            .lasting_refusal()
+            .map(|cause| format!("the hub cannot list {} {}: {cause}", store.kind().api_version(), kind.kind))
+    };
+    let new = HashMap::from_iter(wanted.iter().filter_map(|kind| Some((kind.clone(), fault(kind)?))));
+    let old = std::mem::replace(&mut *hub.templates.faults.write(), new.clone());
+    if old != new {
+        let concerned = hub.bound_templates().filter(|template| old.get(&template.kind) != new.get(&template.kind));
+        concerned.for_each(|template| hub.queue.add(template, Priority::Resync));
+        for kind in old.into_keys().filter(|kind| !new.contains_key(kind)) {
+            triggers::wake(hub, &Reach { kind: Some(kind), namespace: None, name: None });
+        }
+        hub.templates.review_policies();
     }
 }
 
@@ -198,6 +272,7 @@ pub(super) fn wanted_kinds(hub: &Hub) -> (BTreeSet<GroupKind>, BTreeSet<GroupKin
     let mut wanted = required.clone();
     for work in hub.works.list(None) {
         keeps_together |= work.pods().is_some();
+        wanted.extend(work.template.iter().filter(|_| work.outlives).map(|template| template.kind.clone()));
         wanted.extend(work.needs.iter().flat_map(|needs| &needs.references).map(|reference| reference.group_kind()));
     }
     wanted.extend(hub.rollouts.kinds.lock().iter().cloned());
@@ -216,6 +291,7 @@ fn open_shelf(hub: &Arc<Hub>, shelf: Shelf) -> (Subscription, Task) {
         let _watch = store.follow(Scope::default());
         store.synced_or_failing().await;
         if !store.is_synced() {
+            hub.templates.review_versions();
             hub.templates.review_policies();
             store.synced().await;
             hub.templates.review_policies();

@@ -8,6 +8,7 @@ use eskadra_propagation::{self as propagation, Activation};
 use eskadra_runtime::ApiError;
 
 use super::reconcile::Pass;
+use super::unreadable;
 
 impl Pass<'_> {
     /// Brings the binding in line with the policy and the template. Returns why nothing may be sent, if that is so.
@@ -42,8 +43,8 @@ impl Pass<'_> {
     }
 
     pub(super) fn unreadable(&self) -> Option<Standstill> {
-        let cause = self.stored.unreadable.as_ref()?;
-        Some(("Unreadable", format!("the template cannot be read, so its copies stay as they are: {cause}")))
+        let own = self.stored.unreadable.as_ref().map(|cause| format!("the template cannot be read: {cause}"));
+        own.or_else(|| unreadable::among_inputs(self.hub, &self.template.key)).as_deref().map(unreadable::standstill)
     }
 
     fn missing_override(&self, policy: &PropagationPolicy) -> Option<Standstill> {

@@ -12,7 +12,7 @@ use eskadra_api::policy::PropagationPolicy;
 use eskadra_api::rebalancer::Rebalancer;
 use eskadra_api::rollout::{RolloutAction, RolloutPolicy, State};
 use eskadra_api::selector::{Reach, ResourceSelector};
-use eskadra_api::{GroupKind, MetaExt, ObjectKey, TemplateKey, kinds};
+use eskadra_api::{MetaExt, ObjectKey, TemplateKey, kinds};
 use eskadra_interpreter::companions::{BUDGET, SERVICE, kinds as companion_kinds};
 use eskadra_interpreter::{data, external_secret};
 use eskadra_runtime::records::{StoredBinding, StoredWork};
@@ -148,10 +148,9 @@ fn follow_up<T>(hub: &Hub, template: TemplateKey, change: &Change<T>, can_wait: 
 fn customization_changed(hub: &Hub, change: &Change<Customization>) {
     if change.alters(|customization| customization.generation) {
         for target in change.versions().map(|customization| &customization.spec.target) {
-            let kind = GroupKind::from_api_version(&target.api_version, &target.kind);
-            hub.templates.want(&kind);
-            wake(hub, &Reach { kind: Some(kind), namespace: None, name: None });
+            wake(hub, &Reach { kind: Some(target.group_kind()), namespace: None, name: None });
         }
+        hub.templates.review_versions();
         hub.templates.review_policies();
     }
 }
@@ -206,6 +205,10 @@ fn work_changed(hub: &Hub, change: &Change<StoredWork>) {
     }
     if change.alters(|work| (work.intent, work.reported, work.has_failed, work.has_drifted)) {
         hub.stagers_of(&template).into_iter().for_each(|workload| hub.queue.add(workload, Priority::Resync));
+    }
+    // A workload may be waiting for the copy that its agent has spared.
+    if change.new.is_some_and(|work| work.deleting && work.reported) {
+        hub.queue.add(template.clone(), Priority::Resync);
     }
     // Moves and failover go by health, and must not wait with the status for a member that lags.
     if change.versions().all(|work| work.reported) && change.alters(|work| work.is_healthy) {

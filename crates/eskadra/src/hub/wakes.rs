@@ -1,6 +1,6 @@
 //! Gives a turn to the templates that a change in the fleet concerns, and to no others.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
@@ -9,7 +9,7 @@ use eskadra_api::cluster::Cluster;
 use eskadra_api::eviction::Confirmation;
 use eskadra_api::keys::annotation;
 use eskadra_api::selector::Reach;
-use eskadra_api::{MetaExt, ObjectKey, TemplateKey, kinds, names};
+use eskadra_api::{GroupKind, MetaExt, ObjectKey, TemplateKey, kinds, names};
 use eskadra_runtime::{Entry, Priority};
 use tokio::sync::Notify;
 
@@ -58,6 +58,15 @@ pub(super) async fn run(hub: &Arc<Hub>, mut known: Fleet, report_period: Duratio
     }
 }
 
+/// The `apiVersion` and the kind of all that a cluster serves, as far as their versions come and go.
+fn changing_kinds(cluster: Option<&Cluster>) -> BTreeSet<(&str, &str)> {
+    let versions = cluster.into_iter().flat_map(|own| &own.status.api_enablements);
+    let versions = versions.filter(|own| GroupKind::from_api_version(&own.group_version, "").has_changing_versions());
+    versions
+        .flat_map(|own| own.resources.iter().map(|resource| (own.group_version.as_str(), resource.kind.as_str())))
+        .collect()
+}
+
 fn cluster_changed(hub: &Hub, name: &str, old: Option<&Cluster>, new: Option<&Cluster>) {
     fn standing(cluster: &Cluster) -> impl PartialEq {
         let metadata = &cluster.metadata;
@@ -72,6 +81,14 @@ fn cluster_changed(hub: &Hub, name: &str, old: Option<&Cluster>, new: Option<&Cl
     if has_new_standing || old.map(|own| &own.status.api_enablements) != new.map(|own| &own.status.api_enablements) {
         hub.fleet_changes.fetch_add(1, Ordering::SeqCst);
         concerned = hub.ledger.lock().concerned_by(old, new);
+        // They may have been waiting for the kind, or need another version of it now.
+        let [before, after] = [old, new].map(changing_kinds);
+        let changed = BTreeSet::from_iter(
+            before.symmetric_difference(&after).map(|(version, kind)| GroupKind::from_api_version(version, kind)),
+        );
+        if !before.is_empty() && !changed.is_empty() {
+            concerned.extend(hub.bound_templates().filter(|template| changed.contains(&template.kind)));
+        }
     }
     if has_new_standing {
         // A move's source has a Work, and is no target any more.

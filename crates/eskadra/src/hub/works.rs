@@ -24,7 +24,7 @@ pub(super) async fn run(hub: &Arc<Hub>) {
 }
 
 async fn turn(hub: Arc<Hub>, key: ObjectKey) -> Result<(), ApiError> {
-    let Some(entry) = hub.works.get(&key) else { return Ok(()) };
+    let Some(entry) = hub.works.current(&key) else { return Ok(()) };
     let mut work = entry.work.parse()?;
     if !entry.deleting {
         // A hand-written Work comes without it.
@@ -35,8 +35,10 @@ async fn turn(hub: Arc<Hub>, key: ObjectKey) -> Result<(), ApiError> {
         return Ok(());
     }
     let cluster = work.cluster().and_then(|name| hub.cluster(name));
+    let is_unknown =
+        work.cluster().is_some_and(|name| hub.clusters.why_unreadable(&ObjectKey::cluster_scoped(name)).is_some());
     let awaits_agent = work.removal_is_meant()
-        && cluster.is_some_and(|cluster| cluster.is_served())
+        && (is_unknown || cluster.is_some_and(|cluster| cluster.is_served()))
         && !work.current(REMOVED).is_some_and(Condition::is_true);
     if awaits_agent {
         return Ok(());

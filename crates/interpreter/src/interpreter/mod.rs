@@ -12,6 +12,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::lua::{self, Empties};
+use crate::reflect::Reflection;
 use crate::replicas::{self, Size};
 use crate::{dependencies, fields, health, reflect, retain};
 
@@ -92,16 +93,23 @@ fn list<T: DeserializeOwned>(what: &str, result: Value) -> Result<Vec<T>, String
 }
 
 impl Interpreter {
-    /// From the customizations that target the kind, in any order.
-    pub fn new<'a>(customizations: impl IntoIterator<Item = &'a Customization>) -> Self {
-        let mut scripts = Vec::new();
-        for customization in customizations {
-            scripts.extend(customization.spec.customizations.given().map(|(operation, source)| Script {
-                owner: customization.name().to_owned(),
-                operation,
-                source: source.to_owned(),
+    /// From customizations of any kinds, in any order. An operation that has no script for this version of the kind
+    /// takes that of another, so that a new version loses none.
+    pub fn new<'a>(api_version: &str, kind: &str, customizations: impl IntoIterator<Item = &'a Customization>) -> Self {
+        let (kind, mut found) = (GroupKind::from_api_version(api_version, kind), Vec::new());
+        for customization in customizations.into_iter().filter(|own| own.spec.target.group_kind() == kind) {
+            let version = customization.spec.target.api_version.as_str();
+            if version != api_version && !kind.has_changing_versions() {
+                continue;
+            }
+            found.extend(customization.spec.customizations.given().map(|(operation, source)| {
+                let script = Script { owner: customization.name().to_owned(), operation, source: source.to_owned() };
+                ((version == api_version, version), script)
             }));
         }
+        let best = |operation| found.iter().filter(|(_, own)| own.operation == operation).map(|(rank, _)| *rank).max();
+        let chosen = found.iter().filter(|(rank, script)| Some(*rank) == best(script.operation));
+        let mut scripts = Vec::from_iter(chosen.map(|(_, script)| script.clone()));
         scripts.sort_by(|a, b| a.owner.cmp(&b.owner));
         Self { scripts }
     }
@@ -222,12 +230,12 @@ impl Interpreter {
         Ok(if is_healthy { Health::Healthy } else { Health::Unhealthy })
     }
 
-    pub fn reflect(&self, copy: &Value) -> Result<Option<Value>, Error> {
+    pub fn reflect(&self, copy: &Value) -> Result<Reflection, Error> {
         let Some(script) = self.script(Operation::Reflect) else {
             return Ok(reflect::status(&GroupKind::of(copy), copy));
         };
         script.run(&[copy], &Empties::default(), |[result, _]| match result {
-            Value::Object(_) if reflect::fits(&result) => Ok(Some(result)),
+            Value::Object(_) if reflect::fits(&result) => Ok(Reflection { status: Some(result), left_out: None }),
             Value::Object(_) => {
                 Err(format!("its result passes {} KiB or {} levels", reflect::MAX_BYTES >> 10, reflect::MAX_DEPTH))
             }

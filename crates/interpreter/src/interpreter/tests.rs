@@ -8,7 +8,29 @@ fn scripted(scripts: &[(&str, &str)]) -> Interpreter {
         let spec = json!({"target": {"apiVersion": "a.io/v1", "kind": "Widget"}, "customizations": {*key: {"luaScript": source}}});
         serde_json::from_value(json!({"metadata": {"name": format!("n{index}")}, "spec": spec})).unwrap()
     };
-    Interpreter::new(&scripts.iter().enumerate().map(customization).rev().collect::<Vec<Customization>>())
+    Interpreter::new(
+        "a.io/v1",
+        "Widget",
+        &scripts.iter().enumerate().map(customization).rev().collect::<Vec<Customization>>(),
+    )
+}
+
+#[test]
+fn a_version_without_a_script_for_an_operation_takes_that_of_another() {
+    let customization = |version: &str, scripts: Value| {
+        let spec = json!({"target": {"apiVersion": version, "kind": "Widget"}, "customizations": scripts});
+        serde_json::from_value::<Customization>(json!({"metadata": {"name": version}, "spec": spec})).unwrap()
+    };
+    let all = [
+        customization("a.io/v1", json!({"replicaResource": {"luaScript": "old"}, "retention": {"luaScript": "old"}})),
+        customization("a.io/v2", json!({"replicaResource": {"luaScript": "new"}})),
+        customization("b.io/v2", json!({"healthInterpretation": {"luaScript": "other"}})),
+    ];
+    for (version, replicas) in [("a.io/v1", "old"), ("a.io/v2", "new"), ("a.io/v3", "new")] {
+        let interpreter = Interpreter::new(version, "Widget", &all);
+        let sources = [Operation::Replicas, Operation::Retain, Operation::Health].map(|own| interpreter.source(own));
+        assert_eq!(sources, [Some(replicas), Some("old"), None]);
+    }
 }
 
 fn widget(size: i32) -> Value {

@@ -1,12 +1,19 @@
 //! Merged status of the `apps` kinds, shaped so that `kubectl wait` and `kubectl rollout status` tell the truth.
 
-use eskadra_api::MetaExt;
+use std::time::Duration;
+
 use eskadra_api::keys::annotation;
 use eskadra_api::work::Health;
+use eskadra_api::{MetaExt, Time};
 use serde_json::{Value, json};
 
 use super::{Fleet, Member};
-use crate::{condition, count, holds};
+use crate::{condition, count, holds, items};
+
+const DEFAULT_DEADLINE_SECONDS: i64 = 600;
+/// The one reason that kubectl, Argo CD and Flux take for a failure.
+const DEADLINE_EXCEEDED: &str = "ProgressDeadlineExceeded";
+const DELIVERY_FAILED: &str = "DeliveryFailed";
 
 pub(super) fn deployment(fleet: &Fleet) -> Value {
     let mut status = counters(
@@ -16,12 +23,18 @@ pub(super) fn deployment(fleet: &Fleet) -> Value {
     );
     let lost = counted(fleet).sum_where("availableReplicas", |member| !member.is_seen());
     status["unavailableReplicas"] = json!((count(&status["unavailableReplicas"]) + lost).min(i32::MAX.into()));
-    status["conditions"] = json!([available(fleet), progressing(fleet)]);
+    status["conditions"] = [available(fleet), progressing(fleet)].into_iter().chain(replica_failure(fleet)).collect();
+    if is_refused_past_deadline(fleet) {
+        status["observedGeneration"] = json!(fleet.template.metadata.generation);
+    }
     status
 }
 
 pub(super) fn replica_set(fleet: &Fleet) -> Value {
-    counters(fleet, &["replicas", "fullyLabeledReplicas"], &["readyReplicas", "availableReplicas"])
+    let mut status = counters(fleet, &["replicas", "fullyLabeledReplicas"], &["readyReplicas", "availableReplicas"]);
+    let conditions = Vec::from_iter(items(&status["conditions"]).iter().cloned().chain(replica_failure(fleet)));
+    status["conditions"] = Some(conditions).filter(|own| !own.is_empty()).into();
+    status
 }
 
 pub(super) fn stateful_set(fleet: &Fleet) -> Value {
@@ -85,15 +98,20 @@ fn counted<'a>(fleet: &Fleet<'a>) -> Fleet<'a> {
 /// Sums `placed` counters as last seen, and `working` ones over the members that can be seen now.
 fn counters(fleet: &Fleet, placed: &[&str], working: &[&str]) -> Value {
     let counted = counted(fleet);
-    // A staged override or ConfigMap leaves the generation as it is, so only these tell that a cluster is behind.
-    let counts = |counter: &str, member: &Member| !(counter.starts_with("updated") && member.is_held());
+    // An override or a ConfigMap leaves the generation as it is, so only these tell that a cluster is behind.
+    let counts =
+        |counter: &str, member: &Member| !(counter.starts_with("updated") && (member.is_held() || member.has_failed()));
     let placed = placed.iter().map(|counter| (*counter, counted.sum_where(counter, |member| counts(counter, member))));
     let working = working.iter().map(|counter| (*counter, counted.sum_where(counter, |member| member.is_seen())));
     // Whatever number the autoscalers have chosen stands for the template's.
     let (asked, running) = (count(&fleet.template.object["spec"]["replicas"]), counted.sum("replicas"));
     let is_rescaled = is_autoscaled(fleet) && is_compared(fleet) && running > 0;
     let rescaled = |sum: i64| if is_rescaled { sum.min(running).saturating_mul(asked) / running } else { sum };
-    let mut status: Value = placed.chain(working).map(|(counter, sum)| (counter, rescaled(sum))).collect();
+    let excused = excused_replicas(fleet);
+    let total = |counter: &str, sum| {
+        if counter == "unavailableReplicas" { rescaled(sum) } else { (rescaled(sum) + excused).min(i32::MAX.into()) }
+    };
+    let mut status: Value = placed.chain(working).map(|(counter, sum)| (counter, total(counter, sum))).collect();
     status["observedGeneration"] = json!(observed_generation(fleet));
     // What Flux reads as failed, in a kind of any sort.
     if let Some(cause) = fleet.failed_rollout() {
@@ -102,26 +120,81 @@ fn counters(fleet: &Fleet, placed: &[&str], working: &[&str]) -> Value {
     status
 }
 
+fn replicas_asked_of(member: &Member) -> i64 {
+    member.overridden_replicas.or(member.replicas).map_or(0, i64::from)
+}
+
+/// Clients wait for as many replicas as the template names. Those that overrides have taken away will never come,
+/// so they count as ready once all the others are.
+fn excused_replicas(fleet: &Fleet) -> i64 {
+    let wants_sums = fleet.template.metadata.annotation(annotation::REPLICA_STATUS) == Some("Sum");
+    if wants_sums || is_autoscaled(fleet) || !fleet.members.iter().all(|member| is_done(fleet, member)) {
+        return 0;
+    }
+    let members = counted(fleet).members;
+    let shares: i64 = members.iter().filter_map(|member| member.replicas).map(i64::from).sum();
+    let asked: i64 = members.iter().map(replicas_asked_of).sum();
+    (shares.min(count(&fleet.template.object["spec"]["replicas"])) - asked).max(0)
+}
+
 fn is_done(fleet: &Fleet, member: &Member) -> bool {
-    fleet.is_current(member) && member.health == Health::Healthy
+    fleet.is_current(member) && member.health == Health::Healthy && !is_paused_midway(fleet, member)
+}
+
+fn is_paused_midway(fleet: &Fleet, member: &Member) -> bool {
+    let own = member.reported();
+    fleet.template.object["spec"]["paused"] == true && count(&own["updatedReplicas"]) < count(&own["replicas"])
+}
+
+/// Why a member's controller cannot make or delete pods, as when a quota refuses them.
+fn replica_failure(fleet: &Fleet) -> Option<Value> {
+    let failing = fleet.members.iter().filter(|member| member.is_seen() && holds(member.reported(), "ReplicaFailure"));
+    let failures =
+        Vec::from_iter(failing.filter_map(|own| Some((own.cluster, condition(own.reported(), "ReplicaFailure")?))));
+    let text = |condition: &Value, field: &str| condition[field].as_str().unwrap_or_default().to_owned();
+    let causes = Vec::from_iter(failures.iter().map(|(cluster, own)| format!("{cluster}: {}", text(own, "message"))));
+    Some(fleet.condition("ReplicaFailure", "True", &text(failures.first()?.1, "reason"), &causes.join("; ")))
+}
+
+/// How long a Deployment that cannot be delivered has left of its `progressDeadlineSeconds`, by the status that it has.
+pub fn time_until_deadline(deployment: &Value, status: &Value, now: &Time) -> Option<Duration> {
+    let progress = condition(status, "Progressing").filter(|own| own["reason"] == DELIVERY_FAILED)?;
+    let since = Time(progress["lastTransitionTime"].as_str()?.parse().ok()?);
+    let allowed = deployment["spec"]["progressDeadlineSeconds"].as_i64().unwrap_or(DEFAULT_DEADLINE_SECONDS);
+    let left = allowed.saturating_sub(now.0.duration_since(since.0).as_secs());
+    Some(Duration::from_secs(left.try_into().unwrap_or(0)))
+}
+
+/// A refusal may pass, as when a member's webhook restarts, so it gets the time that pods get.
+fn is_refused_past_deadline(fleet: &Fleet) -> bool {
+    let was_past = condition(fleet.previous(), "Progressing").is_some_and(|own| own["reason"] == DEADLINE_EXCEEDED)
+        && fleet.previous()["observedGeneration"].as_i64() == fleet.template.metadata.generation;
+    let is_due =
+        time_until_deadline(&fleet.template.object, fleet.previous(), fleet.now).is_some_and(|left| left.is_zero());
+    fleet.members.iter().any(Member::has_failed) && (was_past || is_due)
 }
 
 fn missed_deadline(fleet: &Fleet, member: &Member) -> bool {
     let progress = condition(member.reported(), "Progressing");
-    fleet.is_current(member) && progress.is_some_and(|progress| progress["reason"] == "ProgressDeadlineExceeded")
+    fleet.is_current(member) && progress.is_some_and(|progress| progress["reason"] == DEADLINE_EXCEEDED)
 }
 
 fn observed_generation(fleet: &Fleet) -> Option<i64> {
     let all = |test: fn(&Fleet, &Member) -> bool| fleet.members.iter().all(|member| test(fleet, member));
     // Clients compare the sums with `spec.replicas`. Where the fleet runs more than that, one finished member would
     // pass for all of them, so the generation is held back until the rollout has ended one way or the other.
-    let asked_of_members: i64 = fleet.members.iter().filter_map(|member| member.replicas).map(i64::from).sum();
+    let asked_of_members: i64 = fleet.members.iter().map(replicas_asked_of).sum();
     let sums_mislead = is_autoscaled(fleet) || asked_of_members > count(&fleet.template.object["spec"]["replicas"]);
     let has_ended = all(is_done) || fleet.members.iter().any(|member| missed_deadline(fleet, member));
     let is_out = fleet.fault.is_none() && !fleet.members.is_empty() && all(|fleet, member| fleet.is_current(member));
     // Clients heed no failure of a generation that is not observed.
     if fleet.failed_rollout().is_some() || (is_out && (has_ended || !sums_mislead)) {
         fleet.template.metadata.generation
+    } else if fleet.members.iter().any(Member::has_failed) {
+        // An override or a new cluster can fail at a generation that was observed, and the other members' sums would hide that.
+        fleet.previous()["observedGeneration"]
+            .as_i64()
+            .min(fleet.template.metadata.generation.map(|present| present - 1))
     } else {
         fleet.previous()["observedGeneration"].as_i64()
     }
@@ -143,18 +216,25 @@ fn available(fleet: &Fleet) -> Value {
 fn progressing(fleet: &Fleet) -> Value {
     let say = |status, reason, message: &str| fleet.condition("Progressing", status, reason, message);
     if let Some(cause) = fleet.failed_rollout() {
-        // The one reason that kubectl, Argo CD and Flux take for a failure.
-        say("False", "ProgressDeadlineExceeded", cause)
+        say("False", DEADLINE_EXCEEDED, cause)
     } else if let Some(cause) = fleet.failure() {
-        say("False", "DeliveryFailed", &cause)
+        say("False", if is_refused_past_deadline(fleet) { DEADLINE_EXCEEDED } else { DELIVERY_FAILED }, &cause)
     } else if let Some(names) = fleet.names(|member| missed_deadline(fleet, member)) {
-        say("False", "ProgressDeadlineExceeded", &format!("the rollout has timed out in {names}"))
+        say("False", DEADLINE_EXCEEDED, &format!("the rollout has timed out in {names}"))
     } else if let Some(names) = fleet.names(|member| !member.is_seen()) {
         say("Unknown", "ClusterNotReady", &format!("cannot see {names}"))
+    } else if let Some(names) = fleet.names(|member| is_paused_midway(fleet, member)) {
+        say("Unknown", "DeploymentPaused", &format!("it is paused, with old pods in {names}"))
     } else if let Some(names) = fleet.names(|member| !is_done(fleet, member)) {
         say("True", "ReplicaSetUpdated", &format!("waiting for {names}"))
     } else if fleet.members.is_empty() {
         say("Unknown", "NotScheduled", "waiting for a scheduler")
+    } else if let excused @ 1.. = excused_replicas(fleet) {
+        say(
+            "True",
+            "NewReplicaSetAvailable",
+            &format!("rolled out in every cluster; the counters include {excused} that overrides leave out"),
+        )
     } else {
         say("True", "NewReplicaSetAvailable", "rolled out in every cluster")
     }
@@ -190,8 +270,13 @@ mod tests {
                 cluster,
                 autoscaler,
                 replicas: Some(2),
+                overridden_replicas: annotations.get("overridden").map(|_| *ready as i32),
                 delivery: delivery.clone(),
-                health: if *ready == 2 { Health::Healthy } else { Health::Unhealthy },
+                health: if *ready == 2 || annotations.get("overridden").is_some() {
+                    Health::Healthy
+                } else {
+                    Health::Unhealthy
+                },
                 status: Some(report),
             });
         merge(&Template::from_object(template).unwrap(), &members.collect::<Vec<_>>(), None, &eskadra_api::now())
@@ -206,6 +291,49 @@ mod tests {
         assert_eq!(merged(4, &[DONE, (Delivery::Applied, 4, 2)])["observedGeneration"], 4);
         assert_eq!(merged(4, &[DONE, (Delivery::Failed("no".into()), 5, 2)])["observedGeneration"], 4);
         assert_eq!(merged(4, &[])["observedGeneration"], 4);
+    }
+
+    #[test]
+    fn replicas_that_an_override_leaves_out_count_once_the_rest_is_done() {
+        let lowered = |members: &[_]| merged_with(json!({"overridden": ""}), 4, members);
+        let status = lowered(&[DONE, (Delivery::Applied, 5, 1)]);
+        assert_eq!(
+            ["replicas", "updatedReplicas", "availableReplicas", "unavailableReplicas"]
+                .map(|name| count(&status[name])),
+            [4, 4, 4, 0]
+        );
+        assert_eq!(lowered(&[DONE, (Delivery::Applied, 4, 1)])["availableReplicas"], 3);
+    }
+
+    #[test]
+    fn a_refusal_takes_the_generation_back_and_is_a_failure_after_the_deadline() {
+        let refused = Member {
+            cluster: "a",
+            replicas: Some(2),
+            overridden_replicas: None,
+            autoscaler: None,
+            delivery: Delivery::Failed("no".into()),
+            health: Health::Healthy,
+            status: None,
+        };
+        let mut deployment = json!({
+            "apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"generation": 5},
+            "spec": {"progressDeadlineSeconds": 60}, "status": {"observedGeneration": 5},
+        });
+        for (second, generation, reason) in
+            [(0, 4, DELIVERY_FAILED), (59, 4, DELIVERY_FAILED), (60, 5, DEADLINE_EXCEEDED), (61, 5, DEADLINE_EXCEEDED)]
+        {
+            let (template, now) = (
+                Template::from_object(deployment.clone()).unwrap(),
+                Time(k8s_openapi::jiff::Timestamp::from_second(second).unwrap()),
+            );
+            let status = merge(&template, std::slice::from_ref(&refused), None, &now).unwrap();
+            assert_eq!(
+                (&status["observedGeneration"], &status["conditions"][1]["reason"]),
+                (&json!(generation), &json!(reason))
+            );
+            deployment["status"] = status;
+        }
     }
 
     #[test]

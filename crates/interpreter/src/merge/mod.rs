@@ -9,6 +9,7 @@ use eskadra_api::Time;
 use eskadra_api::work::Health;
 use serde_json::{Value, json};
 
+pub use self::apps::time_until_deadline;
 use crate::{Template, condition, count, external_secret, flux, health};
 
 /// How far the current manifest has got in one cluster.
@@ -30,6 +31,8 @@ pub enum Delivery {
 pub struct Member<'a> {
     pub cluster: &'a str,
     pub replicas: Option<i32>,
+    /// What its manifest has instead, if an override sets them.
+    pub overridden_replicas: Option<i32>,
     /// The autoscaler that has the last word on them.
     pub autoscaler: Option<&'a str>,
     pub delivery: Delivery,
@@ -88,6 +91,10 @@ impl Member<'_> {
 
     fn is_held(&self) -> bool {
         matches!(self.delivery, Delivery::Held(_))
+    }
+
+    fn has_failed(&self) -> bool {
+        matches!(self.delivery, Delivery::Failed(_))
     }
 
     fn is_seen(&self) -> bool {
@@ -172,6 +179,7 @@ mod tests {
     pub(super) fn merged(api_version: &str, kind: &str, reports: &[Value]) -> Value {
         let template = json!({"apiVersion": api_version, "kind": kind, "metadata": {"generation": 5}});
         let members = reports.iter().zip(["a", "b"]).map(|(report, cluster)| Member {
+            overridden_replicas: None,
             cluster,
             autoscaler: None,
             replicas: None,

@@ -3,10 +3,12 @@
 mod json;
 mod yaml;
 
-use eskadra_api::overrides::FieldOverrider;
+use eskadra_api::condition::shorten;
+use eskadra_api::overrides::{DocumentEdit, FieldOverrider};
 use serde_json::Value;
 
-use crate::patch;
+use crate::budget::{Budget, Exceeded};
+use crate::{MAX_QUOTED_PATH, patch};
 
 /// A parser's own message would quote the document, so only its position is kept.
 #[derive(Debug, PartialEq, thiserror::Error)]
@@ -21,13 +23,28 @@ pub enum Error {
     Edit(String, patch::Error),
     #[error("the result cannot be written as YAML")]
     Unwritable,
+    #[error(transparent)]
+    Exceeded(#[from] Exceeded),
 }
 
-pub(crate) fn apply(manifest: &mut Value, overrider: &FieldOverrider) -> Result<(), Error> {
+impl Error {
+    fn edit(edit: &DocumentEdit, cause: patch::Error) -> Self {
+        Self::Edit(shorten(&edit.sub_path, MAX_QUOTED_PATH), cause)
+    }
+}
+
+pub(crate) fn apply(manifest: &mut Value, overrider: &FieldOverrider, budget: &mut Budget) -> Result<(), Error> {
     let Some(Value::String(field)) = manifest.pointer_mut(&overrider.field_path) else { return Err(Error::NoString) };
     let text = field.trim_start_matches('\u{feff}');
-    *field =
-        if overrider.json.is_empty() { yaml::edit(text, &overrider.yaml) } else { json::edit(text, &overrider.json) }?;
+    budget.spend(text.len())?;
+    let edited = if overrider.json.is_empty() {
+        yaml::edit(text, &overrider.yaml, budget)
+    } else {
+        json::edit(text, &overrider.json, budget)
+    }?;
+    // Indentation and escapes make it longer than what was put in.
+    budget.spend(edited.len().saturating_sub(text.len()))?;
+    *field = edited;
     Ok(())
 }
 
@@ -43,7 +60,7 @@ mod tests {
         let overrider =
             json!({"fieldPath": "/text", format: [{"subPath": path, "operator": operator, "value": value}]});
         let mut manifest = json!({"text": text});
-        apply(&mut manifest, &serde_json::from_value(overrider).unwrap())?;
+        apply(&mut manifest, &serde_json::from_value(overrider).unwrap(), &mut Budget::default())?;
         Ok(manifest["text"].as_str().unwrap().to_owned())
     }
 
@@ -81,7 +98,7 @@ mod tests {
         ) {
             let mut expected = json!({"a": [{"b": 1}, [2]], "b": {"/": null}});
             let text = expected.to_string();
-            let result = patch::apply(&mut expected, &path, serde_json::from_value(json!(operator)).unwrap(), json!(value));
+            let result = patch::apply(&mut expected, &path, serde_json::from_value(json!(operator)).unwrap(), json!(value), &mut Budget::default());
             let expected = result.map(|()| expected).map_err(|cause| Error::Edit(path.clone(), cause));
             for format in ["json", "yaml"] {
                 let found = edited(format, &text, &path, operator, json!(value)).map(|text| yaml::read(&text).unwrap());
@@ -94,7 +111,7 @@ mod tests {
             for format in ["json", "yaml"] {
                 let overrider = json!({"fieldPath": "/text", format: [{"subPath": "/0", "operator": "add", "value": 1}]});
                 let mut manifest = json!({"text": text});
-                let result = apply(&mut manifest, &serde_json::from_value(overrider).unwrap());
+                let result = apply(&mut manifest, &serde_json::from_value(overrider).unwrap(), &mut Budget::default());
                 prop_assert!(result.is_ok() || manifest["text"] == text);
             }
         }

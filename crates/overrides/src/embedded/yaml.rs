@@ -5,13 +5,17 @@ use serde::{Serialize, Serializer};
 use serde_json::Value;
 
 use super::Error;
+use crate::budget::Budget;
 use crate::patch;
 
 pub(super) const FORMAT: &str = "YAML without custom tags, repeated keys or infinite numbers";
 
+/// Of all its scalars, with aliases written out.
+const MAX_TEXT: usize = 8 << 20;
+
 pub(super) fn read(text: &str) -> Result<Value, Error> {
     // The other budgets still bound what aliases expand to. A tag cannot be written back, and would be lost.
-    let budget = serde_saphyr::budget! { enforce_alias_anchor_ratio: false };
+    let budget = serde_saphyr::budget! { enforce_alias_anchor_ratio: false, max_total_scalar_bytes: MAX_TEXT };
     let options = serde_saphyr::options! { legacy_octal_numbers: true, reject_unsupported_tags: true, budget: budget };
     let mut documents: Vec<Value> = serde_saphyr::from_multiple_with_options(text, options).map_err(|error| {
         Error::Unreadable { format: FORMAT, line: error.location().map_or(1, |location| location.line()) }
@@ -20,11 +24,13 @@ pub(super) fn read(text: &str) -> Result<Value, Error> {
     if documents.is_empty() { Ok(last) } else { Err(Error::SeveralDocuments) }
 }
 
-pub(super) fn edit(text: &str, edits: &[DocumentEdit]) -> Result<String, Error> {
+pub(super) fn edit(text: &str, edits: &[DocumentEdit], budget: &mut Budget) -> Result<String, Error> {
     let mut document = read(text)?;
+    // Aliases can make it far larger than its text.
+    budget.place(&document, 0)?;
     for edit in edits {
-        patch::apply(&mut document, &edit.sub_path, edit.operator, edit.value.clone().unwrap_or_default())
-            .map_err(|cause| Error::Edit(edit.sub_path.clone(), cause))?;
+        patch::apply(&mut document, &edit.sub_path, edit.operator, edit.value.clone().unwrap_or_default(), budget)
+            .map_err(|cause| Error::edit(edit, cause))?;
     }
     let options = serde_saphyr::ser_options! { compact_list_indent: true, prefer_block_scalars: false };
     serde_saphyr::to_string_with_options(&Sorted(&document), options).map_err(|_| Error::Unwritable)

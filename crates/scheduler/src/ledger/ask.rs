@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 
-use eskadra_api::binding::BindingSpec;
+use eskadra_api::binding::Binding;
 use eskadra_api::cluster::Cluster;
 use eskadra_api::digest::digest;
 use eskadra_api::placement::Placement;
@@ -14,6 +14,7 @@ use crate::room::Demand;
 
 pub(super) struct Ask {
     api_version: String,
+    other_versions: Vec<String>,
     kind: String,
     placement: Placement,
     pub demand: Demand,
@@ -23,9 +24,10 @@ impl Ask {
     /// Whether any of its affinity groups could newly use the cluster, room and other workloads aside.
     pub(super) fn admits(&self, cluster: &Cluster) -> bool {
         let (api_version, kind, placement, peers) = (&self.api_version, &self.kind, &self.placement, &Peers::default());
-        Group::all(placement)
-            .into_iter()
-            .any(|group| Filter { api_version, kind, placement, group, peers }.check(cluster, false).is_ok())
+        let other_versions = &self.other_versions;
+        Group::all(placement).into_iter().any(|group| {
+            Filter { api_version, other_versions, kind, placement, group, peers }.check(cluster, false).is_ok()
+        })
     }
 }
 
@@ -34,20 +36,29 @@ pub(super) struct Asks(HashMap<String, Weak<Ask>>);
 
 impl Asks {
     /// `old` is what the binding asked before, which is nearly always the same.
-    pub(super) fn of(&mut self, spec: &BindingSpec, old: Option<&Arc<Ask>>) -> Arc<Ask> {
+    pub(super) fn of(&mut self, binding: &Binding, old: Option<&Arc<Ask>>) -> Arc<Ask> {
+        let (spec, other_versions) = (&binding.spec, binding.other_versions());
         let (resource, placement, demand) = (&spec.resource, spec.placement_or_default(), Demand::of(spec));
         if let Some(old) = old.filter(|old| {
-            old.placement == *placement && old.demand == demand && old.api_version == resource.api_version
+            old.placement == *placement
+                && old.demand == demand
+                && old.api_version == resource.api_version
+                && old.other_versions == other_versions
         }) {
             return old.clone();
         }
         let known = self
             .0
-            .entry(digest(&[&resource.api_version, &resource.kind, &format!("{placement:?}{demand:?}")]))
+            .entry(digest(&[
+                &resource.api_version,
+                &resource.kind,
+                &format!("{other_versions:?}{placement:?}{demand:?}"),
+            ]))
             .or_default();
         known.upgrade().unwrap_or_else(|| {
             let new = Arc::new(Ask {
                 api_version: resource.api_version.clone(),
+                other_versions,
                 kind: resource.kind.clone(),
                 placement: placement.clone(),
                 demand,

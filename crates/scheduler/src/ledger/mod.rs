@@ -165,8 +165,16 @@ impl Ledger {
         let peers = self.peers(key, &binding.spec, leeway.barred);
         let full = binding.last_decision().shunned.into_keys().filter(|_| run != Run::Fresh).collect();
         let (group, is_autoscaled) = (binding.affinity_name(), binding.is_autoscaled());
-        let request =
-            Request { spec: &binding.spec, run, group: group.as_deref(), peers: &peers, full: &full, is_autoscaled };
+        let other_versions = &binding.other_versions();
+        let request = Request {
+            spec: &binding.spec,
+            other_versions,
+            run,
+            group: group.as_deref(),
+            peers: &peers,
+            full: &full,
+            is_autoscaled,
+        };
         read(decide(&request, &self.members(leeway.clusters)))
     }
 
@@ -287,7 +295,7 @@ impl Ledger {
     fn record(&mut self, key: &TemplateKey, binding: &Binding, stance: Stance, now: Instant) -> i32 {
         let old = self.remove(key);
         let entry = Entry {
-            ask: self.asks.of(&binding.spec, old.as_ref().map(|old| &old.ask)),
+            ask: self.asks.of(binding, old.as_ref().map(|old| &old.ask)),
             shares: shares_of(binding),
             groups: GroupKey::all(key, &binding.spec),
             priority: binding.spec.schedule_priority.as_ref().map_or(0, |own| own.priority),

@@ -16,6 +16,9 @@ pub(super) const STAGING: &str = "member1";
 
 pub(super) const DEPLOYMENTS: &str = "/apis/apps/v1/namespaces/chaos/deployments";
 pub(super) const CONFIG_MAPS: &str = "/api/v1/namespaces/chaos/configmaps";
+pub(super) const SERVICES: &str = "/api/v1/namespaces/chaos/services";
+/// It is in every member throughout.
+pub(super) const SERVICE: &str = "front";
 pub(super) const IMAGE: &str = "/spec/template/spec/containers/0/image";
 pub(super) const SETTING: &str = "/data/version";
 
@@ -37,7 +40,7 @@ impl Workload {
 
     pub(super) fn deployment(&self) -> Value {
         let (name, labels) = (&self.name, json!({"app": self.name}));
-        let container = json!({"name": "app", "image": self.image, "envFrom": [{"configMapRef": {"name": name}}]});
+        let container = json!({"name": "app", "image": self.image, "env": variables(), "envFrom": [{"configMapRef": {"name": name}}]});
         let pod = json!({"metadata": {"labels": labels}, "spec": {"containers": [container]}});
         let spec = json!({"replicas": self.replicas, "selector": {"matchLabels": labels}, "template": pod});
         json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": name}, "spec": spec})
@@ -82,6 +85,8 @@ impl Workload {
                 self.image,
                 self.setting
             );
+            let env = &copy["spec"]["template"]["spec"]["containers"][0]["env"];
+            ensure!(*env == variables(), "{member} has the variables {env}");
             let share = copy["spec"]["replicas"].as_u64().context("no replicas")?;
             ensure!(is_rolled_out(&copy, share), "it is not ready in {member}: {}", copy["status"]);
             ready += share;
@@ -94,6 +99,14 @@ impl Workload {
         }
         Ok(())
     }
+}
+
+fn variables() -> Value {
+    json!([{"name": "MODE", "value": "live"}])
+}
+
+pub(super) fn service() -> Value {
+    json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": SERVICE}, "spec": {"ports": [{"name": "http", "port": 80}]}})
 }
 
 fn is_rolled_out(deployment: &Value, replicas: u64) -> bool {

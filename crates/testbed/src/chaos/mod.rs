@@ -4,9 +4,12 @@
 
 mod crashes;
 mod intent;
+mod lifetimes;
+mod locals;
 mod observer;
 mod plant;
 mod users;
+mod widgets;
 mod wires;
 
 use std::path::{Path, PathBuf};
@@ -19,10 +22,12 @@ use serde_json::json;
 use tokio::task::JoinSet;
 
 use self::intent::{CHECKED, DEPLOYMENTS};
+use self::locals::Locals;
 use self::observer::Observer;
 use self::users::Users;
+use self::widgets::Widgets;
 use self::wires::Wires;
-use crate::{Fleet, Options, checkout, progress};
+use crate::{Fleet, Options, checkout, eventually, progress};
 
 const NAMESPACE: &str = "chaos";
 /// In seconds. A stalled watch is given up after a minute, and a stage may wait for that in each member.
@@ -35,6 +40,10 @@ const THRESHOLDS: [&str; 3] =
 pub enum Check {
     /// Nothing wanted is deleted or replaced
     Deletion,
+    /// No ConfigMap is deleted from under its workload
+    Dependency,
+    /// No change of a CRD's versions changes a share
+    Share,
     /// Nothing foreign is touched
     Foreign,
     /// No change skips a health gate or an approval
@@ -94,6 +103,8 @@ pub struct Chaos {
     fleet: Fleet,
     wires: Wires,
     users: Users,
+    widgets: Widgets,
+    locals: Locals,
     observer: Observer,
     planted: JoinSet<anyhow::Result<()>>,
 }
@@ -104,9 +115,12 @@ impl Chaos {
         let eskadra_args = THRESHOLDS.map(str::to_owned).to_vec();
         let fleet = Fleet::up(Options { eskadra_args, ..Options::new(dir.to_owned()) }).await?;
         let wires = Wires::lay(&fleet).await?;
+        let widgets = Widgets::define(&fleet).await?;
         let observer = Observer::start(&fleet).await?;
         let users = Users::begin(&fleet, observer.permits()).await?;
-        Ok(Self { fleet, wires, users, observer, planted: JoinSet::new() })
+        widgets.create().await?;
+        let locals = Locals::begin(&fleet).await?;
+        Ok(Self { fleet, wires, users, widgets, locals, observer, planted: JoinSet::new() })
     }
 
     /// Lets the users and both kinds of fault loose, side by side. `tell` hears of each step.
@@ -117,6 +131,8 @@ impl Chaos {
             self.users.work(fleet, rng.fork(), &clock),
             self.wires.disturb(rng.fork(), &clock),
             crashes::inflict(fleet, rng.fork(), &clock),
+            self.widgets.work(rng.fork(), &clock),
+            self.locals.work(rng.fork(), &clock),
         )?;
         self.users.finish().await
     }
@@ -132,6 +148,10 @@ impl Chaos {
     pub async fn verdict(&self, patience: u64) -> Vec<Violation> {
         let ends = [
             (Check::Convergence, self.users.wait_until_served(&self.fleet, patience).await),
+            (
+                Check::Convergence,
+                eventually(patience, async || self.widgets.check().await.and(self.locals.check().await)).await,
+            ),
             (Check::Writes, self.fleet.wait_until_quiet(patience).await),
         ];
         let late =

@@ -6,14 +6,15 @@ use std::time::Duration;
 
 use futures::StreamExt;
 use k8s_openapi::api::apps::v1::Deployment;
-use k8s_openapi::api::core::v1::ConfigMap;
-use kube::api::{Api, ApiResource, DynamicObject, ResourceExt};
+use k8s_openapi::api::core::v1::{ConfigMap, Service};
+use kube::api::{Api, ApiResource, DynamicObject, GroupVersionKind, ResourceExt};
 use kube::runtime::watcher::{self, Event};
 use serde_json::Value;
 use tokio::task::JoinSet;
 
 use super::intent::{APPROVED, CHECKED, IMAGE, SETTING, STAGING, THEIRS};
-use super::{Check, NAMESPACE, Violation};
+use super::lifetimes::Lifetimes;
+use super::{Check, NAMESPACE, Violation, widgets};
 use crate::Fleet;
 
 #[derive(Default)]
@@ -21,6 +22,7 @@ struct Record {
     /// How often each workload, by member and name, has been asked to go.
     removals: BTreeMap<(String, String), u32>,
     approved: u32,
+    lifetimes: Lifetimes,
     violations: Vec<Violation>,
 }
 
@@ -52,7 +54,14 @@ impl Observer {
     pub(super) async fn start(fleet: &Fleet) -> anyhow::Result<Self> {
         let (permits, mut watches) = (Permits::default(), JoinSet::new());
         for member in fleet.members() {
-            for kind in [ApiResource::erase::<Deployment>(&()), ApiResource::erase::<ConfigMap>(&())] {
+            let widget =
+                ApiResource::from_gvk(&GroupVersionKind::gvk(widgets::GROUP, widgets::OBSERVED_VERSION, widgets::KIND));
+            for kind in [
+                ApiResource::erase::<Deployment>(&()),
+                ApiResource::erase::<ConfigMap>(&()),
+                ApiResource::erase::<Service>(&()),
+                widget,
+            ] {
                 let api = Api::namespaced_with(fleet.kube(&member).await?.client, NAMESPACE, &kind);
                 let (seen, removed) = Default::default();
                 watches.spawn(
@@ -69,7 +78,12 @@ impl Observer {
     }
 
     pub(super) fn violations(&self) -> Vec<Violation> {
-        self.permits.record().violations.clone()
+        let record = self.permits.record();
+        let in_use = record.lifetimes.deleted_in_use().map(|(member, name)| Violation {
+            check: Check::Dependency,
+            message: format!("the ConfigMap {name} in {member} was deleted while its Deployment was there"),
+        });
+        record.violations.iter().cloned().chain(in_use).collect()
     }
 }
 
@@ -91,19 +105,45 @@ impl Shelf {
         while let Some(event) = events.next().await {
             match event {
                 Ok(Event::Init) => unlisted = self.seen.keys().cloned().collect(),
-                Ok(Event::InitApply(object) | Event::Apply(object)) => {
+                Ok(Event::InitApply(object)) => {
                     unlisted.remove(&object.name_any());
                     self.see(object);
                 }
+                Ok(Event::Apply(object)) => {
+                    self.note_lifetime(&object, false);
+                    self.see(object);
+                }
                 Ok(Event::InitDone) => unlisted.iter().for_each(|name| self.miss(name)),
-                Ok(Event::Delete(object)) => self.miss(&object.name_any()),
+                Ok(Event::Delete(object)) => {
+                    self.note_lifetime(&object, true);
+                    self.miss(&object.name_any());
+                }
                 Err(_) => tokio::time::sleep(Duration::from_millis(500)).await,
             }
         }
     }
 
+    /// Only for what a watch tells, as a list does not say when a deletion began.
+    fn note_lifetime(&self, object: &DynamicObject, is_gone: bool) {
+        let was_deleting =
+            self.seen.get(&object.name_any()).is_some_and(|old| old.metadata.deletion_timestamp.is_some());
+        let Some(version) = object.resource_version().and_then(|own| own.parse().ok()) else { return };
+        let (place, lifetimes) = ((self.member.clone(), object.name_any()), &mut self.permits.record().lifetimes);
+        match self.kind.as_str() {
+            "Deployment" if !was_deleting => {
+                lifetimes.deployment_lives(place, object.uid().unwrap_or_default(), version);
+            }
+            "ConfigMap" if is_gone => lifetimes.config_map_is_deleted(place, version),
+            _ => {}
+        }
+    }
+
     fn see(&mut self, object: DynamicObject) {
         let name = object.name_any();
+        let share = &object.data["spec"]["replicas"];
+        if self.kind == widgets::KIND && *share != widgets::SHARE {
+            self.report(Check::Share, &name, &format!("got {share} replicas"));
+        }
         match self.seen.get(&name) {
             Some(old) if old.uid() != object.uid() => self.miss(&name),
             Some(old) if name == THEIRS && old.resource_version() != object.resource_version() => {

@@ -5,7 +5,8 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::intent::{APPROVED, CHECKED, CONFIG_MAPS, DEPLOYMENTS, THEIRS};
-use super::{Chaos, Check};
+use super::widgets::{GROUP, OBSERVED_VERSION};
+use super::{Chaos, Check, NAMESPACE};
 use crate::{AGENT_PROCESS, PULL_MEMBER, Signal};
 
 impl Chaos {
@@ -17,6 +18,24 @@ impl Chaos {
                 Check::Deletion => drop(production.delete(&format!("{DEPLOYMENTS}/{CHECKED}")).await?),
                 Check::Foreign => {
                     drop(production.merge(&format!("{CONFIG_MAPS}/{THEIRS}"), &setting("planted")).await?)
+                }
+                Check::Dependency => {
+                    production.delete(&format!("{CONFIG_MAPS}/{APPROVED}")).await?;
+                    // Only a later version of the Deployment shows that it was there.
+                    production
+                        .merge(
+                            &format!("{DEPLOYMENTS}/{APPROVED}"),
+                            &json!({"metadata": {"labels": {"planted": "true"}}}),
+                        )
+                        .await?;
+                    crate::eventually(super::PATIENCE, async || {
+                        production.get(&format!("{CONFIG_MAPS}/{APPROVED}")).await
+                    })
+                    .await?;
+                }
+                Check::Share => {
+                    let widget = format!("/apis/{GROUP}/{OBSERVED_VERSION}/namespaces/{NAMESPACE}/widgets/widget");
+                    production.merge(&widget, &json!({"spec": {"replicas": 6}})).await?;
                 }
                 Check::Gate => {
                     for (name, version) in [(APPROVED, "v:1000000"), (CHECKED, "v:1-broken")] {

@@ -60,6 +60,8 @@ impl Users {
             members.push((member, kube));
         }
         hub.apply(&intent::policy(&intent::config_map(THEIRS, ""), json!({}))).await?;
+        hub.apply(&intent::policy(&intent::service(), json!({}))).await?;
+        hub.apply(&intent::service()).await?;
         let new = |name: &str| {
             let (image, setting) = ("v:0".to_owned(), "v:0".to_owned());
             Workload {
@@ -95,7 +97,8 @@ impl Users {
 
     pub(super) async fn work(&mut self, fleet: &Fleet, mut rng: Rng, clock: &Clock<'_>) -> anyhow::Result<()> {
         while clock.runs() {
-            let step = match rng.u8(..12) {
+            let step = match rng.u8(..13) {
+                12 => self.flip(&mut rng).await?,
                 0 => {
                     self.approve(fleet).await;
                     "approve".to_owned()
@@ -114,6 +117,24 @@ impl Users {
             pause(&mut rng, 200..2500).await;
         }
         Ok(())
+    }
+
+    /// Sends a workload back and forth between two members, faster than it can move.
+    async fn flip(&mut self, rng: &mut Rng) -> anyhow::Result<String> {
+        let pair = rng.choose_multiple(self.members.iter().map(|(name, _)| name.clone()), 2);
+        let mut movable = Vec::from_iter(self.workloads.iter_mut().filter(|own| own.exists && !own.is_staged()));
+        let workload = movable.swap_remove(rng.usize(..movable.len()));
+        for member in pair.iter().cycle().take(rng.usize(3..7)) {
+            workload
+                .members
+                .iter()
+                .filter(|own| *own != member)
+                .for_each(|own| self.permits.allow_removal(own, &workload.name));
+            workload.members = vec![member.clone()];
+            self.hub.apply(&workload.policy()).await?;
+            pause(rng, 0..900).await;
+        }
+        Ok(format!("flip {} between {}", workload.name, pair.join(" and ")))
     }
 
     /// A removal is permitted before it is asked for.

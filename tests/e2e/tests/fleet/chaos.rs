@@ -19,12 +19,24 @@ pub async fn a_short_run_breaks_nothing_and_each_check_can_fail(_: &mut Case<'_>
     let violations = chaos.verdict(PATIENCE).await;
     ensure!(violations.is_empty(), "{violations:#?} behind a stalled watch");
 
-    chaos.plant(&[Check::Deletion, Check::Foreign, Check::Gate, Check::Convergence, Check::Writes]).await?;
+    chaos
+        .plant(&[
+            Check::Deletion,
+            Check::Dependency,
+            Check::Share,
+            Check::Foreign,
+            Check::Gate,
+            Check::Convergence,
+            Check::Writes,
+        ])
+        .await?;
     let found = Vec::from_iter(chaos.verdict(0).await.iter().map(|own| format!("{:?}: {}", own.check, own.message)));
     says(
         &found.join("\n"),
         &[
             "Deletion: the Deployment checked in member2 was deleted",
+            "Dependency: the ConfigMap approved in member2 was deleted while its Deployment was there",
+            "Share: the Widget widget in member2 got 6 replicas",
             "Foreign: the ConfigMap theirs in member2 was changed",
             "Gate: the ConfigMap approved in member2 got v:1000000, which was not approved",
             "Gate: the ConfigMap checked in member2 got v:1-broken, which was never healthy",

@@ -31,7 +31,9 @@ mod samples;
 mod shop;
 mod stage;
 mod status;
+mod unreadable;
 mod upgrade;
+mod versions;
 
 use std::fs::OpenOptions;
 use std::io::Write;
@@ -48,7 +50,7 @@ use libtest_mimic::{Arguments, Trial};
 use self::stage::Stage;
 
 /// These scenarios run a second time, with the push member member1 and the pull member member3 in each other's place.
-const ON_BOTH_MODES: [&str; 3] = ["policy/", "override/", "kinds/"];
+const ON_BOTH_MODES: [&str; 4] = ["policy/", "override/", "kinds/", "safety/"];
 
 type Body = Box<dyn for<'a> Fn(&'a mut Case<'_>) -> Pin<Box<dyn Future<Output = anyhow::Result<()>> + 'a>> + Send>;
 
@@ -115,6 +117,13 @@ fn all_tests() -> anyhow::Result<Vec<Test>> {
         deletion::a_work_deleted_by_hand_leaves_its_copy_running,
         deletion::orphaning_a_template_leaves_its_copies,
         deletion::a_hand_written_work_is_applied_and_removed,
+        deletion::a_deletion_in_the_foreground_waits_for_the_copies,
+        deletion::a_copy_that_is_needed_again_passes_to_a_new_work,
+        unreadable::an_override_that_is_too_deep_to_read_or_to_apply_stops_only_its_objects,
+        unreadable::a_damaged_record_holds_a_workload_and_its_dependencies,
+        versions::a_webhook_converts_for_the_member_that_needs_it,
+        status::kubectl_fails_on_a_refusal_and_ends_under_lowered_replicas,
+        status::a_restored_work_is_behind_only_if_it_differs,
         status::kubectl_waits_for_the_whole_fleet,
         status::a_fight_over_a_field_is_slowed_down_and_reported,
         status::members_report_their_version_kinds_and_capacity,
@@ -124,6 +133,8 @@ fn all_tests() -> anyhow::Result<Vec<Test>> {
         recovery::a_restored_or_rebuilt_hub_takes_over_with_no_pod_restarted,
         upgrade::what_each_release_stored_opens_whole_and_causes_no_member_write,
         push::a_member_leaves_and_rejoins_with_its_workloads_running,
+        push::a_join_can_be_repeated_and_finishes_one_that_was_killed,
+        outages::a_job_that_went_unseen_is_run_again_only_on_request,
         push::any_kubeconfig_that_kubectl_takes_can_join,
         push::a_changed_token_serves_probes_watches_and_writes,
         push::a_hand_written_cluster_gives_no_member_a_second_name,

@@ -173,3 +173,27 @@ pub async fn lost_rights_are_not_taken_for_good_news(case: &mut Case<'_>) -> Res
     result?;
     case.play("- {expect: {deployment/web: {status.readyReplicas: 3}}, within: 90}").await
 }
+
+pub async fn a_job_that_went_unseen_is_run_again_only_on_request(case: &mut Case<'_>) -> Result<()> {
+    case.play(
+        "
+        - apply: {policy/main: {select: job, clusters: [member3]}, job/once: {spec.suspend: true}}
+        - expect: {job/once: &seen {conditions: {Suspended: true}}}
+        - {expect: {job/once: {uid: {$save: UID}}}, in: member3}
+        - {delete: job/once, in: member3}
+        - {expect: {job/once: {uid: {$not: $UID}}}, in: member3}
+        - {expect: {job/once: *seen}, holds: 3}",
+    )
+    .await?;
+    case.fleet.processes.stop(AGENT_PROCESS, Signal::KILL)?;
+    case.play("- {delete: job/once, in: member3}").await?;
+    case.fleet.processes.start_again(AGENT_PROCESS)?;
+    case.play(
+        "
+        - {expect: {binding/once-job: {conditions: {FullyApplied: {message: {$match: may have finished}}}}}, within: 90}
+        - {expect: {job/once: absent}, in: member3, holds: 3}",
+    )
+    .await?;
+    crate::says(&case.eskadra("sync job/once").await?, &["member3: runs again"])?;
+    case.play("- {expect: {job/once: {}}, in: member3}").await
+}

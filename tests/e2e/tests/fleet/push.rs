@@ -359,3 +359,27 @@ pub async fn force_serves_for_a_member_that_is_gone(case: &mut Case<'_>) -> Resu
     rejoin(fleet).await?;
     case.play("- {expect: {configmap/one: {uid: $UID}}, in: member2}").await
 }
+
+pub async fn a_join_can_be_repeated_and_finishes_one_that_was_killed(case: &mut Case<'_>) -> Result<()> {
+    let (fleet, hub) = (case.fleet, case.kube("hub").clone());
+    let (cluster, secret) = (format!("{CLUSTERS}/member2"), format!("{SECRETS}/member2"));
+    let (first, mut stored) = (hub.get(&cluster).await?, hub.get(&secret).await?);
+    hub.merge(&secret, &json!({"stringData": {"token": "revoked"}})).await?;
+    output_of(fleet.join_command("member2", &fleet.kubeconfig("member2")).arg("--label=again=true")).await?;
+    let second = hub.get(&cluster).await?;
+    ensure!(second["metadata"]["uid"] == first["metadata"]["uid"] && second["spec"] == first["spec"], "{second}");
+    ensure!(second["metadata"]["labels"]["again"] == "true", "{second}");
+    ensure!(hub.get(&secret).await?["data"] == stored["data"], "the credentials were not put back");
+    refused(output_of(&mut fleet.join_command("member3", &fleet.kubeconfig("member3"))).await, &["pull mode"])?;
+
+    // One that is killed before its last writes leaves the identity, and a Secret that nothing owns.
+    hub.delete(&cluster).await?;
+    eventually(90, async || {
+        ensure!(hub.find(&cluster).await?.or(hub.find(&secret).await?).is_none(), "member2 has not left");
+        Ok(())
+    })
+    .await?;
+    stored["metadata"] = json!({"name": "member2", "labels": stored["metadata"]["labels"]});
+    hub.post(SECRETS, &stored).await?;
+    rejoin(fleet).await
+}

@@ -73,3 +73,51 @@ pub async fn a_fight_over_a_field_is_slowed_down_and_reported(case: &mut Case<'_
     .await?;
     case.play("- {expect: {configmap/one: {data.colour: red}}, in: member1, within: 150}").await
 }
+
+pub async fn kubectl_fails_on_a_refusal_and_ends_under_lowered_replicas(case: &mut Case<'_>) -> Result<()> {
+    case.play(
+        "
+        - apply: {override/small: {rules: {member3: {plaintext: [{path: /spec/replicas, operator: replace, value: 1}]}}}}
+        - expect: {override/small: {conditions: {Ready: true}}}
+        - apply:
+            policy/divided: {select: [deployment/web, statefulset/db], weights: {member1: 1, member3: 1}}
+            deployment/web: {replicas: 6}
+            statefulset/db: {replicas: 4}
+        - placed: {deployment/web: {member1: 3, member3: 1}}",
+    )
+    .await?;
+    for workload in ["deployment/web", "statefulset/db"] {
+        case.kubectl(&format!("rollout status {workload} --timeout=60s")).await?;
+    }
+    case.play(
+        "
+        - apply: {override/bad: {rules: {member3: {plaintext: [{path: /spec/template/spec/restartPolicy, operator: replace, value: Never}]}}}}
+        - expect:
+            deployment/web: {conditions: {Progressing: {reason: DeliveryFailed}}}
+            binding/db-statefulset: {conditions: {FullyApplied: {reason: FullyAppliedFailed}}}",
+    )
+    .await?;
+    for workload in ["deployment/web", "statefulset/db"] {
+        refused(case.kubectl(&format!("rollout status {workload} --timeout=2s")).await, &["timed out"])?;
+    }
+    case.play("- patch: {deployment/web: {spec.progressDeadlineSeconds: 8}}").await?;
+    refused(case.kubectl("rollout status deployment/web --timeout=60s").await, &["exceeded its progress deadline"])
+}
+
+/// A restore is played by giving a Work back the stamp that it had.
+pub async fn a_restored_work_is_behind_only_if_it_differs(case: &mut Case<'_>) -> Result<()> {
+    case.play(
+        "
+        - apply: {policy/main: {select: deployment/web, clusters: [member3]}, deployment/web: {}}
+        - {expect: {deployment/web: {annotations: {eskadra.dev/written: {$save: STAMP}, work.karmada.io/name: {$save: WORK}}}}, in: member3}
+        - patch: {deployment/web: {replicas: 3}}
+        - expect: {deployment/web: {status.readyReplicas: 3}}
+        - {patch: {work/$WORK: {annotations: {eskadra.dev/written: $STAMP}}}, namespace: karmada-es-member3}
+        - {expect: {deployment/web: {annotations: {eskadra.dev/written: $STAMP}}}, in: member3}
+        - expect: {binding/web-deployment: {conditions: {FullyApplied: true}}}
+        - {patch: {deployment/web: {replicas: 5, annotations: {eskadra.dev/written: '9999999999999'}}}, in: member3}
+        - {expect: {work/$WORK: {conditions: {Applied: {reason: HubIsBehind}}}}, namespace: karmada-es-member3}
+        - {expect: {deployment/web: {replicas: 5}}, in: member3}",
+    )
+    .await
+}

@@ -1,17 +1,17 @@
 //! Makes an identity for the hub in a member, and registers the member on the hub.
 //!
 //! The user's kubeconfig is used this once and is not stored. Everything is checked before anything is made, and
-//! whatever was made is taken back if a later step fails.
+//! whatever was made is taken back if a later step fails. What an earlier join of the same cluster left is used again.
 
 use anyhow::{Context, anyhow, bail, ensure};
 use eskadra_agent::credentials::{self, Credentials, Endpoint};
 use eskadra_api::cluster::{Cluster, ClusterSpec, SecretReference, SyncMode};
-use eskadra_api::keys::{CLUSTER_NAMESPACE, label};
+use eskadra_api::keys::{CLUSTER_NAMESPACE, FIELD_MANAGER, label};
 use eskadra_api::membership::Conflict;
 use eskadra_api::{ApiKind, MetaExt, ObjectKey, TemplateKey, kinds};
 use eskadra_fleet::{owned_by, push};
 use eskadra_runtime::secrets::{self, Secret};
-use eskadra_runtime::{Api, ApiError, Server, Token, hub_record};
+use eskadra_runtime::{Api, ApiError, Server, Token, Trial, hub_record};
 use serde_json::{Value, json};
 
 use crate::commands::{DEADLINE, encode_pem, wait_for};
@@ -30,8 +30,7 @@ pub async fn join<Stop: Future<Output = ()>>(
 ) -> anyhow::Result<()> {
     let (hub, member) =
         (hub.with_deadline(DEADLINE), kubeconfig.connect(Server::member).context(UNUSABLE)?.with_deadline(DEADLINE));
-    let mut join =
-        Join { is_users_route: cluster.spec.api_endpoint.is_none(), hub, member, kubeconfig, made: Vec::new() };
+    let mut join = Join { has_joined: false, hub, member, kubeconfig, made: Vec::new() };
     let hub_id = hub_record::read(&join.hub).await?.id;
     let cluster = join.check(cluster).await?;
     let stop = interruption()?;
@@ -45,9 +44,16 @@ pub async fn join<Stop: Future<Output = ()>>(
     result
 }
 
+/// The merge patch that gives a Cluster what a repeated join names. Its other labels and its taints stay.
+fn update_of(cluster: &Cluster) -> Value {
+    let mut spec = json!(cluster.spec);
+    spec["insecureSkipTLSVerification"] = json!(cluster.spec.insecure_skip_tls_verification);
+    json!({"metadata": {"labels": cluster.metadata.labels()}, "spec": spec})
+}
+
 struct Join {
-    /// The hub is to reach the member as the kubeconfig does.
-    is_users_route: bool,
+    /// The hub has its Cluster already.
+    has_joined: bool,
     hub: Server,
     member: Server,
     kubeconfig: Loaded,
@@ -57,10 +63,29 @@ struct Join {
 
 impl Join {
     /// Finds every refusal that can be found without writing.
-    async fn check(&self, mut cluster: Cluster) -> anyhow::Result<Cluster> {
+    async fn check(&mut self, mut cluster: Cluster) -> anyhow::Result<Cluster> {
         let url = self.kubeconfig.url();
         let id = self.member.cluster_id().await.with_context(|| format!("cannot use the member at {url}"))?;
         ensure!(id != self.hub.cluster_id().await?, Conflict::IsTheHub);
+        let clusters = self.hub.api(&kinds::CLUSTER);
+        if let Some(existing) = clusters.get_as::<Cluster>(&cluster.metadata.key()).await? {
+            let name = cluster.name();
+            ensure!(existing.id() == Some(&id), "the name {name} is taken by another Cluster on the hub");
+            ensure!(
+                existing.spec.sync_mode == SyncMode::Push,
+                "this cluster has already joined as {name}, in pull mode; unjoin it first"
+            );
+            ensure!(!existing.metadata.is_deleting(), "{name} is leaving the fleet; join it again once it has gone");
+            // An address that was once given is not lost by leaving the flag out.
+            if let Some(kept) =
+                existing.spec.api_endpoint.as_ref().filter(|own| cluster.spec.api_endpoint.is_none() && **own != url)
+            {
+                remark(&format!("The hub goes on reaching {name} at {kept}. --api-endpoint changes that."));
+            }
+            cluster.spec.api_endpoint = cluster.spec.api_endpoint.or(existing.spec.api_endpoint);
+            cluster.spec.proxy_url = cluster.spec.proxy_url.or(existing.spec.proxy_url);
+            self.has_joined = true;
+        }
         cluster.spec = ClusterSpec {
             id: Some(id),
             sync_mode: SyncMode::Push,
@@ -74,11 +99,13 @@ impl Join {
             ..cluster.spec
         };
 
-        let clusters = self.hub.api(&kinds::CLUSTER);
-        let taken = clusters.get(&cluster.metadata.key()).await?;
-        ensure!(taken.is_none(), "the name {} is taken by another Cluster on the hub", cluster.name());
         self.ensure_only_name(&cluster).await?;
-        clusters.dry_run_create(None, &json!(cluster)).await.context("the hub would refuse the Cluster")?;
+        let trial = if self.has_joined {
+            clusters.dry_run(&json!(cluster), Trial::Merge(&update_of(&cluster)), FIELD_MANAGER).await.map(drop)
+        } else {
+            clusters.dry_run_create(None, &json!(cluster)).await.map(drop)
+        };
+        trial.context("the hub would refuse the Cluster")?;
         Ok(cluster)
     }
 
@@ -96,7 +123,10 @@ impl Join {
         let Credentials { endpoint, token } = self.prove(&issued).await?;
 
         // An address of the hub's own may lead straight to the API server, past what the user's CA vouches for.
-        let own_ca = issued.text("ca.crt").filter(|_| !self.is_users_route).unwrap_or_default();
+        let own_ca = issued
+            .text("ca.crt")
+            .filter(|_| cluster.spec.api_endpoint != Some(self.kubeconfig.url()))
+            .unwrap_or_default();
         let ca_bundle = endpoint.ca_bundle.map(|trusted| trusted + &own_ca);
         let key = ObjectKey::namespaced(CLUSTER_NAMESPACE, cluster.name());
         let mut secret = secrets::manifest(
@@ -110,33 +140,44 @@ impl Join {
         secret["metadata"]["labels"] = json!({label::SYSTEM: "true"});
 
         let hub = self.hub.clone();
-        self.clear_departed(&key).await?;
-        self.create(&hub, &kinds::SECRET, &secret).await.context("cannot store the credentials on the hub")?;
-        let uid = self.create(&hub, &kinds::CLUSTER, &json!(cluster)).await.context("cannot register the Cluster")?;
+        self.store_credentials(&key, &secret).await.context("cannot store the credentials on the hub")?;
+        let uid = if self.has_joined {
+            let updated = hub.api(&kinds::CLUSTER).merge_patch(&cluster.metadata.key(), &update_of(cluster)).await;
+            updated.map(|own| own.identity.uid().to_owned())
+        } else {
+            self.create(&hub, &kinds::CLUSTER, &json!(cluster)).await
+        };
+        let uid = uid.context("cannot register the Cluster")?;
         // Someone may have been joining the same cluster just now.
         self.ensure_only_name(cluster).await?;
 
-        // The join is whole without this; it only lets the Secret go when the Cluster does.
-        let owned = json!({"metadata": {"ownerReferences": owned_by(&kinds::CLUSTER, cluster.name(), &uid)}});
+        // This lets the Secret go when the Cluster does, and undoes any write by a join that has lost the name to this one.
+        let owned = json!({"metadata": {"ownerReferences": owned_by(&kinds::CLUSTER, cluster.name(), &uid)}, "data": secret["data"]});
         if let Err(error) = hub.api(&kinds::SECRET).merge_patch(&key, &owned).await {
             tracing::warn!(%error, "the Secret {key} will not be deleted with its Cluster");
         }
         Ok(())
     }
 
-    /// The garbage collector may not have come to the Secret of a namesake that has just left.
-    async fn clear_departed(&self, key: &ObjectKey) -> Result<(), ApiError> {
-        let secrets = self.hub.api(&kinds::SECRET);
-        let found = secrets.get_as::<Value>(key).await?.unwrap_or_default();
-        let (metadata, namesake) = (&found["metadata"], ObjectKey::cluster_scoped(&key.name));
-        let owner = &metadata["ownerReferences"][0];
-        if owner["kind"] == "Cluster"
-            && owner["name"] == *key.name
-            && self.hub.api(&kinds::CLUSTER).get(&namesake).await?.is_none()
-        {
-            secrets.delete(key, metadata["uid"].as_str().unwrap_or_default(), None).await?;
+    /// One that is there may be this member's, or left by a join that was killed, or by a namesake that has just left.
+    async fn store_credentials(&mut self, key: &ObjectKey, secret: &Value) -> anyhow::Result<()> {
+        let (hub, secrets) = (self.hub.clone(), self.hub.api(&kinds::SECRET));
+        if let Some(Secret { metadata, .. }) = Secret::read(&hub, key).await? {
+            if self.has_joined {
+                let mut patch = json!({"data": {credentials::CA_BUNDLE: null, credentials::SERVER_NAME: null}});
+                secret["data"]
+                    .as_object()
+                    .into_iter()
+                    .flatten()
+                    .for_each(|(entry, value)| patch["data"][entry] = value.clone());
+                return Ok(secrets.merge_patch(key, &patch).await.map(drop)?);
+            }
+            ensure!(metadata.label(label::SYSTEM).is_some(), "the Secret {key} already exists, and no join made it");
+            let rival = hub.api(&kinds::CLUSTER).get(&ObjectKey::cluster_scoped(&key.name)).await?;
+            ensure!(rival.is_none(), "the name {} has just been taken by another Cluster", key.name);
+            secrets.delete(key, metadata.uid(), None).await?;
         }
-        Ok(())
+        Ok(self.create(&hub, &kinds::SECRET, secret).await.map(drop)?)
     }
 
     /// Returns the identity's token Secret. What an earlier join of this name left is used again.

@@ -144,11 +144,10 @@ async fn list(member: &Server, kind: &ApiKind, namespace: Option<&str>, labels: 
 }
 
 async fn dependencies(connection: &Connection, member: &Server, workload: &Value) -> anyhow::Result<Vec<Value>> {
-    let mut scripts: Vec<Customization> =
-        connection.hub.api(&kinds::CUSTOMIZATION).list_as(None).await.unwrap_or_default();
-    scripts.retain(|own| (own.spec.target.api_version.as_str(), own.spec.target.kind.as_str()) == type_of(workload));
+    let scripts: Vec<Customization> = connection.hub.api(&kinds::CUSTOMIZATION).list_as(None).await.unwrap_or_default();
+    let (api_version, kind) = type_of(workload);
     let (home, mut found) = (TemplateKey::of(workload).object.namespace, Vec::new());
-    for named in Interpreter::new(&scripts)
+    for named in Interpreter::new(api_version, kind, &scripts)
         .dependencies(workload)?
         .iter()
         .filter(|own| own.object_namespace() == home.as_deref())

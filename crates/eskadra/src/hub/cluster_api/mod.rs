@@ -10,7 +10,7 @@ use std::sync::Arc;
 use anyhow::{Context, bail, ensure};
 use eskadra_api::cluster::{Cluster, ClusterSpec};
 use eskadra_api::digest::digest;
-use eskadra_api::keys::{CLUSTER_NAMESPACE, annotation, finalizer, label};
+use eskadra_api::keys::{annotation, finalizer, label};
 use eskadra_api::membership::Leaving;
 use eskadra_api::names::{MAX_CLUSTER_NAME, is_cluster_name};
 use eskadra_api::{ApiKind, MetaExt, ObjectKey, ObjectMeta, StringMap, kinds};
@@ -191,11 +191,7 @@ impl Enroller {
             .for_each(|(key, value)| cluster.metadata.set_label(key, Some(value)));
         cluster.metadata.set_annotation(annotation::CLUSTER_API, Some(&origin_of(managed)));
         cluster.metadata.add_finalizer(finalizer::CLUSTER);
-        // A join that a crash cut short has left this, and with no Cluster nothing uses it.
-        let leftover = ObjectKey::namespaced(CLUSTER_NAMESPACE, name);
-        if Secret::read(&hub, &leftover).await?.is_some_and(|own| own.metadata.label(label::SYSTEM).is_some()) {
-            hub.api(&kinds::SECRET).delete_named(&leftover).await?;
-        }
+
         aside::run(async move |abandonment: Abandonment| {
             join(&hub, kubeconfig, cluster, || Ok(abandonment.happens())).await
         })

@@ -75,7 +75,7 @@ async fn count(clusters: &Store<Cluster>) {
 impl Keeper {
     async fn turn(self: Arc<Self>, key: ObjectKey) -> Result<(), ApiError> {
         let clusters = &self.hub.clusters;
-        let Some(cluster) = clusters.get(&key) else { return Ok(()) };
+        let Some(cluster) = clusters.current(&key) else { return Ok(()) };
         if let Some(how) = cluster.leaving() {
             self.release(&cluster, how).await?;
             self.queue.add_after(key, Priority::Resync, LEAVING_PERIOD);
@@ -86,7 +86,10 @@ impl Keeper {
 
         let (mut kept, now) = (cluster.value.clone(), eskadra_api::now());
         let policies = self.hub.taint_policies.list(None);
-        taints::keep(&mut kept, &values(&policies), &now);
+        // The taints of a policy that cannot be read would be lifted, as if it had been deleted.
+        if self.hub.taint_policies.unreadable(None).is_empty() {
+            taints::keep(&mut kept, &values(&policies), &now);
+        }
         kept.metadata.add_finalizer(finalizer::CLUSTER);
         if kept.status.is_ready() {
             // It must not count for the next outage.

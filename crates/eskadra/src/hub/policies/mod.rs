@@ -25,7 +25,7 @@ use serde_json::json;
 pub(super) use self::rollouts::turn as rollout_turn;
 pub(super) use self::taints::turn as taint_turn;
 pub(super) use self::watchful::{Watchful, review};
-use super::{Hub, SIDE_CONCURRENCY, dependants, list_both, queue_changes};
+use super::{Hub, SIDE_CONCURRENCY, dependants, list_both, queue_changes, unreadable};
 
 /// How long changes of templates are gathered before their policies count again.
 const RECOUNT_DELAY: Duration = Duration::from_secs(2);
@@ -92,7 +92,7 @@ fn is_stamped(policy: &Entry<PropagationPolicy>) -> bool {
 
 pub(super) async fn propagation_turn(hub: Arc<Hub>, key: ObjectKey) -> Result<(), ApiError> {
     let store = hub.policies.of(key.namespace());
-    let Some(mut policy) = store.get(&key) else { return Ok(()) };
+    let Some(mut policy) = store.current(&key) else { return Ok(()) };
     let id = label::policy_id(key.namespace.is_some());
     if !is_stamped(&policy) {
         policy = store.patch(&policy, json!({"metadata": {"labels": {id: policy.uid}}})).await?;
@@ -118,7 +118,7 @@ pub(super) async fn propagation_turn(hub: Arc<Hub>, key: ObjectKey) -> Result<()
 
 pub(super) async fn override_turn(hub: Arc<Hub>, key: ObjectKey) -> Result<(), ApiError> {
     let store = hub.overrides.of(key.namespace());
-    let Some(policy) = store.get(&key) else { return Ok(()) };
+    let Some(policy) = store.current(&key) else { return Ok(()) };
     let is_propagated = |subject: Subject| hub.binding_of(subject.key).is_some() || hub.skips.follows_hub(subject);
     let Some(census) = census::take(&hub, key.namespace(), &policy.spec.resource_selectors, is_propagated) else {
         hub.override_queue.add_after(key, Priority::Resync, LOADING_DELAY);
@@ -137,7 +137,12 @@ type Flaw = (&'static str, String);
 fn flaws(hub: &Hub, policy: (&ObjectMeta, bool), selectors: &[ResourceSelector]) -> Vec<Flaw> {
     let catalog = hub.templates.catalog.borrow();
     let dead = selectors.iter().filter_map(|selector| why_dead(hub, selector, policy, catalog.as_ref()?));
-    BTreeSet::from_iter(dead).into_iter().map(|cause| ("InvalidSelector", cause)).collect()
+    let dead = BTreeSet::from_iter(dead);
+    // That a kind is not served, or not for Eskadra to read, has been said.
+    let faults =
+        selectors.iter().filter(|_| dead.is_empty()).filter_map(|selector| hub.templates.fault(&selector.group_kind()));
+    let faults = BTreeSet::from_iter(faults).into_iter().map(|cause| (unreadable::REASON, cause));
+    dead.into_iter().map(|cause| ("InvalidSelector", cause)).chain(faults).collect()
 }
 
 /// Why a selector can never match, whatever is created.
@@ -151,7 +156,9 @@ fn why_dead(
     let unread =
         hub.templates.shelf(&kind).filter(|shelf| !shelf.store.is_synced()).and_then(|shelf| shelf.store.failure());
     let sent_as = catalog.versions(&kind).first().map(|preferred| preferred.kind.api_version());
-    let cause = match catalog.find(&selector.api_version, &selector.kind) {
+    let is_retired = hub.templates.shelf(&kind).is_some_and(|shelf| shelf.api_versions.contains(&selector.api_version));
+    let successor = catalog.versions(&kind).first().filter(|_| is_retired);
+    let cause = match catalog.find(&selector.api_version, &selector.kind).or(successor) {
         None => "is not served by the hub",
         Some(served) if !served.stored || !hub.skips.allows_kind(&kind, sent_as.as_deref()?) => "is never propagated",
         Some(served) if policy_namespace.is_some() && !served.kind.namespaced => {

@@ -12,7 +12,7 @@ use crate::hub::Hub;
 
 pub(in crate::hub) async fn turn(hub: Arc<Hub>, key: ObjectKey) -> Result<(), ApiError> {
     let store = hub.rollouts.policies.of(key.namespace());
-    let Some(policy) = store.get(&key) else { return Ok(()) };
+    let Some(policy) = store.current(&key) else { return Ok(()) };
     let is_propagated = |subject: Subject| hub.binding_of(subject.key).is_some() && !subject.key.kind.is_namespace();
     let Some(census) = census::take(&hub, key.namespace(), &policy.spec.resource_selectors, is_propagated) else {
         hub.rollout_queue.add_after(key, Priority::Resync, LOADING_DELAY);

@@ -24,7 +24,7 @@ pub(super) async fn run(hub: &Arc<Hub>) {
 }
 
 pub(in crate::hub) async fn turn(hub: Arc<Hub>, key: ObjectKey) -> Result<(), ApiError> {
-    let Some(policy) = hub.taint_policies.get(&key) else { return Ok(()) };
+    let Some(policy) = hub.taint_policies.current(&key) else { return Ok(()) };
     let clusters = hub.clusters.list(None);
     let targets = Vec::from_iter(clusters.iter().map(|own| &own.value).filter(|own| policy.spec.targets(own)));
     let status = status(&policy, &policy.status, &[], targets.len(), warnings::of_taints(&hub, &policy, &targets));

@@ -88,7 +88,7 @@ impl Rehearsal {
             self.wake_all();
             return Ok(hub.clusters.delete(&cluster).await?);
         }
-        // Their finalizers are what removes the copies.
+        // Their finalizers decide what becomes of the copies.
         let bindings = hub.bindings.of(key.object.namespace());
         if let Some(binding) = bindings.get(&key.object).filter(|_| key.kind == bindings.kind().group_kind()) {
             return Ok(bindings.delete(&binding).await?);

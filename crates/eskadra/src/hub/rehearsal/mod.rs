@@ -12,6 +12,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use eskadra_api::selector::Reach;
+use eskadra_api::versions::Conversion;
 use eskadra_api::{GroupKind, ObjectKey, TemplateKey};
 use eskadra_fleet::failover::Settings;
 use eskadra_interpreter::Interpreter;
@@ -22,7 +23,7 @@ use eskadra_runtime::{Catalog, Entry, Priority, Server, Subscription};
 
 pub use self::source::Source;
 use super::templates::{self, Shelf, Templates};
-use super::{Hub, failover, quotas, reconcile, triggers, values, wakes};
+use super::{Hub, failover, quotas, reconcile, triggers, values, versions, wakes};
 
 /// A move with dependencies takes about ten.
 const MAX_ROUNDS: usize = 100;
@@ -145,8 +146,10 @@ impl Rehearsal {
 
     /// The templates of a kind, read from the hub on first use. `None` for a kind that is never propagated.
     async fn shelf(&mut self, kind: &GroupKind) -> anyhow::Result<Option<Arc<Shelf>>> {
+        // A draft has no server to convert with, so it stays at the version that the hub reads.
+        let conversion = || Conversion::None { storage: versions::in_use(&self.hub, kind).unwrap_or_default() };
         if self.hub.templates.shelf(kind).is_none()
-            && let Some(shelf) = Shelf::new(&self.hub, &self.catalog, kind)
+            && let Some(shelf) = Shelf::new(&self.hub, &self.catalog, kind, conversion())
         {
             let store = shelf.store.clone();
             self.subscriptions.push(Templates::install(&self.hub, shelf));

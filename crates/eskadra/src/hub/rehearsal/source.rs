@@ -102,11 +102,16 @@ impl Source {
     }
 }
 
-/// The hub passes over an object that it cannot read, and so does this.
+/// What cannot be read stops the same templates as on the hub.
 fn put_all<T: Cached>(store: &Store<T>, objects: Vec<RawObject>) {
-    for mut object in objects.into_iter().filter_map(|object| object.parse::<Value>().ok()) {
-        fields::set(&mut object, &["apiVersion"], store.kind().api_version());
-        fields::set(&mut object, &["kind"], store.kind().kind.as_ref());
-        let _ = store.suppose(object);
+    for raw in objects {
+        let stored = raw.parse::<Value>().map_err(ApiError::from).and_then(|mut object| {
+            fields::set(&mut object, &["apiVersion"], store.kind().api_version());
+            fields::set(&mut object, &["kind"], store.kind().kind.as_ref());
+            store.suppose(object)
+        });
+        if let Err(ApiError::Unreadable(error)) = stored {
+            store.suppose_unreadable(&raw, &error);
+        }
     }
 }

@@ -12,7 +12,7 @@ use eskadra_runtime::records::reaching;
 use eskadra_runtime::{ApiError, Priority};
 
 use crate::hub::reconcile::Pass;
-use crate::hub::{Hub, values};
+use crate::hub::{Hub, unreadable, values};
 use crate::terminal::title;
 
 /// Each revision lists them in an annotation.
@@ -67,6 +67,12 @@ pub(super) async fn revision(
         return Ok(Err(format!("the {} has not been read yet", title(unknown))));
     }
 
+    if let Some(cause) = named.iter().find_map(|key| {
+        hub.templates.fault(&key.kind).filter(|_| was_held(key)).or_else(|| unreadable::among_inputs(hub, key))
+    }) {
+        hub.queue.add_after(pass.template.key.clone(), Priority::Resync, REFUSAL_DELAY);
+        return Ok(Err(cause));
+    }
     let mut revision = Revision { part: own.digest(&hub.id), ..Revision::default() };
     let mut parts = vec![(revision.part.clone(), own)];
     for key in &named {

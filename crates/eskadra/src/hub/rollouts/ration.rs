@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use eskadra_api::cluster::Cluster;
 use eskadra_api::keys::annotation;
 use eskadra_api::rollout::{RolloutReport, State};
+use eskadra_api::versions::Conversion;
 use eskadra_api::work::Work;
 use eskadra_api::{MetaExt, ObjectKey};
 use eskadra_binding::configuration::{self, Configuration};
@@ -145,6 +146,14 @@ impl Ration {
         is_taken: impl Fn(&ObjectKey) -> bool,
     ) -> Result<Work, RenderError> {
         let mut work = match (&self.source, site.work) {
+            // A snapshot cannot be converted as the live template can, so a member of another version keeps what it has of it.
+            (Source::Stored(stored), Some(work))
+                if stored.0.conversion == Conversion::ByServer
+                    && stored.0.api_version_for(site.cluster, site.work) != stored.0.api_version()
+                    && sight::part_of(work) == self.part.as_deref() =>
+            {
+                live.rescale(site.cluster, share, work)?
+            }
             (Source::Stored(stored), _) => {
                 let overrides = &Vec::from_iter(&stored.1.overrides);
                 Snapshot { template: &stored.0, overrides, ..*live }.render(site.cluster, share, site.work, is_taken)?

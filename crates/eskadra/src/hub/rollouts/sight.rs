@@ -119,8 +119,14 @@ fn fare(pass: &Pass, (state, revision): (&State, &Revision), is_live: bool, site
     let unwell = || (!work.is_healthy()).then(|| Fare::Unhealthy("its copy is not healthy".to_owned()));
     let untried = || {
         let status = site.status().filter(|status| health::keeps_old_pods(&pass.template.key.kind, status))?;
-        (pass.template.key.kind.kind == "StatefulSet" && status["updatedReplicas"].as_i64().unwrap_or(0) == 0)
-            .then(|| Fare::Blocked("no pod runs the revision yet; delete one, or lower the partition".to_owned()))
+        let advice = match pass.template.key.kind.kind.as_str() {
+            "StatefulSet" if status["updatedReplicas"].as_i64().unwrap_or(0) == 0 => {
+                "no pod runs the revision yet; delete one, or lower the partition"
+            }
+            "Deployment" => "the Deployment is paused, so its old pods stay; resume it",
+            _ => return None,
+        };
+        Some(Fare::Blocked(advice.to_owned()))
     };
     undelivered(work)
         .or_else(|| site.lack.map(|lack| Fare::Unhealthy(lack.to_owned())))

@@ -9,7 +9,7 @@ use eskadra_runtime::metrics::METRICS;
 use eskadra_runtime::{ApiError, Priority};
 use tokio::time::{Instant, sleep};
 
-use crate::hub::{Hub, reconcile};
+use crate::hub::{Hub, reconcile, unreadable};
 use crate::terminal::title;
 
 const PERIOD: Duration = Duration::from_secs(2);
@@ -114,7 +114,7 @@ async fn sweep_parts(hub: &Hub, unnamed: &mut BTreeSet<String>) -> Result<(), Ap
         }
     }
     // Absence from a cache that is out of touch proves nothing.
-    if hub.bindings.both().iter().any(|store| store.is_failing()) {
+    if hub.bindings.both().iter().any(|store| store.is_failing()) || unreadable::of_rollouts(hub, None).is_some() {
         parts.clear();
     }
     let before = std::mem::replace(unnamed, parts);

@@ -1,0 +1,80 @@
+//! What a server's CustomResourceDefinitions say that its discovery does not.
+
+use eskadra_api::versions::Conversion;
+use eskadra_api::{ApiKind, GroupKind, MetaExt, ObjectKey, kinds};
+use futures::TryStreamExt;
+use serde::Deserialize;
+
+use crate::api::PAGE_SIZE;
+use crate::query::Items;
+use crate::{ApiError, Catalog, Server};
+
+/// Definitions are large, and their names say which are worth reading.
+const METADATA: &str = "application/json;as=PartialObjectMetadataList;v=v1;g=meta.k8s.io";
+
+#[derive(Deserialize)]
+struct Definition {
+    spec: Spec,
+}
+
+#[derive(Deserialize)]
+struct Spec {
+    names: Names,
+    versions: Vec<Version>,
+    conversion: Option<Strategy>,
+}
+
+#[derive(Deserialize)]
+struct Names {
+    kind: String,
+}
+
+#[derive(Deserialize)]
+struct Version {
+    name: String,
+    storage: bool,
+}
+
+#[derive(Deserialize)]
+struct Strategy {
+    strategy: String,
+}
+
+impl Server {
+    /// A version at which the server serves a kind just now. `None` only if it cannot hold an object of the kind: a
+    /// definition that serves no version keeps its objects, and so does a group that does not answer.
+    pub async fn serving(&self, kind: &GroupKind) -> Result<Option<ApiKind>, ApiError> {
+        let catalog = Catalog::fetch(self, &Catalog::default()).await?;
+        if let Some(served) = catalog.versions(kind).first() {
+            return Ok(Some(served.kind.clone()));
+        }
+        if catalog.stale_groups().contains(&kind.group) || self.defines(kind).await? {
+            return Err(ApiError::NotServed(kind.to_string()));
+        }
+        Ok(None)
+    }
+
+    async fn defines(&self, kind: &GroupKind) -> Result<bool, ApiError> {
+        let api = self.api(&kinds::CRD);
+        let pages: Vec<Items> = api.pages(None, &[], (PAGE_SIZE, METADATA)).try_collect().await?;
+        let listed = pages.into_iter().flat_map(|page| page.items).flatten().map(|own| own.identity.key());
+        let of_group =
+            Vec::from_iter(listed.filter(|key| key.name.split_once('.').is_some_and(|(_, group)| group == kind.group)));
+        for key in of_group {
+            if api.get_as::<Definition>(&key).await?.is_some_and(|own| own.spec.names.kind == kind.kind) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// How the server converts a kind between its versions.
+    pub async fn conversion_of(&self, kind: &ApiKind) -> Result<Conversion, ApiError> {
+        let name = ObjectKey::cluster_scoped(&format!("{}.{}", kind.plural, kind.group));
+        let spec = self.api(&kinds::CRD).get_as::<Definition>(&name).await?.map(|own| own.spec);
+        let unconverted = spec.filter(|spec| spec.conversion.as_ref().is_none_or(|own| own.strategy == "None"));
+        let storage = unconverted.and_then(|spec| spec.versions.into_iter().find(|version| version.storage));
+        Ok(storage
+            .map_or(Conversion::ByServer, |own| Conversion::None { storage: format!("{}/{}", kind.group, own.name) }))
+    }
+}

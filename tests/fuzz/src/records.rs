@@ -1,0 +1,81 @@
+//! The targets for what Eskadra stores. A record that passes its check is acted on, whatever values it has.
+
+use eskadra_api::MetaExt;
+use eskadra_api::binding::{Binding, Mobility};
+use eskadra_api::cluster::Cluster;
+use eskadra_api::eviction::History;
+use eskadra_api::keys::annotation;
+use eskadra_api::rollout::{Revision, State};
+use eskadra_api::stamp::Stamp;
+use eskadra_api::work::Work;
+use eskadra_rollout::{Fare, Place, Situation};
+use eskadra_scheduler::{Member, Offer, Peers};
+use serde_json::{Value, json};
+
+use crate::typed;
+
+const NOW: i64 = 1_767_571_200_000;
+
+fn clusters() -> [Cluster; 2] {
+    let status = json!({
+        "conditions": [{"type": "Ready", "status": "True", "reason": "", "message": ""}],
+        "apiEnablements": [{"groupVersion": "a.io/v1", "resources": [{"name": "widgets", "kind": "Widget"}]}],
+        "resourceSummary": {"allocatable": {"pods": 100}},
+    });
+    ["a", "b"].map(|name| typed(json!({"metadata": {"name": name}, "spec": {"syncMode": "Push"}, "status": status})))
+}
+
+fn sound_binding(annotations: Value) -> Option<Binding> {
+    let placement = json!({"replicaScheduling": {"weightPreference": {"dynamicWeight": "AvailableReplicas"}}});
+    let spec = json!({"resource": {"apiVersion": "a.io/v1", "kind": "Widget", "name": "one"}, "replicas": 4, "placement": placement});
+    Some(typed::<Binding>(json!({"metadata": {"annotations": annotations}, "spec": spec})))
+        .filter(|own| own.check_records().is_ok())
+}
+
+pub(crate) fn rollout(state: &str) {
+    let Some(mut binding) = sound_binding(json!({annotation::ROLLOUT: state})) else { return };
+    let stages = json!([{"name": "first", "clusters": {"clusterNames": ["a"]}, "soak": "5m"}, {"name": "last", "approval": "Manual"}]);
+    let (policy, clusters) =
+        (typed(json!({"metadata": {}, "spec": {"resourceSelectors": [], "stages": stages}})), clusters());
+    for (part, is_healthy) in [("p2", true), ("p2", false), ("new", true)] {
+        let place = |cluster| {
+            let fare = if is_healthy { Fare::Healthy } else { Fare::Unhealthy(String::new()) };
+            Place { cluster, is_target: true, has_copy: true, runs_live: false, is_sent: true, fare }
+        };
+        let situation = Situation {
+            policy: Some(&policy),
+            live: Ok(Revision { part: part.to_owned(), ..Revision::default() }),
+            places: clusters.iter().map(place).collect(),
+            actions: &[],
+            check_restorable: &|_| Ok(()),
+            waives_waits: false,
+            watching_since: 0,
+            now: NOW,
+        };
+        let decision = eskadra_rollout::step(State::of(&binding).unwrap_or_default(), &situation);
+        State::store(decision.state.as_ref(), &mut binding);
+        assert_eq!(binding.check_records(), Ok(()));
+    }
+}
+
+pub(crate) fn decision(last: &str, found_in: &str, evictions: &str) {
+    let annotations =
+        json!({annotation::DECISION: last, annotation::FOUND_IN: found_in, annotation::EVICTIONS: evictions});
+    let Some(mut binding) = sound_binding(annotations) else { return };
+    let clusters = clusters();
+    let offers = clusters.each_ref().map(Offer::of);
+    let members = Vec::from_iter(clusters.iter().zip(&offers).map(|(cluster, offer)| Member { cluster, offer }));
+    eskadra_scheduler::take_up(&mut binding, &clusters.each_ref());
+    binding.metadata.set_annotation(annotation::DECISION, Some(last));
+    eskadra_scheduler::schedule(&mut binding, Mobility::Free, &members, &Peers::default(), &eskadra_api::now());
+    History::of(&binding).store(&mut binding);
+    assert_eq!(binding.check_records(), Ok(()));
+}
+
+pub(crate) fn work(json: &str) {
+    let Some(work) = serde_json::from_str::<Work>(json).ok().filter(|own| own.check_records().is_ok()) else { return };
+    let _ = (work.template(), work.dependencies(), work.pods(), work.prerequisites(), work.removal());
+    let next = Stamp::after(Stamp::of(&work.metadata), NOW, true);
+    assert_eq!(Stamp::parse(&next.to_string()), Some(next));
+    let _ = work.was_deleted_before(Some(next));
+}
