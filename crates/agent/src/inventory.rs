@@ -45,6 +45,12 @@ pub(crate) async fn run(link: &Link) {
 
 async fn page(link: &Link, after: Option<TemplateKey>) -> Result<Vec<Found>, ApiError> {
     let (catalog, selector) = (Catalog::fetch(&link.member, &Catalog::default()).await?, label::MANAGED);
+    match link.member.unserved(&catalog).await.map(|mut all| all.pop()) {
+        // Its copies would be taken for gone.
+        Ok(Some(unlisted)) => return Err(ApiError::NotServed(unlisted.kind.to_string())),
+        Err(error) if !error.is_forbidden() => return Err(error),
+        _ => {}
+    }
     let is_due = |kind: &ApiKind| after.as_ref().is_none_or(|after| kind.group_kind() >= after.kind);
     let mut copies = Vec::new();
     for kind in catalog.kinds().filter(|served| served.stored).map(|served| &served.kind).filter(|kind| is_due(kind)) {

@@ -239,4 +239,13 @@ impl ClusterStatus {
         let versions = self.api_enablements.iter().filter(|served| served.group_version == api_version);
         versions.flat_map(|served| &served.resources).any(|resource| resource.kind == kind)
     }
+
+    /// The first `apiVersion` at which it serves the kind, in the same group as `api_version`.
+    pub fn any_version_of(&self, api_version: &str, kind: &str) -> Option<&str> {
+        fn group(api_version: &str) -> Option<&str> {
+            api_version.split_once('/').map(|(group, _)| group)
+        }
+        let versions = self.api_enablements.iter().map(|served| served.group_version.as_str());
+        versions.filter(|own| group(own) == group(api_version)).find(|own| self.serves(own, kind))
+    }
 }

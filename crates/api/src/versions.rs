@@ -43,7 +43,7 @@ impl Conversion {
     /// member has had so far, which also stands while it serves none.
     pub fn version_to_send<'a>(
         &self,
-        cluster: &Cluster,
+        cluster: &'a Cluster,
         kind: &str,
         read: &'a str,
         served: &'a [String],
@@ -51,7 +51,9 @@ impl Conversion {
     ) -> &'a str {
         let sent = sent.filter(|sent| *self != Self::ByServer || served.iter().any(|own| own == sent));
         let mut possible = std::iter::once(read).chain(sent).chain(served.iter().map(String::as_str));
-        possible.find(|version| cluster.status.serves(version, kind)).or(sent).unwrap_or(read)
+        // A member that has moved on to a version unknown to the hub refuses the fields that it has dropped.
+        let members_own = || sent.filter(|_| *self != Self::ByServer).and(cluster.status.any_version_of(read, kind));
+        possible.find(|version| cluster.status.serves(version, kind)).or_else(members_own).or(sent).unwrap_or(read)
     }
 }
 
@@ -93,5 +95,8 @@ mod tests {
         assert_eq!(send(&relabelled, &[], &both, Some("v1")), "v1");
         assert_eq!(send(&relabelled, &["v1"], &both[..1], Some("v1")), "v1");
         assert_eq!(send(&Conversion::ByServer, &["v1"], &both[..1], Some("v1")), "v2");
+        assert_eq!(send(&relabelled, &["v3"], &both, Some("v1")), "v3");
+        assert_eq!(send(&relabelled, &["other.example.com/v3"], &both, Some("v1")), "v1");
+        assert_eq!(send(&Conversion::ByServer, &["v3"], &both, Some("v1")), "v1");
     }
 }

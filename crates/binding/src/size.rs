@@ -18,7 +18,7 @@ pub fn fit_to_store(work: &mut Work) -> Result<(), RenderError> {
     }
     // No server takes a ConfigMap or a Secret of over 1 MiB, or stores a larger object of any other kind. So what is
     // too large without its escapes would only be refused in the member, and replace the last good manifest.
-    let unescaped = plain.len() - plain.matches('\\').count();
+    let unescaped = plain.len() - plain.matches('\\').count() - 4 * plain.matches("\\u00").count();
     if unescaped > MAX_BYTES {
         return Err(RenderError::TooLarge(unescaped));
     }
@@ -44,9 +44,15 @@ mod tests {
 
     #[test]
     fn a_configmap_of_any_text_fits_and_only_one_that_needs_it_is_compressed() {
-        for (letter, is_compressed) in
-            [("a", false), ("<", true), ("\"", true), ("\n", true), ("\\", true), ("\u{2028}", true)]
-        {
+        for (letter, is_compressed) in [
+            ("a", false),
+            ("<", true),
+            ("\"", true),
+            ("\n", true),
+            ("\\", true),
+            ("\u{2028}", true),
+            ("\x1b[0mab", true),
+        ] {
             let manifests = json!([{"kind": "ConfigMap", "data": {"a": letter.repeat((1 << 20) / letter.len())}}]);
             let plain: Work =
                 from_value(json!({"metadata": {}, "spec": {"workload": {"manifests": manifests}}})).unwrap();

@@ -77,7 +77,8 @@ pub fn has_ended(kind: &GroupKind, status: &Value) -> bool {
         ("batch", "Job") => holds(status, "Complete") || holds(status, "Failed"),
         // One that was evicted, or that its node turned away, has not had its run.
         ("", "Pod") => {
-            let is_interrupted = holds(status, "DisruptionTarget") || status["reason"].is_string();
+            let is_interrupted = holds(status, "DisruptionTarget")
+                || status["reason"].as_str().is_some_and(|reason| reason != "DeadlineExceeded");
             matches!(status["phase"].as_str(), Some("Succeeded" | "Failed")) && !is_interrupted
         }
         _ => false,

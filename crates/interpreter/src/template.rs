@@ -55,7 +55,7 @@ impl Template {
     }
 
     /// The `apiVersion` that a cluster is to be sent, given the Work that it has.
-    pub fn api_version_for<'a>(&'a self, cluster: &Cluster, work: Option<&'a Work>) -> &'a str {
+    pub fn api_version_for<'a>(&'a self, cluster: &'a Cluster, work: Option<&'a Work>) -> &'a str {
         if !self.key.kind.has_changing_versions() {
             return self.api_version();
         }

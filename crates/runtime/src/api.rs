@@ -11,6 +11,7 @@ use http::header::{ACCEPT, CONTENT_TYPE};
 use http::{Method, StatusCode};
 use kube::api::{ListParams, WatchEvent, WatchParams};
 use kube::core::Status;
+use parking_lot::Mutex;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -34,6 +35,8 @@ pub(crate) const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.'
 #[derive(Clone)]
 pub struct Server {
     pub(crate) client: Arc<watch::Sender<kube::Client>>,
+    /// What the client was made from. A draft has none.
+    config: Arc<Mutex<Option<kube::Config>>>,
     /// `hub`, `member` or `host`, for metrics and logs.
     pub(crate) role: &'static str,
     pub(crate) deadline: Duration,
@@ -57,7 +60,8 @@ impl Server {
 
     fn new(config: kube::Config, role: &'static str) -> Result<Self, kube::Error> {
         Ok(Self {
-            client: Arc::new(watch::Sender::new(client(config)?)),
+            client: Arc::new(watch::Sender::new(client(config.clone())?)),
+            config: Arc::new(Mutex::new(Some(config))),
             role,
             deadline: DEADLINE,
             throttle: Some(Arc::default()),
@@ -71,7 +75,14 @@ impl Server {
             std::future::ready(Err::<http::Response<kube::client::Body>, _>(std::io::Error::other("this is a draft")))
         });
         let client = Arc::new(watch::Sender::new(kube::Client::new(nowhere, "default")));
-        Self { client, role: "hub", deadline: DEADLINE, throttle: None, draft: Some(Arc::default()) }
+        Self {
+            client,
+            config: Arc::default(),
+            role: "hub",
+            deadline: DEADLINE,
+            throttle: None,
+            draft: Some(Arc::default()),
+        }
     }
 
     pub fn is_draft(&self) -> bool {
@@ -85,8 +96,16 @@ impl Server {
 
     /// Goes on with renewed credentials, in every clone and every watch.
     pub fn reconnect(&self, config: kube::Config) -> Result<(), kube::Error> {
-        self.client.send_replace(client(config)?);
+        let renewed = client(config.clone())?;
+        *self.config.lock() = Some(config);
+        self.client.send_replace(renewed);
         Ok(())
+    }
+
+    /// The same server over new connections, which the caller's runtime drives. It does not follow `reconnect`.
+    pub(crate) fn with_own_connections(&self) -> Result<Self, kube::Error> {
+        let config = self.config.lock().clone();
+        config.map_or_else(|| Ok(self.clone()), |config| Self::new(config, self.role))
     }
 
     /// What tells one cluster from another: the UID of its `kube-system`.

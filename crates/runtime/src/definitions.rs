@@ -1,5 +1,7 @@
 //! What a server's CustomResourceDefinitions say that its discovery does not.
 
+use std::collections::HashSet;
+
 use eskadra_api::versions::Conversion;
 use eskadra_api::{ApiKind, GroupKind, MetaExt, ObjectKey, kinds};
 use futures::TryStreamExt;
@@ -12,6 +14,11 @@ use crate::{ApiError, Catalog, Server};
 /// Definitions are large, and their names say which are worth reading.
 const METADATA: &str = "application/json;as=PartialObjectMetadataList;v=v1;g=meta.k8s.io";
 
+pub struct Unserved {
+    pub kind: GroupKind,
+    pub namespaced: bool,
+}
+
 #[derive(Deserialize)]
 struct Definition {
     spec: Spec,
@@ -19,6 +26,8 @@ struct Definition {
 
 #[derive(Deserialize)]
 struct Spec {
+    group: String,
+    scope: String,
     names: Names,
     versions: Vec<Version>,
     conversion: Option<Strategy>,
@@ -48,24 +57,27 @@ impl Server {
         if let Some(served) = catalog.versions(kind).first() {
             return Ok(Some(served.kind.clone()));
         }
-        if catalog.stale_groups().contains(&kind.group) || self.defines(kind).await? {
+        if catalog.stale_groups().contains(&kind.group)
+            || self.unserved(&catalog).await?.iter().any(|own| own.kind == *kind)
+        {
             return Err(ApiError::NotServed(kind.to_string()));
         }
         Ok(None)
     }
 
-    async fn defines(&self, kind: &GroupKind) -> Result<bool, ApiError> {
+    /// The kinds that are defined and that `catalog` lacks. They may have objects, which no list shows.
+    pub async fn unserved(&self, catalog: &Catalog) -> Result<Vec<Unserved>, ApiError> {
         let api = self.api(&kinds::CRD);
         let pages: Vec<Items> = api.pages(None, &[], (PAGE_SIZE, METADATA)).try_collect().await?;
+        let served = HashSet::<String>::from_iter(catalog.all().map(|kind| format!("{}.{}", kind.plural, kind.group)));
         let listed = pages.into_iter().flat_map(|page| page.items).flatten().map(|own| own.identity.key());
-        let of_group =
-            Vec::from_iter(listed.filter(|key| key.name.split_once('.').is_some_and(|(_, group)| group == kind.group)));
-        for key in of_group {
-            if api.get_as::<Definition>(&key).await?.is_some_and(|own| own.spec.names.kind == kind.kind) {
-                return Ok(true);
-            }
+        let mut unserved = Vec::new();
+        for key in Vec::from_iter(listed.filter(|key| !served.contains(&key.name))) {
+            let Some(Definition { spec }) = api.get_as(&key).await? else { continue };
+            let kind = GroupKind { group: spec.group, kind: spec.names.kind };
+            unserved.push(Unserved { kind, namespaced: spec.scope == "Namespaced" });
         }
-        Ok(false)
+        Ok(unserved)
     }
 
     /// How the server converts a kind between its versions.

@@ -6,6 +6,7 @@ use eskadra_api::{ObjectKey, ObjectMeta, kinds};
 use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use k8s_openapi::jiff::Timestamp;
+use tokio::sync::oneshot;
 use tokio::time::{Instant, sleep, timeout_at};
 
 use crate::metrics::METRICS;
@@ -17,6 +18,7 @@ const LEASE_SECONDS: u16 = 15;
 const RENEW_DEADLINE: Duration = Duration::from_secs(10);
 const PERIOD: Duration = Duration::from_secs(2);
 
+#[derive(Clone)]
 pub struct Election {
     leases: Api,
     key: ObjectKey,
@@ -29,8 +31,7 @@ pub struct Election {
 
 impl Election {
     pub fn new(server: &Server, key: ObjectKey, identity: String) -> Self {
-        let leases = server.with_deadline(RENEW_DEADLINE / 2).api(&kinds::LEASE);
-        Self { leases, key, identity, observed: None, has_seen_renewal: false }
+        Self { leases: leases(server), key, identity, observed: None, has_seen_renewal: false }
     }
 
     /// Runs `work` whenever this process leads, and drops it the moment that is in doubt. Never returns.
@@ -45,12 +46,16 @@ impl Election {
             let acquired_at = self.acquire(readiness).await;
             let inherited = self.observed.as_ref().and_then(|(version, _)| version.clone());
             tracing::info!(identity = self.identity, "leading");
-            tokio::select! {
-                biased;
-                () = self.hold(acquired_at) => {}
-                () = as_leader(work(inherited)) => {}
+            match self.hold_on_own_thread(acquired_at) {
+                Ok(lost) => tokio::select! {
+                    biased;
+                    _ = lost => {}
+                    () = as_leader(work(inherited)) => {}
+                },
+                Err(error) => tracing::error!(%error, "cannot start the thread that renews the Lease"),
             }
             readiness.blocked("lost the Lease; the controllers are stopped until it is won again".to_owned());
+            sleep(PERIOD).await;
         }
     }
 
@@ -79,11 +84,36 @@ impl Election {
         }
     }
 
+    /// Behind the controllers' tasks, a burst of large objects would cost the Lease, and again after each new start.
+    fn hold_on_own_thread(&self, acquired_at: Instant) -> std::io::Result<oneshot::Receiver<()>> {
+        let (mut holding, lost) = oneshot::channel();
+        let mut election = self.clone();
+        let held = async move {
+            tokio::select! {
+                biased;
+                () = holding.closed() => {}
+                () = election.hold(acquired_at) => {}
+            }
+        };
+        std::thread::Builder::new().name("lease".to_owned()).spawn(move || {
+            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+            runtime.map(|own| own.block_on(held)).inspect_err(|error| tracing::error!(%error, "cannot renew the Lease"))
+        })?;
+        Ok(lost)
+    }
+
     /// Returns when the Lease is lost, or could not be renewed in time.
     async fn hold(&mut self, mut renewed_at: Instant) {
+        let server = self.leases.server.clone();
+        let mut credentials = server.client.subscribe();
+        credentials.mark_changed();
         loop {
             let attempt = async {
                 sleep(PERIOD).await;
+                if credentials.borrow_and_update().has_changed() {
+                    // Failing that, the shared connections serve.
+                    self.leases = leases(&server.with_own_connections().unwrap_or_else(|_| server.clone()));
+                }
                 (Instant::now(), self.try_to_hold().await)
             };
             match timeout_at(renewed_at + RENEW_DEADLINE, attempt).await {
@@ -126,6 +156,10 @@ impl Election {
         }
         LeaseSpec { renew_time: now, lease_duration_seconds: Some(LEASE_SECONDS.into()), ..spec }
     }
+}
+
+fn leases(server: &Server) -> Api {
+    server.with_deadline(RENEW_DEADLINE / 2).api(&kinds::LEASE)
 }
 
 /// Runs the controllers, with the `leader` gauge up for as long as they live.

@@ -30,6 +30,7 @@ mod unreadable;
 pub use api::{Api, Server};
 pub use cache::{Cached, Change, Entry, Subscription};
 pub use catalog::{Catalog, ServedKind};
+pub use definitions::Unserved;
 pub use error::{ApiError, describe};
 pub use packed::Packed;
 pub use query::Trial;

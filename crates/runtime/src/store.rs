@@ -22,8 +22,8 @@ use crate::{Api, ApiError, Cached, Change, Entry, RawObject, Server, Subscriptio
 const WATCH_SECONDS: u32 = 60;
 const FIRST_RETRY: Duration = Duration::from_millis(250);
 const LAST_RETRY: Duration = Duration::from_secs(8);
-/// Fewer refusals in a row than this may be a passing fault.
-const LASTING_REFUSALS: u32 = 3;
+/// Fewer failures in a row than this may be a passing fault.
+const LASTING: u32 = 3;
 
 /// The objects of a kind that a store follows. The default is all of them.
 #[derive(Clone, Default)]
@@ -37,7 +37,8 @@ pub struct Scope {
 struct Progress {
     synced: bool,
     failure: Option<String>,
-    /// How often in a row the server has answered, and refused.
+    /// How often in a row the list has failed, and how many of the last were refusals.
+    failures: u32,
     refusals: u32,
 }
 
@@ -139,7 +140,13 @@ impl<T: Cached> Store<T> {
     /// The same, if the server keeps refusing the list. That will not pass by itself, as an outage does.
     pub fn lasting_refusal(&self) -> Option<String> {
         let progress = self.progress.borrow();
-        progress.failure.clone().filter(|_| progress.refusals >= LASTING_REFUSALS)
+        progress.failure.clone().filter(|_| progress.refusals >= LASTING)
+    }
+
+    /// The same, if the list keeps failing in any way.
+    pub fn lasting_failure(&self) -> Option<String> {
+        let progress = self.progress.borrow();
+        progress.failure.clone().filter(|_| progress.failures >= LASTING)
     }
 
     pub async fn synced(&self) {
@@ -178,6 +185,7 @@ impl<T: Cached> Store<T> {
                 METRICS.watch_errors.with_label_values(&[server]).inc();
                 store.progress.send_modify(|progress| {
                     progress.failure = Some(error);
+                    progress.failures = progress.failures.saturating_add(1);
                     progress.refusals = if is_refusal { progress.refusals.saturating_add(1) } else { 0 };
                 });
                 tokio::time::sleep(pause).await;
@@ -237,14 +245,16 @@ impl<T: Cached> Store<T> {
     }
 
     fn take_object(&self, object: &RawObject, source: Source) {
-        if self.cache.notice(&object.identity) {
-            match T::read(self.kind(), object) {
-                Ok(value) => self.cache.put(&Entry::new(&object.identity, value), source),
-                Err(error) => return self.note_unreadable(object, &error, source),
-            }
-        }
+        let value = match self.cache.notice(&object.identity).then(|| T::read(self.kind(), object)).transpose() {
+            Ok(value) => value,
+            Err(error) => return self.note_unreadable(object, &error, source),
+        };
+        // First, so that whoever hears of the new version finds it readable.
         if !self.unreadable.is_empty() {
             self.unreadable.delete(&object.identity);
+        }
+        if let Some(value) = value {
+            self.cache.put(&Entry::new(&object.identity, value), source);
         }
     }
 

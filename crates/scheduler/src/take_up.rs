@@ -1,4 +1,5 @@
-//! Starts a binding from where a recovery found its copies, as if the last run had put them there.
+//! Starts a binding from where its copies were found, after a recovery or the loss of the last binding, as if the last
+//! run had put them there.
 
 use eskadra_api::MetaExt;
 use eskadra_api::binding::{Binding, LastDecision};
@@ -25,7 +26,7 @@ pub fn take_up(binding: &mut Binding, clusters: &[&Cluster]) {
     };
     let affinity_name = Group::all(placement).into_iter().find(admits_all).and_then(|own| own.name).map(str::to_owned);
     let (rebalanced_at, applied) = (spec.reschedule_triggered_at.clone(), serde_json::to_string(&spec.placement).ok());
-    let reasons = "as its copies were found when the hub was recovered".to_owned();
+    let reasons = "as its copies were found".to_owned();
     binding.remember(&LastDecision { affinity_name, rebalanced_at, reasons, ..LastDecision::default() });
     binding.metadata.set_annotation(annotation::APPLIED_PLACEMENT, applied.as_deref());
     binding.metadata.set_annotation(annotation::FOUND_IN, None);

@@ -45,8 +45,8 @@ pub(super) struct Outcome {
     pub problem: Option<Problem>,
     /// It is a Job or a Pod that has ended and is gone, so `copy` is the last that was seen of it.
     pub has_ended: bool,
-    /// It is one that is known to have gone before its end, or that is to run again.
-    pub was_interrupted: bool,
+    /// The member has said that it has no copy, and there is no cause to remember one.
+    pub is_absent: bool,
     pub script_failure: Option<String>,
     pub drift: Vec<Drift>,
 }
@@ -117,10 +117,9 @@ impl Courier {
             if found.is_none() && self.may_have_ended(work, &key) {
                 return Err(Problem::OutcomeUnknown);
             }
-            outcome.was_interrupted = found.is_none();
         }
-
         let own = found.clone().filter(|copy| copy.belongs_to(&self.link.hub.id));
+        outcome.is_absent = own.is_none();
         let is_foreign = found.is_some() && own.is_none();
         if let Some(other) = own.as_ref().and_then(|copy| self.other_owner(copy, work)) {
             return Err(Problem::OtherWork(other));

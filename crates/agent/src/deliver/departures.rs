@@ -24,12 +24,21 @@ impl Departures {
     pub(super) fn note(&self, kind: &ApiKind, work: &str, change: &Change<Copy>) {
         let Some(run) = change.versions().find_map(|copy| copy.run.as_ref()) else { return };
         let mut departures = self.0.lock();
-        let departure = match (change.old, change.new) {
-            (_, Some(new)) if !new.deleting => return drop(departures.remove(work)),
-            (Some(old), _) if run.has_ended => Departure::Ended(Sighting::of(kind, old).into()),
-            // One that a list no longer has may have done anything since it was last seen.
-            (Some(old), new) if !old.deleting && (new.is_some() || !change.listed) => Departure::Interrupted,
-            _ => return,
+        let is_another = change.new.is_some_and(|new| change.old.is_none_or(|old| old.uid != new.uid));
+        if is_another {
+            departures.remove(work);
+        }
+        let Some(old) = change.old.filter(|_| !is_another) else { return };
+        let is_ended_still = change.new.and_then(|new| new.run.as_ref()).is_some_and(|own| own.has_ended);
+        // One that a list no longer has may have done anything since it was last seen.
+        let is_seen_to_go = change.new.map_or(!change.listed, |new| new.deleting);
+        // An end is final, though an eviction or a deletion takes its signs away.
+        let departure = if run.has_ended && !is_ended_still {
+            Departure::Ended(Sighting::of(kind, old).into())
+        } else if !run.has_ended && is_seen_to_go && !departures.contains_key(work) {
+            Departure::Interrupted
+        } else {
+            return;
         };
         departures.insert(work.to_owned(), (run.work_id.clone(), departure));
     }

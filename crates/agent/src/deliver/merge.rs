@@ -71,7 +71,9 @@ impl Merge<'_> {
         };
         let live = self.read_and_pin(object).await?;
         let is_same = match self.dry_run(object).await {
-            Err(error) if error.is_lasting() => false,
+            Err(error) if error.invalid_fields().is_some() => false,
+            // A right or a webhook may be mended with no change of the copy.
+            Err(error) if error.is_lasting() => return Ok(false),
             merged => content(merged?) == content(live),
         };
         if !is_same {
@@ -101,10 +103,14 @@ impl Merge<'_> {
         if refusal.invalid_fields().is_none() || self.is_dead_end() {
             return Err(refusal);
         }
-        Clash::find(self.api, self.key, object, &refusal).await?.ok_or_else(|| {
-            self.note_dead_end();
-            refusal
-        })
+        match Clash::find(self.api, self.key, object, &refusal).await {
+            Ok(Some(clash)) => Ok(clash),
+            Ok(None) => {
+                self.note_dead_end();
+                Err(refusal)
+            }
+            Err(error) => Err(if error.is_lasting() { refusal } else { error }),
+        }
     }
 
     /// Goes without the hub's defaults that a refusal shows this member not to know. Returns whether there were any.

@@ -22,7 +22,7 @@ use std::time::Duration;
 
 use eskadra_api::damage::Damage;
 use eskadra_api::work::{Work, WorkStatus};
-use eskadra_api::{ObjectKey, TemplateKey, kinds, names};
+use eskadra_api::{GroupKind, ObjectKey, TemplateKey, kinds, names};
 use eskadra_runtime::records::StoredWork;
 use eskadra_runtime::{ApiError, Catalog, Entry, Priority, Queue};
 use parking_lot::Mutex;
@@ -98,6 +98,10 @@ enum Problem {
     InUse(String),
     #[error("cannot tell whether anything would be lost with it, as the member's API group {0} does not answer")]
     Unsure(String),
+    #[error(
+        "cannot tell whether anything would be lost with it, as the member defines {0} and serves no version of that"
+    )]
+    Unlisted(GroupKind),
 }
 
 impl Problem {

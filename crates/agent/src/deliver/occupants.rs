@@ -21,6 +21,9 @@ impl Courier {
                 return Ok(Some(occupant));
             }
         }
+        if let Some(unlisted) = self.link.member.unserved(&catalog).await?.into_iter().find(|own| own.namespaced) {
+            return Err(Problem::Unlisted(unlisted.kind));
+        }
         catalog.stale_groups().first().map_or(Ok(None), |group| Err(Problem::Unsure(group.clone())))
     }
 

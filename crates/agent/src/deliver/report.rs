@@ -62,16 +62,11 @@ pub(super) fn delivered(work: &Work, outcomes: &[Outcome], receipts: &[Option<Re
             if outcome.problem.as_ref().is_some_and(Problem::is_outage) {
                 return Some(last.clone());
             }
-            // No fault may wipe out the only record that a Job or a Pod has run, or has been started.
-            let manifest = work.manifests().get(usize::try_from(ordinal).ok()?)?;
-            let kind = GroupKind::of(manifest);
+            // No fault may wipe out the only record that there is a copy, or that a Job or a Pod has run.
+            let kind = GroupKind::of(work.manifests().get(usize::try_from(ordinal).ok()?)?);
             let status = last.status.clone().filter(|status| health::has_ended(&kind, status));
-            let is_absent = matches!(outcome.problem, Some(Problem::Foreign)) || outcome.was_interrupted;
-            (health::runs_once(&kind, manifest) && !is_absent).then(|| ManifestStatus {
-                health: last.health.filter(|_| status.is_some()),
-                status,
-                ..last.clone()
-            })
+            let health = last.health.filter(|_| status.is_some());
+            (!outcome.is_absent).then(|| ManifestStatus { health, status, drift: Vec::new(), ..last.clone() })
         };
         manifest_status(ordinal, outcome, receipt.as_ref()).or_else(last_seen)
     });

@@ -14,6 +14,7 @@ use eskadra_interpreter::{Site, replicas};
 use eskadra_propagation::{self as propagation, Activation};
 use eskadra_runtime::{ApiError, Priority};
 use eskadra_scheduler::{Ledger, Leeway};
+use serde_json::json;
 
 use super::allowance::Placed;
 use super::deliver::Works;
@@ -21,7 +22,7 @@ use super::dependants::Dependants;
 use super::failover::Trials;
 use super::reconcile::Pass;
 use super::rollouts::Staged;
-use super::{companions, rebalancers};
+use super::{companions, outliving, rebalancers};
 
 /// A user may ask for any patience, and a timer cannot be set for every one.
 pub(super) const LONGEST_RECHECK: Duration = Duration::from_secs(3600);
@@ -103,6 +104,12 @@ impl Pass<'_> {
             .binding()
             .cloned()
             .unwrap_or_else(|| propagation::new_binding(&self.template, |key| store.get(key).is_some()));
+        if self.bound.is_none() && policy.is_some() {
+            let found = outliving::placement(&fleet.1.sites(fleet.0));
+            binding
+                .metadata
+                .set_annotation(annotation::FOUND_IN, (!found.is_empty()).then(|| json!(found).to_string()).as_deref());
+        }
         propagation::record_claim(&mut binding, policy, activation);
         if policy.is_some() || !dependants.needs.is_empty() {
             propagation::attach(&mut binding, &self.template);

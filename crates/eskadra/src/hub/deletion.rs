@@ -92,7 +92,7 @@ pub(super) async fn retire(hub: &Hub, key: &TemplateKey, entry: &Entry<StoredBin
     };
     match owner {
         Some(template) if !template.identity.is_deleting() && !key.is_api_service() => {
-            outliving::outlive_binding(hub, key).await?
+            outliving::outlive_binding(hub, key, &binding).await?
         }
         Some(template) if is_deleted_in_foreground(&template)? => {
             removal::remove_all(hub, key, Some(&binding), Removal::WithPods).await?;

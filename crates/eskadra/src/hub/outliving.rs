@@ -6,14 +6,14 @@
 
 use std::time::Duration;
 
+use eskadra_api::binding::{Binding, TargetCluster};
 use eskadra_api::keys::annotation;
 use eskadra_api::selector::ResourceSelector;
 use eskadra_api::work::Removal;
 use eskadra_api::{MetaExt, TemplateKey};
-use eskadra_interpreter::{data, fields};
+use eskadra_interpreter::{Site, data, fields};
 use eskadra_runtime::records::StoredWork;
 use eskadra_runtime::{ApiError, Entry, Priority};
-use serde_json::json;
 
 use super::{Hub, removal, unreadable};
 
@@ -29,20 +29,32 @@ pub(super) async fn is_held(hub: &Hub, template: &TemplateKey, work: &Entry<Stor
 }
 
 pub(super) async fn hold(hub: &Hub, work: &Entry<StoredWork>) -> Result<(), ApiError> {
-    mark(hub, work, FOR_OLD_PODS).await
+    mark(hub, work, FOR_OLD_PODS, false).await
 }
 
 /// The template's next binding takes the Works over. If it gets none, they go when it does.
-pub(super) async fn outlive_binding(hub: &Hub, template: &TemplateKey) -> Result<(), ApiError> {
+pub(super) async fn outlive_binding(hub: &Hub, template: &TemplateKey, binding: &Binding) -> Result<(), ApiError> {
     for work in hub.works.of_template(template).iter().filter(|work| !work.deleting) {
-        mark(hub, work, FOR_TEMPLATE).await?;
+        mark(hub, work, FOR_TEMPLATE, removal::is_preserved(hub, binding)).await?;
     }
     Ok(())
 }
 
-async fn mark(hub: &Hub, work: &Entry<StoredWork>, cause: &str) -> Result<(), ApiError> {
+/// The clusters and shares of the Works that a deleted binding has left, for the next one to start from.
+pub(super) fn placement(sites: &[Site]) -> Vec<TargetCluster> {
+    let is_left = |site: &&Site| {
+        site.live_work().is_some_and(|work| work.metadata.annotation(annotation::OUTLIVES) == Some(FOR_TEMPLATE))
+    };
+    sites
+        .iter()
+        .filter(is_left)
+        .map(|site| TargetCluster::new(site.cluster.name(), site.replicas().unwrap_or(0)))
+        .collect()
+}
+
+async fn mark(hub: &Hub, work: &Entry<StoredWork>, cause: &str, preserve: bool) -> Result<(), ApiError> {
     if work.work.parse()?.metadata.annotation(annotation::OUTLIVES) != Some(cause) {
-        hub.works.patch(work, json!({"metadata": {"annotations": {annotation::OUTLIVES: cause}}})).await?;
+        hub.works.patch(work, removal::annotation_patch(annotation::OUTLIVES, cause, preserve)).await?;
     }
     Ok(())
 }
@@ -83,6 +95,7 @@ async fn release_one(hub: &Hub, template: &TemplateKey, entry: &Entry<StoredWork
 
 fn is_staged(hub: &Hub, template: &TemplateKey, work: &Entry<StoredWork>) -> bool {
     work.cluster().is_some_and(|cluster| hub.is_kept_for_a_revision(template, cluster))
+        || unreadable::may_be_staged_unseen(hub, template, work).is_some()
 }
 
 fn is_named(references: &[ResourceSelector], template: &TemplateKey) -> bool {

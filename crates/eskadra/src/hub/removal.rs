@@ -12,7 +12,7 @@ use eskadra_interpreter::companions::pod_labels;
 use eskadra_interpreter::{Site, data};
 use eskadra_runtime::records::{StoredBinding, StoredWork};
 use eskadra_runtime::{ApiError, Entry};
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::{Hub, outliving};
@@ -59,7 +59,7 @@ pub(super) async fn insist(
 }
 
 async fn mark_as_not_needed(hub: &Hub, work: &Entry<StoredWork>) -> Result<(), ApiError> {
-    hub.works.patch(work, json!({"metadata": {"annotations": {annotation::NOT_NEEDED: "true"}}})).await.map(drop)
+    hub.works.patch(work, annotation_patch(annotation::NOT_NEEDED, "true", false)).await.map(drop)
 }
 
 /// Checks with the live hub that a binding which calls for a removal is the present one.
@@ -78,7 +78,7 @@ pub(super) async fn remove_all(
     let mut result = Ok(());
     for work in &hub.works.of_template(template) {
         if work.deleting {
-            if work.work.parse().is_ok_and(|own| own.is_still_needed()) {
+            if work.work.parse().is_ok_and(|own| own.spares_needed_copy()) {
                 result = result.and(mark_as_not_needed(hub, work).await);
             }
             continue;
@@ -102,17 +102,21 @@ pub(super) async fn remove_work(
     how: Removal,
     preserve: bool,
 ) -> Result<(), ApiError> {
-    let mut mark = json!({"metadata": {"annotations": {annotation::REMOVE: how.as_str()}}});
-    if preserve {
-        mark["spec"] = json!({"preserveResourcesOnDeletion": true});
-    }
-    let marked = hub.works.patch(work, mark).await?;
+    let marked = hub.works.patch(work, annotation_patch(annotation::REMOVE, how.as_str(), preserve)).await?;
     hub.works.delete(&marked).await
+}
+
+pub(super) fn annotation_patch(key: &str, value: &str, preserve: bool) -> Value {
+    let mut patch = json!({"metadata": {"annotations": {key: value}}});
+    if preserve {
+        patch["spec"] = json!({"preserveResourcesOnDeletion": true});
+    }
+    patch
 }
 
 /// The wish to preserve may not have reached the Work, as after a failed render, or even the binding, if the template
 /// was deleted right after the policy's edit.
-fn is_preserved(hub: &Hub, binding: &Binding) -> bool {
+pub(super) fn is_preserved(hub: &Hub, binding: &Binding) -> bool {
     let holder =
         eskadra_propagation::holder(&binding.metadata).and_then(|key| hub.policies.of(key.namespace()).get(&key));
     binding.spec.preserve_resources_on_deletion == Some(true)

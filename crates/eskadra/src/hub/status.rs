@@ -51,9 +51,9 @@ pub(super) async fn write(pass: &Pass<'_>, delivered: &Delivered, clusters: &[&C
         let news = report.template_status(&pass.template, &pass.interpreter, &now);
         let (object, key) = (&pass.template.object, &pass.template.key);
         if let Some(left) = merge::time_until_deadline(object, news.as_ref().unwrap_or(&object["status"]), &now)
-            .filter(|left| !left.is_zero())
+            .filter(|left| !left.is_zero() || news.is_some())
         {
-            pass.hub.queue.add_after(key.clone(), Priority::Status, left.min(LONGEST_RECHECK));
+            pass.hub.queue.add_after(key.clone(), Priority::Status, left.clamp(DELAY, LONGEST_RECHECK));
         }
         if let Some(status) = news {
             refusal = pass.shelf.store.write_status(&pass.stored, &status).await.err();

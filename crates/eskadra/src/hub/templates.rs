@@ -244,8 +244,17 @@ fn note_faults(hub: &Hub, catalog: &Catalog, wanted: &BTreeSet<GroupKind>) {
             return is_discovered.then(|| format!("the hub does not serve {kind} at present"));
         }
         let store = &hub.templates.shelf(kind)?.store;
+        // A webhook that hangs shows as a timeout, or as a cache of the server's that never gets ready.
+        let may_convert = kind.has_changing_versions() && catalog.versions(kind).len() > 1;
+        let silence = || {
+            store
+                .lasting_failure()
+                .filter(|_| may_convert)
+                .map(|cause| format!("{cause}; check its conversion webhook"))
+        };
         store
             .lasting_refusal()
+            .or_else(silence)
             .map(|cause| format!("the hub cannot list {} {}: {cause}", store.kind().api_version(), kind.kind))
     };
     let new = HashMap::from_iter(wanted.iter().filter_map(|kind| Some((kind.clone(), fault(kind)?))));

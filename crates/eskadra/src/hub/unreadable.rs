@@ -1,5 +1,6 @@
 //! Stops the templates that depend on an object or a record that cannot be read, and says so on that object.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,7 +10,7 @@ use eskadra_api::policy::READY;
 use eskadra_api::selector::Reach;
 use eskadra_api::{Condition, Conditions, MetaExt, ObjectKey, TemplateKey};
 use eskadra_binding::Standstill;
-use eskadra_runtime::records::StoredBinding;
+use eskadra_runtime::records::{StoredBinding, StoredWork};
 use eskadra_runtime::{Cached, Entry, Store, Unreadable, events};
 use serde_json::json;
 
@@ -68,14 +69,15 @@ pub(super) fn among_records(hub: &Hub, template: &TemplateKey) -> Option<String>
         .or_else(|| reaching(&hub.policies, template))
         .or_else(|| first(&hub.clusters, None, |own| has_work_in(&own.key.name)))
         .or_else(workloads)
-        .or_else(|| {
-            // Such a rollout no longer says which dependencies it holds.
-            let cause = of_rollouts(hub, Some(template.object.namespace()?))?;
-            let mut works = hub.works.of_template(template).into_iter().filter_map(|own| own.work.parse().ok());
-            let is_staged_itself = hub.binding_of(template).is_some_and(|own| own.rollout.is_some());
-            (!is_staged_itself && works.any(|work| work.metadata.annotation(annotation::PART).is_some()))
-                .then_some(cause)
-        })
+        .or_else(|| hub.works.of_template(template).iter().find_map(|work| may_be_staged_unseen(hub, template, work)))
+}
+
+/// A rollout that cannot be read no longer says which dependencies it holds. Any Work of its namespace may be one, if a
+/// rollout has a say in it and it has none of its own.
+pub(super) fn may_be_staged_unseen(hub: &Hub, template: &TemplateKey, work: &StoredWork) -> Option<String> {
+    let cause = of_rollouts(hub, Some(template.object.namespace()?))?;
+    let is_staged_itself = hub.binding_of(template).is_some_and(|own| own.rollout.is_some());
+    (!is_staged_itself && work.work.parse().ok()?.metadata.annotation(annotation::PART).is_some()).then_some(cause)
 }
 
 /// Why a template's binding cannot be read at all, or one of its Works.
@@ -114,36 +116,41 @@ pub(super) fn of_rollouts(hub: &Hub, namespace: Option<&str>) -> Option<String> 
     in_store(&hub.bindings.namespaced).or_else(|| in_store(&hub.bindings.global))
 }
 
-/// What cannot be read at one moment, with the namespace that each can stop templates in.
-type Known = std::collections::BTreeSet<(Option<String>, String)>;
+/// What cannot be read, each with the namespace that it can stop templates in.
+#[derive(Default)]
+struct Known {
+    before: BTreeSet<(Option<String>, String)>,
+    now: BTreeSet<(Option<String>, String)>,
+}
 
 /// Such objects are rare, and are in no other controller's cache, so they are looked for in turn.
 pub(super) async fn run(hub: &Hub) {
-    let mut known = Known::new();
+    let mut known = Known::default();
     loop {
-        let mut present = Known::new();
         for namespace in [Some(""), None] {
-            report(hub, hub.policies.of(namespace), &mut present, Tell::InStatus).await;
-            report(hub, hub.overrides.of(namespace), &mut present, Tell::InStatus).await;
-            report(hub, hub.rollouts.policies.of(namespace), &mut present, Tell::InStatus).await;
-            report(hub, hub.rollouts.actions.of(namespace), &mut present, Tell::InEvent).await;
-            report(hub, hub.bindings.of(namespace), &mut present, Tell::InEvent).await;
+            report(hub, hub.policies.of(namespace), &mut known, Tell::InStatus).await;
+            report(hub, hub.overrides.of(namespace), &mut known, Tell::InStatus).await;
+            report(hub, hub.rollouts.policies.of(namespace), &mut known, Tell::InStatus).await;
+            report(hub, hub.rollouts.actions.of(namespace), &mut known, Tell::InEvent).await;
+            report(hub, hub.bindings.of(namespace), &mut known, Tell::InEvent).await;
         }
-        report(hub, &hub.customizations, &mut present, Tell::InStatus).await;
-        report(hub, &hub.taint_policies, &mut present, Tell::InStatus).await;
-        report(hub, &hub.quotas, &mut present, Tell::InStatus).await;
-        report(hub, &hub.rebalancers, &mut present, Tell::InEvent).await;
-        report(hub, &hub.clusters, &mut present, Tell::InEvent).await;
-        report(hub, &hub.works, &mut present, Tell::InEvent).await;
+        report(hub, &hub.customizations, &mut known, Tell::InStatus).await;
+        report(hub, &hub.taint_policies, &mut known, Tell::InStatus).await;
+        report(hub, &hub.quotas, &mut known, Tell::InStatus).await;
+        report(hub, &hub.rebalancers, &mut known, Tell::InEvent).await;
+        report(hub, &hub.clusters, &mut known, Tell::InEvent).await;
+        report(hub, &hub.works, &mut known, Tell::InEvent).await;
         let bindings =
             hub.bindings.both().into_iter().flat_map(|store| store.damaged()).filter_map(|own| own.template.clone());
         let damaged = bindings.chain(hub.works.damaged().into_iter().filter_map(|own| own.template.clone()));
-        present.extend(damaged.map(|template| (template.object.namespace.clone(), template.encode())));
+        known.now.extend(damaged.map(|template| (template.object.namespace.clone(), template.encode())));
 
-        for (namespace, _) in known.symmetric_difference(&present) {
+        for namespace in
+            BTreeSet::from_iter(known.before.symmetric_difference(&known.now).map(|(namespace, _)| namespace))
+        {
             triggers::wake(hub, &Reach { kind: None, namespace: namespace.clone(), name: None });
         }
-        known = present;
+        known.before = std::mem::take(&mut known.now);
         tokio::time::sleep(PERIOD).await;
     }
 }
@@ -155,12 +162,15 @@ enum Tell {
     InEvent,
 }
 
-async fn report<T: Cached>(hub: &Hub, store: &Store<T>, present: &mut Known, tell: Tell) {
+async fn report<T: Cached>(hub: &Hub, store: &Store<T>, known: &mut Known, tell: Tell) {
     for entry in store.unreadable(None) {
         let home = entry.template.as_ref().map_or(&entry.key.namespace, |template| &template.object.namespace);
-        present.insert((home.clone(), format!("{} {:?}", entry.uid, entry.generation)));
+        let version = (home.clone(), format!("{} {:?}", entry.uid, entry.generation));
         let message = format!("it cannot be read, so nothing that depends on it is changed: {}", entry.cause);
-        hub.events.warn(events::reference(store.kind(), &entry), REASON, &message);
+        if !known.before.contains(&version) {
+            hub.events.warn(events::reference(store.kind(), &entry), REASON, &message);
+        }
+        known.now.insert(version);
         let mut conditions = entry.conditions.clone();
         conditions.set(Condition::new(READY, false, REASON, &message).at(entry.generation), &eskadra_api::now());
         if tell == Tell::InStatus && conditions != entry.conditions {

@@ -18,6 +18,9 @@ use super::{Hub, list_both};
 /// Discovery does not show a change of the storage version, or of the strategy.
 const REREAD_AFTER: Duration = Duration::from_secs(20);
 
+/// The members that need no conversion wait this long for a webhook that hangs.
+const CONVERSION_DEADLINE: Duration = Duration::from_secs(5);
+
 /// How each kind converts, with the versions that were served when that was read, and when.
 #[derive(Default)]
 pub(super) struct Conversions(HashMap<GroupKind, (Conversion, Vec<String>, Instant)>);
@@ -103,7 +106,7 @@ impl Pass<'_> {
         let mut converted = Converted::new();
         for version in needed {
             let found = match self.read_at(version).await {
-                Err(error) if error.is_outage() || matches!(error, ApiError::Outdated) => return Err(error),
+                Err(error @ (ApiError::Unreachable(_) | ApiError::Outdated)) => return Err(error),
                 found => found.map_err(|error| {
                     format!("the hub cannot convert it to {version}, which the member serves: {error}")
                 }),
@@ -119,7 +122,7 @@ impl Pass<'_> {
     async fn read_at(&self, api_version: &str) -> Result<Template, ApiError> {
         let number = api_version.rsplit('/').next().unwrap_or_default();
         let kind = ApiKind { version: number.to_owned().into(), ..self.shelf.store.kind().clone() };
-        let live = self.hub.server.api(&kind).get(&self.stored.key).await?;
+        let live = self.hub.server.with_deadline(CONVERSION_DEADLINE).api(&kind).get(&self.stored.key).await?;
         // The binding was made for the version in the cache.
         let live = live.filter(|own| own.identity.resource_version.as_ref() == Some(&self.stored.version));
         Ok(self.shelf.open(&StoredTemplate::read(&kind, &live.ok_or(ApiError::Outdated)?)?)?)

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use eskadra_api::keys::finalizer;
+use eskadra_api::keys::{annotation, finalizer};
 use eskadra_api::work::REMOVED;
 use eskadra_api::{Condition, MetaExt, ObjectKey, names};
 use eskadra_runtime::{ApiError, Priority, Queue};
@@ -37,7 +37,8 @@ async fn turn(hub: Arc<Hub>, key: ObjectKey) -> Result<(), ApiError> {
     let cluster = work.cluster().and_then(|name| hub.cluster(name));
     let is_unknown =
         work.cluster().is_some_and(|name| hub.clusters.why_unreadable(&ObjectKey::cluster_scoped(name)).is_some());
-    let awaits_agent = work.removal_is_meant()
+    let may_be_meant = work.removal_is_meant() || work.metadata.annotation(annotation::REMOVE).is_some();
+    let awaits_agent = may_be_meant
         && (is_unknown || cluster.is_some_and(|cluster| cluster.is_served()))
         && !work.current(REMOVED).is_some_and(Condition::is_true);
     if awaits_agent {

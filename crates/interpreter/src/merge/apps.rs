@@ -218,7 +218,15 @@ fn progressing(fleet: &Fleet) -> Value {
     if let Some(cause) = fleet.failed_rollout() {
         say("False", DEADLINE_EXCEEDED, cause)
     } else if let Some(cause) = fleet.failure() {
-        say("False", if is_refused_past_deadline(fleet) { DEADLINE_EXCEEDED } else { DELIVERY_FAILED }, &cause)
+        let mut failure =
+            say("False", if is_refused_past_deadline(fleet) { DEADLINE_EXCEEDED } else { DELIVERY_FAILED }, &cause);
+        // The deadline counts from here, also where the last generation has missed its own.
+        if failure["reason"] == DELIVERY_FAILED
+            && condition(fleet.previous(), "Progressing").is_none_or(|old| old["reason"] != DELIVERY_FAILED)
+        {
+            failure["lastTransitionTime"] = json!(fleet.now);
+        }
+        failure
     } else if let Some(names) = fleet.names(|member| missed_deadline(fleet, member)) {
         say("False", DEADLINE_EXCEEDED, &format!("the rollout has timed out in {names}"))
     } else if let Some(names) = fleet.names(|member| !member.is_seen()) {
@@ -320,9 +328,16 @@ mod tests {
             "apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"generation": 5},
             "spec": {"progressDeadlineSeconds": 60}, "status": {"observedGeneration": 5},
         });
-        for (second, generation, reason) in
-            [(0, 4, DELIVERY_FAILED), (59, 4, DELIVERY_FAILED), (60, 5, DEADLINE_EXCEEDED), (61, 5, DEADLINE_EXCEEDED)]
-        {
+        for (second, generation, reason) in [
+            (0, 4, DELIVERY_FAILED),
+            (59, 4, DELIVERY_FAILED),
+            (60, 5, DEADLINE_EXCEEDED),
+            (61, 5, DEADLINE_EXCEEDED),
+            (100, 5, DELIVERY_FAILED),
+            (159, 5, DELIVERY_FAILED),
+            (160, 6, DEADLINE_EXCEEDED),
+        ] {
+            deployment["metadata"]["generation"] = json!(if second < 100 { 5 } else { 6 });
             let (template, now) = (
                 Template::from_object(deployment.clone()).unwrap(),
                 Time(k8s_openapi::jiff::Timestamp::from_second(second).unwrap()),

@@ -161,6 +161,7 @@ fn all_tests() -> anyhow::Result<Vec<Test>> {
         outages::lost_rights_are_not_taken_for_good_news,
         overload::plain_edits_go_out_before_the_works_are_known,
         overload::a_member_that_answers_429_is_given_time_and_gets_everything,
+        overload::the_lease_is_renewed_while_the_controllers_are_busy,
         failover::a_push_member_dies_and_comes_back,
         failover::a_pull_agent_falls_silent_and_comes_back,
         failover::a_hub_that_is_cut_off_moves_nothing_unless_told_to,

@@ -1,11 +1,16 @@
-//! An API server that is slow to list, or asks Eskadra to slow down.
+//! An API server that is slow to list or asks Eskadra to slow down, and controllers that leave no time for anything else.
 
 use std::process::Stdio;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
+use eskadra_api::ObjectKey;
 use eskadra_e2e::Case;
-use eskadra_testbed::{HUB_PROCESS, Signal};
+use eskadra_runtime::leader::Election;
+use eskadra_runtime::{Readiness, Server};
+use eskadra_testbed::{HUB, HUB_PROCESS, Signal, eventually};
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use tokio::sync::oneshot;
 
 use crate::credentials::acting_as;
 use crate::outages::revive;
@@ -138,4 +143,34 @@ pub async fn a_member_that_answers_429_is_given_time_and_gets_everything(case: &
     let most = PLACES * (started.elapsed().as_secs_f64() + 1.0);
     ensure!((1.0..=most).contains(&refused), "{refused} calls were refused, and at most {most} may be");
     Ok(())
+}
+
+pub async fn the_lease_is_renewed_while_the_controllers_are_busy(case: &mut Case<'_>) -> Result<()> {
+    let kubeconfig = Kubeconfig::read_from(case.fleet.kubeconfig(HUB))?;
+    let config = kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await?;
+    let key = ObjectKey::namespaced(&case.namespace, "busy");
+    let (_test_runs, test_ends) = oneshot::channel::<()>();
+    let (_keep_busy, busy) = std::sync::mpsc::channel::<()>();
+    std::thread::spawn(move || {
+        // This work takes the only thread of its runtime until the test ends.
+        tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
+            let (mut election, readiness) =
+                (Election::new(&Server::hub(config)?, key, "leader".to_owned()), Readiness::default());
+            tokio::select! {
+                () = election.lead(&readiness, |_| async { busy.recv().unwrap_or_default() }) => {}
+                _ = test_ends => {}
+            }
+            anyhow::Ok(())
+        })
+    });
+    let (hub, path) = (
+        case.fleet.kube(HUB).await?,
+        format!("/apis/coordination.k8s.io/v1/namespaces/{}/leases/busy", case.namespace),
+    );
+    eventually(30, async || {
+        let lease = hub.get(&path).await?;
+        ensure!(lease["spec"]["renewTime"] != lease["spec"]["acquireTime"], "the Lease has not been renewed");
+        Ok(())
+    })
+    .await
 }

@@ -38,7 +38,7 @@ impl Clash {
         let mut kept = additions::find(object, &live);
         kept.sort_by_cached_key(|own| std::cmp::Reverse(own.nearness(&invalid_fields)));
         let trial = Trials { api, object, live: &live };
-        let Some(mut complaints) = trial.complaints(&kept).await?.filter(|count| *count > 0) else { return Ok(None) };
+        let mut complaints @ 1.. = trial.count(&kept).await? else { return Ok(None) };
 
         let (mut dropped, mut next) = (Vec::new(), 0);
         for _ in 0..MAX_SUSPECTS.min(kept.len()) {
@@ -104,13 +104,20 @@ struct Trials<'a> {
 }
 
 impl Trials<'_> {
-    /// How many faults the member finds with the manifest and these additions. `None` if it refuses for another reason.
-    async fn complaints(&self, kept: &[Addition]) -> Result<Option<usize>, ApiError> {
+    /// How many fields the member finds invalid in the manifest with these additions.
+    async fn count(&self, kept: &[Addition]) -> Result<usize, ApiError> {
         let merged = additions::merged(self.object, self.live, kept);
         match self.api.dry_run(&merged, Trial::Replace, FIELD_MANAGER).await {
-            Ok(_) => Ok(Some(0)),
-            Err(error) if error.is_lasting() => Ok(error.invalid_fields().map(|fields| fields.len().max(1))),
-            Err(error) => Err(error),
+            Ok(_) => Ok(0),
+            Err(error) => error.invalid_fields().map(|fields| fields.len().max(1)).ok_or(error),
+        }
+    }
+
+    /// `None` if it refuses for another reason, as when a webhook insists on an addition.
+    async fn complaints(&self, kept: &[Addition]) -> Result<Option<usize>, ApiError> {
+        match self.count(kept).await {
+            Err(error) if error.is_lasting() => Ok(None),
+            count => count.map(Some),
         }
     }
 }

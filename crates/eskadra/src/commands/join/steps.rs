@@ -51,6 +51,10 @@ fn update_of(cluster: &Cluster) -> Value {
     json!({"metadata": {"labels": cluster.metadata.labels()}, "spec": spec})
 }
 
+fn redacted(error: ApiError) -> ApiError {
+    error.redacted(&kinds::SECRET.group_kind())
+}
+
 struct Join {
     /// The hub has its Cluster already.
     has_joined: bool,
@@ -153,10 +157,8 @@ impl Join {
 
         // This lets the Secret go when the Cluster does, and undoes any write by a join that has lost the name to this one.
         let owned = json!({"metadata": {"ownerReferences": owned_by(&kinds::CLUSTER, cluster.name(), &uid)}, "data": secret["data"]});
-        if let Err(error) = hub.api(&kinds::SECRET).merge_patch(&key, &owned).await {
-            tracing::warn!(%error, "the Secret {key} will not be deleted with its Cluster");
-        }
-        Ok(())
+        let stored = hub.api(&kinds::SECRET).merge_patch(&key, &owned).await;
+        stored.map(drop).map_err(redacted).context("cannot store the credentials on the hub")
     }
 
     /// One that is there may be this member's, or left by a join that was killed, or by a namesake that has just left.
@@ -170,14 +172,14 @@ impl Join {
                     .into_iter()
                     .flatten()
                     .for_each(|(entry, value)| patch["data"][entry] = value.clone());
-                return Ok(secrets.merge_patch(key, &patch).await.map(drop)?);
+                return Ok(secrets.merge_patch(key, &patch).await.map(drop).map_err(redacted)?);
             }
             ensure!(metadata.label(label::SYSTEM).is_some(), "the Secret {key} already exists, and no join made it");
             let rival = hub.api(&kinds::CLUSTER).get(&ObjectKey::cluster_scoped(&key.name)).await?;
             ensure!(rival.is_none(), "the name {} has just been taken by another Cluster", key.name);
             secrets.delete(key, metadata.uid(), None).await?;
         }
-        Ok(self.create(&hub, &kinds::SECRET, secret).await.map(drop)?)
+        Ok(self.create(&hub, &kinds::SECRET, secret).await.map(drop).map_err(redacted)?)
     }
 
     /// Returns the identity's token Secret. What an earlier join of this name left is used again.

@@ -32,7 +32,7 @@ pub(super) use self::ration::{Ration, Rations};
 use super::bind::LONGEST_RECHECK;
 use super::deliver::Works;
 use super::reconcile::Pass;
-use super::{Hub, unreadable, values};
+use super::{Hub, values};
 use crate::terminal::title;
 
 /// Far fewer than a rollout keeps the record of.
@@ -109,13 +109,6 @@ impl Hub {
 
     /// Whether a deleted dependency must stay in a cluster, for a revision that is held there or may be returned to.
     pub(super) fn is_kept_for_a_revision(&self, dependency: &TemplateKey, cluster: &str) -> bool {
-        if dependency
-            .object
-            .namespace()
-            .is_some_and(|namespace| unreadable::of_rollouts(self, Some(namespace)).is_some())
-        {
-            return true;
-        }
         let staging = self.bindings.namespaced.staging(dependency);
         staging.iter().filter(|own| !own.deleting).filter_map(|own| own.rollout.as_deref()).any(|state| {
             let stable = state.stable.and_then(|number| state.revision(number));
