@@ -10,11 +10,11 @@ cases=$root/tests/fuzz/cases
 targets=("${@:2}")
 [ ${#targets[@]} -gt 0 ] || for folder in "$cases"/*; do targets+=("${folder##*/}"); done
 
-# With a target named, build scripts and macros are not instrumented.
+# With a target named, build scripts and macros are not instrumented. With the workspace, crates get the features that ship.
 host=$(rustc -vV | sed -n 's/^host: //p')
 coverage=(level=4 inline-8bit-counters pc-table trace-compares)
 RUSTFLAGS="-Cpasses=sancov-module ${coverage[*]/#/-Cllvm-args=-sanitizer-coverage-} -Copt-level=1" \
-  in_workspace build --package eskadra-fuzz --features engine --target "$host"
+  in_workspace build --workspace --bin eskadra-fuzz --features eskadra-fuzz/engine --target "$host"
 
 failed=()
 for target in "${targets[@]}"; do

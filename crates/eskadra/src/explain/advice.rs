@@ -179,6 +179,10 @@ pub(super) fn next_steps(facts: &Facts) -> Vec<Row> {
             "the hub has not bound it",
             "Look at its events; in host mode, at its namespace's label; and at `eskadra status`.",
         ),
+        None if !facts.works.is_empty() => trouble(
+            "no policy selects it, so its copies stay as they are",
+            "Apply a policy that selects it, or delete it to remove them.",
+        ),
         None => trouble(
             "it stays on the hub",
             "Apply a policy that selects it, or set propagateDeps for a workload that uses it.",

@@ -2,6 +2,7 @@
 //!
 //! The objects go straight into etcd, so they keep their UIDs, generations and field managers.
 //! Only the records of membership take their UIDs, addresses and credentials from the fleet that opens them.
+//! Answers to rollout actions are dated today, as the hub deletes them after a day.
 //! `RECORD_RELEASE=1` writes the file of this version, if there is none.
 
 use std::path::Path;
@@ -167,6 +168,9 @@ fn fleet_bound_fields(object: &Value) -> Vec<String> {
 
 /// Gives the recorded membership this fleet's addresses and credentials, and the UIDs that its tokens are bound to.
 async fn fit_to_fleet(case: &Case<'_>, mut stored: Vec<Stored>) -> Result<Vec<Stored>> {
+    for answered_at in stored.iter_mut().filter_map(|stored| stored.object.pointer_mut("/status/answeredAt")) {
+        *answered_at = json!(eskadra_api::now());
+    }
     let mut uids = Vec::new();
     for Stored { cluster, object } in stored.iter_mut().filter(|stored| is_of_membership(&stored.object)) {
         let kube = case.kube(cluster);
