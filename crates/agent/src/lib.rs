@@ -5,12 +5,12 @@
 //! The same code runs inside the hub for a push member and on its own for a pull member;
 //! only who feeds the stores differs. Each agent has its own client, queue and watches.
 
-pub mod credentials;
 mod deliver;
 mod inventory;
 mod measure;
 mod monitor;
 pub mod pull;
+pub mod push;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -21,12 +21,9 @@ use eskadra_api::inventory::Inventory;
 use eskadra_api::metrics_report::MetricsReport;
 use eskadra_api::{GroupKind, ObjectKey};
 use eskadra_interpreter::Interpreter;
-use eskadra_runtime::records::StoredWork;
-use eskadra_runtime::{Backlog, Catalog, Server, Store};
+use eskadra_runtime::{Backlog, Catalog, Server};
+use eskadra_state::{Store, StoredWork};
 use tokio::sync::{Notify, watch};
-
-pub use deliver::users_of;
-pub use monitor::report_unusable;
 
 /// How a member's health is judged.
 #[derive(Clone, Copy, Debug)]

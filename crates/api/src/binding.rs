@@ -17,6 +17,9 @@ use crate::{Condition, MetaExt, Object, StringMap, TemplateKey, Time};
 
 pub type Binding = Object<BindingSpec, BindingStatus>;
 
+/// Why nothing of a template is sent at all: a reason and a message.
+pub type Standstill = (&'static str, String);
+
 pub const SCHEDULED: &str = "Scheduled";
 pub const FULLY_APPLIED: &str = "FullyApplied";
 /// Present, and false, while health or status cannot be worked out or written.
@@ -320,6 +323,20 @@ impl Binding {
 
     fn versions_in(&self, key: &str) -> Vec<String> {
         self.metadata.annotation(key).into_iter().flat_map(|list| list.split(',')).map(str::to_owned).collect()
+    }
+
+    /// The UID of the template that it was made for. One that was orphaned has none.
+    pub fn owner(&self) -> Option<&str> {
+        let owners = self.metadata.owner_references.as_ref()?;
+        owners.iter().find(|owner| owner.controller == Some(true)).map(|owner| owner.uid.as_str())
+    }
+
+    /// Its clusters, each with its replicas if the kind has any. A dependency goes whole.
+    pub fn targets(&self) -> BTreeMap<&str, Option<i32>> {
+        let spec = &self.spec;
+        let required = spec.required_by.iter().flat_map(|workload| &workload.clusters);
+        let placed = spec.clusters.iter().map(|target| (target.name.as_str(), spec.replicas.map(|_| target.share())));
+        required.map(|target| (target.name.as_str(), None)).chain(placed).collect()
     }
 
     pub fn keeps_together(&self) -> bool {

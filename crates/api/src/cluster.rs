@@ -1,9 +1,11 @@
 //! Cluster: a member, how to reach it, and what it has to offer.
 
+use crate::ApiKind;
 use crate::quantity::{Quantity, ResourceList};
 use crate::room::Room;
 use crate::schema::{self, LABEL_KEY, LABEL_VALUE, api_enums, api_structs, rules};
 use crate::{Condition, Conditions, Object, StringMap, Time};
+use std::collections::BTreeMap;
 
 pub type Cluster = Object<ClusterSpec, ClusterStatus>;
 
@@ -247,5 +249,18 @@ impl ClusterStatus {
         }
         let versions = self.api_enablements.iter().map(|served| served.group_version.as_str());
         versions.filter(|own| group(own) == group(api_version)).find(|own| self.serves(own, kind))
+    }
+}
+
+impl ApiEnablement {
+    /// The form that a Cluster's status has of the kinds that its member serves.
+    pub fn of<'a>(kinds: impl Iterator<Item = &'a ApiKind>) -> Vec<Self> {
+        let mut by_version = BTreeMap::<String, Vec<ApiResource>>::new();
+        for kind in kinds {
+            let resource = ApiResource { name: kind.plural.to_string(), kind: kind.kind.to_string() };
+            by_version.entry(kind.api_version()).or_default().push(resource);
+        }
+        by_version.values_mut().for_each(|resources| resources.sort_by(|a, b| a.name.cmp(&b.name)));
+        by_version.into_iter().map(|(group_version, resources)| Self { group_version, resources }).collect()
     }
 }

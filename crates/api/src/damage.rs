@@ -7,7 +7,7 @@ use crate::binding::{Binding, LastDecision, TargetCluster};
 use crate::eviction::History;
 use crate::keys::annotation;
 use crate::placement::Placement;
-use crate::rollout::State;
+use crate::rollout::RolloutState;
 use crate::selector::ResourceSelector;
 use crate::stamp::Stamp;
 use crate::work::{Removal, Work};
@@ -30,7 +30,7 @@ fn is_key(text: &str) -> bool {
 }
 
 const OF_BINDINGS: [Check; 5] = [
-    (annotation::ROLLOUT, is_json::<State>),
+    (annotation::ROLLOUT, is_json::<RolloutState>),
     (annotation::DECISION, is_json::<LastDecision>),
     (annotation::EVICTIONS, is_json::<History>),
     (annotation::FOUND_IN, is_json::<Vec<TargetCluster>>),

@@ -106,6 +106,15 @@ impl TemplateKey {
             && matches!(self.kind.as_pair(), ("", "Service" | "Endpoints") | ("discovery.k8s.io", "EndpointSlice"))
     }
 
+    pub fn secret(namespace: Option<&str>, name: &str) -> Self {
+        Self::new("v1", "Secret", namespace, name)
+    }
+
+    /// For people, and so without the group, which they seldom need.
+    pub fn title(&self) -> String {
+        format!("{} {}", self.kind.kind, self.object)
+    }
+
     /// The stored form, `group/Kind/namespace/name`. No part can hold a slash.
     pub fn encode(&self) -> String {
         let namespace = self.object.namespace().unwrap_or_default();

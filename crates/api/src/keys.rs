@@ -130,7 +130,7 @@ pub mod annotation {
     pub const RETIRED_VERSIONS: &str = "eskadra.dev/retired-versions";
     /// On a binding: see [`LastDecision`](crate::binding::LastDecision).
     pub const DECISION: &str = "eskadra.dev/decision";
-    /// On a binding: see [`State`](crate::rollout::State).
+    /// On a binding: see [`RolloutState`](crate::rollout::RolloutState).
     pub const ROLLOUT: &str = "eskadra.dev/rollout";
     /// On a Work that a rollout has a say in: the digest of the template and overrides that it was rendered from.
     pub const PART: &str = "eskadra.dev/part";

@@ -4,6 +4,7 @@
 //! Doc comments on the resource types become the descriptions in `kubectl explain`. Nothing here talks to a server.
 
 pub mod admission;
+pub mod annotations;
 pub mod apportion;
 pub mod autoscaler;
 pub mod binding;

@@ -3,6 +3,7 @@
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::keys::annotation;
 use crate::{ApiKind, ObjectKey, ObjectMeta, StringMap, Time};
 
 /// A resource with the usual top-level fields.
@@ -56,6 +57,11 @@ pub trait MetaExt {
     fn add_finalizer(&mut self, finalizer: &str);
     /// When the spec was last written, as far as `managedFields` has been kept.
     fn spec_written_at(&self) -> Option<&Time>;
+    /// The policy that a template or binding names as its own. By name, not by ID: a policy restored from a backup
+    /// has a new UID, and should keep what it had selected.
+    fn policy(&self) -> Option<ObjectKey>;
+    /// Whether a Lazy policy has selected the template, and waits for its next edit.
+    fn is_deferred(&self) -> bool;
 }
 
 impl MetaExt for ObjectMeta {
@@ -107,6 +113,16 @@ impl MetaExt for ObjectMeta {
     fn spec_written_at(&self) -> Option<&Time> {
         let edits = self.managed_fields.iter().flatten().flat_map(|entry| &entry.time);
         edits.chain(&self.creation_timestamp).max()
+    }
+
+    fn policy(&self) -> Option<ObjectKey> {
+        let namespaced = self.namespace.as_deref().zip(self.annotation(annotation::POLICY_NAME));
+        let global = || self.annotation(annotation::CLUSTER_POLICY_NAME).map(ObjectKey::cluster_scoped);
+        namespaced.map(|(namespace, name)| ObjectKey::namespaced(namespace, name)).or_else(global)
+    }
+
+    fn is_deferred(&self) -> bool {
+        self.annotation(annotation::DEFERRED).is_some()
     }
 
     fn add_finalizer(&mut self, finalizer: &str) {

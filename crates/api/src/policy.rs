@@ -1,9 +1,11 @@
 //! PropagationPolicy and ClusterPropagationPolicy.
 
+use crate::MetaExt;
 use crate::keys::DEFAULT_SCHEDULER;
 use crate::placement::Placement;
 use crate::schema::{LABEL_KEY, api_enums, api_structs, rules};
 use crate::selector::ResourceSelector;
+use crate::selector::{Specificity, Subject, best_match};
 use crate::{Condition, Object};
 
 pub type PropagationPolicy = Object<PropagationSpec, PolicyStatus>;
@@ -204,5 +206,13 @@ impl Suspension {
     pub fn holds_back(&self, cluster: &str) -> bool {
         let mut named = self.dispatching_on_clusters.iter().flat_map(|on| &on.cluster_names);
         self.dispatching == Some(true) || named.any(|name| name == cluster)
+    }
+}
+
+impl PropagationPolicy {
+    /// How narrowly it selects a template, if it does. One that is being deleted selects nothing.
+    pub fn specificity(&self, subject: Subject) -> Option<Specificity> {
+        best_match(self.metadata.namespace.as_deref(), &self.spec.resource_selectors, subject)
+            .filter(|_| !self.metadata.is_deleting())
     }
 }

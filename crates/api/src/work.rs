@@ -142,6 +142,24 @@ impl Removal {
     }
 }
 
+/// Why a Work stays though its binding is gone.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Outlives {
+    /// Old pods in its member may still use its copy, or a rollout may.
+    ForOldPods,
+    /// Its template lives on, and its next binding takes the Work over.
+    ForTemplate,
+}
+
+impl Outlives {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::ForOldPods => "true",
+            Self::ForTemplate => "Binding",
+        }
+    }
+}
+
 impl std::fmt::Display for Drift {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match &self.found {
@@ -160,6 +178,11 @@ impl Work {
     /// Whether `eskadra sync` has asked for something that the agent has not done yet.
     pub fn awaits_sync(&self) -> bool {
         self.metadata.annotation(annotation::SYNC).is_some_and(|asked| self.status.synced.as_deref() != Some(asked))
+    }
+
+    pub fn outlives(&self) -> Option<Outlives> {
+        let mark = self.metadata.annotation(annotation::OUTLIVES)?;
+        Some(if mark == "Binding" { Outlives::ForTemplate } else { Outlives::ForOldPods })
     }
 
     pub fn removal(&self) -> Removal {
@@ -187,6 +210,11 @@ impl Work {
     /// The sets of labels that its pods may have, if its companions go along with it.
     pub fn pods(&self) -> Option<Vec<StringMap>> {
         self.metadata.json_annotation(annotation::PODS)
+    }
+
+    /// The digest of the snapshot that it was rendered from, if a rollout has a say in it.
+    pub fn snapshot(&self) -> Option<&str> {
+        self.metadata.annotation(annotation::PART)
     }
 
     pub fn manifests(&self) -> &[Value] {

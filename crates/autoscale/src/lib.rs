@@ -1,9 +1,10 @@
-//! Scaling by load and by the clock, and what a quota asks of members. Nothing here has a client or reads a clock.
+//! Scaling by load and by the clock, and what a quota asks of members. Only [`controller`] has a client or reads a clock.
 //!
 //! For a FederatedHPA, each metric proposes a count from the sums that members report, and its behaviour says how much
 //! of the greatest proposal is allowed now. Quotas are enforced by the scheduler's ledger.
 
 mod behavior;
+pub mod controller;
 pub mod cron;
 mod decide;
 mod gauge;

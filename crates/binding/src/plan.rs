@@ -3,23 +3,15 @@
 use std::collections::BTreeMap;
 
 use eskadra_api::GroupKind;
-use eskadra_api::binding::Binding;
 use eskadra_api::eviction::Purge;
 use eskadra_api::work::Health;
 use eskadra_interpreter::Site;
-
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Share {
-    /// `None` for a kind without replicas.
-    pub replicas: Option<i32>,
-    /// The cluster gains in a move. Its Work records that, so that the wait for it survives a restart.
-    pub receiving: bool,
-}
+use eskadra_render::Share;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Step {
     Deliver(Share),
-    /// The copy has lost its place, but deleting it could destroy data.
+    /// The copy has lost its place, and stays, as deleting it could destroy data.
     LeaveBehind,
     /// Nothing can be decided, so the Work stays as it is.
     Keep,
@@ -27,6 +19,7 @@ pub enum Step {
     SetAside,
     /// It gets no copy until an evicted one is gone, or until a rollout allows it one.
     Withhold,
+    /// The copy has lost its place. Whether it then goes is for [`removal`](crate::removal) to say.
     Remove,
     /// Its Work is being deleted. Nothing else can happen there until that is over.
     AwaitRemoval,
@@ -79,15 +72,6 @@ impl Plan {
     }
 }
 
-/// The clusters of a binding, each with its replicas if the kind has any. A dependency goes whole.
-pub fn targets(binding: &Binding) -> BTreeMap<&str, Option<i32>> {
-    let spec = &binding.spec;
-    let required = spec.required_by.iter().flat_map(|own| &own.clusters).map(|target| (target.name.as_str(), None));
-    required
-        .chain(spec.clusters.iter().map(|target| (target.name.as_str(), spec.replicas.map(|_| target.share()))))
-        .collect()
-}
-
 /// How a template moves.
 #[derive(Clone, Copy, Default)]
 pub struct Manner {
@@ -136,8 +120,6 @@ pub fn plan(kind: &GroupKind, targets: &BTreeMap<&str, Option<i32>>, sites: &[Si
             Step::Deliver(Share { replicas: site.replicas(), receiving: false })
         } else if let Some(replicas) = target(site) {
             Step::Deliver(Share { replicas, receiving: is_in_transit && receives(site) })
-        } else if stays_for_data(site) {
-            Step::LeaveBehind
         } else {
             Step::Remove
         };
@@ -273,7 +255,8 @@ mod tests {
     }
 
     #[test]
-    fn a_claim_that_loses_its_place_stays() {
-        assert_eq!(planned("PersistentVolumeClaim", &[("b", 10)], [FULL, FULL], true).steps["a"], Step::LeaveBehind);
+    fn a_claim_is_not_the_source_of_a_move() {
+        let plan = planned("PersistentVolumeClaim", &[("b", 10)], [FULL, None], false);
+        assert_eq!((plan.steps["b"], plan.held.len()), (deliver(10, false), 0));
     }
 }

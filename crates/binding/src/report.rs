@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use eskadra_api::binding::{
     Binding, BindingStatus, ClusterReport, DATA_LEFT_BEHIND, EVICTING, FULLY_APPLIED, SCHEDULED, STATUS_COLLECTED,
-    Scheduling,
+    Scheduling, Standstill,
 };
 use eskadra_api::condition::shorten;
 use eskadra_api::eviction::EvictionReport;
@@ -24,9 +24,6 @@ use crate::{Plan, Step};
 
 /// The Work has more.
 const MAX_CLUSTER_DRIFT: usize = 5;
-
-/// Why nothing is sent at all: a reason and a message.
-pub type Standstill = (&'static str, String);
 
 /// What came of one pass over a template.
 pub struct Outcome {
@@ -99,7 +96,7 @@ impl<'a> Report<'a> {
             is_dependency: binding.spec.is_dependency_only(),
             unfollowed: foreign.map(ToString::to_string).collect(),
         };
-        let targets = crate::targets(binding);
+        let targets = binding.targets();
         let is_target = |name: &str| targets.contains_key(name);
         for site in sites {
             let name = site.cluster.name();
@@ -214,7 +211,7 @@ impl<'a> Report<'a> {
     /// For a workload with claims: has the binding name each cluster that it has run in, and no longer should, if
     /// any of them `remains` there.
     pub fn note_claims(&mut self, binding: &Binding, sites: &[Site<'a>], remains: impl Fn(&str) -> bool) {
-        let (status, targets) = (&binding.status, crate::targets(binding));
+        let (status, targets) = (&binding.status, binding.targets());
         let has_run = |site: &&Site| {
             let name = site.cluster.name();
             site.status().is_some()

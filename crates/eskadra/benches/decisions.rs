@@ -8,10 +8,10 @@ use eskadra_api::cluster::Cluster;
 use eskadra_api::overrides::OverridePolicy;
 use eskadra_api::policy::PropagationPolicy;
 use eskadra_api::{ObjectKey, kinds};
-use eskadra_binding::{Share, Snapshot};
 use eskadra_interpreter::{Interpreter, Template};
-use eskadra_runtime::records::reaching;
-use eskadra_runtime::{Server, Store};
+use eskadra_render::{Renderer, Share};
+use eskadra_runtime::Server;
+use eskadra_state::{Store, reaching};
 use serde_json::{Value, from_value, json};
 
 const SAMPLES: usize = 201;
@@ -99,7 +99,7 @@ fn rendering(template: &Template) -> Result<Duration> {
     };
     let policies: Vec<OverridePolicy> = overriders.iter().enumerate().map(policy).collect::<Result<_, _>>()?;
     let (interpreter, overrides) = (&Interpreter::default(), &Vec::from_iter(&policies));
-    let snapshot = Snapshot { template, interpreter, binding: None, overrides, autoscalers: &Default::default() };
+    let snapshot = Renderer { template, interpreter, binding: None, overrides, autoscalers: &Default::default() };
     let cluster = Cluster::new(&kinds::CLUSTER, ObjectKey::cluster_scoped("member1"), Default::default());
     let render = || snapshot.render(&cluster, Share { replicas: Some(2), receiving: false }, None, |_| false);
     ensure!(render()?.manifests()[0]["metadata"]["labels"]["region"] == "eu", "the overrides do not apply");

@@ -36,7 +36,7 @@ impl Options {
         (server, lease): (&Server, ObjectKey),
         readiness: &Readiness,
         prepare: impl Future,
-        mut work: impl FnMut(Option<String>) -> F,
+        mut work: impl FnMut() -> F,
     ) -> anyhow::Result<()> {
         let stop = stop_signal()?;
         let _endpoints = self.serve(readiness.clone()).await?;
@@ -44,8 +44,12 @@ impl Options {
         let mut election = Election::new(server, lease, format!("{host}_{}", uuid::Uuid::new_v4()));
         tracing::info!(version = env!("CARGO_PKG_VERSION"), "starting");
         let controllers = async {
-            prepare.await;
-            if self.leader_elect { election.lead(readiness, work).await } else { as_leader(work(None)).await }
+            if self.leader_elect {
+                election.lead(readiness, prepare, work).await;
+            } else {
+                prepare.await;
+                as_leader(work()).await;
+            }
         };
         tokio::select! {
             () = stop => {}

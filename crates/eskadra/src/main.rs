@@ -1,17 +1,9 @@
-//! Eskadra's one binary: the hub's controllers, the pull agent and the commands that set a fleet up and maintain it.
+//! Eskadra's one binary: each command parses its flags, calls the crate of its subject, and prints.
 
-mod aside;
 mod commands;
-mod conceal;
 mod daemon;
-mod dashboard;
-mod explain;
-mod hub;
-mod inquiry;
 mod kubeconfig;
 mod logging;
-mod plan;
-mod revision_parts;
 mod terminal;
 
 use std::ffi::OsString;

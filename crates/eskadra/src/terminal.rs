@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::io::{IsTerminal, Write};
 
 use anstyle::{AnsiColor, Style};
-use eskadra_api::{TemplateKey, Time};
+use eskadra_plan::explain::{Row, Tone};
 
 pub const HEADING: Style = Style::new().bold();
 pub const FAINT: Style = Style::new().dimmed();
@@ -12,6 +12,16 @@ pub const GOOD: Style = AnsiColor::Green.on_default();
 pub const CHANGED: Style = AnsiColor::Yellow.on_default();
 pub const BAD: Style = AnsiColor::Red.on_default();
 pub const ALARM: Style = AnsiColor::Red.on_default().bold();
+
+pub fn style_of(tone: Tone) -> Style {
+    match tone {
+        Tone::Plain => Style::new(),
+        Tone::Faint => FAINT,
+        Tone::Good => GOOD,
+        Tone::Changing => CHANGED,
+        Tone::Bad => BAD,
+    }
+}
 
 /// The reader of standard output has gone. That ends a command, and is no failure.
 #[derive(Debug)]
@@ -64,6 +74,12 @@ impl Page {
         rows.iter().for_each(|(style, cells)| self.styled(*style, &format!("{indent}{}", columns.line(cells))));
     }
 
+    /// The same for the rows of an explanation.
+    pub fn explanation(&mut self, rows: Vec<Row>) {
+        let style = |row: &Row| if row.is_heading { style_of(row.tone).bold() } else { style_of(row.tone) };
+        self.table("  ", &Vec::from_iter(rows.into_iter().map(|row| (style(&row), row.cells))));
+    }
+
     /// Colour is kept only on a terminal, and only without `NO_COLOR`.
     pub fn print(&self) -> anyhow::Result<()> {
         let mut coloured = anstream::AutoStream::new(Vec::new(), anstream::AutoStream::choice(&std::io::stdout()));
@@ -100,12 +116,6 @@ impl LivePage {
 /// Prints text that has no colour, such as JSON.
 pub fn print(text: &str) -> anyhow::Result<()> {
     write(printable(text).as_bytes())
-}
-
-/// With quotes on whatever kubectl would not read back as text, such as `yes`.
-pub fn yaml(value: &serde_json::Value) -> anyhow::Result<String> {
-    // Folded lines would make a diff of one word span several.
-    Ok(serde_saphyr::to_string_with_options(value, serde_saphyr::ser_options! { folded_wrap_chars: usize::MAX })?)
 }
 
 fn write(bytes: &[u8]) -> anyhow::Result<()> {
@@ -156,19 +166,6 @@ impl Columns {
         });
         Vec::from_iter(padded).join("   ").trim_end().to_owned()
     }
-}
-
-/// Without the group, which people seldom need.
-pub fn title(key: &TemplateKey) -> String {
-    format!("{} {}", key.kind.kind, key.object)
-}
-
-/// How long ago, in its largest unit that gives at least two.
-pub fn age(since: &Time) -> String {
-    let seconds = eskadra_api::now().0.duration_since(since.0).as_secs().max(0);
-    let (size, unit) =
-        [(86_400, 'd'), (3600, 'h'), (60, 'm')].into_iter().find(|(size, _)| seconds >= 2 * size).unwrap_or((1, 's'));
-    format!("{}{unit}", seconds / size)
 }
 
 #[cfg(test)]

@@ -1,17 +1,18 @@
-//! Membership and failover: the identities that let the hub and a member reach each other, a member's taints, when
-//! workloads leave it, and what a purge takes from it.
+//! Membership and failover: the identities that let the hub and a member reach each other, a member's taints, and
+//! when workloads leave it.
 //!
-//! These are plain functions. The commands and the hub's controllers do the reading and writing.
+//! [`controller`] and [`join`] read and write. The rest are plain functions.
 
+pub mod controller;
 pub mod drain;
 pub mod failover;
+pub mod join;
 pub mod pull;
-pub mod purge;
 pub mod push;
 pub mod recovery;
 pub mod taints;
 
-use eskadra_api::{ApiKind, ObjectKey, kinds};
+use eskadra_api::{ApiKind, ObjectKey, keys, kinds};
 use serde_json::{Value, json};
 
 /// An object to write, with its kind.
@@ -20,6 +21,11 @@ pub type Manifest = (&'static ApiKind, Value);
 /// The reference that makes the garbage collector delete an object along with this one.
 pub fn owned_by(kind: &ApiKind, name: &str, uid: &str) -> Value {
     json!([{"apiVersion": kind.api_version(), "kind": kind.kind, "name": name, "uid": uid}])
+}
+
+/// A namespace of the hub's own.
+pub fn system_namespace(name: &str) -> Value {
+    json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "labels": {keys::label::SYSTEM: "true"}}})
 }
 
 fn manifest(kind: &'static ApiKind, key: &ObjectKey, mut object: Value) -> Manifest {

@@ -8,12 +8,12 @@ use eskadra_api::keys::{annotation, finalizer, label};
 use eskadra_api::placement::WorkloadGrouping;
 use eskadra_api::policy::PropagationPolicy;
 use eskadra_api::selector::ResourceSelector;
-use eskadra_api::{MetaExt, ObjectKey, kinds, names};
+use eskadra_api::{MetaExt, ObjectKey, annotations, kinds, names};
 use eskadra_interpreter::Template;
 use eskadra_interpreter::replicas::Size;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 
-use crate::{Activation, annotations, claim};
+use crate::{Activation, choose};
 
 pub fn new_binding(template: &Template, is_taken: impl Fn(&ObjectKey) -> bool) -> Binding {
     let namespace = template.key.object.namespace();
@@ -56,8 +56,8 @@ pub fn attach(binding: &mut Binding, template: &Template) {
 }
 
 /// Without a holder only the claim goes; the copies run on.
-pub fn record_claim(binding: &mut Binding, holder: Option<&PropagationPolicy>, activation: &Activation) {
-    claim::record(&mut binding.metadata, holder);
+pub fn record_selection(binding: &mut Binding, holder: Option<&PropagationPolicy>, activation: &Activation) {
+    choose::record(&mut binding.metadata, holder);
     binding.metadata.set_annotation(annotation::ACTIVATED, holder.and(activation.on_binding.as_deref()));
 }
 

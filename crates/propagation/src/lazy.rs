@@ -10,8 +10,6 @@ use eskadra_api::{MetaExt, StringMap, Time};
 use eskadra_interpreter::{Template, fields};
 use serde_json::json;
 
-use crate::holder;
-
 #[derive(Debug, Default, PartialEq)]
 pub struct Activation {
     /// The policy, as it is now, must not reach the binding yet.
@@ -35,7 +33,7 @@ pub fn activation(
         return Activation::default();
     }
     let content = content(template, salt);
-    if let Some(claimed) = binding.filter(|binding| holder(&binding.metadata).is_some()) {
+    if let Some(claimed) = binding.filter(|binding| binding.metadata.policy().is_some()) {
         let waits = claimed.metadata.annotation(annotation::ACTIVATED).is_none_or(|noted| noted == content);
         return Activation { waits, is_dormant: false, on_template: None, on_binding: Some(content) };
     }
@@ -121,7 +119,7 @@ mod tests {
         assert!(activation(&template, &policy, Some(&binding), "").is_dormant, "it was released");
 
         let first = activation(&template, &policy, None, "");
-        crate::record_claim(&mut binding, Some(&policy), &first);
+        crate::record_selection(&mut binding, Some(&policy), &first);
         let later = activation(&template, &policy, Some(&binding), "");
         assert!(later.waits && !later.is_dormant);
         let mut unmet = binding.clone();

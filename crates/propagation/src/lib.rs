@@ -1,22 +1,19 @@
-//! The first stage for a template: which policy claims it, and the binding that they and its dependants call for.
+//! The first stage for a template: which policy selects it, and the binding that they and its dependants call for.
 //!
-//! These are plain functions of the objects given to them. The hub's reconciler reads the caches and does the writing.
+//! [`controller`] reads the caches and writes. The rest are plain functions of the objects given to them.
 
-mod annotations;
 mod bind;
-mod claim;
+mod choose;
+pub mod controller;
 mod follow;
 mod lazy;
 mod require;
-mod scope;
 
-pub use annotations::{Bearer, annotation_flaws};
-pub use bind::{attach, new_binding, record_claim, take_interpretation, take_policy};
-pub use claim::{choose, claim_patch, holder, is_deferred, why_lost};
+pub use bind::{attach, new_binding, record_selection, take_interpretation, take_policy};
+pub use choose::{choose, selection_patch, why_lost};
 pub use follow::{is_follower, set_follower, should_follow};
 pub use lazy::{Activation, activation, prolong_activation};
 pub use require::{Need, require};
-pub use scope::{ApiPattern, NamespacePattern, Skips, describes_the_hub, home_of};
 
 #[cfg(test)]
 mod fixtures {

@@ -1,7 +1,7 @@
 //! Carries out what people ask of a rollout.
 
 use eskadra_api::MetaExt;
-use eskadra_api::rollout::{Act, ActionSpec, Assignment, Outcome, Revision, RolloutAction, State, Verb};
+use eskadra_api::rollout::{Act, ActionSpec, Assignment, Outcome, Revision, RolloutAction, RolloutState, Verb};
 
 use crate::{Rules, Situation};
 
@@ -10,7 +10,7 @@ const MAX_ACTS: usize = 50;
 
 /// The error says why it is refused.
 pub(crate) fn take(
-    state: &mut State,
+    state: &mut RolloutState,
     action: &RolloutAction,
     rules: Option<&Rules>,
     situation: &Situation,
@@ -80,7 +80,7 @@ fn check_stage(name: &str, rules: Option<&Rules>) -> Result<(), String> {
 }
 
 /// An undo passes no gate, so it goes only to what has been healthy everywhere.
-fn last_good<'a>(state: &'a State, newest: &Revision, spec: &ActionSpec) -> Result<&'a Revision, String> {
+fn last_good<'a>(state: &'a RolloutState, newest: &Revision, spec: &ActionSpec) -> Result<&'a Revision, String> {
     let mut good =
         state.revisions.iter().rev().filter(|own| own.outcome == Outcome::Complete && !own.has_content_of(newest));
     match spec.to_revision {

@@ -2,12 +2,12 @@
 
 use eskadra_api::TemplateKey;
 use eskadra_api::condition::shorten;
-use eskadra_api::rollout::{Assignment, Millis, Outcome, Revision, State};
+use eskadra_api::rollout::{Assignment, Millis, Outcome, Revision, RolloutState};
 
 const MAX_CHANGE: usize = 200;
 
 /// Begins a new revision, unless `live` is what the newest holds.
-pub(crate) fn record(state: &mut State, live: &Revision, now: Millis) {
+pub(crate) fn record(state: &mut RolloutState, live: &Revision, now: Millis) {
     let last = state.revisions.last();
     if last.is_some_and(|last| last.has_content_of(live)) {
         return;
@@ -45,8 +45,8 @@ fn change(old: &Revision, new: &Revision) -> String {
 }
 
 /// Keeps the newest `limit` revisions, the last good one, and those that clusters are allowed.
-pub(crate) fn trim(state: &mut State, limit: usize) {
-    let State { revisions, stable, clusters, acts, .. } = state;
+pub(crate) fn trim(state: &mut RolloutState, limit: usize) {
+    let RolloutState { revisions, stable, clusters, acts, .. } = state;
     let newest = revisions.iter().rev().take(limit.max(1)).next_back().map_or(0, |own| own.number);
     revisions.retain(|own| {
         own.number >= newest

@@ -1,21 +1,22 @@
-//! Staged rollouts, as plain functions.
+//! Staged rollouts. [`controller`] reads and writes, and the rest are plain functions.
 //!
-//! [`Part`] is a snapshot of one template and its overrides; a revision is made of parts. [`step`] decides which revision
+//! [`Snapshot`] holds one template and its overrides; a revision is made of those. [`step`] decides which revision
 //! each cluster is allowed, by a policy's [`Rules`]. [`Pin`] settles a dependency that several workloads share.
 
 mod actions;
 mod calendar;
+pub mod controller;
 mod history;
-mod part;
 mod pin;
 mod rules;
+mod snapshot;
 mod stages;
 mod step;
 #[cfg(test)]
 mod tests;
 
 pub use calendar::{Calendar, instant};
-pub use part::{Part, content};
 pub use pin::Pin;
 pub use rules::{Rules, choose, title};
-pub use step::{Decision, Fare, Place, Situation, step};
+pub use snapshot::{Snapshot, content};
+pub use step::{Decision, Place, Situation, Standing, step};

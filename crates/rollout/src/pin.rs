@@ -1,7 +1,7 @@
 //! Which version of a template a cluster gets, when several rollouts have a say.
 
 use eskadra_api::TemplateKey;
-use eskadra_api::rollout::{Millis, State};
+use eskadra_api::rollout::{Millis, RolloutState};
 
 /// What one rollout allows of one template in one cluster.
 ///
@@ -17,7 +17,7 @@ pub struct Pin {
 
 impl Pin {
     /// What the rollout of `owner` allows of `template`, which is itself or a dependency. `None` if it does not care.
-    pub fn of((owner, state): (&TemplateKey, &State), template: &TemplateKey, cluster: &str) -> Option<Self> {
+    pub fn of((owner, state): (&TemplateKey, &RolloutState), template: &TemplateKey, cluster: &str) -> Option<Self> {
         let (at, part) = match state.allowed(cluster) {
             Some(revision) if owner == template => (revision.at, Some(revision.part.clone())),
             Some(revision) => (revision.at, revision.dependencies.get(&template.encode())?.clone()),

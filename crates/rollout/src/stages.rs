@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use eskadra_api::condition::shorten;
-use eskadra_api::rollout::{Assignment, ClusterProgress, Millis, Outcome, Phase, Revision, StageReport, State};
+use eskadra_api::rollout::{Assignment, ClusterProgress, Millis, Outcome, Phase, Revision, RolloutState, StageReport};
 
 use crate::calendar::MINUTE;
 use crate::rules::Stage;
-use crate::{Calendar, Fare, Place, Rules, Situation, instant};
+use crate::{Calendar, Place, Rules, Situation, Standing, instant};
 
 /// There is one for each cluster.
 const MAX_CLUSTER_MESSAGE: usize = 256;
@@ -25,10 +25,10 @@ impl Wait {
 }
 
 pub(crate) struct Walk<'a> {
-    pub state: &'a mut State,
+    pub state: &'a mut RolloutState,
     pub rules: &'a Rules,
     pub situation: &'a Situation<'a>,
-    pub fares: BTreeMap<&'a str, Fare>,
+    pub fares: BTreeMap<&'a str, Standing>,
     pub halt: Option<Wait>,
     pub recheck_at: &'a mut Option<Millis>,
 }
@@ -102,7 +102,7 @@ impl Walk<'_> {
                 None => {
                     let assignment = Assignment { revision: Some(newest.number), ..Assignment::default() };
                     self.state.clusters.insert(name.to_owned(), assignment);
-                    self.fares.insert(name, Fare::on_its_way());
+                    self.fares.insert(name, Standing::on_its_way());
                     newest.started.insert(stage.name.clone());
                 }
             }
@@ -142,7 +142,7 @@ impl Walk<'_> {
     /// What holds one cluster of a stage that is open.
     fn own_gate(&mut self, place: &Place, (stage, members): (&Stage, &[&Place]), newest: &Revision) -> Option<Wait> {
         // It would get the change on its return, whatever the time then.
-        if place.fare == Fare::Unseen {
+        if place.fare == Standing::Unseen {
             return Some(unseen());
         }
         if let Some(closed) = self.closure(place, stage).filter(|_| !newest.forced && !self.situation.waives_waits) {
@@ -152,7 +152,7 @@ impl Walk<'_> {
         let is_changing = |name: &&str| {
             self.has_revision(name, newest)
                 && !newest.skipped.contains(*name)
-                && self.fares.get(name) != Some(&Fare::Healthy)
+                && self.fares.get(name) != Some(&Standing::Healthy)
         };
         let changing = members.iter().map(|own| own.cluster.name()).filter(is_changing).count();
         stage.max_concurrent.filter(|most| changing >= *most).map(|_| Wait::new(Phase::Pending, "waits for its turn"))
@@ -171,25 +171,27 @@ impl Walk<'_> {
     fn progress(&self, place: &Place, wait: Option<Wait>, newest: &Revision) -> ClusterProgress {
         let name = place.cluster.name();
         let wait = wait.map(|wait| match self.fares.get(name) {
-            Some(Fare::Unhealthy(cause)) if wait.phase == Phase::RolledBack => {
+            Some(Standing::Unhealthy(cause)) if wait.phase == Phase::RolledBack => {
                 Wait::new(Phase::Progressing, format!("not back to health yet: {cause}"))
             }
             _ => wait,
         });
         let wait = wait.unwrap_or_else(|| match self.fares.get(name) {
-            Some(Fare::Healthy) => Wait::new(Phase::Complete, ""),
+            Some(Standing::Healthy) => Wait::new(Phase::Complete, ""),
             // Another workload's rollback may take a shared dependency back, even after the end.
-            Some(Fare::Blocked(cause)) if !place.is_sent => Wait::new(Phase::Blocked, cause),
+            Some(Standing::Blocked(cause)) if !place.is_sent => Wait::new(Phase::Blocked, cause),
             // How it fares after that is the binding's to say.
-            Some(Fare::Unhealthy(_) | Fare::Unseen | Fare::Blocked(_)) if newest.outcome == Outcome::Complete => {
+            Some(Standing::Unhealthy(_) | Standing::Unseen | Standing::Blocked(_))
+                if newest.outcome == Outcome::Complete =>
+            {
                 Wait::new(Phase::Complete, "")
             }
-            Some(Fare::Unhealthy(cause) | Fare::Broken(cause)) if newest.outcome == Outcome::Failed => {
+            Some(Standing::Unhealthy(cause) | Standing::Broken(cause)) if newest.outcome == Outcome::Failed => {
                 Wait::new(Phase::Failed, cause)
             }
-            Some(Fare::Unhealthy(cause)) => Wait::new(Phase::Progressing, cause),
-            Some(Fare::Blocked(cause) | Fare::Broken(cause)) => Wait::new(Phase::Blocked, cause),
-            Some(Fare::Unseen) | None => unseen(),
+            Some(Standing::Unhealthy(cause)) => Wait::new(Phase::Progressing, cause),
+            Some(Standing::Blocked(cause) | Standing::Broken(cause)) => Wait::new(Phase::Blocked, cause),
+            Some(Standing::Unseen) | None => unseen(),
         });
         let is_skipped = wait.phase != Phase::Complete && newest.skipped.contains(name);
         ClusterProgress {

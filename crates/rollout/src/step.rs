@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use eskadra_api::cluster::Cluster;
 use eskadra_api::condition::shorten;
 use eskadra_api::rollout::{
-    Assignment, Millis, OnFailure, Outcome, Phase, Revision, RolloutAction, RolloutPolicy, RolloutReport, State,
+    Assignment, Millis, OnFailure, Outcome, Phase, Revision, RolloutAction, RolloutPolicy, RolloutReport, RolloutState,
 };
 
 use crate::rules::spell;
@@ -16,7 +16,7 @@ const MAX_CAUSE: usize = 512;
 
 /// How a cluster fares at the revision that it is allowed.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Fare {
+pub enum Standing {
     Healthy,
     /// Time counts against it.
     Unhealthy(String),
@@ -37,7 +37,7 @@ pub struct Place<'a> {
     pub runs_live: bool,
     /// Its Work has all of the revision that it is allowed, the restart for a changed ConfigMap included.
     pub is_sent: bool,
-    pub fare: Fare,
+    pub fare: Standing,
 }
 
 pub struct Situation<'a> {
@@ -60,7 +60,7 @@ pub struct Situation<'a> {
 #[derive(Debug, Default)]
 pub struct Decision {
     /// `None` once no policy selects the template and nothing is held back.
-    pub state: Option<State>,
+    pub state: Option<RolloutState>,
     pub report: Option<RolloutReport>,
     /// One for each action.
     pub answers: Vec<Result<(), String>>,
@@ -68,7 +68,7 @@ pub struct Decision {
     pub recheck_at: Option<Millis>,
 }
 
-pub fn step(mut state: State, situation: &Situation) -> Decision {
+pub fn step(mut state: RolloutState, situation: &Situation) -> Decision {
     let is_sent = |place: &Place| !place.is_target || place.is_sent || place.runs_live;
     let is_over = situation.policy.is_none() && situation.actions.is_empty() && situation.places.iter().all(is_sent);
     if is_over && holds_nothing(&state, situation) {
@@ -114,14 +114,14 @@ pub fn step(mut state: State, situation: &Situation) -> Decision {
 }
 
 /// Whether every cluster that the template is placed on is allowed what the hub holds now.
-fn holds_nothing(state: &State, situation: &Situation) -> bool {
+fn holds_nothing(state: &RolloutState, situation: &Situation) -> bool {
     let Ok(live) = &situation.live else { return false };
     let mut targets = situation.places.iter().filter(|place| place.is_target);
     targets.all(|place| state.allowed(place.cluster.name()).map_or(place.runs_live, |own| own.has_content_of(live)))
 }
 
 /// When a policy is deleted, a laxer one may be next in line. That must not release what the first one held.
-fn follow_policy(state: &mut State, situation: &Situation) {
+fn follow_policy(state: &mut RolloutState, situation: &Situation) {
     let Some(policy) = situation.policy.map(title).filter(|policy| *policy != state.policy) else { return };
     if !state.policy.is_empty() && !holds_nothing(state, situation) {
         state.paused = Some(format!("paused, as the {policy} has taken the place of the {}", state.policy));
@@ -130,7 +130,7 @@ fn follow_policy(state: &mut State, situation: &Situation) {
 }
 
 /// Forgets the clusters that it has left, and takes in copies from before the policy.
-fn take_stock(state: &mut State, situation: &Situation, is_first: bool) {
+fn take_stock(state: &mut RolloutState, situation: &Situation, is_first: bool) {
     let places = Vec::from_iter(situation.places.iter().filter(|place| place.is_target || place.has_copy));
     state.clusters.retain(|name, _| places.iter().any(|place| place.cluster.name() == name));
     let newest = state.revisions.last().filter(|_| situation.live.is_ok()).map(|own| own.number);
@@ -148,16 +148,16 @@ fn take_stock(state: &mut State, situation: &Situation, is_first: bool) {
 }
 
 /// What was seen of a cluster says nothing of a revision that it has only just been allowed.
-fn fares<'a>(before: &State, state: &State, situation: &'a Situation) -> BTreeMap<&'a str, Fare> {
+fn fares<'a>(before: &RolloutState, state: &RolloutState, situation: &'a Situation) -> BTreeMap<&'a str, Standing> {
     let fare = |place: &'a Place| {
         let name = place.cluster.name();
         let is_same = before.allowed(name).zip(state.allowed(name)).is_some_and(|(old, new)| old.has_content_of(new));
-        (name, if is_same || place.fare == Fare::Unseen { place.fare.clone() } else { Fare::on_its_way() })
+        (name, if is_same || place.fare == Standing::Unseen { place.fare.clone() } else { Standing::on_its_way() })
     };
     situation.places.iter().filter(|place| place.is_target).map(fare).collect()
 }
 
-impl Fare {
+impl Standing {
     pub fn on_its_way() -> Self {
         Self::Unhealthy("the revision is on its way".to_owned())
     }
@@ -165,25 +165,25 @@ impl Fare {
 
 /// Runs the clocks of the clusters at the newest revision, and fails it. Returns when a deadline next passes.
 fn watch_health(
-    state: &mut State,
+    state: &mut RolloutState,
     rules: &Rules,
-    fares: &BTreeMap<&str, Fare>,
+    fares: &BTreeMap<&str, Standing>,
     situation: &Situation,
 ) -> Option<Millis> {
-    let State { revisions, clusters, .. } = state;
+    let RolloutState { revisions, clusters, .. } = state;
     let (newest, now) = (revisions.last()?, situation.now);
     let (mut failure, mut deadlines) = (None, Vec::new());
     for (name, own) in clusters.iter_mut() {
         let is_on_trial = newest.outcome == Outcome::Rolling && own.revision == Some(newest.number);
         let fare = fares.get(name.as_str()).filter(|_| is_on_trial && !newest.skipped.contains(name));
-        own.healthy_since = (fare == Some(&Fare::Healthy)).then(|| own.healthy_since.unwrap_or(now));
-        own.unhealthy_since = matches!(fare, Some(Fare::Unhealthy(_))).then(|| own.unhealthy_since.unwrap_or(now));
+        own.healthy_since = (fare == Some(&Standing::Healthy)).then(|| own.healthy_since.unwrap_or(now));
+        own.unhealthy_since = matches!(fare, Some(Standing::Unhealthy(_))).then(|| own.unhealthy_since.unwrap_or(now));
         let deadline =
             own.unhealthy_since.map(|since| since.max(situation.watching_since).saturating_add(rules.deadline));
         deadlines.extend(deadline);
         failure = failure.or(match fare {
-            Some(Fare::Broken(cause)) => Some(format!("it cannot be sent to {name}: {cause}")),
-            Some(Fare::Unhealthy(cause)) if deadline <= Some(now) => {
+            Some(Standing::Broken(cause)) => Some(format!("it cannot be sent to {name}: {cause}")),
+            Some(Standing::Unhealthy(cause)) if deadline <= Some(now) => {
                 Some(format!("{name} was not healthy within {}: {cause}", spell(rules.deadline)))
             }
             _ => None,
@@ -194,7 +194,7 @@ fn watch_health(
     None
 }
 
-fn fail(state: &mut State, cause: &str, on_failure: OnFailure) {
+fn fail(state: &mut RolloutState, cause: &str, on_failure: OnFailure) {
     let stable = state.stable_revision().cloned();
     let Some(newest) = state.revisions.last_mut() else { return };
     let way_back = stable.filter(|stable| on_failure == OnFailure::Rollback && !stable.has_content_of(newest));
@@ -206,7 +206,7 @@ fn fail(state: &mut State, cause: &str, on_failure: OnFailure) {
 }
 
 /// A cluster that takes work over waits for nothing, once there is a good revision to give it.
-fn place_newcomers(state: &mut State, rules: &Rules, situation: &Situation) {
+fn place_newcomers(state: &mut RolloutState, rules: &Rules, situation: &Situation) {
     let (Some(stable), Some(newest)) = (state.stable, state.revisions.last()) else { return };
     for place in situation.places.iter().filter(|place| place.is_target) {
         let is_open = newest.outcome == Outcome::Rolling
@@ -221,7 +221,7 @@ fn place_newcomers(state: &mut State, rules: &Rules, situation: &Situation) {
 }
 
 /// Why no cluster at all may advance.
-fn halt(state: &State, flaw: Option<&str>) -> Option<Wait> {
+fn halt(state: &RolloutState, flaw: Option<&str>) -> Option<Wait> {
     let newest = state.revisions.last()?;
     let (name, cause) = (newest.name(), &newest.cause);
     let stable = state.stable_revision().map(Revision::name).unwrap_or_default();

@@ -9,7 +9,7 @@ use futures::StreamExt;
 use futures::future::OptionFuture;
 use http::header::{ACCEPT, CONTENT_TYPE};
 use http::{Method, StatusCode};
-use kube::api::{ListParams, WatchEvent, WatchParams};
+
 use kube::core::Status;
 use parking_lot::Mutex;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -18,7 +18,6 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
-use crate::draft::Revisions;
 use crate::metrics::METRICS;
 use crate::query::Items;
 use crate::throttle::{Throttle, pause_asked_by};
@@ -35,13 +34,11 @@ pub(crate) const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.'
 #[derive(Clone)]
 pub struct Server {
     pub(crate) client: Arc<watch::Sender<kube::Client>>,
-    /// What the client was made from. A draft has none.
-    config: Arc<Mutex<Option<kube::Config>>>,
-    /// `hub`, `member` or `host`, for metrics and logs.
-    pub(crate) role: &'static str,
+    /// What the client was made from.
+    config: Arc<Mutex<kube::Config>>,
+    role: &'static str,
     pub(crate) deadline: Duration,
     throttle: Option<Arc<Throttle>>,
-    pub(crate) draft: Option<Arc<Revisions>>,
 }
 
 impl Server {
@@ -61,43 +58,17 @@ impl Server {
     fn new(config: kube::Config, role: &'static str) -> Result<Self, kube::Error> {
         Ok(Self {
             client: Arc::new(watch::Sender::new(client(config.clone())?)),
-            config: Arc::new(Mutex::new(Some(config))),
+            config: Arc::new(Mutex::new(config)),
             role,
             deadline: DEADLINE,
             throttle: Some(Arc::default()),
-            draft: None,
         })
-    }
-
-    /// A hub that is only imagined. Its stores keep their objects in memory, and any other call to it fails.
-    pub fn draft() -> Self {
-        let nowhere = tower::service_fn(|_| {
-            std::future::ready(Err::<http::Response<kube::client::Body>, _>(std::io::Error::other("this is a draft")))
-        });
-        let client = Arc::new(watch::Sender::new(kube::Client::new(nowhere, "default")));
-        Self {
-            client,
-            config: Arc::default(),
-            role: "hub",
-            deadline: DEADLINE,
-            throttle: None,
-            draft: Some(Arc::default()),
-        }
-    }
-
-    pub fn is_draft(&self) -> bool {
-        self.draft.is_some()
-    }
-
-    /// How many writes a draft has taken.
-    pub fn draft_writes(&self) -> u64 {
-        self.draft.as_ref().map_or(0, |revisions| revisions.count())
     }
 
     /// Goes on with renewed credentials, in every clone and every watch.
     pub fn reconnect(&self, config: kube::Config) -> Result<(), kube::Error> {
         let renewed = client(config.clone())?;
-        *self.config.lock() = Some(config);
+        *self.config.lock() = config;
         self.client.send_replace(renewed);
         Ok(())
     }
@@ -105,7 +76,7 @@ impl Server {
     /// The same server over new connections, which the caller's runtime drives. It does not follow `reconnect`.
     pub(crate) fn with_own_connections(&self) -> Result<Self, kube::Error> {
         let config = self.config.lock().clone();
-        config.map_or_else(|| Ok(self.clone()), |config| Self::new(config, self.role))
+        Self::new(config, self.role)
     }
 
     /// What tells one cluster from another: the UID of its `kube-system`.
@@ -201,6 +172,10 @@ pub struct Api {
 }
 
 impl Api {
+    /// `hub`, `member` or `host`, for metrics and logs.
+    pub fn role(&self) -> &'static str {
+        self.server.role
+    }
     /// The object, or `None` if the server says of that very object that there is none.
     pub async fn get(&self, key: &ObjectKey) -> Result<Option<RawObject>, ApiError> {
         self.unless_absent(key, self.read(&self.object_path(key)?).await)
@@ -233,26 +208,6 @@ impl Api {
             }
         }
         Ok(None)
-    }
-
-    /// Names each object that is edited after `version`, or from now on if the server cannot go back that far. It may
-    /// miss some, and gives up at an error, so it serves for hints only.
-    pub async fn hint_at_edits(&self, version: Option<&str>, hint: impl Fn(ObjectKey)) -> Result<(), ApiError> {
-        let api = kube::Api::<RawObject>::all_with(self.server.client.borrow().clone(), &self.kind);
-        for start in version.map(Some).into_iter().chain([None]) {
-            let start = match start {
-                Some(version) => version.to_owned(),
-                None => api.list(&ListParams::default().limit(1)).await?.metadata.resource_version.unwrap_or_default(),
-            };
-            let Ok(events) = api.watch(&WatchParams::default(), &start).await else { continue };
-            let mut events = std::pin::pin!(events);
-            while let Some(Ok(event)) = events.next().await {
-                if let WatchEvent::Modified(object) = event {
-                    hint(object.identity.key());
-                }
-            }
-        }
-        Ok(())
     }
 
     /// Every object of the kind, in one namespace or all.

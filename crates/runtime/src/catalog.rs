@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use eskadra_api::cluster::{ApiEnablement, ApiResource};
 use eskadra_api::{ApiKind, GroupKind};
 use kube::core::discovery::v2::{ACCEPT_AGGREGATED_DISCOVERY_V2, APIGroupDiscoveryList, APIResourceDiscovery};
 
@@ -103,17 +102,6 @@ impl Catalog {
 
     pub fn stale_groups(&self) -> &BTreeSet<String> {
         &self.stale
-    }
-
-    /// The form that a Cluster's status has.
-    pub fn enablements(&self) -> Vec<ApiEnablement> {
-        let mut by_version = BTreeMap::<String, Vec<ApiResource>>::new();
-        for ServedKind { kind, .. } in self.kinds.values().flatten() {
-            let resource = ApiResource { name: kind.plural.to_string(), kind: kind.kind.to_string() };
-            by_version.entry(kind.api_version()).or_default().push(resource);
-        }
-        by_version.values_mut().for_each(|resources| resources.sort_by(|a, b| a.name.cmp(&b.name)));
-        by_version.into_iter().map(|(group_version, resources)| ApiEnablement { group_version, resources }).collect()
     }
 }
 

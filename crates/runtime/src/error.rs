@@ -22,6 +22,8 @@ pub enum ApiError {
     /// It says nothing about any object: those of the kind may all be back when the kind is.
     #[error("the API server does not serve {0} at present")]
     NotServed(String),
+    #[error("the watch ended: {0}")]
+    WatchEnded(String),
     #[error("{0:?} is not a valid name")]
     InvalidName(String),
 }

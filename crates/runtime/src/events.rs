@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use eskadra_api::condition::shorten;
 use eskadra_api::digest::digest;
 use eskadra_api::keys::FIELD_MANAGER;
-use eskadra_api::{ApiKind, ObjectMeta, kinds};
+use eskadra_api::{ObjectMeta, kinds};
 use k8s_openapi::api::core::v1::{Event, EventSource, ObjectReference};
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
@@ -18,18 +18,6 @@ const MAX_MESSAGE: usize = 1024;
 /// The same warning about the same object is published once in this long.
 const REPEAT_AFTER: Duration = Duration::from_secs(600);
 
-/// What an event about a cached object names.
-pub fn reference<T>(kind: &ApiKind, entry: &crate::Entry<T>) -> ObjectReference {
-    ObjectReference {
-        api_version: Some(kind.api_version()),
-        kind: Some(kind.kind.to_string()),
-        namespace: entry.key.namespace.clone(),
-        name: Some(entry.key.name.clone()),
-        uid: Some(entry.uid.clone()),
-        ..ObjectReference::default()
-    }
-}
-
 pub struct Events {
     queue: mpsc::Sender<Event>,
     recent: Mutex<HashMap<String, Instant>>,
@@ -37,6 +25,11 @@ pub struct Events {
 }
 
 impl Events {
+    /// Events that are only logged.
+    pub fn unpublished() -> Self {
+        Self { queue: mpsc::channel(1).0, recent: Mutex::default(), _publisher: None }
+    }
+
     pub fn start(server: &Server) -> Self {
         let (queue, mut pending) = mpsc::channel::<Event>(BACKLOG);
         let api = server.api(&kinds::EVENT);
@@ -47,7 +40,7 @@ impl Events {
                 }
             }
         };
-        Self { queue, recent: Mutex::default(), _publisher: server.draft.is_none().then(|| crate::spawn(publish)) }
+        Self { queue, recent: Mutex::default(), _publisher: Some(crate::spawn(publish)) }
     }
 
     /// Logs a failure and publishes it, unless that was just done. In a storm, events past the backlog are dropped.

@@ -17,6 +17,8 @@ const LEASE_SECONDS: u16 = 15;
 /// A leader that has not renewed for this long stops, well before anyone can take over.
 const RENEW_DEADLINE: Duration = Duration::from_secs(10);
 const PERIOD: Duration = Duration::from_secs(2);
+/// How often a standby looks, and so how long a Lease that was given up goes unheld.
+const STANDBY_PERIOD: Duration = Duration::from_millis(500);
 
 #[derive(Clone)]
 pub struct Election {
@@ -36,21 +38,25 @@ impl Election {
 
     /// Runs `work` whenever this process leads, and drops it the moment that is in doubt. Never returns.
     ///
-    /// `work` is told the version at which the last leader left the Lease.
+    /// It does not take the Lease, and is not ready, before it is `prepared`.
     pub async fn lead<F: Future<Output = ()>>(
         &mut self,
         readiness: &Readiness,
-        mut work: impl FnMut(Option<String>) -> F,
+        prepared: impl Future,
+        mut work: impl FnMut() -> F,
     ) {
+        tokio::select! {
+            _ = prepared => {}
+            () = self.keep_observing() => {}
+        }
         loop {
             let acquired_at = self.acquire(readiness).await;
-            let inherited = self.observed.as_ref().and_then(|(version, _)| version.clone());
             tracing::info!(identity = self.identity, "leading");
             match self.hold_on_own_thread(acquired_at) {
                 Ok(lost) => tokio::select! {
                     biased;
                     _ = lost => {}
-                    () = as_leader(work(inherited)) => {}
+                    () = as_leader(work()) => {}
                 },
                 Err(error) => tracing::error!(%error, "cannot start the thread that renews the Lease"),
             }
@@ -70,6 +76,26 @@ impl Election {
         Ok(())
     }
 
+    /// The Lease of a holder that has died runs out meanwhile.
+    async fn keep_observing(&mut self) {
+        loop {
+            if let Ok(Some(lease)) = self.leases.get_as(&self.key).await {
+                self.observe(&lease);
+            }
+            sleep(PERIOD).await;
+        }
+    }
+
+    /// Returns for how long the Lease has been seen unchanged.
+    fn observe(&mut self, lease: &Lease) -> Duration {
+        let version = &lease.metadata.resource_version;
+        self.has_seen_renewal |= self.observed.as_ref().is_some_and(|(seen, _)| seen != version);
+        match &self.observed {
+            Some((seen, since)) if seen == version => since.elapsed(),
+            _ => self.observed.insert((version.clone(), Instant::now())).1.elapsed(),
+        }
+    }
+
     async fn acquire(&mut self, readiness: &Readiness) -> Instant {
         loop {
             let asked_at = Instant::now();
@@ -78,9 +104,12 @@ impl Election {
                 Ok(false) if self.has_seen_renewal => readiness.ready(),
                 Ok(false) => readiness.waiting("waiting to see whether the Lease's holder is alive"),
                 Err(error) if error.is_conflict() => {}
-                Err(error) => readiness.blocked(format!("cannot take the Lease {}: {error}", self.key)),
+                Err(error) => {
+                    readiness.blocked(format!("cannot take the Lease {}: {error}", self.key));
+                    sleep(PERIOD).await;
+                }
             }
-            sleep(PERIOD).await;
+            sleep(STANDBY_PERIOD).await;
         }
     }
 
@@ -130,15 +159,10 @@ impl Election {
             let lease = Lease { metadata, spec: Some(self.claim(LeaseSpec::default())) };
             return self.leases.create(self.key.namespace(), &lease).await.map(|_| true);
         };
-        let version = &lease.metadata.resource_version;
-        self.has_seen_renewal |= self.observed.as_ref().is_some_and(|(seen, _)| seen != version);
-        let unchanged_since = match &self.observed {
-            Some((seen, since)) if seen == version => *since,
-            _ => self.observed.insert((version.clone(), Instant::now())).1,
-        };
+        let unchanged_for = self.observe(&lease);
         let spec = lease.spec.take().unwrap_or_default();
         let seconds = spec.lease_duration_seconds.and_then(|seconds| u64::try_from(seconds).ok());
-        let expired = unchanged_since.elapsed() >= Duration::from_secs(seconds.unwrap_or(LEASE_SECONDS.into()));
+        let expired = unchanged_for >= Duration::from_secs(seconds.unwrap_or(LEASE_SECONDS.into()));
         let holder = spec.holder_identity.as_deref().unwrap_or_default();
         if !holder.is_empty() && holder != self.identity && !expired {
             return Ok(false);

@@ -14,8 +14,8 @@ pub static METRICS: LazyLock<Metrics> = LazyLock::new(|| Metrics::new().expect("
 pub struct Metrics {
     registry: Registry,
     pub(crate) requests: IntCounterVec,
-    pub(crate) watch_errors: IntCounterVec,
-    pub(crate) unreadable_objects: IntCounter,
+    pub watch_errors: IntCounterVec,
+    pub unreadable_objects: IntCounter,
     pub(crate) reconciles: IntCounterVec,
     pub(crate) reconcile_seconds: HistogramVec,
     pub(crate) queue_depth: IntGaugeVec,

@@ -1,6 +1,6 @@
 //! A work queue: one turn at a time for each key, delivery before status, and backoff for each key that fails.
 
-use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::fmt::Display;
 use std::hash::Hash;
 use std::sync::Arc;
@@ -35,16 +35,6 @@ pub enum Priority {
     Resync,
     /// There is only something to report.
     Status,
-}
-
-impl Priority {
-    pub fn of<T>(change: &crate::Change<T>) -> Self {
-        match change.old {
-            _ if change.listed => Self::Resync,
-            None => Self::New,
-            Some(_) => Self::Change,
-        }
-    }
 }
 
 /// Whether a queue has more to deliver than it can start on.
@@ -120,17 +110,20 @@ impl<K: Clone + Ord + Hash + Display + Send + Sync + 'static> Queue<K> {
 
     /// Gives every key that is backing off a turn now, because what it waited for may have come.
     pub fn retry_failed(&self) {
-        let failed: Vec<K> = self.state.lock().failures.keys().cloned().collect();
+        let failed: BTreeSet<K> = self.state.lock().failures.keys().cloned().collect();
         failed.into_iter().for_each(|key| self.add(key, Priority::Resync));
     }
 
-    /// Takes every key that has asked for a turn above a mere report, now or later, for a caller that gives the turns.
-    pub fn drain(&self) -> BTreeSet<K> {
+    /// Takes every key that has been added, for now or for later, with the highest priority that it was given.
+    pub fn drain(&self) -> BTreeMap<K, Priority> {
         let state = &mut *self.state.lock();
         state.lanes.iter_mut().for_each(VecDeque::clear);
         state.timers.clear();
-        let asked = state.waiting.drain().chain(state.due.drain().map(|(asked, _)| asked));
-        asked.filter(|(_, priority)| *priority != Priority::Status).map(|(key, _)| key).collect()
+        let mut drained = BTreeMap::new();
+        for (key, priority) in state.waiting.drain().chain(state.due.drain().map(|(asked, _)| asked)) {
+            drained.entry(key).and_modify(|known| *known = priority.min(*known)).or_insert(priority);
+        }
+        drained
     }
 
     /// Runs `reconcile` for each turn, up to `concurrency` at once, until the future is dropped.
@@ -139,6 +132,8 @@ impl<K: Clone + Ord + Hash + Display + Send + Sync + 'static> Queue<K> {
         F: Future<Output = Result<(), E>> + Send + 'static,
         E: Display + Send + 'static,
     {
+        // An earlier run was dropped in the middle of these.
+        self.state.lock().running.clear();
         let mut turns = JoinSet::new();
         let mut in_turn = HashMap::new();
         let mut depth = Depth { gauge: METRICS.queue_depth.with_label_values(&[self.name]), reported: 0 };
@@ -167,6 +162,7 @@ impl<K: Clone + Ord + Hash + Display + Send + Sync + 'static> Queue<K> {
                 state.timers.first().map(|(at, ..)| *at).into_iter().chain(trickle).min()
             };
             let (id, result) = tokio::select! {
+                biased;
                 () = self.wake.notified() => continue,
                 () = tokio::time::sleep_until(next_timer.unwrap_or_else(Instant::now)), if next_timer.is_some() => continue,
                 Some(ended) = turns.join_next_with_id() => match ended {

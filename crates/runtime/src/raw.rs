@@ -24,6 +24,15 @@ impl RawObject {
         serde_json::from_str(self.json.get())
     }
 
+    /// All of its metadata but `managedFields`.
+    pub fn metadata(&self) -> Result<ObjectMeta, serde_json::Error> {
+        #[derive(Deserialize)]
+        struct Envelope {
+            metadata: ObjectMeta,
+        }
+        Ok(self.parse_unmanaged::<Envelope>()?.metadata)
+    }
+
     /// Without `managedFields`, whose tree costs as much to build as all the rest.
     pub fn parse_unmanaged<T: DeserializeOwned>(&self) -> Result<T, serde_json::Error> {
         let (json, Some(managers)) = (self.json.get(), &self.managers) else { return self.parse() };

@@ -2,8 +2,9 @@
 //!
 //! [`decide`] is one run of the scheduler: filter, measure, spread and divide, for each affinity group in turn. It gives
 //! a [`Verdict`] for every cluster. [`schedule`] applies it to a binding, and a [`Ledger`] holds what decisions share.
-//! None of them has a client or reads a clock.
+//! Only [`controller`] has a client or reads a clock.
 
+pub mod controller;
 mod decide;
 mod divide;
 mod filter;

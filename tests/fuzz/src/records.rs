@@ -5,10 +5,10 @@ use eskadra_api::binding::{Binding, Mobility};
 use eskadra_api::cluster::Cluster;
 use eskadra_api::eviction::History;
 use eskadra_api::keys::annotation;
-use eskadra_api::rollout::{Revision, State};
+use eskadra_api::rollout::{Revision, RolloutState};
 use eskadra_api::stamp::Stamp;
 use eskadra_api::work::Work;
-use eskadra_rollout::{Fare, Place, Situation};
+use eskadra_rollout::{Place, Situation, Standing};
 use eskadra_scheduler::{Member, Offer, Peers};
 use serde_json::{Value, json};
 
@@ -39,7 +39,7 @@ pub(crate) fn rollout(state: &str) {
         (typed(json!({"metadata": {}, "spec": {"resourceSelectors": [], "stages": stages}})), clusters());
     for (part, is_healthy) in [("p2", true), ("p2", false), ("new", true)] {
         let place = |cluster| {
-            let fare = if is_healthy { Fare::Healthy } else { Fare::Unhealthy(String::new()) };
+            let fare = if is_healthy { Standing::Healthy } else { Standing::Unhealthy(String::new()) };
             Place { cluster, is_target: true, has_copy: true, runs_live: false, is_sent: true, fare }
         };
         let situation = Situation {
@@ -52,8 +52,8 @@ pub(crate) fn rollout(state: &str) {
             watching_since: 0,
             now: NOW,
         };
-        let decision = eskadra_rollout::step(State::of(&binding).unwrap_or_default(), &situation);
-        State::store(decision.state.as_ref(), &mut binding);
+        let decision = eskadra_rollout::step(RolloutState::of(&binding).unwrap_or_default(), &situation);
+        RolloutState::store(decision.state.as_ref(), &mut binding);
         assert_eq!(binding.check_records(), Ok(()));
     }
 }

@@ -1,5 +1,6 @@
 //! The targets for what users write.
 
+use eskadra_api::annotations::{Bearer, annotation_flaws};
 use eskadra_api::cluster::Cluster;
 use eskadra_api::keys::annotation;
 use eskadra_api::quantity::Amount;
@@ -7,8 +8,8 @@ use eskadra_api::selector::LabelSelector;
 use eskadra_api::{TemplateKey, room, schedule};
 use eskadra_fleet::failover;
 use eskadra_interpreter::{Interpreter, fields};
-use eskadra_propagation::{ApiPattern, Bearer, annotation_flaws};
 use eskadra_rollout::{Calendar, Rules};
+use eskadra_state::ApiPattern;
 use serde_json::{Value, json};
 
 use crate::typed;

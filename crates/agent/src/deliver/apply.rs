@@ -10,7 +10,8 @@ use eskadra_api::work::{Drift, Work};
 use eskadra_api::{ApiKind, MetaExt, ObjectKey, TemplateKey};
 use eskadra_interpreter::{Interpreter, fields, health, portable};
 use eskadra_runtime::metrics::METRICS;
-use eskadra_runtime::{ApiError, Entry, Priority, Store};
+use eskadra_runtime::{ApiError, Priority};
+use eskadra_state::{Entry, Store};
 use serde_json::Value;
 use tokio::time::Instant;
 
@@ -105,6 +106,7 @@ impl Courier {
         let group_kind = kind.group_kind();
         let key = locate(work, manifest, &kind)?;
         let store = self.copies.of(&kind, work.name(), priority).await;
+        let api = self.link.member.api(store.kind());
         if let Some(cause) = store.why_unreadable(&key) {
             return Err(Problem::Unreadable(cause));
         }
@@ -144,7 +146,7 @@ impl Courier {
         let created = group_kind.is_namespace() && (found.is_none() || own.as_ref().is_some_and(|copy| copy.created));
         let mut object = self.marked(work, manifest, found.as_deref(), created);
         if found.is_some() && interpreter.retains(manifest) {
-            let live: Value = store.api().get_as(&key).await?.ok_or(ApiError::Outdated)?;
+            let live: Value = api.get_as(&key).await?.ok_or(ApiError::Outdated)?;
             object = self.marked(work, &interpreter.retain(manifest, &live)?, found.as_deref(), created);
             // The member has changed only what it may keep.
             if let Some((last, copy)) =
@@ -159,7 +161,7 @@ impl Courier {
             }
         }
         let version = found.as_ref().map(|copy| copy.version.as_str());
-        let merge = Merge { courier: self, api: store.api(), work, key: &key, wanted: &wanted, version };
+        let merge = Merge { courier: self, api: &api, work, key: &key, wanted: &wanted, version };
         let redact = |error: ApiError| error.redacted(&group_kind);
         let is_behind = own.as_ref().is_some_and(|copy| work.is_older_than(copy.written)) && !work.awaits_sync();
         if is_behind && !merge.changes_nothing(&mut object).await.map_err(redact)? {
@@ -183,7 +185,7 @@ impl Courier {
         let repairs = same_manifest.map(|receipt| self.pace_repair(work, &receipt)).transpose()?;
         let applied = async {
             if is_foreign {
-                takeover::fold_managers(store.api(), &key, manifest).await?;
+                takeover::fold_managers(&api, &key, manifest).await?;
             }
             merge.apply(&mut object, !spares_edits).await
         };
@@ -217,7 +219,7 @@ impl Courier {
         if cached.is_some() && !store.is_failing() {
             return Ok(cached);
         }
-        let Some(live) = store.api().get(key).await? else { return Ok(None) };
+        let Some(live) = store.client().get(key).await? else { return Ok(None) };
         let is_same = cached.is_some_and(|cached| cached.uid == live.identity.uid());
         if is_same { store.record(&live) } else { store.read(&live) }.map(Some)
     }

@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use eskadra_api::ApiKind;
 use eskadra_api::keys::{annotation, label};
-use eskadra_runtime::{Priority, Queue, Scope, Server, Store, Subscription, Task};
+use eskadra_runtime::{Priority, Queue, Scope, Server};
+use eskadra_state::{Store, Subscription};
 use parking_lot::Mutex;
 use tokio::time::{Instant, timeout};
 
@@ -30,7 +31,7 @@ pub(super) struct Copies {
 struct Watch {
     store: Arc<Store<Copy>>,
     used: bool,
-    _running: ([Subscription; 2], Task),
+    _running: ([Subscription; 2], Subscription),
 }
 
 impl Copies {
@@ -82,7 +83,7 @@ impl Copies {
             departures.note(&kind, &work, change);
             // A new copy is the echo of our own apply, and the turn that reports it compares it too.
             if change.alters(|copy| &copy.own_fields) && !change.is_creation() {
-                queue.add(work, Priority::of(change));
+                queue.add(work, change.priority());
             } else if change.alters(|copy| (copy.health, &copy.status, &copy.left_out)) || is_scripted() {
                 queue.add_after(work, Priority::Status, STATUS_DELAY);
             }

@@ -9,7 +9,8 @@ use eskadra_api::stamp::Stamp;
 use eskadra_api::work::Health;
 use eskadra_interpreter::reflect::{self, Reflection};
 use eskadra_interpreter::{fields, health, retain};
-use eskadra_runtime::{Cached, Compact, RawObject};
+use eskadra_runtime::{Compact, RawObject};
+use eskadra_state::Cached;
 use serde_json::Value;
 
 pub(super) struct Copy {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use eskadra_api::ApiKind;
-use eskadra_runtime::Change;
+use eskadra_state::Change;
 use parking_lot::Mutex;
 
 use super::copy::Copy;

@@ -23,8 +23,8 @@ use std::time::Duration;
 use eskadra_api::damage::Damage;
 use eskadra_api::work::{Work, WorkStatus};
 use eskadra_api::{GroupKind, ObjectKey, TemplateKey, kinds, names};
-use eskadra_runtime::records::StoredWork;
-use eskadra_runtime::{ApiError, Catalog, Entry, Priority, Queue};
+use eskadra_runtime::{ApiError, Catalog, Priority, Queue};
+use eskadra_state::{Entry, StoredWork, Usage};
 use parking_lot::Mutex;
 use tokio::time::{Instant, interval};
 
@@ -32,8 +32,6 @@ use self::apply::{Outcome, Receipt};
 use self::copies::Copies;
 use self::pace::Pace;
 use self::turnstile::Turnstile;
-use self::usage::Usage;
-pub use self::usage::users_of;
 use crate::Link;
 
 /// Calls in flight to one member.
@@ -165,7 +163,7 @@ async fn serve(link: &Arc<Link>) {
     let listener = courier.clone();
     let _subscription = link.hub.works.subscribe(move |change| {
         if change.key.namespace() == Some(&listener.namespace) && change.alters(|work| work.intent) {
-            listener.queue.add(change.key.name.clone(), Priority::of(change));
+            listener.queue.add(change.key.name.clone(), change.priority());
         }
     });
     let listener = courier.clone();
@@ -176,12 +174,10 @@ async fn serve(link: &Arc<Link>) {
     });
 
     let housekeeping = async {
-        if !link.hub.works.is_synced() {
-            // An edit may have reached its Work before the member first answered.
-            let unreported = link.hub.works.list(Some(&courier.namespace)).into_iter().filter(|work| !work.reported);
-            unreported.for_each(|work| queue.add(work.key.name.clone(), Priority::Change));
-            link.hub.works.synced().await;
-        }
+        link.hub.works.synced().await;
+        // An edit may have reached its Work before the member first answered.
+        let unreported = link.hub.works.list(Some(&courier.namespace)).into_iter().filter(|work| !work.reported);
+        unreported.for_each(|work| queue.add(work.key.name.clone(), Priority::Change));
         courier.wake(|_| true);
         let (mut poll, mut tidy) = (interval(POLL_PERIOD), interval(TIDY_PERIOD));
         loop {
@@ -210,13 +206,11 @@ impl Courier {
     }
 
     async fn attend(&self, name: &str, priority: Priority) -> Result<(), Problem> {
-        let entry = self.work(name);
-        // Until all Works are known only fresh edits go out. Everything has a turn after that.
-        let is_edit = priority != Priority::Resync && entry.as_ref().is_some_and(|entry| !entry.deleting);
-        if !is_edit && !self.link.hub.works.is_synced() {
+        // Everything is queued once all Works are known.
+        if !self.link.hub.works.is_synced() {
             return Ok(());
         }
-        let Some(entry) = entry else {
+        let Some(entry) = self.work(name) else {
             self.receipts.lock().remove(name);
             self.dead_ends.lock().remove(name);
             self.copies.departures.forget(name);

@@ -1,7 +1,8 @@
 //! Finds what would be lost with a namespace or a CRD.
 
 use eskadra_api::{ApiKind, GroupKind, MetaExt};
-use eskadra_runtime::{Cached, Catalog, RawObject};
+use eskadra_runtime::{Catalog, RawObject};
+use eskadra_state::Cached;
 use serde_json::Value;
 
 use super::copy::Copy;

@@ -6,8 +6,8 @@ use eskadra_api::keys::{annotation, label};
 use eskadra_api::work::{REMOVED, Removal, STILL_NEEDED, Work};
 use eskadra_api::{ApiKind, Condition, Conditions, GroupKind, ObjectKey, TemplateKey};
 use eskadra_interpreter::data;
-use eskadra_runtime::records::StoredWork;
-use eskadra_runtime::{ApiError, Entry};
+use eskadra_runtime::ApiError;
+use eskadra_state::{Entry, StoredWork};
 use serde_json::{Value, json};
 
 use super::apply::locate;

@@ -5,7 +5,8 @@ use eskadra_api::work::{Health, Work};
 use eskadra_api::{ApiKind, MetaExt, ObjectKey};
 use eskadra_interpreter::reflect::Reflection;
 use eskadra_interpreter::{Interpreter, health};
-use eskadra_runtime::{ApiError, Entry};
+use eskadra_runtime::ApiError;
+use eskadra_state::Entry;
 use serde_json::Value;
 
 use super::Courier;

@@ -11,7 +11,8 @@ use eskadra_api::keys::annotation::HEADROOM;
 use eskadra_api::membership::Conflict;
 use eskadra_api::room::parse_headroom;
 use eskadra_api::{Condition, Conditions, MetaExt, ObjectKey};
-use eskadra_runtime::{ApiError, Catalog, Server, Store};
+use eskadra_runtime::{ApiError, Catalog, Server};
+use eskadra_state::Store;
 use tokio::time::{Instant, sleep, timeout};
 
 use self::capacity::Capacity;
@@ -112,7 +113,7 @@ fn conflict(link: &Link, id: &str) -> Option<Conflict> {
 
 fn record(status: &mut ClusterStatus, facts: &Facts) {
     status.kubernetes_version.clone_from(&facts.version);
-    status.api_enablements = facts.catalog.enablements();
+    status.api_enablements = eskadra_api::cluster::ApiEnablement::of(facts.catalog.all());
     let complete = match Vec::from_iter(facts.catalog.stale_groups().iter().cloned()).join(", ").as_str() {
         "" => Condition::new(COMPLETE_API_ENABLEMENTS, true, "Complete", "every API group answered"),
         stale => Condition::new(COMPLETE_API_ENABLEMENTS, false, "Partial", &format!("no answer from {stale}")),

@@ -10,11 +10,11 @@ use eskadra_api::digest::digest;
 use eskadra_api::{ObjectKey, kinds, names};
 use eskadra_runtime::secrets::{self, Secret};
 use eskadra_runtime::{ApiError, Server, Token};
+use eskadra_state::credentials::{self, Endpoint};
 use k8s_openapi::jiff::Timestamp;
 use tokio::time::sleep;
 
 use super::{Agent, RETRY, claim};
-use crate::credentials::{self, Endpoint};
 
 const DEADLINE: Duration = Duration::from_secs(10);
 /// How often a running agent checks that the hub still accepts its credential, and whether that is due.

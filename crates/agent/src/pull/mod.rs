@@ -8,14 +8,16 @@ use std::time::Duration;
 
 use eskadra_api::cluster::Cluster;
 use eskadra_api::{ObjectKey, kinds, names};
-use eskadra_runtime::hub_record::{self, HubRecord};
-use eskadra_runtime::{Backlog, Readiness, Scope, Server, Store};
+use eskadra_runtime::{Backlog, Readiness, Scope, Server};
+use eskadra_state::Store;
+use eskadra_state::hub_record::{self, HubRecord};
 use futures::future::OptionFuture;
 use parking_lot::Mutex;
 use tokio::time::sleep;
 
-pub use self::enrolment::{Enrolment, run_enrolled};
 use crate::{HubView, Probing};
+
+pub use self::enrolment::{Enrolment, run_enrolled};
 
 /// How soon something that the hub refused, or that could not reach it, is tried again.
 const RETRY: Duration = Duration::from_secs(2);

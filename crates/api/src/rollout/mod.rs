@@ -8,4 +8,4 @@ mod state;
 pub use action::{ActionSpec, ActionStatus, RolloutAction, Subject, Verb};
 pub use policy::{Approval, OnFailure, RolloutPolicy, RolloutSpec, StageSpec, Window, WindowKind};
 pub use report::{ClusterProgress, Phase, ROLLED_OUT, RolloutReport, StageReport};
-pub use state::{Act, Assignment, Millis, Outcome, Revision, State};
+pub use state::{Act, Assignment, Millis, Outcome, Revision, RolloutState};

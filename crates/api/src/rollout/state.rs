@@ -23,7 +23,7 @@ macro_rules! stored_structs {
 }
 
 stored_structs! {
-    pub struct State {
+    pub struct RolloutState {
         /// The kind and name of the policy that last staged it.
         pub policy: String,
         /// Oldest first. The last is the one that is being rolled out.
@@ -110,7 +110,7 @@ impl Revision {
     }
 }
 
-impl State {
+impl RolloutState {
     /// One that cannot be read shows as empty. Nothing acts on that, as it is [damage](crate::damage).
     pub fn of(binding: &Binding) -> Option<Self> {
         binding.metadata.annotation(annotation::ROLLOUT).map(|json| serde_json::from_str(json).unwrap_or_default())

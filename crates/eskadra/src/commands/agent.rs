@@ -4,14 +4,15 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Context;
-use eskadra_agent::credentials::Endpoint;
 use eskadra_agent::pull::{Agent, Enrolment, run_enrolled};
 use eskadra_api::ObjectKey;
+use eskadra_runtime::kubeconfig::{self, Loaded};
 use eskadra_runtime::{Readiness, Server};
+use eskadra_state::credentials::Endpoint;
 
 use super::parse;
 use crate::daemon;
-use crate::kubeconfig::{self, HubOptions, Loaded};
+use crate::kubeconfig::HubOptions;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -63,11 +64,11 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     };
     match options.enrolment(&own)? {
         Some(enrolment) => {
-            options.daemon.run((&member, own), &readiness, async {}, |_| run_enrolled(&agent, &enrolment)).await
+            options.daemon.run((&member, own), &readiness, async {}, || run_enrolled(&agent, &enrolment)).await
         }
         None => {
             let hub = options.hub.connect().await?;
-            options.daemon.run((&member, own), &readiness, async {}, |_| agent.run(&hub)).await
+            options.daemon.run((&member, own), &readiness, async {}, || agent.run(&hub)).await
         }
     }
 }

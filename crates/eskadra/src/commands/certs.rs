@@ -12,11 +12,11 @@ use eskadra_api::{MetaExt, ObjectKey, kinds};
 use eskadra_pki::{Authority, Pair, Subject, TokenKey, Validity};
 use eskadra_runtime::metrics::METRICS;
 use eskadra_runtime::secrets::{self, Secret};
-use eskadra_runtime::{Readiness, Server, describe};
+use eskadra_runtime::{Readiness, Server, describe, kubeconfig};
 use serde_json::{Value, json};
 
 use super::parse;
-use crate::{daemon, kubeconfig};
+use crate::daemon;
 
 const PERIOD: Duration = Duration::from_secs(30);
 const RETRY: Duration = Duration::from_secs(2);
@@ -59,7 +59,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
         }
         tokio::time::sleep(if result.is_ok() { PERIOD } else { RETRY }).await;
     };
-    options.daemon.run((&keeper.host, keeper.key("certs")), &readiness, async {}, |_| keep()).await
+    options.daemon.run((&keeper.host, keeper.key("certs")), &readiness, async {}, || keep()).await
 }
 
 struct Keeper<'a> {

@@ -1,10 +1,10 @@
 //! `eskadra dashboard`
 
 use anyhow::{Context, ensure};
+use eskadra_dashboard::{Door, Horizon, Live, Viewer};
 
 use super::{DEADLINE, SkipOptions};
 use crate::daemon;
-use crate::dashboard::{self, Door, Horizon, Live, Viewer};
 use crate::kubeconfig::HubOptions;
 use crate::terminal::say;
 
@@ -44,7 +44,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     let (hub, renewals) = options.hub.connect_for_good().await?;
     let (door, horizon) = if options.sign_in {
         tracing::info!(version = env!("CARGO_PKG_VERSION"), %address, "serving the dashboard");
-        (Door::for_tokens(options.hub.clone()), Horizon::everything())
+        (Door::for_tokens(options.hub.location()), Horizon::everything())
     } else {
         let (asker, usual) = (hub.with_deadline(DEADLINE), options.hub.load().await?.config.default_namespace);
         let owner = Viewer::of(hub.clone()).await.context("cannot ask the hub who you are")?;
@@ -52,7 +52,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
         let announce = move |token: &str| say(&format!("This link works once: http://{address}/#token={token}"));
         (Door::for_owner(owner, announce), horizon)
     };
-    let routes = dashboard::routes(door, Live::start(hub, horizon), options.skips.get());
+    let routes = eskadra_dashboard::routes(door, Live::start(hub, horizon), options.skips.get());
     tokio::select! {
         () = stop => {}
         () = renewals => {}

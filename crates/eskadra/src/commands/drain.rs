@@ -11,8 +11,8 @@ use eskadra_api::kinds::{self, Twins};
 use eskadra_api::{MetaExt, TemplateKey, names};
 use eskadra_fleet::drain::{Progress, progress};
 use eskadra_interpreter::Site;
-use eskadra_runtime::records::{StoredBinding, StoredWork};
-use eskadra_runtime::{Cached, Scope, Server, Store, Task};
+use eskadra_runtime::{Scope, Server};
+use eskadra_state::{Cached, Store, StoredBinding, StoredWork, Subscription};
 use tokio::time::{Instant, sleep};
 
 use super::{Member, read_cluster, taint};
@@ -70,7 +70,7 @@ pub(super) async fn empty(hub: &Server, name: &str, timeout: Duration) -> anyhow
     census.conclude()
 }
 
-async fn follow<T: Cached>(store: &Arc<Store<T>>, namespace: Option<String>) -> anyhow::Result<Task> {
+async fn follow<T: Cached>(store: &Arc<Store<T>>, namespace: Option<String>) -> anyhow::Result<Subscription> {
     let watch = store.follow(Scope { namespace, ..Scope::default() });
     store.synced_or_failing().await;
     store.failure().map_or(Ok(watch), |cause| bail!("cannot read the hub's {}: {cause}", store.kind().plural))

@@ -4,12 +4,11 @@ use anyhow::{Context, bail, ensure};
 use eskadra_api::work::Work;
 use eskadra_api::{kinds, names};
 use eskadra_manifests::suggestion;
+use eskadra_plan::explain::{self, Inquiry};
 
 use super::SkipOptions;
 use super::target::{Target, bindings_beside};
-use crate::explain;
-use crate::inquiry::Inquiry;
-use crate::terminal::{HEADING, Page, title, warn};
+use crate::terminal::{HEADING, Page, warn};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  eskadra explain deploy/web -n shop\n  eskadra explain clusterrole viewer")]
@@ -24,7 +23,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     let connection = options.target.connect().await?;
     let ((kind, key), hub) = (options.target.object(&connection)?, &connection.hub);
     ensure!(
-        !eskadra_propagation::describes_the_hub(&key.kind),
+        !eskadra_state::describes_the_hub(&key.kind),
         "a {} is never propagated; `kubectl describe {}/{}` shows its conditions and warnings",
         kind.kind,
         kind.plural,
@@ -34,7 +33,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     let Some(object) = api.get_as(&key.object).await? else {
         let others = api.list(namespace, &[]).await.unwrap_or_default();
         let hint = suggestion(&key.object.name, others.iter().filter_map(|own| own.identity.name.as_deref()));
-        bail!("the hub has no {}{hint}", title(&key));
+        bail!("the hub has no {}{hint}", key.title());
     };
     let works = hub
         .api(&kinds::WORK)
@@ -48,11 +47,11 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     facts.works = works.filter(|own| own.template().as_ref() == Some(&key)).collect();
     inquiry.caveat().iter().for_each(|caveat| warn(caveat));
     let mut page = Page::default();
-    page.styled(HEADING, &title(&key));
+    page.styled(HEADING, &key.title());
     for section in explain::explain(&facts) {
         page.line("");
         page.styled(HEADING, section.title);
-        page.table("  ", &section.rows);
+        page.explanation(section.rows);
     }
     page.print()
 }

@@ -6,12 +6,14 @@ use std::time::Duration;
 use anyhow::Context;
 use eskadra_agent::Probing;
 use eskadra_api::cluster::LEASE_DURATION;
+use eskadra_fleet::controller::{FailoverOptions, cluster_api};
 use eskadra_fleet::failover::{Settings, parse_limit};
-use eskadra_runtime::{Readiness, Server, hub_record};
+use eskadra_hub::{Process, ProcessSettings};
+use eskadra_runtime::{Readiness, Server, kubeconfig};
+use eskadra_state::hub_record;
 
-use crate::hub::{cluster_api, failover};
-use crate::kubeconfig::{self, HubOptions};
-use crate::{daemon, hub};
+use crate::daemon;
+use crate::kubeconfig::HubOptions;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -63,7 +65,7 @@ impl Options {
         }
     }
 
-    fn failover(&self) -> failover::Options {
+    fn failover(&self) -> FailoverOptions {
         let Probing { period, failure_threshold, success_threshold } = self.probing.get();
         // Push and pull members are given up on at different times, and each is looked at only once a period.
         let lag = LEASE_DURATION.abs_diff(failure_threshold).max(success_threshold);
@@ -73,26 +75,30 @@ impl Options {
             fence_timeout: self.fence_timeout,
             settle: lag.saturating_add(period.saturating_mul(2)),
         };
-        failover::Options { settings, rate: self.eviction_rate }
+        FailoverOptions { settings, rate: self.eviction_rate }
     }
 }
 
 pub async fn run(options: Options) -> anyhow::Result<()> {
     let ((server, follow_certificates), readiness) = (options.hub.connect_for_good().await?, Readiness::default());
-    // The Lease has the name and the namespace of the hub's record, and `init` makes that namespace.
-    let set_up = hub_record::wait_for(&server, &readiness);
     let management =
         options.management_cluster(&server).await.context("cannot use Cluster API's management cluster")?;
-    let settings = hub::Settings {
-        probing: options.probing.get(),
+    let probing = options.probing.get();
+    let settings = ProcessSettings {
+        controllers: eskadra_hub::Settings::new(
+            options.failover(),
+            probing.period,
+            options.horizontal_pod_autoscaler_sync_period,
+        ),
+        probing,
         skips: options.skips.get(),
-        failover: options.failover(),
-        scaling_period: options.horizontal_pod_autoscaler_sync_period,
         cluster_api: cluster_api::Source { server: management, namespaces: options.cluster_api_namespaces.clone() },
     };
-    let controllers = |since| hub::run(&server, since, settings.clone(), &readiness);
+    let process = Process::new(&server, settings, &readiness);
     tokio::select! {
-        result = options.daemon.run((&server, hub_record::key()), &readiness, set_up, controllers) => result,
+        // The Lease has the name and the namespace of the hub's record, and `init` makes that namespace.
+        result = options.daemon.run((&server, hub_record::key()), &readiness, process.warmed(), || process.lead()) => result,
+        () = process.stand_by() => Ok(()),
         () = follow_certificates => Ok(()),
     }
 }

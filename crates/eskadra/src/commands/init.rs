@@ -5,12 +5,13 @@ use std::time::Duration;
 use anyhow::{Context, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use eskadra_api::{ApiKind, TemplateKey, admission, crd, keys, kinds, roles};
-use eskadra_runtime::hub_record::{self, HubRecord, Mode};
+use eskadra_fleet::system_namespace;
+use eskadra_runtime::wait::wait_within;
 use eskadra_runtime::{Readiness, Server};
+use eskadra_state::hub_record::{self, HubRecord, Mode};
 use serde_json::{Value, json};
 
-use super::{wait_for, wait_within};
-use crate::hub::system_namespace;
+use super::wait_for;
 use crate::kubeconfig::HubOptions;
 use crate::terminal::say;
 

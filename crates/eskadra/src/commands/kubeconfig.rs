@@ -9,13 +9,12 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use eskadra_api::keys::annotation;
 use eskadra_api::{ObjectKey, kinds};
-use eskadra_runtime::Server;
 use eskadra_runtime::secrets::Secret;
+use eskadra_runtime::{Server, kubeconfig};
 use kube::config::Kubeconfig;
 use serde_json::{Value, json};
 
 use super::{DEADLINE, parse};
-use crate::kubeconfig;
 use crate::terminal::{remark, say};
 
 const FORWARDED: &str = "https://127.0.0.1:6443";

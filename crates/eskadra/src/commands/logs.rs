@@ -17,7 +17,7 @@ use serde_json::Value;
 
 use super::members::{Access, Contexts};
 use super::target::{Connection, Target, bindings_beside};
-use crate::terminal::{self, ClosedPipe, one_line, title, warn};
+use crate::terminal::{self, ClosedPipe, one_line, warn};
 
 /// How often `--follow` looks for new pods.
 const POLL: Duration = Duration::from_secs(2);
@@ -100,7 +100,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     while let Some(count) = members.next().await {
         shown += count?;
     }
-    ensure!(shown > 0, "no member that could be asked has a log of {}", title(&key));
+    ensure!(shown > 0, "no member that could be asked has a log of {}", key.title());
     Ok(())
 }
 

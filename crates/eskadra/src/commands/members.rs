@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
-use eskadra_agent::credentials::Credentials;
 use eskadra_api::cluster::{Cluster, SyncMode};
 use eskadra_api::kinds;
 use eskadra_manifests::suggestion;
-use eskadra_runtime::Server;
+use eskadra_runtime::{Server, kubeconfig};
+use eskadra_state::credentials::Credentials;
 
-use crate::kubeconfig::{self, HubOptions};
+use crate::kubeconfig::HubOptions;
 use crate::terminal::remark;
 
 /// On each call to a member. All are called at once, so a dead one holds a command up for this long.

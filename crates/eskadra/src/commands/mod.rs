@@ -35,14 +35,13 @@ use anyhow::Context;
 use eskadra_agent::Probing;
 use eskadra_api::cluster::Cluster;
 use eskadra_api::{MetaExt, ObjectKey, kinds};
-use eskadra_propagation::{ApiPattern, NamespacePattern, Skips};
 use eskadra_runtime::Server;
+use eskadra_runtime::kubeconfig::encode_pem;
+use eskadra_runtime::wait::{DEADLINE, wait_for};
+use eskadra_state::{ApiPattern, NamespacePattern, Skips};
 use serde_json::{Value, json};
 
 use crate::kubeconfig::HubOptions;
-
-/// On each call of a command that someone is waiting for.
-const DEADLINE: Duration = Duration::from_secs(10);
 
 #[derive(clap::Args)]
 struct ProbingOptions {
@@ -164,31 +163,6 @@ impl MemberOptions {
 
 /// The certificates in a file and nothing else: a key that is kept beside them must not travel.
 fn read_ca(path: &Path) -> anyhow::Result<String> {
-    let read = || anyhow::Ok(eskadra_agent::credentials::certificates(&std::fs::read_to_string(path)?)?);
+    let read = || anyhow::Ok(eskadra_state::credentials::certificates(&std::fs::read_to_string(path)?)?);
     Ok(encode_pem(&read().with_context(|| format!("cannot use {}", path.display()))?))
-}
-
-fn encode_pem(certificates: &[Vec<u8>]) -> String {
-    let blocks: Vec<_> = certificates.iter().map(|der| pem::Pem::new("CERTIFICATE", der.clone())).collect();
-    pem::encode_many_config(&blocks, pem::EncodeConfig::new().set_line_ending(pem::LineEnding::LF))
-}
-
-/// Repeats `look` until it finds something; `what` completes "timed out waiting for".
-async fn wait_for<T>(what: &str, look: impl AsyncFnMut() -> anyhow::Result<Option<T>>) -> anyhow::Result<T> {
-    wait_within(Duration::from_secs(60), look).await?.with_context(|| format!("timed out waiting for {what}"))
-}
-
-/// Repeats `look` until it finds something, or `patience` runs out.
-async fn wait_within<T>(
-    patience: Duration,
-    mut look: impl AsyncFnMut() -> anyhow::Result<Option<T>>,
-) -> anyhow::Result<Option<T>> {
-    let started = tokio::time::Instant::now();
-    loop {
-        let found = look().await?;
-        if found.is_some() || started.elapsed() >= patience {
-            return Ok(found);
-        }
-        tokio::time::sleep(Duration::from_millis(200)).await;
-    }
 }

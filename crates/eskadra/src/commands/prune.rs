@@ -8,14 +8,15 @@ use eskadra_api::digest::digest;
 use eskadra_api::keys::finalizer;
 use eskadra_api::work::{Work, WorkSpec, Workload};
 use eskadra_api::{MetaExt, ObjectKey, kinds, names};
-use eskadra_fleet::purge::Fate;
+use eskadra_binding::purge::Fate;
 use eskadra_fleet::recovery::{self, Unknown};
-use eskadra_runtime::{Server, hub_record};
+use eskadra_runtime::Server;
+use eskadra_runtime::wait::wait_within;
+use eskadra_state::hub_record;
 use serde_json::json;
 
 use super::survey::{self, Findings};
-use super::wait_within;
-use crate::terminal::{confirm, say, title};
+use crate::terminal::{confirm, say};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  eskadra prune --dry-run\n  eskadra prune -n shop")]
@@ -44,12 +45,12 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     for unknown in options.unknown_in(&findings) {
         let work = removal_of(&unknown);
         let note = match (&unknown.awaited, Fate::of(&work)) {
-            (Some(key), _) => format!("  (stays, while the {} waits to be delivered there)", title(key)),
+            (Some(key), _) => format!("  (stays, while the {} waits to be delivered there)", key.title()),
             (None, Fate::HoldsData) => "  (stays, for the sake of its data)".to_owned(),
             (None, Fate::DeletedIfEmpty) => "  (goes only if the hub made it, and nothing remains in it)".to_owned(),
             (None, _) => String::new(),
         };
-        say(&format!("{}: {}{note}", unknown.member, title(&unknown.found.key())));
+        say(&format!("{}: {}{note}", unknown.member, unknown.found.key().title()));
         is_empty = false;
         doomed.extend(Some(work).filter(|work| unknown.awaited.is_none() && !Fate::of(work).stays()));
     }

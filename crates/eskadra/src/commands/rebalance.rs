@@ -8,8 +8,9 @@ use eskadra_api::eviction::History;
 use eskadra_api::rebalancer::{RebalanceResult, Rebalancer, RebalancerSpec, WorkloadReference};
 use eskadra_api::{MetaExt, ObjectKey, kinds};
 use eskadra_runtime::Server;
+use eskadra_runtime::wait::wait_within;
 
-use super::{DEADLINE, parse, read_cluster, wait_within};
+use super::{DEADLINE, parse, read_cluster};
 use crate::kubeconfig::HubOptions;
 use crate::terminal::{remark, say};
 
@@ -95,7 +96,7 @@ async fn chosen(hub: &Server, options: &Options) -> anyhow::Result<Vec<WorkloadR
     }
     // One that no policy holds is not scheduled, so it would wait for ever.
     let is_meant = |own: &Binding| {
-        eskadra_propagation::holder(&own.metadata).is_some()
+        own.metadata.policy().is_some()
             && options.member.as_ref().is_none_or(|name| History::of(own).left.contains(name))
     };
     let reference = |own: Binding| {

@@ -10,14 +10,15 @@ use eskadra_api::work::Work;
 use eskadra_api::{MetaExt, ObjectKey, TemplateKey, kinds};
 use eskadra_fleet::recovery::{self, Copies, Correction};
 use eskadra_interpreter::{Template, fields};
-use eskadra_propagation::{attach, choose, holder, new_binding};
-use eskadra_runtime::{ApiError, Catalog, Server, hub_record};
+use eskadra_propagation::{attach, choose, new_binding};
+use eskadra_runtime::{ApiError, Catalog, Server};
+use eskadra_state::hub_record;
 use futures::{StreamExt, TryStreamExt};
 use serde_json::{Value, json};
 
 use super::survey::{self, Findings};
 use crate::kubeconfig::HubOptions;
-use crate::terminal::{say, title};
+use crate::terminal::say;
 
 pub(super) const NEXT_STEPS: &str = "The hub delivers nothing for now. Start its process, have every member join, and apply \
     the present templates and policies. Then run `eskadra recover finish`.";
@@ -118,7 +119,7 @@ async fn compare(hub: &Server, findings: &Findings) -> anyhow::Result<Outcome> {
     while let Some((key, copies, template)) = templates.try_next().await? {
         let Some(template) = template else {
             let members = Vec::from_iter(copies.into_keys()).join(", ");
-            let surprise = format!("{} is in {members}, and the hub has no template for it", title(key));
+            let surprise = format!("{} is in {members}, and the hub has no template for it", key.title());
             outcome.surprises.extend(Some(surprise).filter(|_| !loose.contains(key)));
             continue;
         };
@@ -143,14 +144,14 @@ async fn compare(hub: &Server, findings: &Findings) -> anyhow::Result<Outcome> {
 async fn read_template(hub: &Server, catalog: &Catalog, key: &TemplateKey) -> anyhow::Result<Option<Template>> {
     let Some(served) = catalog.versions(&key.kind).first() else { return Ok(None) };
     let object = hub.api(&served.kind).get_as::<Value>(&key.object).await;
-    let object = object.with_context(|| format!("cannot read the {}", title(key)))?;
+    let object = object.with_context(|| format!("cannot read the {}", key.title()))?;
     Ok(object.map(Template::from_object).transpose()?.filter(|template| template.key == *key))
 }
 
 /// Git does not know what an autoscaler or `kubectl scale` has set.
 fn other_size(template: &Template, policies: &[&PropagationPolicy], found: &[TargetCluster]) -> Option<String> {
-    let (name, running) = (title(&template.key), found.iter().map(|own| format!("{} in {}", own.share(), own.name)));
-    let Some(policy) = choose(template.subject(), holder(&template.metadata).as_ref(), policies) else {
+    let (name, running) = (template.key.title(), found.iter().map(|own| format!("{} in {}", own.share(), own.name)));
+    let Some(policy) = choose(template.subject(), template.metadata.policy().as_ref(), policies) else {
         return Some(format!("{name} was placed by a policy, and none selects it"));
     };
     let asked = template.object["spec"]["replicas"].as_i64()?;
@@ -168,7 +169,7 @@ fn outdated(template: &Template, works: &[&Work], copies: &Copies) -> Option<Str
         rendered == Some(&generation) && work.lacks_a_revision_of(copy.and_then(|own| own.stamp()))
     };
     let surprise =
-        || format!("{} is newer in its members, and its template is still the snapshot's", title(&template.key));
+        || format!("{} is newer in its members, and its template is still the snapshot's", template.key.title());
     works.iter().any(is_behind).then(surprise)
 }
 

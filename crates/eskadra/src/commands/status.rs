@@ -9,12 +9,13 @@ use eskadra_api::cluster::Cluster;
 use eskadra_api::kinds::{self, Twins};
 use eskadra_api::policy::PolicyStatus;
 use eskadra_api::{ApiKind, MetaExt, Object};
-use eskadra_runtime::{Server, hub_record};
+use eskadra_plan::explain::{Gravity, age, complaint, troubles};
+use eskadra_runtime::Server;
+use eskadra_state::hub_record;
 use serde::de::{DeserializeOwned, IgnoredAny};
 
-use crate::explain::{Gravity, complaint, troubles};
 use crate::kubeconfig::HubOptions;
-use crate::terminal::{BAD, CHANGED, FAINT, GOOD, HEADING, Page, age, title, warn};
+use crate::terminal::{BAD, CHANGED, FAINT, GOOD, HEADING, Page, warn};
 
 /// How many objects in trouble fit on a screen beside the members.
 const LISTED: usize = 15;
@@ -71,7 +72,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     page.table("", &Vec::from_iter([(HEADING, headings.into())].into_iter().chain(rows)));
 
     let of_binding =
-        |binding: &Binding| Some((title(&binding.template()?), troubles(binding).into_iter().next()?.what));
+        |binding: &Binding| Some((binding.template()?.title(), troubles(binding).into_iter().next()?.what));
     let mut attention = Vec::from_iter(bindings.iter().filter_map(of_binding).map(|own| (BAD, own)));
     let sound = bindings.len() - attention.len();
     for policy in &policies {

@@ -7,15 +7,16 @@ use anyhow::{Context, bail, ensure};
 use eskadra_api::binding::Binding;
 use eskadra_api::cluster::Cluster;
 use eskadra_api::inventory::{self, Found, Inventory, InventorySpec, InventoryStatus, PAGE_SIZE};
-use eskadra_api::kinds::Twins;
+use eskadra_api::kinds::{self, Twins};
 use eskadra_api::work::Work;
-use eskadra_api::{ApiKind, MetaExt, TemplateKey, kinds, names};
+use eskadra_api::{ApiKind, MetaExt, TemplateKey, names};
 use eskadra_fleet::recovery::Survey;
+use eskadra_runtime::wait::wait_within;
 use eskadra_runtime::{RawObject, Server};
 use futures::{StreamExt, TryStreamExt};
 use serde::de::DeserializeOwned;
 
-use super::{parse, wait_within};
+use super::parse;
 use crate::kubeconfig::HubOptions;
 use crate::terminal::remark;
 

@@ -8,7 +8,6 @@ use eskadra_runtime::{ApiError, Catalog, Server};
 
 use super::DEADLINE;
 use crate::kubeconfig::HubOptions;
-use crate::terminal::title;
 
 #[derive(clap::Args)]
 pub struct Target {
@@ -68,7 +67,7 @@ impl Target {
         let beside =
             bindings_beside(&connection.hub.with_deadline(DEADLINE), &key).await.context("cannot list the bindings")?;
         let own = beside.into_iter().find(|binding| binding.template().as_ref() == Some(&key));
-        own.with_context(|| format!("no {} is propagated; `eskadra explain` says more", title(&key)))
+        own.with_context(|| format!("no {} is propagated; `eskadra explain` says more", key.title()))
     }
 }
 

@@ -8,14 +8,15 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use eskadra_api::cluster::{Cluster, ClusterSpec, SyncMode};
 use eskadra_api::{MetaExt, ObjectKey, TemplateKey, kinds, names};
-use eskadra_fleet::{Manifest, owned_by, pull};
+use eskadra_fleet::{Manifest, owned_by, pull, system_namespace};
+use eskadra_runtime::kubeconfig::{Loaded, encode_pem};
 use eskadra_runtime::secrets::Secret;
-use eskadra_runtime::{Server, Token, hub_record};
+use eskadra_runtime::{Server, Token};
+use eskadra_state::hub_record;
 use serde_json::{Value, json};
 
-use super::{DEADLINE, MemberOptions, encode_pem, parse, wait_for};
-use crate::hub::system_namespace;
-use crate::kubeconfig::{HubOptions, Loaded};
+use super::{DEADLINE, MemberOptions, parse, wait_for};
+use crate::kubeconfig::HubOptions;
 use crate::terminal::{remark, say};
 
 /// A hub that issues no token for this long gets a reserve token, or an agent could not be away for weeks.

@@ -9,11 +9,13 @@ use eskadra_api::keys::annotation;
 use eskadra_api::membership::Leaving;
 use eskadra_api::work::{REMOVED, Work};
 use eskadra_api::{MetaExt, ObjectKey, TemplateKey, kinds, names};
-use eskadra_fleet::purge::Fate;
-use eskadra_runtime::{Server, hub_record};
+use eskadra_binding::purge::Fate;
+use eskadra_runtime::Server;
+use eskadra_runtime::wait::wait_within;
+use eskadra_state::hub_record;
 use serde_json::json;
 
-use super::{Member, drain, read_cluster, wait_within};
+use super::{Member, drain, read_cluster};
 use crate::terminal::{confirm, remark, say};
 
 #[derive(clap::Args)]

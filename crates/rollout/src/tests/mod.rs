@@ -2,17 +2,19 @@
 
 mod calendar;
 mod gates;
-mod parts;
 mod properties;
+mod snapshots;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use eskadra_api::cluster::{Cluster, READY};
-use eskadra_api::rollout::{Millis, Outcome, Phase, Revision, RolloutAction, RolloutPolicy, RolloutReport, State};
+use eskadra_api::rollout::{
+    Millis, Outcome, Phase, Revision, RolloutAction, RolloutPolicy, RolloutReport, RolloutState,
+};
 use eskadra_api::{Condition, Conditions};
 use serde_json::{Value, json};
 
-use crate::{Fare, Place, Situation, step};
+use crate::{Place, Situation, Standing, step};
 
 const MINUTE: Millis = 60_000;
 /// Monday, 5 January 2026, at midnight in UTC.
@@ -76,7 +78,7 @@ impl World {
         world
     }
 
-    fn state(&self) -> State {
+    fn state(&self) -> RolloutState {
         self.stored.as_deref().map(|json| serde_json::from_str(json).unwrap()).unwrap_or_default()
     }
 
@@ -86,10 +88,12 @@ impl World {
             let name = Cluster::name(cluster);
             let copy = self.copies.get(name);
             let fare = match copy.filter(|copy| state.allowed(name).is_some_and(|own| own.part == **copy)) {
-                _ if self.down.contains(name) => Fare::Unseen,
-                Some(copy) if copy.contains("bad") || self.sick.contains(name) => Fare::Unhealthy("sick".to_owned()),
-                Some(_) => Fare::Healthy,
-                None => Fare::on_its_way(),
+                _ if self.down.contains(name) => Standing::Unseen,
+                Some(copy) if copy.contains("bad") || self.sick.contains(name) => {
+                    Standing::Unhealthy("sick".to_owned())
+                }
+                Some(_) => Standing::Healthy,
+                None => Standing::on_its_way(),
             };
             Place {
                 cluster,

@@ -157,7 +157,7 @@ pub async fn the_lease_is_renewed_while_the_controllers_are_busy(case: &mut Case
             let (mut election, readiness) =
                 (Election::new(&Server::hub(config)?, key, "leader".to_owned()), Readiness::default());
             tokio::select! {
-                () = election.lead(&readiness, |_| async { busy.recv().unwrap_or_default() }) => {}
+                () = election.lead(&readiness, async {}, || async { busy.recv().unwrap_or_default() }) => {}
                 _ = test_ends => {}
             }
             anyhow::Ok(())

@@ -11,7 +11,8 @@ use eskadra_api::cluster::{ClusterStatus, NodeSummary, ResourceSummary};
 use eskadra_api::quantity::{ResourceList, Resources, is_extended};
 use eskadra_api::room::{Room, StuckPods};
 use eskadra_api::{GroupKind, Time, kinds};
-use eskadra_runtime::{Catalog, Entry, Scope, Server, Store, Task};
+use eskadra_runtime::{Catalog, Scope, Server};
+use eskadra_state::{Entry, Store, Subscription};
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use tokio::time::Instant;
 
@@ -31,10 +32,10 @@ pub(super) struct Capacity {
     member: Server,
     nodes: Arc<Store<Node>>,
     pods: Arc<Store<Pod>>,
-    pools: Option<(Arc<Store<Pool>>, Task)>,
+    pools: Option<(Arc<Store<Pool>>, Subscription)>,
     /// Since when the status has been a little off.
     drifting_since: Option<Instant>,
-    _watches: [Task; 2],
+    _watches: [Subscription; 2],
 }
 
 impl Capacity {

@@ -5,7 +5,8 @@ use eskadra_api::quantity::{Amount, ResourceList, Resources, is_extended};
 use eskadra_api::room::{NodePool, NodeTaint, UNCAPPED};
 use eskadra_api::{ApiKind, GroupKind, MetaExt, ObjectKey, ObjectMeta, StringMap, TemplateKey, Time};
 use eskadra_interpreter::pod::PodSpec;
-use eskadra_runtime::{Cached, RawObject};
+use eskadra_runtime::RawObject;
+use eskadra_state::Cached;
 use serde::Deserialize;
 use serde_json::Value;
 

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::Query;
 use super::table::{Column, Listing, Row};
-use crate::terminal::age;
+use eskadra_plan::explain::age;
 
 pub(super) async fn list(query: &Query<'_>, cluster: &str, kind: &ApiKind) -> anyhow::Result<Listing> {
     let (hub, namespace) = (&query.connection.hub, query.namespace(kind));

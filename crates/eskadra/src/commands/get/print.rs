@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use eskadra_api::{ApiKind, GroupKind, ObjectKey};
 use eskadra_interpreter::fields;
+use eskadra_plan::conceal;
 use serde_json::{Value, json};
 
 use super::Options;
 use super::table::{Listing, Row};
-use crate::conceal::conceal;
 use crate::terminal::{self, Columns};
 
 /// On each object of `-o json` and `-o yaml`: the member that it is from.
@@ -138,5 +138,5 @@ fn object(listing: &Listing, row: &Row) -> Value {
 }
 
 fn serialise(format: Format, value: &Value) -> anyhow::Result<String> {
-    Ok(if format == Format::Json { format!("{value:#}\n") } else { terminal::yaml(value)? })
+    Ok(if format == Format::Json { format!("{value:#}\n") } else { eskadra_plan::yaml(value)? })
 }

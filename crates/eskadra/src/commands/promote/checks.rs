@@ -7,13 +7,13 @@ use eskadra_api::keys::annotation;
 use eskadra_api::{MetaExt, TemplateKey};
 use eskadra_interpreter::fields;
 use eskadra_manifests::Reader;
+use eskadra_plan::admit::{self, Home, Verb, type_of};
+use eskadra_plan::{Simulation, Source};
 use serde_json::Value;
 
 use super::{Options, kind_of, templates};
 use crate::commands::target::Connection;
-use crate::hub::rehearsal::{Rehearsal, Source};
-use crate::plan::admit::{self, Home, Verb, type_of};
-use crate::terminal::{title, warn};
+use crate::terminal::warn;
 
 /// One that the hub has already must be the same, or the member's would be overwritten with it.
 pub(super) async fn not_on_the_hub<'a>(
@@ -30,12 +30,12 @@ pub(super) async fn not_on_the_hub<'a>(
             continue;
         };
         let is_same = fields::is_within(object, &present) && present["data"] == object["data"];
-        ensure!(is_same, "the hub has another {} already; rename or delete that one first", title(&key));
+        ensure!(is_same, "the hub has another {} already; rename or delete that one first", key.title());
     }
     Ok(missing)
 }
 
-/// Rehearses it. Another policy could take an object elsewhere, and an override could restart the pods.
+/// Simulates it. Another policy could take an object elsewhere, and an override could restart the pods.
 pub(super) async fn nothing_changes(
     options: &Options,
     connection: &Connection,
@@ -47,12 +47,12 @@ pub(super) async fn nothing_changes(
     let home = Home { namespace: connection.namespace.clone(), is_enforced: false };
     let admitted = admit::admit(&server, reader.finish(), &home, Verb::Apply).await?;
     let source = Source { server, namespaces: BTreeSet::from([home.namespace]) };
-    let mut rehearsal = Rehearsal::begin(Some(source), admitted.catalog, options.skips.get()).await?;
+    let mut simulation = Simulation::begin(Some(source), admitted.catalog, options.skips.get()).await?;
     for object in admitted.objects {
-        rehearsal.put(object).await?;
+        simulation.put(object).await?;
     }
-    let scene = rehearsal.settle(true).await?;
-    rehearsal.caveats.iter().for_each(|caveat| warn(caveat));
+    let scene = simulation.settle(true).await?;
+    simulation.caveats.iter().for_each(|caveat| warn(caveat));
     for key in templates(objects) {
         let mut works = scene.works.values().filter(|work| work.template.as_ref() == Some(&key) && !work.deleting);
         let others =
@@ -60,7 +60,7 @@ pub(super) async fn nothing_changes(
         ensure!(
             others.is_empty() || missing.iter().all(|own| TemplateKey::of(own) != key),
             "another policy would send {} to {} too; narrow that policy first",
-            title(&key),
+            key.title(),
             others.join(", ")
         );
         let Some(work) =
@@ -69,7 +69,7 @@ pub(super) async fn nothing_changes(
             let notes = String::from_iter(
                 scene.notes.iter().filter(|(about, _)| *about == key).map(|(_, note)| format!(": {note}")),
             );
-            bail!("the hub would not send {} to {}{notes}", title(&key), options.cluster);
+            bail!("the hub would not send {} to {}{notes}", key.title(), options.cluster);
         };
         let (manifest, object) = (
             work.manifests().first().context("an empty Work")?,
@@ -82,14 +82,14 @@ pub(super) async fn nothing_changes(
         ensure!(
             !is_overridden || !["spec", "data", "binaryData"].into_iter().any(differs),
             "an override policy would change {} in {}, and pods might restart; narrow that policy first",
-            title(&key),
+            key.title(),
             options.cluster
         );
         ensure!(
             work.metadata.annotation(annotation::CONFLICT_RESOLUTION) == Some("overwrite")
                 && object.is_none_or(|object| object["spec"]["replicas"] == manifest["spec"]["replicas"]),
             "another policy would claim {}, and would not take it over as it is; narrow that policy first",
-            title(&key)
+            key.title()
         );
     }
     Ok(())

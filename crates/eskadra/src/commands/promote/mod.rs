@@ -12,14 +12,15 @@ use eskadra_api::keys::annotation;
 use eskadra_api::{ApiKind, Conditions, ObjectKey, TemplateKey, kinds};
 use eskadra_interpreter::companions::{self, AUTOSCALER, Tie};
 use eskadra_interpreter::{Interpreter, fields};
+use eskadra_plan::admit::type_of;
+use eskadra_runtime::wait::wait_within;
 use eskadra_runtime::{RawObject, Server};
 use serde_json::{Value, json};
 
 use super::members::{Access, Contexts};
 use super::target::{Connection, Target, bindings_beside};
-use super::{SkipOptions, parse, wait_for, wait_within};
-use crate::plan::admit::type_of;
-use crate::terminal::{self, remark, say, title, warn};
+use super::{SkipOptions, parse, wait_for};
+use crate::terminal::{self, remark, say, warn};
 
 const EXAMPLES: &str = "Examples:
   eskadra promote deploy/web -n shop --cluster member1
@@ -58,9 +59,9 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
             Access::Closed(why) => bail!("cannot read from {name}, as {why}"),
         };
     let live: Value =
-        member.api(&kind).get_as(&key.object).await?.with_context(|| format!("{name} has no {}", title(&key)))?;
+        member.api(&kind).get_as(&key.object).await?.with_context(|| format!("{name} has no {}", key.title()))?;
     if let Some(why) = why_not_free(&live) {
-        bail!("{} cannot be promoted: {why}", title(&key));
+        bail!("{} cannot be promoted: {why}", key.title());
     }
     let workload = template::of(&live, is_autoscaled(&connection, &member, &key).await?);
     let mut objects = vec![template::policy(&workload, name)];
@@ -94,7 +95,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     adopted.await?.with_context(|| {
         format!("it is not taken over yet; `eskadra explain {}/{}` says why", kind.plural, key.object.name)
     })?;
-    remark(&format!("{} in {name} is now managed from the hub. Deleting it on the hub deletes it there.", title(&key)));
+    remark(&format!("{} in {name} is now managed from the hub. Deleting it on the hub deletes it there.", key.title()));
     Ok(())
 }
 
@@ -103,7 +104,7 @@ fn templates(objects: &[Value]) -> impl Iterator<Item = TemplateKey> {
     objects
         .iter()
         .map(TemplateKey::of)
-        .filter(|key| !key.kind.is_namespace() && !eskadra_propagation::describes_the_hub(&key.kind))
+        .filter(|key| !key.kind.is_namespace() && !eskadra_state::describes_the_hub(&key.kind))
 }
 
 fn kind_of<'a>(connection: &'a Connection, (api_version, kind): (&str, &str)) -> anyhow::Result<&'a ApiKind> {
@@ -168,7 +169,7 @@ async fn dependencies(connection: &Connection, member: &Server, workload: &Value
         };
         for live in objects {
             match why_not_free(&live) {
-                Some(why) => warn(&format!("{} is left as it is: {why}", title(&TemplateKey::of(&live)))),
+                Some(why) => warn(&format!("{} is left as it is: {why}", TemplateKey::of(&live).title())),
                 None => found.push(template::of(&live, false)),
             }
         }
@@ -180,9 +181,9 @@ fn print(objects: &[Value]) -> anyhow::Result<()> {
     for object in objects {
         let key = TemplateKey::of(object);
         if key.kind.is_secret() {
-            warn(&format!("{} is not printed; without it on the hub, the member keeps its own", title(&key)));
+            warn(&format!("{} is not printed; without it on the hub, the member keeps its own", key.title()));
         } else {
-            terminal::print(&format!("---\n{}", terminal::yaml(object)?))?;
+            terminal::print(&format!("---\n{}", eskadra_plan::yaml(object)?))?;
         }
     }
     Ok(())
@@ -191,8 +192,8 @@ fn print(objects: &[Value]) -> anyhow::Result<()> {
 async fn create(connection: &Connection, object: &Value) -> anyhow::Result<()> {
     let (key, api) = (TemplateKey::of(object), connection.hub.api(kind_of(connection, type_of(object))?));
     let created = api.create(key.object.namespace(), object).await.map_err(|error| error.redacted(&key.kind));
-    created.with_context(|| format!("the hub refuses {}", title(&key)))?;
-    say(&format!("{} created", title(&key)));
+    created.with_context(|| format!("the hub refuses {}", key.title()))?;
+    say(&format!("{} created", key.title()));
     if key.kind == kinds::PROPAGATION_POLICY.of(key.object.namespace()).group_kind() {
         // A broader policy would claim the workload if the hub saw that first.
         let is_seen = async || {

@@ -4,9 +4,8 @@ use eskadra_api::keys::label;
 use eskadra_api::{GroupKind, TemplateKey, kinds};
 use eskadra_interpreter::origins::Origins;
 use eskadra_interpreter::{fields, portable};
+use eskadra_plan::without_bookkeeping;
 use serde_json::{Value, json};
-
-use crate::plan::without_bookkeeping;
 
 /// What a member's volume controller notes on a claim.
 const OF_BINDING: [&str; 4] = [

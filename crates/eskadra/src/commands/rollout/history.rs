@@ -8,7 +8,7 @@ use crate::commands::target::Target;
 use crate::terminal::{BAD, HEADING, Page};
 
 pub(super) async fn run(target: &Target) -> anyhow::Result<()> {
-    let state = super::state_of(&target.binding(&target.connect().await?).await?)?;
+    let state = eskadra_rollout::controller::rollout_of(&target.binding(&target.connect().await?).await?)?;
     let headings = |words: &[&str]| (HEADING, Vec::from_iter(words.iter().map(|word| (*word).to_owned())));
     let mut revisions = vec![headings(&["REVISION", "CREATED", "OUTCOME", "CLUSTERS", "CHANGE"])];
     for revision in &state.revisions {

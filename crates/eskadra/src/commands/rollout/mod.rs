@@ -1,17 +1,14 @@
 //! `eskadra rollout`
 
 mod history;
-mod submit;
 mod watch;
 
-use anyhow::Context;
-use eskadra_api::binding::Binding;
-use eskadra_api::rollout::{ActionSpec, State, Verb};
+use eskadra_api::rollout::{ActionSpec, Verb};
 
-pub use self::submit::submit;
 use super::parse;
 use super::target::Target;
-use crate::terminal::{say, title};
+use crate::terminal::say;
+use eskadra_rollout::controller::submit;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -85,11 +82,6 @@ pub async fn run(command: Command) -> anyhow::Result<()> {
         Command::Force(ask) => (ask, only(Verb::Force)),
     };
     act(ask, spec).await
-}
-
-fn state_of(binding: &Binding) -> anyhow::Result<State> {
-    let template = binding.template().as_ref().map(title).unwrap_or_default();
-    State::of(binding).with_context(|| format!("the {template} has no rollout, as no rollout policy selects it"))
 }
 
 async fn act(Ask { target, revision, reason }: Ask, spec: ActionSpec) -> anyhow::Result<()> {

@@ -6,13 +6,13 @@ use anyhow::{Context, bail, ensure};
 use eskadra_api::MetaExt;
 use eskadra_api::binding::Binding;
 use eskadra_api::rollout::{Phase, RolloutReport};
+use eskadra_plan::explain;
 use eskadra_runtime::ApiError;
+use eskadra_runtime::wait::DEADLINE;
 use tokio::time::{Instant, sleep};
 
-use crate::commands::DEADLINE;
 use crate::commands::target::Target;
-use crate::explain;
-use crate::terminal::{HEADING, LivePage, Page, title};
+use crate::terminal::{HEADING, LivePage, Page};
 
 /// An end is believed once it has been seen twice. An override or a ConfigMap that was edited just before this command
 /// leaves no other sign that the report is about to change.
@@ -36,7 +36,11 @@ pub(super) async fn run(Options { target, watch, timeout }: Options) -> anyhow::
     let (connection, started) = (target.connect().await?, Instant::now());
     let ((kind, key), hub) = (target.object(&connection)?, connection.hub.with_deadline(DEADLINE));
     let binding_key = loop {
-        match target.binding(&connection).await.and_then(|own| super::state_of(&own).map(|_| own.metadata.key())) {
+        match target
+            .binding(&connection)
+            .await
+            .and_then(|own| eskadra_rollout::controller::rollout_of(&own).map(|_| own.metadata.key()))
+        {
             Err(_) if watch && started.elapsed() < START_PATIENCE => sleep(POLL / 4).await,
             found => break found?,
         }
@@ -53,16 +57,16 @@ pub(super) async fn run(Options { target, watch, timeout }: Options) -> anyhow::
             Err(error) if watch && error.is_outage() => last = None,
             looked => {
                 let (generation, binding) = looked?;
-                let binding = binding.with_context(|| format!("the {} is gone", title(&key)))?;
-                let newest = super::state_of(&binding)?.revisions.last().map(|own| own.name());
+                let binding = binding.with_context(|| format!("the {} is gone", key.title()))?;
+                let newest = eskadra_rollout::controller::rollout_of(&binding)?.revisions.last().map(|own| own.name());
                 let is_current = |own: &RolloutReport| own.template_generation >= generation && own.revision == newest;
                 let report = binding.status.rollout.filter(|own| !watch || is_current(own));
                 if let Some(report) = &report {
                     let mut page = Page::default();
-                    page.styled(HEADING, &title(&key));
-                    page.table("  ", &explain::rollout::rows(report));
+                    page.styled(HEADING, &key.title());
+                    page.explanation(explain::rollout::rows(report));
                     page.styled(
-                        explain::rollout::style(report.phase),
+                        crate::terminal::style_of(explain::rollout::tone(report.phase)),
                         &format!("{}: {}", report.phase, report.message),
                     );
                     screen.show(page)?;

@@ -192,7 +192,7 @@ impl World {
 
         let staying =
             Vec::from_iter(sites.iter().copied().filter(|site| !course.purges.contains_key(site.cluster.name())));
-        let mut plan = eskadra_binding::plan(&kind, &eskadra_binding::targets(binding), &staying, Default::default());
+        let mut plan = eskadra_binding::plan(&kind, &binding.targets(), &staying, Default::default());
         plan.evict(&course.purges, &sites);
         for (name, step) in &plan.steps {
             if let Step::Deliver(share) = step {

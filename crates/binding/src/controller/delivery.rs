@@ -1,0 +1,269 @@
+//! Brings a template's Works in line with its binding.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use eskadra_api::binding::{Binding, Scheduling, Standstill};
+use eskadra_api::eviction::{EvictionReport, Purge};
+use eskadra_api::keys::{annotation, finalizer};
+use eskadra_api::policy::PurgeMode;
+use eskadra_api::rollout::RolloutReport;
+use eskadra_api::work::Work;
+use eskadra_api::{MetaExt, ObjectKey};
+use eskadra_interpreter::companions::pod_labels;
+use eskadra_interpreter::{Site, data};
+use eskadra_render::{RenderError, Renderer, Share, Source, Version, Versions};
+use eskadra_runtime::ApiError;
+use eskadra_state::{Entry, Resource, State, StoredWork, TemplateWorks, reaching, values};
+use futures::StreamExt;
+
+use super::conversion::{Converted, convert};
+use super::removal::{Verdict, confirm, judge};
+use crate::removal::{Action, Cause, Displacement, Reason};
+use crate::{Manner, Outcome, Plan, Staging, Step};
+
+/// Writes in flight for one template.
+const CONCURRENCY: usize = 4;
+
+/// What the earlier stages have decided, besides what is in the binding.
+#[derive(Default)]
+pub struct Decided {
+    /// It is a namespace that every member gets.
+    pub follows_hub: bool,
+    pub standstill: Option<Standstill>,
+    pub scheduling: Scheduling,
+    /// Its pods have grown past a quota, so the copies keep their manifests.
+    pub is_oversized: bool,
+    /// What becomes of each evicted copy.
+    pub purges: BTreeMap<String, Purge>,
+    pub evictions: Vec<EvictionReport>,
+    /// What application failover times.
+    pub revision: Option<String>,
+    pub rollout: Option<RolloutReport>,
+}
+
+/// What each cluster should hold now.
+pub struct Planned {
+    pub works: TemplateWorks,
+    plan: Plan,
+    /// By cluster, the Works whose removal is called off. Each counts as gone, and is replaced by the next write there.
+    spared: BTreeMap<String, (Arc<Entry<StoredWork>>, Work)>,
+    /// By cluster, what becomes of a copy that has lost its place.
+    verdicts: BTreeMap<String, Verdict>,
+}
+
+pub struct Delivered {
+    pub outcome: Outcome,
+    /// The Works as they stand afterwards.
+    pub works: TemplateWorks,
+    /// A failure that another try may mend.
+    pub retry: Option<ApiError>,
+}
+
+enum Failure {
+    Render(RenderError),
+    Conversion(String),
+    Write(ApiError),
+}
+
+impl Decided {
+    fn into_outcome(self, plan: Plan, failures: BTreeMap<String, String>, held: BTreeMap<String, String>) -> Outcome {
+        let Self { scheduling, standstill, evictions, revision, rollout, .. } = self;
+        Outcome {
+            scheduling,
+            standstill,
+            plan,
+            failures,
+            evictions,
+            revision,
+            staging: Staging { report: rollout, held },
+        }
+    }
+
+    /// The Works stay as they are, for the reason in `standstill`.
+    pub fn deliver_nothing(self, works: TemplateWorks) -> Delivered {
+        let outcome = self.into_outcome(Plan::as_it_stands(&works.sites()), BTreeMap::new(), BTreeMap::new());
+        Delivered { outcome, works, retry: None }
+    }
+}
+
+impl Planned {
+    /// The clusters that are to have a copy.
+    pub fn destinations(&self) -> Vec<Site<'_>> {
+        let is_delivered = |site: &Site| matches!(self.plan.steps.get(site.cluster.name()), Some(Step::Deliver(_)));
+        self.works.sites().into_iter().filter(is_delivered).collect()
+    }
+}
+
+pub async fn plan_delivery(
+    state: &State,
+    resource: &Resource,
+    mut works: TemplateWorks,
+    decided: &Decided,
+) -> Result<Planned, ApiError> {
+    let (template, binding) = (&resource.template, resource.binding());
+    let mut targets = binding.map(Binding::targets).unwrap_or_default();
+    // A Work that is being deleted cannot be revived, but the copy that its agent has kept can pass to a new one.
+    let is_wanted_again =
+        |cluster: &String, (_, work): &mut (_, Work)| work.is_still_needed() && targets.contains_key(cluster.as_str());
+    let spared = works.works.extract_if(.., is_wanted_again).collect();
+    let sites = works.sites();
+    if decided.follows_hub {
+        targets.extend(sites.iter().map(|site| (site.cluster.name(), None)));
+    }
+    let manner = Manner {
+        directly: binding.is_some_and(|binding| binding.metadata.annotation(annotation::MOVE) == Some("Directly")),
+        gives_up_data: data::is_expendable(&template.object),
+    };
+    let staying =
+        Vec::from_iter(sites.iter().copied().filter(|site| !decided.purges.contains_key(site.cluster.name())));
+    let mut plan = crate::plan(&template.key.kind, &targets, &staying, manner);
+    plan.evict(&decided.purges, &sites);
+    // No clusters at all may just mean that no scheduler has answered yet, which is no reason to remove anything.
+    if !decided.follows_hub
+        && binding.is_none_or(|binding| binding.spec.clusters.is_empty() && !binding.spec.is_dependency_only())
+    {
+        plan.spare(&targets, &sites);
+    }
+
+    let mut verdicts = BTreeMap::new();
+    for site in &sites {
+        let name = site.cluster.name();
+        let (Some(step), Some((entry, work))) = (plan.steps.get_mut(name), works.works.get(name)) else { continue };
+        if *step == Step::Remove || (*step == Step::AwaitRemoval && work.is_still_needed()) {
+            let cause = Cause::Displaced(displacement(resource, site, entry, decided));
+            let verdict = judge(state, entry, binding, cause, works.read_at).await?;
+            if verdict.reason == Reason::HoldsData {
+                *step = Step::LeaveBehind;
+            }
+            verdicts.insert(name.to_owned(), verdict);
+        }
+    }
+    if let Some((entry, _)) = &resource.bound
+        && verdicts.values().any(|verdict| matches!(verdict.action, Action::Remove(_)))
+    {
+        confirm(state, entry).await?;
+    }
+    Ok(Planned { works, plan, spared, verdicts })
+}
+
+fn displacement(resource: &Resource, site: &Site, work: &StoredWork, decided: &Decided) -> Displacement {
+    let (template, cluster) = (&resource.template, site.cluster.name());
+    let task = resource.binding().and_then(|binding| binding.spec.task_for(cluster));
+    let is_awaited = work.needs.is_some() || task.is_some_and(|task| task.purge_mode == Some(PurgeMode::Directly));
+    Displacement {
+        is_evicted: decided.purges.contains_key(cluster),
+        awaits_pods: is_awaited && pod_labels(&template.object).is_some(),
+        may_be_bound: site.may_hold_data(&template.key.kind),
+        is_expendable: data::is_expendable(&template.object),
+    }
+}
+
+/// Each cluster is served on its own: a failure for one leaves its Work as it was, and holds no other up.
+pub async fn deliver(
+    state: &State,
+    resource: &Resource,
+    mut planned: Planned,
+    mut versions: Versions,
+    decided: Decided,
+) -> Result<Delivered, ApiError> {
+    for site in planned.works.sites() {
+        let name = site.cluster.name();
+        let Some(step @ Step::Deliver(_)) = planned.plan.steps.get_mut(name) else { continue };
+        if decided.is_oversized {
+            versions.hold(name, "the new version would pass a quota");
+        }
+        if matches!(versions.of(name).source, Source::Existing) && site.live_work().is_none() {
+            *step = Step::Withhold;
+        }
+    }
+    let overrides = reaching(&state.overrides, resource.key());
+    let renderer = Renderer {
+        template: &resource.template,
+        interpreter: &resource.interpreter,
+        binding: resource.binding(),
+        overrides: &values(&overrides),
+        autoscalers: &state.autoscalers_of(resource.key()),
+    };
+    let (converted, sites) = (convert(state, resource, &planned.destinations()).await?, planned.works.sites());
+    let step = |site| take_step(state, &renderer, &converted, &planned, &versions, site);
+    let results: Vec<_> =
+        futures::stream::iter(Vec::from_iter(sites.iter().map(step))).buffered(CONCURRENCY).collect().await;
+    let names = Vec::from_iter(sites.iter().map(|site| site.cluster.name().to_owned()));
+
+    let Planned { mut works, plan, .. } = planned;
+    let (mut failures, mut retry) = (BTreeMap::new(), None);
+    for (cluster, result) in names.into_iter().zip(results) {
+        match result {
+            Ok(written) => written.into_iter().try_for_each(|entry| works.insert(entry))?,
+            Err(Failure::Render(error)) => drop(failures.insert(cluster, error.to_string())),
+            Err(Failure::Conversion(cause)) => {
+                failures.insert(cluster, cause);
+                retry = Some(ApiError::Outdated);
+            }
+            Err(Failure::Write(error)) => {
+                let error = error.redacted(&resource.key().kind);
+                if !error.is_conflict() && !error.is_outage() && !matches!(error, ApiError::Outdated) {
+                    failures.insert(cluster, format!("the hub refused its Work: {error}"));
+                }
+                retry = Some(error);
+            }
+        }
+    }
+    Ok(Delivered { outcome: decided.into_outcome(plan, failures, versions.held), works, retry })
+}
+
+/// Returns the Work that it has written, if any.
+async fn take_step(
+    state: &State,
+    live: &Renderer<'_>,
+    converted: &Converted,
+    planned: &Planned,
+    versions: &Versions,
+    site: &Site<'_>,
+) -> Result<Option<Arc<Entry<StoredWork>>>, Failure> {
+    let cluster = site.cluster.name();
+    if let Some((verdict, (work, _))) = planned.verdicts.get(cluster).zip(planned.works.works.get(cluster)) {
+        return verdict.carry_out(state, work).await.map(|()| None).map_err(Failure::Write);
+    }
+    let Some(Step::Deliver(share)) = planned.plan.steps.get(cluster) else { return Ok(None) };
+    let renderer = match converted.get(live.template.api_version_for(site.cluster, site.work)) {
+        Some(Ok((template, interpreter))) => Renderer { template, interpreter, ..*live },
+        Some(Err(cause)) => return Err(Failure::Conversion(cause.clone())),
+        None => *live,
+    };
+    write(state, &renderer, versions.of(cluster), site, *share, planned.spared.get(cluster)).await
+}
+
+async fn write(
+    state: &State,
+    renderer: &Renderer<'_>,
+    version: &Version,
+    site: &Site<'_>,
+    share: Share,
+    spared: Option<&(Arc<Entry<StoredWork>>, Work)>,
+) -> Result<Option<Arc<Entry<StoredWork>>>, Failure> {
+    let is_taken = |key: &ObjectKey| state.works.get(key).is_some() && spared.is_none_or(|(old, _)| old.key != *key);
+    let mut work = version.render(renderer, site, share, is_taken).map_err(Failure::Render)?;
+    if site.work == Some(&work) {
+        return Ok(None);
+    }
+    let before = site.work.map(Work::dependencies).unwrap_or_default();
+    let added = work.dependencies().into_iter().filter(|reference| !before.contains(reference));
+    let new_pods = work.pods().filter(|pods| site.work.and_then(Work::pods).as_ref() != Some(pods));
+    let services = new_pods.into_iter().flat_map(|pods| state.services_of(&renderer.template.key, &pods));
+    work.set_prerequisites(added.filter_map(|reference| state.template_named(&reference)).chain(services));
+    renderer.stamp(&mut work, site, share, state.clock.millis());
+    eskadra_render::fit_to_store(&mut work).map_err(Failure::Render)?;
+    if let Some((entry, old)) = spared {
+        let held = old.metadata.finalizers.as_deref().unwrap_or_default();
+        state.works.lift_finalizer(entry, held, finalizer::WORK).await.map_err(Failure::Write)?;
+    }
+    let key = work.metadata.key();
+    let written = if site.work.is_some() {
+        state.works.replace(&key, &work).await
+    } else {
+        state.works.create(&key, &work).await
+    };
+    written.map(Some).map_err(Failure::Write)
+}

@@ -1,0 +1,16 @@
+//! Brings a template's Works in line with its binding, removes them, and reports on them.
+
+mod conversion;
+pub mod customizations;
+mod deletion;
+mod delivery;
+pub mod override_policies;
+mod purge;
+mod removal;
+mod status;
+pub mod work_finalizer;
+
+pub use self::deletion::{follow_binding_deletion, follow_template_deletion, release_outliving_works};
+pub use self::delivery::{Decided, Delivered, Planned, deliver, plan_delivery};
+pub use self::purge::purge;
+pub use self::status::{Reporter, report_standstill};

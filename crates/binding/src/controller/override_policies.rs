@@ -1,0 +1,46 @@
+//! Writes the status of each OverridePolicy and ClusterOverridePolicy.
+
+use std::sync::Arc;
+
+use eskadra_api::ObjectKey;
+use eskadra_api::annotations::{Bearer, annotation_flaws};
+use eskadra_api::overrides::OverridePolicy;
+use eskadra_api::policy::Warning;
+use eskadra_api::selector::Subject;
+use eskadra_runtime::{ApiError, Queue};
+use eskadra_state::State;
+use eskadra_state::policy_status::{self, Matches, READ, Review, about, unknown_clusters};
+
+pub async fn run(state: &Arc<State>) {
+    policy_status::keep_reviewed(state, &state.overrides, &Queue::new("override_policy"), reconcile).await;
+}
+
+/// Returns false while a cache is still filling.
+pub async fn reconcile(state: Arc<State>, key: ObjectKey) -> Result<bool, ApiError> {
+    let store = state.overrides.of(key.namespace());
+    let Some(policy) = store.current(&key) else { return Ok(true) };
+    let selectors = &policy.spec.resource_selectors;
+    let is_propagated = |subject: Subject| state.binding_of(subject.key).is_some() || state.skips.follows_hub(subject);
+    let Some(matches) = policy_status::find(&state, key.namespace(), selectors, is_propagated) else {
+        return Ok(false);
+    };
+    let review = Review {
+        flaws: policy_status::selector_flaws(&state, &policy.metadata, false, selectors),
+        matched: matches.selected.len(),
+        warnings: warnings(&state, &policy, &matches),
+    };
+    review.write(store, &policy, &state.clock.now()).await.map(|()| true)
+}
+
+fn warnings(state: &State, policy: &OverridePolicy, matches: &Matches) -> Vec<Warning> {
+    let wanted = if eskadra_overrides::looks_at_templates(&policy.spec) { READ } else { 0 };
+    let workloads =
+        matches.selected.iter().filter(|(key, _)| eskadra_interpreter::pod::spec_pointer(&key.kind).is_some());
+    let templates = workloads.take(wanted).filter_map(|(_, own)| Some(own.cache.open(&own.stored).ok()?.object));
+    let shared = [
+        about("NoMatch", "nothing that is propagated matches", &matches.idle_selectors),
+        unknown_clusters(state, policy.spec.rules().filter_map(|(target, _)| target), &[]),
+        about("InvalidAnnotation", "these have no effect", annotation_flaws(&policy.metadata, Bearer::Other)),
+    ];
+    shared.into_iter().flatten().chain(eskadra_overrides::warnings(&policy.spec, &Vec::from_iter(templates))).collect()
+}

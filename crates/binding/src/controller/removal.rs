@@ -1,0 +1,149 @@
+//! Gathers the facts on which a copy's removal is decided, and acts on the decision.
+
+use std::sync::Arc;
+
+use eskadra_api::binding::Binding;
+use eskadra_api::keys::annotation;
+use eskadra_api::selector::ResourceSelector;
+use eskadra_api::work::{Outlives, Removal};
+use eskadra_api::{MetaExt, TemplateKey};
+use eskadra_interpreter::{data, fields};
+use eskadra_runtime::ApiError;
+use eskadra_state::{Entry, State, StoredBinding, StoredWork, unreadable};
+use serde_json::json;
+use tokio::time::Instant;
+
+use crate::removal::{self, Action, Cause, Dependants, Facts, Progress, Reason};
+
+pub(super) struct Verdict {
+    pub action: Action,
+    pub reason: Reason,
+    is_preserved: bool,
+}
+
+/// `as_of` is when it was worked out who needs the template.
+pub(super) async fn judge(
+    state: &State,
+    entry: &Entry<StoredWork>,
+    binding: Option<&Binding>,
+    cause: Cause,
+    as_of: Instant,
+) -> Result<Verdict, ApiError> {
+    let work = entry.work.parse()?;
+    let namespace = entry.key.namespace().unwrap_or_default();
+    let users = Vec::from_iter(work.manifests().iter().flat_map(|manifest| state.works.users_of(namespace, manifest)));
+    let mut facts = Facts {
+        cause,
+        progress: match entry.deleting {
+            false => Progress::NotBegun,
+            true if work.spares_needed_copy() => Progress::Conditional,
+            true => Progress::Unconditional,
+        },
+        holds_data: entry.template.as_ref().is_some_and(|template| data::may_hold_data(&template.kind, None)),
+        is_preserved: match cause {
+            Cause::MemberPurged(fate) => fate.stays(),
+            _ => binding.is_some_and(|binding| is_preserved(state, binding)),
+        },
+        dependants: match users.iter().map(|user| user.seen_at).max() {
+            None => Dependants::None,
+            Some(seen_at) if seen_at < as_of => Dependants::Known,
+            Some(_) => Dependants::New,
+        },
+        has_old_pods: false,
+        is_staged: false,
+        has_successor: false,
+    };
+    // These can take calls to the hub, and matter only once the binding has gone.
+    let is_unbound = matches!(cause, Cause::TemplateDeleted { .. } | Cause::Outlived) && !entry.deleting;
+    if let Some(template) = entry.template.as_ref().filter(|_| is_unbound) {
+        facts.is_staged = is_staged(state, template, entry);
+        facts.has_old_pods = is_used_by_old_pods(state, template, entry).await.unwrap_or(true);
+        let may_be_taken_over =
+            work.outlives() == Some(Outlives::ForTemplate) || !naming(state, template, entry).is_empty();
+        facts.has_successor =
+            cause == Cause::Outlived && may_be_taken_over && state.read_template(template).await?.is_some();
+    }
+    let (action, reason) = removal::decide(&facts);
+    tracing::debug!(work = %entry.key, ?action, ?reason, "decided on a copy's removal");
+    Ok(Verdict { action, reason, is_preserved: facts.is_preserved })
+}
+
+impl Verdict {
+    pub(super) async fn carry_out(&self, state: &State, work: &Entry<StoredWork>) -> Result<(), ApiError> {
+        let annotate = async |key: &str, value: &str| {
+            let mut patch = json!({"metadata": {"annotations": {key: value}}});
+            if self.is_preserved && self.action != Action::Insist {
+                patch["spec"] = json!({"preserveResourcesOnDeletion": true});
+            }
+            state.works.patch(work, patch).await
+        };
+        match self.action {
+            Action::Keep if self.reason == Reason::NewDependant => Err(ApiError::Outdated),
+            Action::Keep => Ok(()),
+            Action::Outlive(why) if work.work.parse()?.outlives() == Some(why) => Ok(()),
+            Action::Outlive(why) => annotate(annotation::OUTLIVES, why.as_str()).await.map(drop),
+            Action::Detach if work.template.is_some() => state.works.delete(work).await,
+            // The deletion of a hand-written Work needs no mark to take its copies, so only preserving them keeps them.
+            Action::Detach => state.works.delete(&*annotate(annotation::REMOVE, Removal::Plain.as_str()).await?).await,
+            // An agent removes a copy only when it sees both the mark and the deletion.
+            Action::Remove(how) => state.works.delete(&*annotate(annotation::REMOVE, how.as_str()).await?).await,
+            Action::Insist => annotate(annotation::NOT_NEEDED, "true").await.map(drop),
+        }
+    }
+}
+
+/// Checks with the live hub that a binding which calls for a removal is the present one.
+pub(super) async fn confirm(state: &State, entry: &Entry<StoredBinding>) -> Result<(), ApiError> {
+    let live = state.bindings.of(entry.key.namespace()).refresh(&entry.key).await?;
+    if live.is_some_and(|live| live.version == entry.version) { Ok(()) } else { Err(ApiError::Outdated) }
+}
+
+/// The wish to preserve may not have reached the Work, as after a failed render, or even the binding, if the template
+/// was deleted right after the policy's edit.
+fn is_preserved(state: &State, binding: &Binding) -> bool {
+    let holder = binding.metadata.policy().and_then(|key| state.policies.of(key.namespace()).get(&key));
+    binding.spec.preserve_resources_on_deletion == Some(true)
+        || holder.is_some_and(|policy| policy.spec.preserve_resources_on_deletion == Some(true))
+}
+
+fn is_staged(state: &State, template: &TemplateKey, work: &Entry<StoredWork>) -> bool {
+    work.cluster().is_some_and(|cluster| state.is_kept_for_a_revision(template, cluster))
+        || unreadable::may_be_staged_unseen(state, template, work).is_some()
+}
+
+fn is_named(references: &[ResourceSelector], template: &TemplateKey) -> bool {
+    references.iter().any(|own| own.group_kind() == template.kind && own.object_name() == Some(&template.object.name))
+}
+
+/// The Works in the same member that list it among their dependencies.
+fn naming(state: &State, template: &TemplateKey, work: &Entry<StoredWork>) -> Vec<Arc<Entry<StoredWork>>> {
+    let mut users = state.works.needing(template);
+    users.retain(|user| {
+        user.key.namespace == work.key.namespace
+            && user.needs.as_ref().is_some_and(|needs| is_named(&needs.references, template))
+    });
+    users
+}
+
+async fn is_used_by_old_pods(
+    state: &State,
+    template: &TemplateKey,
+    work: &Entry<StoredWork>,
+) -> Result<bool, ApiError> {
+    for user in naming(state, template, work) {
+        let parsed = user.work.parse()?;
+        let (Some(workload), Some(manifest)) = (&user.template, parsed.manifests().first()) else { continue };
+        let interpreter = state.interpreter(manifest["apiVersion"].as_str().unwrap_or_default(), &workload.kind.kind);
+        if !interpreter.dependencies(manifest).is_ok_and(|named| is_named(&named, template)) {
+            return Ok(true);
+        }
+        // The edit that drops the reference comes just before the deletion, and may not have been reconciled.
+        let rendered = fields::annotation(manifest, annotation::TEMPLATE_GENERATION).and_then(|own| own.parse().ok());
+        if !user.deleting
+            && state.read_template(workload).await?.is_some_and(|live| live.identity.generation > rendered)
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}

@@ -1,0 +1,169 @@
+//! Writes the status of a binding and its template, as seldom as keeps them true.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use eskadra_api::binding::{BindingStatus, FULLY_APPLIED, SCHEDULED, STATUS_COLLECTED, Scheduling, Standstill};
+use eskadra_api::rollout::{Phase, RolloutReport};
+use eskadra_api::{Condition, Conditions, GroupKind, ObjectKey, TemplateKey};
+use eskadra_interpreter::{data, merge};
+use eskadra_runtime::{ApiError, Priority};
+use eskadra_state::{LONGEST_RECHECK, Resource, STATUS_DELAY, State, Subscription, TemplateWorks, unreadable};
+use parking_lot::Mutex;
+use tokio::time::Instant;
+
+use super::delivery::{Decided, Delivered};
+use crate::{Outcome, Report};
+
+/// How soon a status that waits for an agent is considered again, at first and at last. A report ends the wait at once.
+const FIRST_RECHECK: Duration = Duration::from_secs(1);
+const LAST_RECHECK: Duration = Duration::from_secs(15);
+/// An agent is waited for until no Work in the fleet has changed for this long.
+const LULL: Duration = Duration::from_secs(3);
+const LONGEST_WAIT: Duration = Duration::from_secs(600);
+
+pub struct Reporter {
+    state: Arc<State>,
+    /// When any Work last changed.
+    work_changed_at: Arc<Mutex<Instant>>,
+    _works: Subscription,
+}
+
+impl Reporter {
+    pub fn new(state: &Arc<State>) -> Self {
+        let work_changed_at = Arc::new(Mutex::new(Instant::now()));
+        let noted = work_changed_at.clone();
+        Self {
+            state: state.clone(),
+            work_changed_at,
+            _works: state.works.subscribe(move |_| *noted.lock() = Instant::now()),
+        }
+    }
+
+    /// How long to wait, if an agent is about to report on one of the template's Works. In a burst agents deliver first
+    /// and report later; a status written before that would only have to be written again.
+    pub fn wait_for_agents(&self, template: &TemplateKey) -> Option<Duration> {
+        let is_busy = self.work_changed_at.lock().elapsed() < LULL;
+        let works = if is_busy { self.state.works.of_template(template) } else { Vec::new() };
+        let awaited = works.iter().filter(|work| {
+            !work.reported && !work.deleting && work.cluster().is_some_and(|name| self.state.is_ready(name))
+        });
+        let waited = awaited.map(|work| work.seen_at.elapsed()).min().filter(|waited| *waited < LONGEST_WAIT)?;
+        Some((waited / 4).clamp(FIRST_RECHECK, LAST_RECHECK))
+    }
+
+    /// A failure is news at once. Good news waits until it `is_due`, so that the members' reports make one write between them.
+    pub async fn report(&self, resource: &Resource, delivered: Delivered, is_due: bool) -> Result<Outcome, ApiError> {
+        let Outcome { failures, scheduling, .. } = &delivered.outcome;
+        if is_due || !failures.is_empty() || matches!(scheduling, Scheduling::Failed { .. }) {
+            write(&self.state, resource, &delivered).await?;
+        } else {
+            self.state.queue.add_after(resource.key().clone(), Priority::Status, STATUS_DELAY);
+        }
+        delivered.retry.map_or(Ok(delivered.outcome), Err)
+    }
+
+    /// For a template of which not even the binding may be written. Its status goes on following the copies.
+    pub async fn report_unreadable(&self, resource: &Resource, cause: &str) -> Result<Outcome, ApiError> {
+        let (works, (reason, message)) =
+            (TemplateWorks::read(&self.state, resource.key())?, unreadable::standstill(cause));
+        self.state.events.warn(resource.reference(), reason, &message);
+        let decided = Decided { standstill: Some((reason, message)), ..Decided::default() };
+        self.report(resource, decided.deliver_nothing(works), true).await
+    }
+}
+
+/// For when there is no template to write a status to, but there may be a binding.
+pub async fn report_standstill(state: &State, key: &TemplateKey, standstill: Standstill) -> Result<(), ApiError> {
+    let Some(entry) = state.binding_of(key) else { return Ok(()) };
+    let (binding, decided) = (entry.binding.parse()?, Decided { standstill: Some(standstill), ..Decided::default() });
+    let left = decided.deliver_nothing(TemplateWorks::read(state, key)?);
+    let status = Report::new(&left.outcome, &binding, &left.works.sites()).binding_status(&binding, &state.clock.now());
+    if status != binding.status {
+        state.bindings.of(entry.key.namespace()).write_status(&entry, &status).await?;
+    }
+    Ok(())
+}
+
+async fn write(state: &State, resource: &Resource, delivered: &Delivered) -> Result<(), ApiError> {
+    let Some((entry, binding)) = &resource.bound else { return Ok(()) };
+    let sites = delivered.works.sites();
+    let (mut report, now) = (Report::new(&delivered.outcome, binding, &sites), state.clock.now());
+    let (claims, has_own) =
+        (data::claims_of(&resource.template.object), data::leaves_own_claims(&resource.template.object));
+    if has_own || !claims.is_empty() {
+        report.note_claims(binding, &sites, |cluster| {
+            has_own || claims.iter().any(|name| may_remain(state, resource, name, cluster))
+        });
+    }
+    let mut refusal = None;
+    if state.federated.owns_status_of(&resource.template.key) {
+        let news = report.template_status(&resource.template, &resource.interpreter, &now);
+        let (object, key) = (&resource.template.object, &resource.template.key);
+        if let Some(left) = merge::time_until_deadline(object, news.as_ref().unwrap_or(&object["status"]), &now)
+            .filter(|left| !left.is_zero() || news.is_some())
+        {
+            state.queue.add_after(key.clone(), Priority::Status, left.clamp(STATUS_DELAY, LONGEST_RECHECK));
+        }
+        if let Some(status) = news {
+            refusal = resource.cache.store.write_status(&resource.stored, &status).await.err();
+        }
+    }
+    let refusal = refusal.map(|error| error.redacted(&resource.template.key.kind));
+    match &refusal {
+        Some(error) if error.is_lasting() => report.note_gap(format!("the hub refuses the merged status: {error}")),
+        Some(error) if error.is_not_found() && resource.cache.store.get(&resource.stored.key).is_some() => {
+            report.note_gap("the kind has no status subresource to write the merged status to".to_owned());
+        }
+        _ => {}
+    }
+    let status = report.binding_status(binding, &now);
+    if status != binding.status && state.bindings.of(entry.key.namespace()).current(&entry.key).is_some() {
+        state.bindings.of(entry.key.namespace()).write_status(entry, &status).await?;
+        announce_failures(state, resource, &binding.status, &status);
+        announce_rollout(state, resource, binding.status.rollout.as_ref(), status.rollout.as_ref());
+    }
+    refusal.map_or(Ok(()), Err)
+}
+
+/// Of a claim that the hub does not send, nothing is known.
+fn may_remain(state: &State, resource: &Resource, claim: &str, cluster: &str) -> bool {
+    let kind = GroupKind::from_api_version("v1", "PersistentVolumeClaim");
+    let key = TemplateKey { kind, object: ObjectKey::new(resource.template.key.object.namespace(), claim) };
+    let works = state.works.of_template(&key);
+    works.is_empty() || works.iter().any(|work| work.cluster() == Some(cluster))
+}
+
+fn announce_failures(state: &State, resource: &Resource, old: &BindingStatus, new: &BindingStatus) {
+    for (type_, event) in [
+        (SCHEDULED, "ScheduleBindingFailed"),
+        (FULLY_APPLIED, "SyncWorkFailed"),
+        (STATUS_COLLECTED, "AggregateStatusFailed"),
+    ] {
+        let has_failed = |found: &&Condition| {
+            !found.is_true()
+                && (type_ != FULLY_APPLIED
+                    || matches!(found.reason.as_str(), "FullyAppliedFailed" | "InterpreterFailed" | unreadable::REASON))
+        };
+        if let Some(failure) = new.conditions.of_type(type_).filter(has_failed)
+            && old.conditions.of_type(type_).filter(has_failed).is_none()
+        {
+            state.events.warn(resource.reference(), event, &failure.message);
+        }
+    }
+}
+
+/// Tells of what needs a person, and of the end.
+fn announce_rollout(state: &State, resource: &Resource, old: Option<&RolloutReport>, new: Option<&RolloutReport>) {
+    let is_news = |new: &&RolloutReport| old.is_none_or(|old| (old.phase, &old.revision) != (new.phase, &new.revision));
+    let Some(RolloutReport { phase, message, .. }) = new.filter(is_news) else { return };
+    let (events, reason) = (&state.events, format!("Rollout{phase}"));
+    match phase {
+        Phase::Failed | Phase::RolledBack => events.warn(resource.reference(), &reason, message),
+        Phase::WaitingForApproval | Phase::WaitingForWindow | Phase::WaitingForMember | Phase::Paused => {
+            events.tell(resource.reference(), &reason, message);
+        }
+        Phase::Complete if old.is_some() => events.tell(resource.reference(), &reason, message),
+        _ => {}
+    }
+}

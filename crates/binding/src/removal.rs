@@ -1,0 +1,210 @@
+//! Whether a copy may go. Every removal of a template's copy is decided here, and nowhere else.
+
+use eskadra_api::work::{Outlives, Removal};
+
+use crate::purge::Fate;
+
+/// Why the question comes up.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Cause {
+    /// The template lives on, and the cluster has no share of it any more.
+    Displaced(Displacement),
+    /// The live hub has confirmed it.
+    TemplateDeleted {
+        in_foreground: bool,
+    },
+    /// Its template lives on.
+    BindingDeleted,
+    /// The Work has stayed without a binding, and is looked at again.
+    Outlived,
+    MemberPurged(Fate),
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Displacement {
+    pub is_evicted: bool,
+    /// Something waits until its pods have stopped.
+    pub awaits_pods: bool,
+    /// It is a claim or a volume that its member has not shown to be unbound.
+    pub may_be_bound: bool,
+    /// Its author has said that its data may go with it.
+    pub is_expendable: bool,
+}
+
+/// The workloads in the copy's member that need it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Dependants {
+    None,
+    /// The hub has taken them into account.
+    Known,
+    /// One has come since.
+    New,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Progress {
+    NotBegun,
+    /// Its Work is being deleted, and its agent would spare it for a workload.
+    Conditional,
+    Unconditional,
+}
+
+/// All that the decision rests on.
+#[derive(Clone, Copy, Debug)]
+pub struct Facts {
+    pub cause: Cause,
+    pub progress: Progress,
+    /// Its kind is that of a claim or a volume.
+    pub holds_data: bool,
+    /// Its policy has `preserveResourcesOnDeletion`.
+    pub is_preserved: bool,
+    pub dependants: Dependants,
+    /// Pods of an earlier version of a workload may still use it, or that cannot be told.
+    pub has_old_pods: bool,
+    /// A revision that its cluster runs, or may return to, has it; or that cannot be told.
+    pub is_staged: bool,
+    /// The hub has a template of its name that will take the Work over.
+    pub has_successor: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Action {
+    Keep,
+    /// The same, and the Work is marked, as it has no binding any more.
+    Outlive(Outlives),
+    /// The Work goes without the mark of removal. The copy stays ours, and is taken up again if its member comes back.
+    Detach,
+    /// If it is preserved, the agent leaves it running, unmanaged.
+    Remove(Removal),
+    /// The agent is to spare it no longer.
+    Insist,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Reason {
+    Displaced,
+    TemplateDeleted,
+    MemberPurged,
+    HoldsData,
+    OldPods,
+    Staged,
+    TemplateLives,
+    NewDependant,
+    UnderWay,
+}
+
+pub fn decide(facts: &Facts) -> (Action, Reason) {
+    // A claim whose template is deleted goes at once: its member keeps it for as long as pods use it.
+    let hold = match facts {
+        Facts { holds_data: true, .. } => None,
+        Facts { is_staged: true, .. } => Some(Reason::Staged),
+        Facts { has_old_pods: true, .. } => Some(Reason::OldPods),
+        _ => None,
+    };
+    match (facts.cause, facts.progress) {
+        (Cause::TemplateDeleted { .. }, Progress::Conditional) => (Action::Insist, Reason::TemplateDeleted),
+        // An agent goes by the last manifest that it was sent, whose labels or selector the template may have lost.
+        (Cause::Displaced(_), Progress::Conditional) => match facts.dependants {
+            Dependants::None => (Action::Keep, Reason::UnderWay),
+            Dependants::Known => (Action::Insist, Reason::Displaced),
+            Dependants::New => (Action::Keep, Reason::NewDependant),
+        },
+        (_, Progress::Conditional | Progress::Unconditional) => (Action::Keep, Reason::UnderWay),
+
+        (Cause::Displaced(how), _) => match facts.holds_data && !how.is_expendable {
+            true if how.may_be_bound && !how.is_evicted => (Action::Keep, Reason::HoldsData),
+            true => (Action::Remove(Removal::IfUnbound), Reason::Displaced),
+            false if how.awaits_pods => (Action::Remove(Removal::AfterPods), Reason::Displaced),
+            false => (Action::Remove(Removal::IfUnused), Reason::Displaced),
+        },
+        (Cause::TemplateDeleted { in_foreground }, _) => match hold.filter(|_| !facts.is_preserved) {
+            Some(reason) => (Action::Outlive(Outlives::ForOldPods), reason),
+            None if in_foreground => (Action::Remove(Removal::WithPods), Reason::TemplateDeleted),
+            None => (Action::Remove(Removal::Plain), Reason::TemplateDeleted),
+        },
+        (Cause::BindingDeleted, _) => (Action::Outlive(Outlives::ForTemplate), Reason::TemplateLives),
+        (Cause::Outlived, _) => match hold {
+            Some(reason) => (Action::Keep, reason),
+            None if facts.has_successor => (Action::Keep, Reason::TemplateLives),
+            // One that a workload still names goes all the same, as deleting it can only have been meant.
+            None if facts.dependants != Dependants::None => (Action::Remove(Removal::Plain), Reason::TemplateDeleted),
+            None => (Action::Remove(Removal::IfUnused), Reason::TemplateDeleted),
+        },
+        (Cause::MemberPurged(Fate::HoldsData), _) => (Action::Detach, Reason::HoldsData),
+        (Cause::MemberPurged(_), _) => (Action::Remove(Removal::Plain), Reason::MemberPurged),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Every combination of facts.
+    fn all() -> impl Iterator<Item = Facts> {
+        let displacements = (0..16).map(|bits: u8| {
+            let [is_evicted, awaits_pods, may_be_bound, is_expendable] = [0, 1, 2, 3].map(|bit| bits >> bit & 1 == 1);
+            Cause::Displaced(Displacement { is_evicted, awaits_pods, may_be_bound, is_expendable })
+        });
+        let causes = displacements
+            .chain([false, true].map(|in_foreground| Cause::TemplateDeleted { in_foreground }))
+            .chain([Cause::BindingDeleted, Cause::Outlived])
+            .chain([Fate::Deleted, Fate::DeletedIfEmpty, Fate::Preserved, Fate::HoldsData].map(Cause::MemberPurged));
+        causes.flat_map(|cause| {
+            (0..32 * 9).map(move |number: usize| {
+                let [holds_data, is_preserved, has_old_pods, is_staged, has_successor] =
+                    [0, 1, 2, 3, 4].map(|bit| number >> bit & 1 == 1);
+                let progress = [Progress::NotBegun, Progress::Conditional, Progress::Unconditional][number / 32 % 3];
+                let dependants = [Dependants::None, Dependants::Known, Dependants::New][number / 96];
+                Facts { cause, progress, holds_data, is_preserved, dependants, has_old_pods, is_staged, has_successor }
+            })
+        })
+    }
+
+    fn removals() -> impl Iterator<Item = (Facts, Removal)> {
+        all().filter_map(|facts| if let (Action::Remove(how), _) = decide(&facts) { Some((facts, how)) } else { None })
+    }
+
+    #[test]
+    fn data_goes_only_with_its_template_or_by_its_authors_word() {
+        for (facts, how) in removals().filter(|(facts, _)| facts.holds_data) {
+            match facts.cause {
+                Cause::Displaced(displacement) if !displacement.is_expendable => {
+                    assert_eq!(how, Removal::IfUnbound, "{facts:?}");
+                    assert!(!displacement.may_be_bound || displacement.is_evicted, "{facts:?}");
+                }
+                cause => assert_ne!(cause, Cause::MemberPurged(Fate::HoldsData)),
+            }
+        }
+    }
+
+    #[test]
+    fn a_copy_whose_template_lives_is_spared_for_a_workload_that_needs_it() {
+        for (facts, how) in removals() {
+            assert_ne!(facts.cause, Cause::BindingDeleted);
+            assert!(facts.cause != Cause::Outlived || !facts.has_successor, "{facts:?}");
+            if let Cause::Displaced(_) = facts.cause {
+                assert!(![Removal::Plain, Removal::WithPods].contains(&how), "{facts:?}");
+            }
+        }
+        let is_overtaken =
+            |facts: &Facts| matches!(facts.cause, Cause::Displaced(_)) && facts.dependants == Dependants::New;
+        assert!(all().filter(is_overtaken).all(|facts| decide(&facts).0 != Action::Insist));
+    }
+
+    #[test]
+    fn a_deleted_dependency_outlasts_old_pods_and_held_revisions() {
+        let is_deleted = |facts: &Facts| matches!(facts.cause, Cause::TemplateDeleted { .. } | Cause::Outlived);
+        for facts in all().filter(|facts| is_deleted(facts) && facts.progress == Progress::NotBegun) {
+            let is_in_use = facts.has_old_pods || facts.is_staged;
+            let stays = !matches!(decide(&facts).0, Action::Remove(_));
+            if !facts.holds_data && !facts.is_preserved && !facts.has_successor {
+                assert_eq!(stays, is_in_use, "{facts:?}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_removal_is_begun_once() {
+        assert!(removals().all(|(facts, _)| facts.progress == Progress::NotBegun));
+    }
+}

@@ -1,0 +1,51 @@
+//! The dashboard's only writes. They are made with the viewer's credentials, so the hub decides, and records who it was.
+
+use axum::Json;
+use axum::extract::State;
+use eskadra_api::rollout::{ActionSpec, Verb};
+use eskadra_rollout::controller::submit;
+use serde::Deserialize;
+
+use super::Shared;
+use super::door::SignedIn;
+use super::problem::Problem;
+use super::viewer::Sight;
+
+#[derive(Deserialize)]
+#[serde(tag = "action", rename_all = "lowercase")]
+enum Action {
+    /// The revision is the one that the viewer has been shown.
+    Approve {
+        stage: String,
+        revision: String,
+    },
+    Pause,
+    Resume {
+        revision: String,
+    },
+}
+
+#[derive(Deserialize)]
+pub(super) struct Ask {
+    id: String,
+    #[serde(flatten)]
+    action: Action,
+    reason: Option<String>,
+}
+
+pub(super) async fn take(
+    State(dashboard): Shared,
+    SignedIn(viewer): SignedIn,
+    Json(ask): Json<Ask>,
+) -> Result<Json<String>, Problem> {
+    let binding = Sight { viewer: &viewer, live: &dashboard.live }.workload(&ask.id).await?.binding.parse()?;
+    let (action, stage, revision) = match ask.action {
+        Action::Approve { stage, revision } => (Verb::Approve, Some(stage), Some(revision)),
+        Action::Pause => (Verb::Pause, None, None),
+        Action::Resume { revision } => (Verb::Resume, None, Some(revision)),
+    };
+    let reason = ask.reason.filter(|reason| !reason.trim().is_empty());
+    Ok(Json(
+        submit(&viewer.hub, &binding, ActionSpec { action, stage, revision, reason, ..ActionSpec::default() }).await?,
+    ))
+}

@@ -1,0 +1,54 @@
+//! A plan for a terminal.
+
+use anstyle::Style;
+
+use crate::terminal::{ALARM, BAD, CHANGED, FAINT, GOOD, HEADING, Page};
+use eskadra_plan::{Action, Change, Plan, distinct_diffs, movement};
+
+/// How many objects a warning names.
+pub(super) const NAMED: usize = 20;
+
+/// Deletions and warnings come last, where they stay on the screen.
+pub fn render(plan: &Plan, with_diffs: bool) -> Page {
+    let mut page = Page::default();
+    for (key, changes) in &plan.changes {
+        page.styled(HEADING, &Vec::from_iter([key.title()].into_iter().chain(movement(changes))).join(" "));
+        page.table("  ", &Vec::from_iter(changes.iter().map(row)));
+        for (members, diff) in distinct_diffs(changes).into_iter().filter(|_| with_diffs) {
+            page.line("");
+            page.styled(FAINT, &format!("    in {members}:"));
+            diff.lines().for_each(|line| page.styled(style_of(line), &format!("    {line}")));
+        }
+        page.line("");
+    }
+    plan.rollouts.iter().for_each(|rollout| page.line(rollout));
+    for (key, changes) in &plan.changes {
+        let members =
+            Vec::from_iter(changes.iter().filter(|own| own.action == Action::Delete).map(|own| own.cluster.as_str()));
+        if !members.is_empty() {
+            page.styled(ALARM, &format!("DELETES {} from {}", key.title(), members.join(", ")));
+        }
+    }
+    plan.warnings(NAMED).iter().for_each(|warning| page.styled(CHANGED, &format!("warning: {warning}")));
+    page.styled(HEADING, &plan.summary());
+    page
+}
+
+fn row(change: &Change) -> (Style, Vec<String>) {
+    let (style, sign) = match change.action {
+        Action::Create => (GOOD, '+'),
+        Action::Update => (CHANGED, '~'),
+        Action::Delete => (ALARM, '-'),
+    };
+    let counts = Some(change.counts()).filter(|own| !own.is_empty()).map(|own| format!("replicas {own}"));
+    (style, vec![format!("{sign} {}", change.cluster), change.verb().to_owned(), counts.unwrap_or_default()])
+}
+
+fn style_of(line: &str) -> Style {
+    match line.chars().next() {
+        Some('+') => GOOD,
+        Some('-') => BAD,
+        Some('@') => FAINT,
+        _ => Style::new(),
+    }
+}

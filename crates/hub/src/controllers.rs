@@ -1,0 +1,122 @@
+//! Every controller that a leader runs, and what each is given of the others.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use eskadra_autoscale::controller::{QuotaController, run_autoscalers};
+use eskadra_binding::controller::{Reporter, customizations, override_policies, purge, work_finalizer};
+use eskadra_fleet::controller::{Failover, FailoverOptions, clusters, review_policy, taint_policies};
+use eskadra_propagation::controller::PolicyController;
+use eskadra_rollout::controller::{self as rollout, Rollouts};
+use eskadra_runtime::Priority;
+use eskadra_scheduler::controller::{Scheduler, rebalancers};
+use eskadra_state::State;
+
+use crate::reconcile::Reconciler;
+use crate::{cluster_changes, unreadable};
+
+/// Templates that are reconciled at once.
+const CONCURRENCY: usize = 12;
+/// How often, and how far apart, a new leader tries to give templates their first revision.
+const HOLD_ROUNDS: usize = 40;
+const HOLD_POLL: Duration = Duration::from_millis(250);
+const STEADY: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Copy)]
+pub struct Settings {
+    pub failover: FailoverOptions,
+    /// How long a companion's binding must have been unchanged before it gives its placement up.
+    pub steady: Duration,
+    /// How often agents look at their members.
+    pub probe_period: Duration,
+    /// How often agents measure for FederatedHPAs.
+    pub scaling_period: Duration,
+}
+
+impl Settings {
+    pub fn new(failover: FailoverOptions, probe_period: Duration, scaling_period: Duration) -> Self {
+        Self { failover, steady: STEADY, probe_period, scaling_period }
+    }
+}
+
+/// They last for one term of leadership. What they remember can be rebuilt from the hub's objects.
+pub struct Controllers {
+    state: Arc<State>,
+    settings: Settings,
+    pub templates: Arc<Reconciler>,
+    pub policies: Arc<PolicyController>,
+    pub quotas: Arc<QuotaController>,
+    /// As they were when the ledger was filled.
+    clusters: cluster_changes::Known,
+}
+
+impl Controllers {
+    /// Every binding must be known.
+    pub fn new(state: &Arc<State>, settings: Settings) -> Self {
+        let scheduler = Arc::new(Scheduler::new(state));
+        let templates = Reconciler {
+            state: state.clone(),
+            scheduler: scheduler.clone(),
+            failover: Failover::new(state, settings.failover),
+            rollouts: Rollouts::new(state),
+            reporter: Reporter::new(state),
+            steady: settings.steady,
+            fleet_changes: Default::default(),
+        };
+        Self {
+            state: state.clone(),
+            settings,
+            templates: Arc::new(templates),
+            policies: PolicyController::new(state, review_policy),
+            quotas: QuotaController::new(state, move |namespace, is_edited| {
+                scheduler.requested_in(namespace, is_edited)
+            }),
+            clusters: cluster_changes::known(state),
+        }
+    }
+
+    /// Comes before any other reconcile: a rollout policy that came while no hub ran must hold its workloads'
+    /// dependencies too.
+    pub(crate) async fn hold_staged_templates(&self) {
+        for _ in 0..HOLD_ROUNDS {
+            for key in rollout::unheld_templates(&self.state) {
+                // The ordinary reconcile that follows reports any failure.
+                let _ = self.templates.reconcile(&key, Priority::Change).await;
+            }
+            let kinds = self.state.templates.of_revisions.lock().clone();
+            if !kinds.iter().any(|kind| self.state.is_loading(kind)) {
+                return;
+            }
+            tokio::time::sleep(HOLD_POLL).await;
+        }
+    }
+
+    /// Runs until the future is dropped.
+    pub(crate) async fn run(self) {
+        let Self { state, settings, templates, policies, quotas, clusters } = &self;
+        let reconcile = |key, priority| {
+            let templates = templates.clone();
+            async move { templates.reconcile(&key, priority).await.map(drop) }
+        };
+        tokio::join!(
+            state.queue.clone().run(CONCURRENCY, reconcile),
+            cluster_changes::run(templates, clusters.clone(), settings.probe_period),
+            policies.run(),
+            override_policies::run(state),
+            rollout::policies::run(state),
+            taint_policies::run(state),
+            customizations::run(state),
+            rebalancers::run(state),
+            rollout::run_upkeep(state),
+            work_finalizer::run(state),
+            quotas.run(),
+            run_autoscalers(state, settings.scaling_period),
+            unreadable::run(state),
+        );
+    }
+}
+
+/// Members are looked after during a recovery too. `cluster_id` is that of the hub's own cluster.
+pub(crate) async fn run_membership(state: &Arc<State>, cluster_id: Arc<str>) {
+    clusters::run(state, cluster_id, |state, cluster| Box::pin(purge(state, cluster))).await;
+}

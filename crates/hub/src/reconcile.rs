@@ -1,0 +1,134 @@
+//! The stages of one template, in their order. This is the only writer of its binding and of its Works' specs.
+//!
+//! Each stage compares before it writes, so a reconcile can be cut short anywhere and repeated at any time.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use eskadra_api::TemplateKey;
+use eskadra_binding::Outcome;
+use eskadra_binding::controller::{self as delivery, Decided, Reporter};
+use eskadra_fleet::controller::Failover;
+use eskadra_propagation::controller::{self as propagation, Draft};
+use eskadra_rollout::controller::{self as rollout, Rollouts, Staged};
+use eskadra_runtime::{ApiError, Priority};
+use eskadra_scheduler::controller::Scheduler;
+use eskadra_state::{Found, Resource, State, TemplateWorks, unreadable};
+
+pub struct Reconciler {
+    pub(crate) state: Arc<State>,
+    pub scheduler: Arc<Scheduler>,
+    pub(crate) failover: Failover,
+    pub rollouts: Rollouts,
+    pub(crate) reporter: Reporter,
+    /// See [`Settings::steady`](crate::Settings::steady).
+    pub(crate) steady: Duration,
+    /// Counts the changes of clusters, free capacity aside.
+    pub(crate) fleet_changes: AtomicU64,
+}
+
+impl Reconciler {
+    /// From a template to its Works.
+    async fn propagate(&self, resource: &mut Resource, priority: Priority) -> Result<Option<Outcome>, ApiError> {
+        let state = &*self.state;
+        if let Some(cause) = unreadable::among_records(state, resource.key()) {
+            return self.reporter.report_unreadable(resource, &cause).await.map(Some);
+        }
+        let Some(selection) = propagation::select(state, resource).await? else { return Ok(None) };
+        let works = TemplateWorks::read(state, resource.key())?;
+        let Draft { binding, standstill, why_unscheduled, is_sent } =
+            propagation::draft_binding(state, resource, &selection, &works.sites(), self.steady)?;
+        let mut decided = Decided { follows_hub: selection.follows_hub, standstill, ..Decided::default() };
+
+        if let Some(mut binding) = binding {
+            // An eviction begins only if the scheduler finds the workload another place.
+            let evictions = self.failover.assess(resource, &binding, &works, why_unscheduled.as_deref());
+            let placed = self.scheduler.place(
+                resource,
+                &mut binding,
+                &works.clusters(),
+                why_unscheduled.is_none(),
+                |attempt, binding| {
+                    let course = evictions.begin(binding, |variant, barred| attempt.try_out(variant, barred));
+                    (attempt.schedule(binding, &course.barred), evictions.follow(binding, course))
+                },
+            );
+            (decided.scheduling, decided.is_oversized) = (placed.scheduling, placed.is_oversized);
+            (decided.purges, decided.evictions, decided.revision) =
+                (placed.beside.purges, placed.beside.reports, evictions.revision);
+            let staged =
+                if is_sent { self.rollouts.stage(resource, &mut binding, &works).await? } else { Staged::default() };
+
+            let replaced = propagation::store_binding(state, resource, binding).await?;
+            replaced.iter().for_each(|old| self.failover.announce(resource, old));
+            decided.rollout = self.rollouts.answer(staged).await?;
+        }
+
+        let delivered = if decided.standstill.is_some() {
+            decided.deliver_nothing(works)
+        } else {
+            let planned = delivery::plan_delivery(state, resource, works, &decided).await?;
+            let versions = rollout::versions(
+                state,
+                resource,
+                decided.rollout.as_ref(),
+                &planned.works.clusters(),
+                &planned.destinations(),
+            );
+            delivery::deliver(state, resource, planned, versions, decided).await?
+        };
+        self.scheduler.note_pods(resource.key(), &delivered.works.sites());
+        self.reporter.report(resource, delivered, priority == Priority::Status).await.map(Some)
+    }
+
+    /// Propagates a template that is there, and follows the deletion of one that is not.
+    async fn dispatch(
+        &self,
+        key: &TemplateKey,
+        deleted_uid: Option<&str>,
+        priority: Priority,
+    ) -> Result<Option<Outcome>, ApiError> {
+        let state = &*self.state;
+        if state.binding_of(key).is_none() {
+            self.scheduler.forget(key);
+            delivery::release_outliving_works(state, key).await;
+        }
+        match Resource::find(state, key, deleted_uid)? {
+            Found::Template(mut resource) => {
+                let result = self.propagate(&mut resource, priority).await.map_err(|error| error.redacted(&key.kind));
+                // If the hub refuses the template's marks, the binding or a status, there may be no condition to put the cause in.
+                if let Some(refusal) = result.as_ref().err().filter(|error| error.is_lasting()) {
+                    state.events.warn(resource.reference(), "ApplyPolicyFailed", &refusal.to_string());
+                }
+                return result;
+            }
+            Found::DeletedBinding(binding) => delivery::follow_binding_deletion(state, key, &binding).await?,
+            Found::Missing => delivery::follow_template_deletion(state, key, deleted_uid).await?,
+            Found::Unreadable(cause) => delivery::report_standstill(state, key, unreadable::standstill(&cause)).await?,
+            Found::Undecided => {}
+        }
+        Ok(None)
+    }
+
+    /// Returns what came of it, if it came as far as delivery.
+    pub async fn reconcile(&self, key: &TemplateKey, priority: Priority) -> Result<Option<Outcome>, ApiError> {
+        let (queue, deleted) = (&self.state.queue, &self.state.templates.deleted);
+        if priority == Priority::Status
+            && let Some(wait) = self.reporter.wait_for_agents(key)
+        {
+            queue.add_after(key.clone(), priority, wait);
+            return Ok(None);
+        }
+        let (deleted_uid, fleet_changes) = (deleted.lock().remove(key), self.fleet_changes.load(Ordering::SeqCst));
+        let result = self.dispatch(key, deleted_uid.as_deref(), priority).await;
+        // A change of a cluster that has overtaken it may not have known of its binding.
+        if self.fleet_changes.load(Ordering::SeqCst) != fleet_changes {
+            queue.add(key.clone(), Priority::Resync);
+        }
+        if let (Err(_), Some(uid)) = (&result, deleted_uid) {
+            deleted.lock().entry(key.clone()).or_insert(uid);
+        }
+        result
+    }
+}

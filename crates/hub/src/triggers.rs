@@ -1,0 +1,231 @@
+//! Which changes queue which templates.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use eskadra_api::cluster::Cluster;
+use eskadra_api::customization::Customization;
+use eskadra_api::keys::annotation;
+use eskadra_api::overrides::OverridePolicy;
+use eskadra_api::policy::PropagationPolicy;
+use eskadra_api::rebalancer::Rebalancer;
+use eskadra_api::rollout::{RolloutAction, RolloutPolicy, RolloutState};
+use eskadra_api::selector::{Reach, ResourceSelector};
+use eskadra_api::{MetaExt, ObjectKey, TemplateKey, kinds};
+use eskadra_interpreter::companions::{SERVICE, kinds as companion_kinds};
+use eskadra_interpreter::{data, external_secret};
+use eskadra_runtime::Priority;
+use eskadra_state::{
+    Cached, Change, STATUS_DELAY, State, Store, StoredBinding, StoredTemplate, StoredWork, Subscription, list_both,
+};
+
+/// Long enough for a workload's other Works to be written, so that they make one write of its dependency's binding.
+const DEPENDENCY_DELAY: Duration = Duration::from_millis(50);
+
+pub fn subscribe(state: &Arc<State>) -> Vec<Subscription> {
+    fn on<T: Cached>(state: &Arc<State>, store: &Store<T>, handler: fn(&State, &Change<T>)) -> Subscription {
+        let state = state.clone();
+        store.subscribe(move |change| handler(&state, change))
+    }
+    let listener = state.clone();
+    let mut subscriptions = vec![
+        state.templates.subscribe(move |key, change| template_changed(&listener, key, change)),
+        on(state, &state.works, work_changed),
+        on(state, &state.clusters, cluster_changed),
+        on(state, &state.rebalancers, rebalancer_changed),
+        on(state, &state.customizations, customization_changed),
+    ];
+    subscriptions.extend(state.bindings.both().map(|store| on(state, store, binding_changed)));
+    subscriptions.extend(state.overrides.both().map(|store| on(state, store, override_changed)));
+    subscriptions.extend(state.policies.both().map(|store| on(state, store, policy_changed)));
+    subscriptions.extend(state.rollout_policies.both().map(|store| on(state, store, rollout_policy_changed)));
+    subscriptions.extend(state.rollout_actions.both().map(|store| on(state, store, rollout_action_changed)));
+    subscriptions.extend(state.federated.labelled.iter().map(|store| on(state, store, label_changed)));
+    subscriptions
+}
+
+fn override_changed(state: &State, change: &Change<OverridePolicy>) {
+    if change.alters(|policy| policy.generation) {
+        let selectors = change.new.into_iter().flat_map(|policy| &policy.spec.resource_selectors);
+        selectors.for_each(|selector| state.templates.want(&selector.group_kind()));
+        wake_reached(state, change);
+        // A propagation policy may have been waiting for this one, through `dependentOverrides`.
+        let neighbours = state.policies.of(change.key.namespace()).list(change.key.namespace());
+        let waiting = neighbours.iter().filter(|policy| policy.spec.dependent_overrides.contains(&change.key.name));
+        waiting.flat_map(|policy| policy.indexes()).for_each(|reach| state.wake(&reach));
+    }
+}
+
+fn policy_changed(state: &State, change: &Change<PropagationPolicy>) {
+    if change.alters(|policy| (policy.generation, &policy.metadata.annotations)) {
+        let selectors = change.new.into_iter().flat_map(|policy| &policy.spec.resource_selectors);
+        selectors.for_each(|selector| state.templates.want(&selector.group_kind()));
+        if change.new.is_some_and(|policy| policy.metadata.annotation(annotation::KEEP_TOGETHER).is_some()) {
+            companion_kinds().iter().for_each(|kind| state.templates.want(kind));
+        }
+        if change.new.is_some_and(|policy| policy.spec.schedule_priority.is_some()) {
+            state.templates.want(&kinds::PRIORITY_CLASS.group_kind());
+        }
+        wake_reached(state, change);
+    }
+}
+
+fn rollout_policy_changed(state: &State, change: &Change<RolloutPolicy>) {
+    if change.alters(|policy| policy.generation) {
+        // It must take hold before the edits that come with it.
+        let reaches = change.versions().flat_map(|policy| policy.indexes());
+        let keys = reaches.flat_map(|reach| state.templates.within(&reach));
+        keys.for_each(|key| state.queue.add(key, change.priority()));
+    }
+}
+
+fn rollout_action_changed(state: &State, change: &Change<RolloutAction>) {
+    change.new.iter().flat_map(|action| action.indexes()).for_each(|key| state.queue.add(key, Priority::Change));
+}
+
+/// A namespace of a host has begun or ceased to hold templates.
+fn label_changed(state: &State, change: &Change<()>) {
+    if change.alters(|_| ()) {
+        let name = || Some(change.key.name.clone());
+        state.wake(&Reach { kind: Some(kinds::NAMESPACE.group_kind()), namespace: None, name: name() });
+        state.wake(&Reach { kind: None, namespace: name(), name: None });
+        state.templates.review_policies();
+    }
+}
+
+fn template_changed(state: &State, key: &TemplateKey, change: &Change<StoredTemplate>) {
+    let kind = &key.kind;
+    if let (Some(old), None) = (change.old, change.new) {
+        state.templates.deleted.lock().insert(key.clone(), old.uid.clone());
+    }
+    if !change.alters(|template| template.intent) {
+        return;
+    }
+    for output in change.versions().filter_map(|template| template.output.as_ref()) {
+        state.queue.add(TemplateKey::secret(change.key.namespace(), &output.name), change.priority());
+    }
+    if kind.as_pair() == SERVICE {
+        state.ingresses_of(change.key).into_iter().for_each(|key| state.queue.add(key, change.priority()));
+    }
+    if *kind == kinds::PRIORITY_CLASS.group_kind() {
+        let policies = list_both(&state.policies);
+        let users = policies.filter(|own| {
+            own.spec.schedule_priority.as_ref().is_some_and(|own| own.priority_class_name == change.key.name)
+        });
+        users.flat_map(|policy| policy.indexes()).for_each(|reach| state.wake(&reach));
+    }
+    state.workloads_staging(key).into_iter().for_each(|workload| state.queue.add(workload, change.priority()));
+    let [was_held, is_held] = [change.old, change.new].map(|own| Some(own?.marks.parse().ok()?.policy().is_some()));
+    let is_our_mark = !change.listed && was_held == Some(false) && is_held == Some(true);
+    follow_up(state, key.clone(), change, is_our_mark);
+}
+
+/// Reports, and the likely echoes of a template's own reconcile, wait for the one that writes its status. That redoes every step.
+fn follow_up<T>(state: &State, template: TemplateKey, change: &Change<T>, can_wait: bool) {
+    if can_wait {
+        state.queue.add_after(template, Priority::Status, STATUS_DELAY);
+    } else {
+        state.queue.add(template, change.priority());
+    }
+}
+
+fn customization_changed(state: &State, change: &Change<Customization>) {
+    if change.alters(|customization| customization.generation) {
+        for target in change.versions().map(|customization| &customization.spec.target) {
+            state.wake(&Reach { kind: Some(target.group_kind()), namespace: None, name: None });
+        }
+        state.templates.review_versions();
+        state.templates.review_policies();
+    }
+}
+
+fn binding_changed(state: &State, change: &Change<StoredBinding>) {
+    fn allowances(state: &RolloutState) -> impl PartialEq {
+        (state.stable, Vec::from_iter(state.clusters.iter().map(|(name, own)| (name, own.revision))))
+    }
+    if change.alters(|binding| binding.rollout.as_deref().map(allowances)) {
+        let staged = change.versions().flat_map(|binding| &binding.rollout).flat_map(|state| state.dependencies());
+        staged.for_each(|dependency| state.queue.add(dependency, change.priority()));
+    }
+    if change.alters(|binding| binding.intent) {
+        for template in BTreeSet::from_iter(change.versions().filter_map(|binding| binding.template.as_ref())) {
+            state.templates.want(&template.kind);
+            follow_up(state, template.clone(), change, change.is_creation());
+        }
+    }
+}
+
+fn work_changed(state: &State, change: &Change<StoredWork>) {
+    if change.alters(|work| &work.needs) {
+        let references = change.versions().flat_map(|work| &work.needs).flat_map(|needs| &needs.references);
+        references.for_each(|reference| wake_dependency(state, reference));
+        for (workload, pods) in change.versions().filter_map(|work| work.pods()) {
+            let tied = state.companions_of(workload, pods);
+            tied.into_iter().for_each(|key| state.queue.add_after(key, Priority::Change, DEPENDENCY_DELAY));
+        }
+    }
+    if change.alters(|work| &work.scales) {
+        let targets = change.versions().filter_map(|work| work.scales.as_deref());
+        targets.for_each(|target| state.queue.add(target.clone(), change.priority()));
+    }
+    let Some(template) = change.versions().find_map(|work| work.template.clone()) else { return };
+    // A workload's status tells of a Service that is refused, and of a claim that is left behind.
+    let has_failed = [change.old, change.new].map(|work| work.is_some_and(|work| work.has_failed));
+    if (template.kind.as_pair() == SERVICE && has_failed[0] != has_failed[1])
+        || (change.new.is_none() && data::may_hold_data(&template.kind, None))
+    {
+        state.workloads_of(&template).into_iter().for_each(|key| state.queue.add(key, Priority::Resync));
+    }
+    if change.alters(|work| (work.intent, work.reported, work.has_failed, work.has_drifted)) {
+        state.workloads_staging(&template).into_iter().for_each(|workload| state.queue.add(workload, Priority::Resync));
+    }
+    // A workload may be waiting for the copy that its agent has spared.
+    if change.new.is_some_and(|work| work.deleting && work.reported) {
+        state.queue.add(template.clone(), Priority::Resync);
+    }
+    // Moves and failover go by health, and must not wait with the status for a member that lags.
+    if change.versions().all(|work| work.reported) && change.alters(|work| work.is_healthy) {
+        state.queue.add(template.clone(), Priority::Resync);
+    }
+    follow_up(state, template, change, change.is_creation() || !change.alters(|work| work.intent));
+}
+
+fn wake_dependency(state: &State, reference: &ResourceSelector) {
+    let (kind, reach) = (reference.group_kind(), Reach::of(None, reference));
+    state.templates.want(&kind);
+    let mut keys = state.templates.within(&reach);
+    if let Some(name) = reference.object_name().filter(|_| kind.is_secret()) {
+        state.templates.want(&external_secret::kind());
+        let writers = state.writers_of(&ObjectKey::new(reference.object_namespace(), name));
+        keys.extend(
+            writers.iter().map(|writer| TemplateKey { kind: external_secret::kind(), object: writer.key.clone() }),
+        );
+    }
+    keys.into_iter().for_each(|key| state.queue.add_after(key, Priority::Change, DEPENDENCY_DELAY));
+}
+
+/// What it means for templates is for the leader to work out, which has the ledger.
+fn cluster_changed(state: &State, change: &Change<Cluster>) {
+    if change.alters(|_| ()) {
+        state.templates.review_policies();
+    }
+}
+
+fn rebalancer_changed(state: &State, change: &Change<Rebalancer>) {
+    if change.alters(|rebalancer| rebalancer.generation) {
+        change
+            .new
+            .iter()
+            .flat_map(|own| own.indexes())
+            .for_each(|template| state.queue.add(template, Priority::Resync));
+    }
+}
+
+/// Wakes what a policy could select before the change, and what it can after.
+fn wake_reached<T: Cached<Index = Reach>>(state: &State, change: &Change<T>) {
+    let mut reaches: Vec<Reach> = change.versions().flat_map(|policy| policy.indexes()).collect();
+    reaches.sort();
+    reaches.dedup();
+    reaches.iter().for_each(|reach| state.wake(reach));
+}

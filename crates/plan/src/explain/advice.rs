@@ -1,0 +1,211 @@
+//! What keeps a template from being applied and healthy everywhere, and the next thing to do about it.
+
+use eskadra_api::binding::{Binding, DATA_LEFT_BEHIND, EVICTING, FULLY_APPLIED, SCHEDULED, STATUS_COLLECTED};
+use eskadra_api::policy::{PolicyStatus, READY};
+use eskadra_api::quota::QUOTA_EXCEEDED;
+use eskadra_api::rollout::ROLLED_OUT;
+use eskadra_api::work::{Health, IN_SYNC};
+use eskadra_api::{Condition, Conditions, MetaExt};
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
+
+use super::Tone;
+use super::{Facts, Row, row, sentence};
+
+/// The gravest comes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Gravity {
+    Failing,
+    /// For a person, or for a time.
+    Waiting,
+    /// It should pass by itself.
+    Changing,
+}
+
+pub struct Trouble {
+    pub gravity: Gravity,
+    /// Until then it may be no more than pods that are starting.
+    pub excused_until: Option<Timestamp>,
+    pub what: String,
+    pub next: &'static str,
+}
+
+impl Trouble {
+    fn new(gravity: Gravity, what: &str, next: &'static str) -> Self {
+        Self { gravity, excused_until: None, what: what.to_owned(), next }
+    }
+
+    /// As of now.
+    pub fn gravity(&self) -> Gravity {
+        if self.excused_until.is_some_and(|end| Timestamp::now() < end) { Gravity::Changing } else { self.gravity }
+    }
+}
+
+/// How long a copy may be unhealthy before it counts as failing.
+const START_UP: SignedDuration = SignedDuration::from_mins(2);
+const IS_THE_HUB_RUNNING: &str = "If this lasts, check that the hub process runs: `eskadra status`.";
+const LOOK_AT_PODS: &str = "Look at its pods, with `eskadra get pods` and `eskadra logs`.";
+
+/// The most basic first.
+pub fn troubles(binding: &Binding) -> Vec<Trouble> {
+    let conditions = &binding.status.conditions;
+    let is_idle = |own: &&Condition| {
+        own.reason == "NotScheduled" && (binding.spec.is_dependency_only() || conditions.of_type(SCHEDULED).is_some())
+    };
+    let failed = [SCHEDULED, ROLLED_OUT, FULLY_APPLIED, IN_SYNC, STATUS_COLLECTED]
+        .into_iter()
+        .filter_map(|type_| conditions.of_type(type_));
+    // Its own rollout, or a quota, has said why.
+    let is_over_quota = conditions.of_type(SCHEDULED).is_some_and(|own| own.reason == QUOTA_EXCEEDED);
+    let failed = failed.filter(|own| own.reason != "Staged" || (binding.status.rollout.is_none() && !is_over_quota));
+    let present = [EVICTING, DATA_LEFT_BEHIND].into_iter().filter_map(|type_| conditions.of_type(type_));
+    let told = failed.filter(|own| !own.is_true() && !is_idle(own)).chain(present);
+    let mut troubles = Vec::from_iter(told.map(|own| Trouble::new(gravity_of(own), &own.message, next_for(own))));
+
+    let unhealthy = binding.status.aggregated_status.iter().filter(|own| own.health == Some(Health::Unhealthy));
+    let since = unhealthy.clone().map(|own| own.unhealthy_since.as_ref()).min().flatten();
+    let unhealthy = Vec::from_iter(unhealthy.map(|own| own.cluster_name.as_str())).join(", ");
+    if !unhealthy.is_empty() {
+        let excused_until = since.and_then(|since| since.0.checked_add(START_UP).ok());
+        troubles.push(Trouble {
+            excused_until,
+            ..Trouble::new(Gravity::Failing, &format!("unhealthy in {unhealthy}"), LOOK_AT_PODS)
+        });
+    }
+    if conditions.of_type(FULLY_APPLIED).is_none_or(|own| own.observed_generation != binding.metadata.generation) {
+        troubles.push(Trouble::new(Gravity::Changing, "its last change is not reported on yet", IS_THE_HUB_RUNNING));
+    }
+    troubles
+}
+
+/// What is most wrong with a policy, if anything is.
+pub fn complaint(status: &PolicyStatus) -> Option<(Gravity, String)> {
+    let unready = status.conditions.of_type(READY).filter(|own| !own.is_true());
+    let warned = status.warnings.first().map(|own| (Gravity::Waiting, own.message.clone()));
+    unready.map(|own| (Gravity::Failing, own.message.clone())).or(warned)
+}
+
+fn gravity_of(condition: &Condition) -> Gravity {
+    match (condition.type_.as_str(), condition.reason.as_str()) {
+        (_, "Pending") if condition.message.contains("suspended") => Gravity::Waiting,
+        (ROLLED_OUT, "Progressing" | "Soaking") | (_, "Pending" | "Moving" | "Removing") => Gravity::Changing,
+        (ROLLED_OUT, "WaitingForApproval" | "WaitingForWindow" | "Paused")
+        | (IN_SYNC | DATA_LEFT_BEHIND, _)
+        | (
+            _,
+            "Staged" | "Unclaimed" | "Deferred" | "NotScheduled" | "WaitingForOverride" | "WaitingForPriorityClass",
+        ) => Gravity::Waiting,
+        _ => Gravity::Failing,
+    }
+}
+
+fn next_for(condition: &Condition) -> &'static str {
+    let says = |words: &str| condition.message.contains(words);
+    match (condition.type_.as_str(), condition.reason.as_str()) {
+        (SCHEDULED, "NoClusterFit") => {
+            "Widen the policy's placement, or mend what rules a cluster out: its labels, a taint, a missing CRD."
+        }
+        (SCHEDULED, QUOTA_EXCEEDED) => {
+            "Ask for fewer or smaller replicas, shrink another workload, or raise the quota. It goes on as soon as it fits."
+        }
+        (SCHEDULED, _) if says("room") => {
+            "Add nodes or clusters, or ask for fewer or smaller replicas. It is placed as soon as there is room."
+        }
+        (SCHEDULED, _) => "Change the policy's placement, and try the edit with `eskadra plan` first.",
+        (STATUS_COLLECTED, _) | (_, "InterpreterFailed") => {
+            "Correct the kind's ResourceInterpreterCustomization, or what the message names."
+        }
+        (ROLLED_OUT, "WaitingForApproval") => {
+            "Someone with that right runs `eskadra rollout approve KIND/NAME --stage STAGE`."
+        }
+        (ROLLED_OUT, "WaitingForWindow") => "Wait. For an urgent fix, there is `eskadra rollout force`.",
+        (ROLLED_OUT, "WaitingForMember") => "Bring the member back, or go on without it: `eskadra rollout skip`.",
+        (ROLLED_OUT, "Paused") => "Run `eskadra rollout resume`.",
+        (ROLLED_OUT, "Failed") => {
+            "Correct the change, or run `eskadra rollout undo`. `eskadra rollout resume` tries it again."
+        }
+        (ROLLED_OUT, "RolledBack") => {
+            "Correct or revert the change on the hub. `eskadra rollout resume` tries it again."
+        }
+        (ROLLED_OUT, "Blocked") => "Mend what the message names. The rollout then goes on.",
+        (ROLLED_OUT, _) => "Nothing. `eskadra rollout status` follows it.",
+        (IN_SYNC, _) => "Make that edit on the hub too, or undo it with `eskadra sync`.",
+        (_, "Staged") => "`eskadra rollout status` of that workload says what it waits for.",
+        (DATA_LEFT_BEHIND, _) => "Copy the data if it is needed, and then delete the old claim in that member.",
+        (EVICTING, "NotEnabled") => {
+            "Bring the member back, or add `failover: {cluster: {}}` to the policy, or run `eskadra drain`."
+        }
+        (EVICTING, "Paused") => {
+            "Check the hub's own network. If the member really is down, run `eskadra confirm-down`."
+        }
+        (EVICTING, "Blocked") => "Give it somewhere to go: widen the policy's placement, or add room.",
+        (EVICTING, _) => "Nothing, unless the member should come back sooner.",
+        (_, "Unclaimed") => "Apply a policy that selects it, or delete it to remove its copies.",
+        (_, "Unreadable") => "Mend or delete what the message names. Until then every copy stays as it is.",
+        (_, "Deferred") => "Edit the template, or take activationPreference out of the policy.",
+        (_, "WaitingForOverride") => "Create that override policy, or take it out of dependentOverrides.",
+        (_, "WaitingForPriorityClass") => "Create that PriorityClass on the hub.",
+        (_, "ClusterNotReady") => "`eskadra status` says why the member is not Ready.",
+        (_, "Moving") => {
+            "Make it healthy at its destination. The annotation `eskadra.dev/move: Directly` ends the wait."
+        }
+        (_, "Removing") => "If this lasts, look for finalizers on the copy in that member.",
+        (_, "NotScheduled") => "Check that its scheduler runs, and that scheduling is not suspended.",
+        (_, "Pending") if says("suspended") => "Take the suspension out of the policy when the change should go out.",
+        (_, "Pending") => "If this lasts, check the member and its agent: `eskadra status`.",
+        _ if says("conflictResolution") => {
+            "Set `conflictResolution: Overwrite` in the policy to take the member's object over, or delete that object."
+        }
+        _ if says("eskadra sync") => "Choose one of the ways on that the message names.",
+        _ if says("OverridePolicy") => "Correct that rule, and try the edit with `eskadra plan` first.",
+        _ => "Correct what the message names. Eskadra keeps trying.",
+    }
+}
+
+pub(super) fn next_steps(facts: &Facts) -> Vec<Row> {
+    let (metadata, chosen) = (&facts.template.metadata, facts.chosen());
+    let trouble = |what: &str, next| vec![Trouble::new(Gravity::Waiting, what, next)];
+    let troubles = match facts.binding() {
+        _ if metadata.is_deleting() => {
+            trouble("it is being deleted", "Its copies go once its finalizers on the hub have.")
+        }
+        Some(binding) => troubles(binding),
+        None if facts.skips.follows_hub(facts.template.subject()) => Vec::new(),
+        None if metadata.is_deferred() => trouble("its policy is Lazy", "Edit the template, and it is sent."),
+        None if chosen.is_some() => trouble(
+            "the hub has not bound it",
+            "Look at its events; in host mode, at its namespace's label; and at `eskadra status`.",
+        ),
+        None if !facts.works.is_empty() => trouble(
+            "no policy selects it, so its copies stay as they are",
+            "Apply a policy that selects it, or delete it to remove them.",
+        ),
+        None => trouble(
+            "it stays on the hub",
+            "Apply a policy that selects it, or set propagateDeps for a workload that uses it.",
+        ),
+    };
+    troubles.iter().flat_map(|own| [row(Tone::Bad, [&own.what]), sentence(&format!("  {}", own.next))]).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_copy_fails_only_once_its_pods_have_had_time_to_start() {
+        let gravity = |seconds: &[i64]| {
+            let report = |age: &i64| {
+                let since = Timestamp::now() - SignedDuration::from_secs(*age);
+                json!({"clusterName": "a", "health": "Unhealthy", "unhealthySince": eskadra_api::Time(since)})
+            };
+            let spec = json!({"resource": {"apiVersion": "v1", "kind": "K", "name": "n"}});
+            let status = json!({"aggregatedStatus": Vec::from_iter(seconds.iter().map(report))});
+            troubles(&serde_json::from_value(json!({"metadata": {}, "spec": spec, "status": status})).unwrap())[0]
+                .gravity()
+        };
+        assert_eq!([gravity(&[5]), gravity(&[5, 600])], [Gravity::Changing, Gravity::Failing]);
+    }
+}

@@ -1,0 +1,91 @@
+//! Reads from the hub what it takes to explain a template, as far as the caller may.
+
+use eskadra_api::binding::Binding;
+use eskadra_api::kinds::{self, Twins};
+use eskadra_api::{ApiKind, ObjectKey, TemplateKey, names};
+use eskadra_interpreter::Template;
+use eskadra_runtime::{ApiError, Catalog, Server};
+use eskadra_state::Skips;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::explain::Facts;
+
+pub struct Inquiry<'a> {
+    hub: &'a Server,
+    /// The kinds that it had to go without.
+    unlisted: Vec<String>,
+}
+
+impl<'a> Inquiry<'a> {
+    pub fn new(hub: &'a Server) -> Self {
+        Self { hub, unlisted: Vec::new() }
+    }
+
+    /// The clusters, bindings and Works are for the caller to add.
+    pub async fn facts(&mut self, object: Value, catalog: &Catalog, skips: Skips) -> anyhow::Result<Facts> {
+        let mut template = Template::from_object(object)?;
+        template.api_versions = catalog.versions(&template.key.kind).iter().map(|own| own.kind.api_version()).collect();
+        if template.key.kind.has_changing_versions() {
+            template.api_versions.extend(self.versions_known_to_binding(&template.key).await);
+        }
+        let namespace = template.key.object.namespace();
+        Ok(Facts {
+            skips,
+            policies: self.in_reach(&kinds::PROPAGATION_POLICY, namespace).await?,
+            overrides: self.in_reach(&kinds::OVERRIDE_POLICY, namespace).await?,
+            customizations: self.list(&kinds::CUSTOMIZATION, None).await?,
+            clusters: Vec::new(),
+            bindings: Vec::new(),
+            works: Vec::new(),
+            template,
+        })
+    }
+
+    /// Selectors that name a retired version go on matching, and only the binding remembers those.
+    async fn versions_known_to_binding(&self, template: &TemplateKey) -> Vec<String> {
+        let namespace = template.object.namespace();
+        let key = ObjectKey::new(namespace, &names::binding_name(template, |_| false));
+        let binding = self.hub.api(kinds::BINDING.of(namespace)).get_as::<Binding>(&key).await.ok().flatten();
+        binding
+            .filter(|own| own.template().as_ref() == Some(template))
+            .map(|own| own.known_versions())
+            .unwrap_or_default()
+    }
+
+    async fn in_reach<T: DeserializeOwned>(
+        &mut self,
+        twins: &Twins<ApiKind>,
+        namespace: Option<&str>,
+    ) -> Result<Vec<T>, ApiError> {
+        let mut found = self.list(&twins.global, None).await?;
+        if namespace.is_some() {
+            found.extend(self.list(&twins.namespaced, namespace).await?);
+        }
+        Ok(found)
+    }
+
+    pub async fn list<T: DeserializeOwned>(
+        &mut self,
+        kind: &ApiKind,
+        namespace: Option<&str>,
+    ) -> Result<Vec<T>, ApiError> {
+        match self.hub.api(kind).list(namespace, &[]).await {
+            Err(error) if error.is_forbidden() => {
+                self.go_without(kind);
+                Ok(Vec::new())
+            }
+            // The hub passes over an object that it cannot read, too.
+            found => Ok(found?.iter().filter_map(|object| object.parse().ok()).collect()),
+        }
+    }
+
+    pub fn go_without(&mut self, kind: &ApiKind) {
+        self.unlisted.push(kind.plural.to_string());
+    }
+
+    pub fn caveat(&self) -> Option<String> {
+        (!self.unlisted.is_empty())
+            .then(|| format!("you may not list {}, so this goes without them", self.unlisted.join(", ")))
+    }
+}

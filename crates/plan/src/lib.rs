@@ -1,0 +1,20 @@
+//! What a change would do to the members, and why an object is where it is.
+//!
+//! A [`Plan`] is the difference that a change makes to a [`Simulation`], in which the hub's own controllers run on a copy
+//! of its objects. [`explain`] asks the functions that they decide by.
+
+pub mod admit;
+mod changes;
+mod compare;
+mod conceal;
+mod diff;
+pub mod explain;
+mod offline;
+mod question;
+mod simulation;
+
+pub use changes::{Action, Change, Plan, distinct_diffs, movement};
+pub use conceal::conceal;
+pub use diff::{unified, without_bookkeeping, yaml};
+pub use question::Question;
+pub use simulation::{Simulation, Source};

@@ -1,0 +1,40 @@
+//! Stands in for the agents of the members that are Ready: what they are given is applied and turns healthy.
+
+use std::sync::Arc;
+
+use eskadra_api::work::{APPLIED, Health, ManifestStatus, SUSPENDED};
+use eskadra_api::{Condition, Conditions, GroupKind, ObjectKey, TemplateKey, kinds};
+use eskadra_interpreter::data;
+use eskadra_runtime::{ApiError, Priority};
+use eskadra_state::{Entry, Memory, State, StoredWork};
+
+/// Returns the Works that have gone.
+pub(super) async fn act(memory: &Memory, state: &State) -> Result<Vec<(ObjectKey, Arc<Entry<StoredWork>>)>, ApiError> {
+    let is_served = |work: &Entry<StoredWork>| {
+        let cluster = work.cluster().and_then(|name| state.cluster(name));
+        cluster.is_some_and(|cluster| cluster.status.is_ready() && cluster.is_served())
+    };
+    let mut departed = Vec::new();
+    for entry in state.works.list(None).into_iter().filter(|work| (work.deleting || !work.reported) && is_served(work))
+    {
+        entry.template.iter().for_each(|template| state.queue.add(template.clone(), Priority::Change));
+        if entry.deleting {
+            memory.remove(&TemplateKey { kind: kinds::WORK.group_kind(), object: entry.key.clone() });
+            departed.push((entry.key.clone(), entry));
+            continue;
+        }
+        let work = entry.work.parse()?;
+        let (mut status, is_held) = (work.status.clone(), work.spec.suspend_dispatching == Some(true));
+        let applied = Condition::new(APPLIED, !is_held, if is_held { SUSPENDED } else { "AppliedSuccessful" }, "");
+        status.conditions.set(applied.at(entry.generation), &state.clock.now());
+        if !is_held {
+            // Whether a claim is bound does not change with an edit. Any other status would tell of old pods.
+            let holds_data = work.manifests().iter().any(|own| data::may_hold_data(&GroupKind::of(own), None));
+            let last = status.manifest_statuses.first().and_then(|own| own.status.clone()).filter(|_| holds_data);
+            status.manifest_statuses =
+                vec![ManifestStatus { health: Some(Health::Healthy), status: last, ..ManifestStatus::default() }];
+        }
+        state.works.write_status(&entry, &status).await?;
+    }
+    Ok(departed)
+}

@@ -1,0 +1,116 @@
+//! What a simulation has to say besides the Works: whatever the hub would report, and what it cannot know yet.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use eskadra_api::binding::Scheduling;
+use eskadra_api::policy::{PolicyStatus, PropagationPolicy, READY};
+use eskadra_api::rollout::Phase;
+use eskadra_api::{Condition, Conditions, MetaExt, TemplateKey, kinds};
+use eskadra_binding::controller::{customizations, override_policies};
+use eskadra_binding::{Outcome, Step};
+use eskadra_fleet::controller::taint_policies;
+use eskadra_hub::Controllers;
+use eskadra_propagation as propagation;
+use eskadra_rollout::controller::policies as rollout_policies;
+use eskadra_runtime::ApiError;
+use eskadra_state::{State, reaching};
+
+use super::edits::LONG_AGO;
+
+pub(super) const TIE: &str =
+    "a tie between clusters is broken by the UID, which does not exist yet, so the odd replicas may go to others";
+
+pub(super) fn of(outcome: &Outcome) -> Vec<String> {
+    let mut notes = Vec::from_iter(outcome.standstill.iter().map(|(_, why)| why.clone()));
+    if let Scheduling::Failed { message, .. } = &outcome.scheduling {
+        notes.push(format!("cannot be scheduled, so what runs stays as it is: {message}"));
+    }
+    notes.extend(outcome.failures.iter().map(|(cluster, cause)| format!("nothing is sent to {cluster}: {cause}")));
+    let since = format!("has not been Ready since {}", LONG_AGO.0);
+    let evictions = outcome.evictions.iter();
+    notes.extend(evictions.map(|own| format!("{}: {}", own.cluster_name, own.message.replace(&since, "is down"))));
+    let unfinished = outcome.staging.report.iter().filter(|report| report.phase != Phase::Complete);
+    notes.extend(unfinished.map(|report| format!("its rollout is held: {}", report.message)));
+    let plan = &outcome.plan;
+    if !plan.held.is_empty() {
+        let (held, awaited) = (plan.held.join(", "), plan.awaited.join(", "));
+        notes.push(format!("the old share stays in {held} until it is healthy in {awaited}"));
+    }
+    let left = plan.steps.iter().filter(|(_, step)| **step == Step::LeaveBehind);
+    notes.extend(
+        left.map(|(name, _)| format!("DATA LEFT BEHIND in {name}: it stays there, and a copy elsewhere starts empty")),
+    );
+    notes
+}
+
+/// The changes are shown as they are once every wait is over, and this says what the waits are.
+pub(super) fn stages(outcome: &Outcome) -> Option<String> {
+    let stages =
+        outcome.staging.report.as_ref()?.stages.iter().filter(|stage| !stage.clusters.is_empty()).map(|stage| {
+            let clusters = Vec::from_iter(stage.clusters.iter().map(|own| own.name.as_str())).join(", ");
+            format!("{} ({})", stage.name, [&[clusters][..], &stage.gates].concat().join("; "))
+        });
+    Some(Vec::from_iter(stages).join(", then ")).filter(|stages| !stages.is_empty())
+}
+
+/// What is worth knowing of an object that was put. `edited` are all of those, with whether they were new.
+pub(super) async fn on_edit(
+    state: &Arc<State>,
+    controllers: &Controllers,
+    key: &TemplateKey,
+    edited: &BTreeMap<TemplateKey, bool>,
+) -> Result<Vec<String>, ApiError> {
+    let (object, namespace) = (&key.object, key.object.namespace());
+    let unready = |conditions: &Vec<Condition>| {
+        conditions.of_type(READY).filter(|own| !own.is_true()).map(|own| format!("not Ready: {}", own.message))
+    };
+    let of_policy = |status: &PolicyStatus| {
+        let warnings = status.warnings.iter().map(|own| format!("{}: {}", own.reason, own.message));
+        Vec::from_iter(unready(&status.conditions).into_iter().chain(warnings))
+    };
+    let notes = if key.kind == kinds::PROPAGATION_POLICY.of(namespace).group_kind() {
+        controllers.policies.clone().reconcile(object.clone()).await?;
+        state.policies.of(namespace).get(object).map(|own| of_policy(&own.status))
+    } else if key.kind == kinds::OVERRIDE_POLICY.of(namespace).group_kind() {
+        override_policies::reconcile(state.clone(), object.clone()).await?;
+        state.overrides.of(namespace).get(object).map(|own| of_policy(&own.status))
+    } else if key.kind == kinds::ROLLOUT_POLICY.of(namespace).group_kind() {
+        rollout_policies::reconcile(state.clone(), object.clone()).await?;
+        state.rollout_policies.of(namespace).get(object).map(|own| of_policy(&own.status))
+    } else if key.kind == kinds::TAINT_POLICY.group_kind() {
+        taint_policies::reconcile(state.clone(), object.clone()).await?;
+        state.taint_policies.get(object).map(|own| of_policy(&own.status))
+    } else if key.kind == kinds::QUOTA.group_kind() {
+        state.quotas.get(object).map(|own| Vec::from_iter(unready(&own.status.conditions)))
+    } else if key.kind == kinds::CUSTOMIZATION.group_kind() {
+        customizations::reconcile(state.clone(), object.clone()).await?;
+        state.customizations.get(object).map(|own| Vec::from_iter(unready(&own.status.conditions)))
+    } else {
+        on_template(state, key, edited).map(|note| vec![note])
+    };
+    Ok(notes.unwrap_or_default())
+}
+
+fn on_template(state: &State, key: &TemplateKey, edited: &BTreeMap<TemplateKey, bool>) -> Option<String> {
+    let cache = state.templates.of_kind(&key.kind)?;
+    let marks = cache.store.get(&key.object)?.marks.parse().ok()?;
+    let Some(holder) = marks.policy() else {
+        let goes_nowhere = state.binding_of(key).is_none() && !key.kind.is_namespace();
+        return goes_nowhere.then(|| "no policy claims it, so it stays on the hub".to_owned());
+    };
+    // A claim is sticky, so an older policy keeps a template that reaches the hub before the one that is meant for it.
+    edited.get(key).filter(|is_new| **is_new)?;
+    let (subject, policies) = (cache.subject(key, &marks), reaching(&state.policies, key));
+    let all = Vec::from_iter(
+        policies.iter().map(|own| &own.value).filter(|own| state.skips.may_select(&own.metadata, subject)),
+    );
+    let is_edited = |own: &PropagationPolicy| {
+        let kind = kinds::PROPAGATION_POLICY.of(own.metadata.namespace.as_deref()).group_kind();
+        edited.contains_key(&TemplateKey { kind, object: own.metadata.key() })
+    };
+    let rival = propagation::choose(subject, None, &Vec::from_iter(all.iter().copied().filter(|own| !is_edited(own))))?;
+    let keeper = propagation::choose(subject, Some(&rival.metadata.key()), &all)?;
+    (keeper.metadata.key() != holder)
+        .then(|| format!("apply the policy {} first, or {} claims it and keeps it", holder.name, keeper.name()))
+}

@@ -1,0 +1,157 @@
+//! Finds the workloads that need a template, from their Works.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use eskadra_api::binding::{Binding, Dependant};
+use eskadra_api::selector::Subject;
+use eskadra_api::{GroupKind, ObjectKey, StringMap, TemplateKey};
+use eskadra_interpreter::companions::{self, SERVICE, Tie};
+use eskadra_interpreter::external_secret;
+use eskadra_runtime::{ApiError, Priority};
+use eskadra_state::{Entry, Resource, State, StoredWork};
+
+use crate::Need;
+
+/// How soon a workload that lacks a Work in one of its clusters is looked at again.
+const RECHECK: Duration = Duration::from_secs(5);
+
+/// How soon a companion that is tied to nothing looks where its last workloads are. Their changes do not find it.
+const UNTIED_RECHECK: Duration = Duration::from_secs(2);
+
+#[derive(Default)]
+pub(super) struct Dependants {
+    pub needs: Vec<Need>,
+    /// Their bindings, as far as those still exist.
+    pub workloads: Vec<Binding>,
+    /// It is a Secret that an ExternalSecret makes in the members, so a copy of it is left to that one.
+    pub is_handed_over: bool,
+    /// The names of those of `workloads` that it accompanies.
+    pub accompanied: BTreeSet<String>,
+}
+
+pub(super) fn of(state: &State, resource: &Resource) -> Result<Dependants, ApiError> {
+    let key = &resource.template.key;
+    let mut needs = needs_of(state, resource.template.subject(), |_| true);
+    let mut makers = Vec::new();
+    if let Some(output) = &resource.stored.output {
+        let secret = TemplateKey::secret(key.object.namespace(), &output.name);
+        // It may have been waiting for this one to turn healthy.
+        state.queue.add(secret.clone(), Priority::Resync);
+        let subject = Subject { key: &secret, api_versions: &[], labels: &StringMap::new() };
+        // One ExternalSecret may read another's output, or its own, and would then keep itself in the member.
+        needs.extend(needs_of(state, subject, |workload| *workload != key.kind));
+    } else if key.kind.is_secret() && !needs.is_empty() {
+        makers = makers_of(state, &key.object)?;
+    }
+    if !makers.is_empty() {
+        // A copy that pods use already stays until the ExternalSecret has taken its place.
+        let is_made = |cluster: &str| {
+            makers.iter().filter_map(|maker| state.work_in(maker, cluster)).any(|work| work.is_healthy())
+        };
+        needs.retain(|need| state.work_in(key, &need.cluster).is_some() && !is_made(&need.cluster));
+    }
+    let before = resource.binding().map_or(&[][..], |own| &own.spec.required_by);
+    let tied = accompanied_works(state, key, resource.stored.tie.as_deref(), before)?;
+    let tied = Vec::from_iter(tied.iter().filter_map(|work| need_of(work)));
+    let accompanied = tied.iter().map(|need| need.binding.clone()).collect();
+    needs.extend(tied);
+    needs.extend(needs_of_missing_works(state, resource)?);
+
+    let mut workloads = Vec::new();
+    for name in BTreeSet::from_iter(needs.iter().map(|need| &need.binding)) {
+        let entry = state.bindings.namespaced.get(&ObjectKey::new(key.object.namespace(), name));
+        workloads.extend(entry.map(|entry| entry.binding.parse()).transpose()?);
+    }
+    Ok(Dependants { needs, workloads, is_handed_over: !makers.is_empty(), accompanied })
+}
+
+fn need_of(work: &Entry<StoredWork>) -> Option<Need> {
+    let (needs, cluster) = (work.needs.as_ref()?, work.cluster()?.to_owned());
+    Some(Need { binding: needs.binding.clone(), cluster, preserves: needs.preserves, is_suspended: needs.is_suspended })
+}
+
+fn needs_of(state: &State, subject: Subject, counts: impl Fn(&GroupKind) -> bool) -> Vec<Need> {
+    let works = state.works.needing(subject.key);
+    let of_work = |work: &Arc<Entry<StoredWork>>| {
+        let needs = work
+            .needs
+            .as_ref()
+            .filter(|_| work.template.as_ref().is_some_and(|own| counts(&own.kind) && own != subject.key))?;
+        needs.references.iter().find_map(|reference| reference.specificity_at_any_version(subject))?;
+        need_of(work)
+    };
+    works.iter().filter_map(of_work).collect()
+}
+
+/// A Work that was deleted by hand is made again, and its copy runs on meanwhile. What it needed must stay too.
+fn needs_of_missing_works(state: &State, resource: &Resource) -> Result<Vec<Need>, ApiError> {
+    let mut needs = Vec::new();
+    for dependant in resource.bound.iter().flat_map(|(_, binding)| &binding.spec.required_by) {
+        let key = ObjectKey::new(resource.template.key.object.namespace(), &dependant.name);
+        let Some(entry) = state.bindings.namespaced.get(&key).filter(|entry| !entry.deleting) else { continue };
+        let works = entry.template.as_ref().map(|template| state.works.of_template(template)).unwrap_or_default();
+        let has_work = |cluster: &str| works.iter().any(|work| work.cluster() == Some(cluster));
+        for cluster in dependant.clusters.iter().map(|own| &own.name).filter(|cluster| !has_work(cluster)) {
+            let workload = entry.binding.parse()?;
+            if workload.targets().contains_key(cluster.as_str()) {
+                let spec = workload.spec;
+                needs.push(Need {
+                    binding: dependant.name.clone(),
+                    cluster: cluster.clone(),
+                    preserves: spec.preserve_resources_on_deletion == Some(true),
+                    is_suspended: spec.suspension.is_some_and(|own| own.delivery.holds_back(cluster)),
+                });
+                state.queue.add_after(resource.template.key.clone(), Priority::Resync, RECHECK);
+            }
+        }
+    }
+    Ok(needs)
+}
+
+/// Those of its writers that create it.
+fn makers_of(state: &State, secret: &ObjectKey) -> Result<Vec<TemplateKey>, ApiError> {
+    if state.is_loading(&external_secret::kind()) {
+        return Err(ApiError::Outdated);
+    }
+    let makers = state
+        .writers_of(secret)
+        .into_iter()
+        .filter(|writer| writer.output.as_ref().is_some_and(|output| output.is_created));
+    Ok(makers.map(|maker| TemplateKey { kind: external_secret::kind(), object: maker.key.clone() }).collect())
+}
+
+/// The Works, of workloads that are kept together, which a companion goes along with. One that is tied to none stays
+/// with those that it had, `before`: an upgrade edits a selector and the labels that it selects one after the other.
+fn accompanied_works(
+    state: &State,
+    companion: &TemplateKey,
+    tie: Option<&Tie>,
+    before: &[Dependant],
+) -> Result<Vec<Arc<Entry<StoredWork>>>, ApiError> {
+    let namespace = companion.object.namespace().filter(|_| companions::kinds().contains(&companion.kind));
+    let mut works = namespace.map(|namespace| state.works.kept_together(namespace)).unwrap_or_default();
+    let mut ties = Vec::from_iter(tie.cloned());
+    if let (Some(Tie::Services(names)), false) = (tie, works.is_empty()) {
+        let cache = state.templates.of_kind(&companions::kind(SERVICE));
+        // Services that cannot be listed are not gone.
+        let is_unread = cache.as_ref().is_some_and(|cache| !cache.store.is_synced());
+        if is_unread || state.is_loading(&companions::kind(SERVICE)) {
+            return Err(ApiError::Outdated);
+        }
+        let services = names.iter().filter_map(|name| cache.as_ref()?.store.get(&ObjectKey::new(namespace, name)));
+        ties = services.filter_map(|service| service.tie.as_deref().cloned()).collect();
+    }
+    let binding = |work: &StoredWork| work.needs.as_ref().map(|needs| needs.binding.clone());
+    let is_tied =
+        |work: &StoredWork| work.pods().is_some_and(|(key, pods)| ties.iter().any(|tie| tie.holds(key, pods)));
+    let tied = BTreeSet::from_iter(works.iter().filter(|work| is_tied(work)).filter_map(|work| binding(work)));
+    let is_kept =
+        |name: String| if tied.is_empty() { before.iter().any(|own| own.name == name) } else { tied.contains(&name) };
+    works.retain(|work| binding(work).is_some_and(is_kept));
+    if tied.is_empty() && !works.is_empty() {
+        state.queue.add_after(companion.clone(), Priority::Resync, UNTIED_RECHECK);
+    }
+    Ok(works)
+}

@@ -1,0 +1,188 @@
+//! Warnings that an application is not whole. They rest on bindings and Works, which are known before any turn.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use eskadra_api::binding::Binding;
+use eskadra_api::keys::annotation::KEEP_TOGETHER;
+use eskadra_api::policy::{PropagationPolicy, Warning};
+use eskadra_api::work::Work;
+use eskadra_api::{GroupKind, MetaExt, ObjectKey, TemplateKey, Time};
+use eskadra_interpreter::companions::{BUDGET, SERVICE, Tie, pod_labels};
+use eskadra_interpreter::data;
+use eskadra_state::State;
+use eskadra_state::policy_status::{Matches, READ, about};
+
+use super::releases::Releases;
+use super::warnings::Brought;
+
+/// Helm may finish a moment before the hub has made the release's Works.
+const LAG: Duration = Duration::from_secs(10);
+
+/// `None` while Helm's records are being read.
+///
+/// `note_interest` is told each namespace whose changes may alter them.
+pub(super) fn warnings(
+    state: &State,
+    records: &Releases,
+    policy: &PropagationPolicy,
+    matches: &Matches,
+    brought: &Brought,
+    note_interest: impl Fn(String),
+) -> Option<Vec<Warning>> {
+    let own = policy.metadata.key();
+    let held = Vec::from_iter(matches.held_by(&own));
+    let mut releases = BTreeMap::<ObjectKey, Vec<&TemplateKey>>::new();
+    for (key, selected) in &held {
+        // An annotation must not show one namespace what another's release holds.
+        let release = selected.marks.release().filter(|it| own.namespace.is_none() || it.namespace == own.namespace);
+        release.into_iter().for_each(|release| releases.entry(release).or_default().push(key));
+    }
+    let sent = BTreeSet::from_iter(brought.keys().chain(held.iter().map(|(key, _)| *key)).cloned());
+    let of_kind = |kind| Vec::from_iter(sent.iter().filter(|key| key.kind.as_pair() == kind).take(READ));
+    let (services, budgets) = (of_kind(SERVICE), of_kind(BUDGET));
+
+    let namespaces = services.iter().chain(&budgets).map(|key| &key.object).chain(releases.keys());
+    namespaces.filter_map(|key| key.namespace.clone()).for_each(note_interest);
+    if !releases.is_empty() && records.is_loading() {
+        return None;
+    }
+    let is_divided = policy.spec.placement.as_ref().is_some_and(|own| own.division().is_some());
+    let repeated =
+        of_kind(("batch", "CronJob")).into_iter().filter(|key| is_divided && state.works.of_template(key).len() > 1);
+    let sets = held.iter().filter(|(key, _)| key.kind.as_pair() == ("apps", "StatefulSet")).take(READ);
+    let retained =
+        sets.filter(|(_, it)| it.cache.open(&it.stored).is_ok_and(|mut set| data::retain_claims(&mut set.object)));
+    let or_together = if policy.metadata.annotation(KEEP_TOGETHER) == Some("true") {
+        ""
+    } else {
+        ", or set eskadra.dev/keep-together"
+    };
+    let is_idle = |key: &&&TemplateKey| {
+        let binding = || state.binding_of(key).and_then(|entry| entry.binding.parse().ok());
+        state.works.of_template(key).is_empty() && binding().is_some_and(|own| crate::is_follower(&own))
+    };
+    let warnings = [
+        about(
+            "IdleCompanion",
+            "these are in no cluster, as the workloads that they followed are gone; delete them, or tie them to another",
+            held.iter().map(|(key, _)| key).filter(is_idle),
+        ),
+        about(
+            "UnclaimedInRelease",
+            "no policy sends these objects of the same Helm release; select them, by a ClusterPropagationPolicy if they lie elsewhere",
+            releases.keys().flat_map(|release| unselected(state, records, release)),
+        ),
+        about(
+            "HooksMissed",
+            "these clusters came after a release's hook Jobs had run and gone; run `helm upgrade` if they need them",
+            releases.iter().flat_map(|(release, templates)| latecomers(state, records, release, templates)),
+        ),
+        about(
+            "UnbackedService",
+            &format!("no pods that Eskadra sends are behind these; check the selector and the placement{or_together}"),
+            unbacked(state, &services),
+        ),
+        about(
+            "BudgetBlocksDrains",
+            &format!(
+                "these ask for every pod, so no node can be drained; use maxUnavailable or more replicas{or_together}"
+            ),
+            budgets.iter().flat_map(|key| blocking(state, key)),
+        ),
+        about(
+            "CronJobNotDivided",
+            "each cluster runs these in full; to run one once, give it a policy with one cluster",
+            repeated,
+        ),
+        about(
+            "ClaimsRetained",
+            "in members these keep their claims, or a move would delete them; the annotation eskadra.dev/left-behind: Delete allows that",
+            retained.map(|(key, _)| key),
+        ),
+    ];
+    Some(warnings.into_iter().flatten().collect())
+}
+
+fn works(state: &State, template: &TemplateKey) -> impl Iterator<Item = Work> {
+    state
+        .works
+        .of_template(template)
+        .into_iter()
+        .filter(|work| !work.deleting)
+        .filter_map(|work| work.work.parse().ok())
+}
+
+fn unselected(state: &State, records: &Releases, release: &ObjectKey) -> Vec<TemplateKey> {
+    let (catalog, record) = (state.templates.catalog.borrow(), records.latest(release));
+    let located = record.iter().flat_map(|record| &record.objects).filter_map(|key| {
+        let served = &catalog.as_ref()?.versions(&key.kind).first()?.kind;
+        let namespace = key.object.namespace().or(release.namespace()).filter(|_| served.namespaced);
+        let key = TemplateKey { kind: key.kind.clone(), object: ObjectKey::new(namespace, &key.object.name) };
+        (!eskadra_state::describes_the_hub(&key.kind)).then_some(key)
+    });
+    let is_sent = |key: &TemplateKey| {
+        let binding: Option<Binding> = state.binding_of(key).and_then(|entry| entry.binding.parse().ok());
+        match binding {
+            Some(own) => own.metadata.policy().is_some() || !own.spec.required_by.is_empty(),
+            None => !state.works.of_template(key).is_empty(),
+        }
+    };
+    located.filter(|key| !is_sent(key)).collect()
+}
+
+fn latecomers(state: &State, records: &Releases, release: &ObjectKey, templates: &[&TemplateKey]) -> Vec<String> {
+    let Some(record) = records.latest(release) else { return Vec::new() };
+    let job = |name| TemplateKey {
+        kind: GroupKind::from_api_version("batch/v1", "Job"),
+        object: ObjectKey::new(release.namespace(), name),
+    };
+    // One that is still there goes nowhere new either, once it has ended.
+    let Some((hook, deployed)) = record.hooks.first().zip(record.deployed_at.as_ref()) else { return Vec::new() };
+    let ran_in = BTreeSet::from_iter(works(state, &job(hook)).filter_map(|work| work.cluster().map(str::to_owned)));
+    let mut arrivals = BTreeMap::<String, Time>::new();
+    for work in templates.iter().take(READ).flat_map(|key| works(state, key)) {
+        let Some((cluster, made)) = work.cluster().zip(work.metadata.creation_timestamp.clone()) else { continue };
+        arrivals.entry(cluster.to_owned()).and_modify(|first| *first = made.clone().min(first.clone())).or_insert(made);
+    }
+    arrivals
+        .retain(|cluster, first| !ran_in.contains(cluster) && deployed.0.checked_add(LAG).is_ok_and(|at| at < first.0));
+    arrivals.into_keys().map(|cluster| format!("{cluster} ({hook} of {})", release.name)).collect()
+}
+
+fn unbacked(state: &State, services: &[&TemplateKey]) -> Vec<String> {
+    let mut found = Vec::new();
+    for together in services.chunk_by(|a, b| a.object.namespace == b.object.namespace) {
+        let bindings = state.bindings.namespaced.list(together[0].object.namespace());
+        let may_have_pods = |key: &&TemplateKey| !key.kind.group.is_empty() || key.kind.kind == "Pod";
+        let candidates = Vec::from_iter(bindings.iter().flat_map(|own| &own.template).filter(may_have_pods));
+        if candidates.len() > READ {
+            continue;
+        }
+        let pods = Vec::from_iter(
+            candidates
+                .into_iter()
+                .flat_map(|key| works(state, key))
+                .filter_map(|work| Some((work.cluster()?.to_owned(), pod_labels(work.manifests().first()?)?))),
+        );
+        for (key, work) in together.iter().flat_map(|key| works(state, key).map(move |work| (key, work))) {
+            let Some((cluster, Tie::Pods(selector))) = work.cluster().zip(work.manifests().first().and_then(Tie::of))
+            else {
+                continue;
+            };
+            let is_backed = pods.iter().any(|(there, labels)| there == cluster && selector.matches(labels));
+            found.extend((!is_backed).then(|| format!("{key} in {cluster}")));
+        }
+    }
+    found
+}
+
+fn blocking(state: &State, budget: &TemplateKey) -> Vec<String> {
+    let blocks = |work: Work| {
+        let status = work.copy_status()?;
+        let [expected, desired] = ["expectedPods", "desiredHealthy"].map(|field| status[field].as_i64().unwrap_or(0));
+        let cluster = work.cluster()?;
+        (expected > 0 && desired >= expected).then(|| format!("{budget} in {cluster}"))
+    };
+    works(state, budget).filter_map(blocks).collect()
+}

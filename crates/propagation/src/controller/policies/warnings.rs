@@ -1,0 +1,140 @@
+//! What a propagation policy's status warns of.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use eskadra_api::annotations::{Bearer, annotation_flaws};
+use eskadra_api::binding::Binding;
+use eskadra_api::keys::annotation::KEEP_TOGETHER;
+use eskadra_api::placement::Placement;
+use eskadra_api::policy::{PropagationPolicy, Warning};
+use eskadra_api::{GroupKind, MetaExt, TemplateKey};
+use eskadra_state::policy_status::{Matched, Matches, READ, about, unknown_clusters};
+use eskadra_state::{Marks, State};
+
+/// The dependencies and companions that follow the templates which a policy holds.
+pub(super) type Brought = BTreeMap<TemplateKey, Option<Marks>>;
+
+/// `None` while a cache is still filling.
+pub(super) fn brought_along(state: &State, policy: &PropagationPolicy, matches: &Matches) -> Option<Brought> {
+    let mut brought = Brought::new();
+    if !policy.spec.propagates_dependencies() && policy.metadata.annotation(KEEP_TOGETHER).is_none() {
+        return Some(brought);
+    }
+    let own = policy.metadata.key();
+    let held = matches.held_by(&own);
+    let workloads = BTreeSet::from_iter(held.filter_map(|(key, _)| Some(state.binding_of(key)?.key.clone())));
+    let needed = workloads.iter().flat_map(|workload| state.bindings.namespaced.needed_by(workload));
+    let keys = needed.filter(|entry| !workloads.contains(&entry.key)).filter_map(|entry| entry.template.clone());
+    for key in BTreeSet::from_iter(keys).into_iter().take(READ) {
+        if state.is_loading(&key.kind) {
+            return None;
+        }
+        let stored = state.templates.get(&key);
+        brought.insert(key, stored.and_then(|stored| stored.marks.parse().ok()));
+    }
+    Some(brought)
+}
+
+/// `others` are those of other subjects.
+pub(super) fn of(
+    state: &State,
+    policy: &PropagationPolicy,
+    matches: &Matches,
+    brought: &Brought,
+    others: Vec<Warning>,
+) -> Vec<Warning> {
+    let (own, spec) = (policy.metadata.key(), &policy.spec);
+    let shadowed = matches.selected.iter().filter_map(|(key, selected)| {
+        let holder = selected.marks.policy().filter(|holder| *holder != own)?;
+        let kind = if holder.namespace.is_some() { "PropagationPolicy" } else { "ClusterPropagationPolicy" };
+        Some(format!("{key} (by {kind} {})", holder.name))
+    });
+    let held = || matches.held_by(&own);
+    let waiting = held()
+        .filter(|(key, selected)| spec.activation_preference.is_some() && is_waiting(state, policy, key, selected));
+    let suspended = spec.suspension.iter().flat_map(|own| &own.dispatching_on_clusters).next();
+    let bearer = if own.namespace.is_some() { Bearer::Policy } else { Bearer::ClusterPolicy };
+    let brought = brought.iter().filter_map(|(key, marks)| Some((key, marks.as_ref()?)));
+    let of_templates = held()
+        .map(|(key, it)| (key, &it.marks))
+        .chain(brought)
+        .flat_map(|(key, marks)| marks.annotation_flaws().iter().map(move |flaw| format!("{flaw} (on {key})")));
+    let idle =
+        matches.idle_selectors.iter().filter(|own| matches.skipped.iter().all(|key| key.kind != own.group_kind()));
+    let mistakes = annotation_flaws(&policy.metadata, bearer).into_iter().chain(of_templates);
+    let preserves = spec.preserve_resources_on_deletion == Some(true);
+    [
+        about("NoMatch", "nothing matches", idle),
+        unknown_clusters(
+state,
+            spec.placement.iter().flat_map(|own| own.affinities()),
+            suspended.map_or(&[], |own| &own.cluster_names),
+        ),
+        about("Shadowed", "claimed by another policy", shadowed),
+        about("Deferred", "the policy is Lazy, and waits for the next edit of", waiting.map(|(key, _)| key)),
+        about(
+            "NotDivided",
+            "no interpreter divides these kinds, so each cluster gets them whole",
+            undivided(state, policy),
+        ),
+        spec.placement.as_ref().and_then(weak_spread),
+        about(
+            "Skipped",
+            "these match, but are in a skipped namespace, or have a claimed-by label; eskadra.dev/include-namespaces on a ClusterPropagationPolicy lets a namespace in",
+            &matches.skipped,
+        ),
+        about("InvalidAnnotation", "these change nothing until they are corrected", mistakes),
+].into_iter().flatten().chain(others).chain(preserves.then(|| {
+            Warning::new(
+                "MovesLeaveCopies",
+                "preserveResourcesOnDeletion also leaves a copy running, unmanaged, when it moves",
+            )
+}))
+    .collect()
+}
+
+fn weak_spread(placement: &Placement) -> Option<Warning> {
+    let has_minimum = placement.spread_constraints.iter().any(|own| own.min_groups > Some(1));
+    if placement.ignores_spread() && !placement.spread_constraints.is_empty() {
+        Some(Warning::new(
+            "SpreadIgnored",
+            "static weights outrank spread by cluster and region; use dynamicWeight, or an empty weightPreference",
+        ))
+    } else {
+        let message =
+            "minGroups bounds the clusters that are chosen, and a few or Aggregated replicas may not reach all of them";
+        (has_minimum && placement.division().is_some() && !placement.spreads_strictly())
+            .then(|| Warning::new("SpreadNotAssured", message))
+    }
+}
+
+fn is_waiting(state: &State, policy: &PropagationPolicy, key: &TemplateKey, selected: &Matched) -> bool {
+    let binding = state.binding_of(key).and_then(|entry| entry.binding.parse().ok());
+    let Some(binding) = binding.filter(|own: &Binding| own.metadata.policy().is_some()) else {
+        return true;
+    };
+    let Ok(template) = selected.cache.open(&selected.stored) else { return false };
+    let mut activated = binding.clone();
+    crate::take_policy(
+        &mut activated,
+        &template,
+        policy,
+        binding.spec.schedule_priority.as_ref().map(|own| own.priority),
+    );
+    crate::set_follower(&mut activated, crate::is_follower(&binding));
+    activated != binding
+}
+
+/// A Service or a ConfigMap beside a divided workload is meant to go whole, so built-in kinds count only on their own.
+fn undivided(state: &State, policy: &PropagationPolicy) -> Vec<GroupKind> {
+    let is_divided = policy.spec.placement.as_ref().is_some_and(|placement| placement.division().is_some());
+    let kinds = policy.spec.resource_selectors.iter().filter(|_| is_divided).map(|selector| selector.group_kind());
+    let (divided, mut whole): (Vec<_>, Vec<_>) = BTreeSet::from_iter(kinds).into_iter().partition(|kind| {
+        state
+            .templates
+            .of_kind(kind)
+            .is_some_and(|cache| state.interpreter(&cache.store.kind().api_version(), &kind.kind).divides(kind))
+    });
+    whole.retain(|kind| divided.is_empty() || (kind.group.contains('.') && !kind.group.ends_with(".k8s.io")));
+    whole
+}

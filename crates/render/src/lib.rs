@@ -1,0 +1,13 @@
+//! Template + binding + overrides + cluster → Work. These are plain functions that read no cache.
+//!
+//! Delivery writes what a [`Renderer`] makes, and a rollout compares Works with it and picks their [`Version`].
+
+pub mod configuration;
+mod needs;
+mod renderer;
+mod size;
+mod version;
+
+pub use renderer::{Error as RenderError, Renderer, Share};
+pub use size::fit_to_store;
+pub use version::{Source, Version, Versions};

@@ -1,0 +1,325 @@
+//! Makes one cluster's Work: replicas, then overrides and preserved state, then pruning, then our own labels and annotations.
+
+use std::collections::BTreeMap;
+
+use eskadra_api::binding::{Binding, Mobility};
+use eskadra_api::cluster::Cluster;
+use eskadra_api::digest::permanent_id;
+use eskadra_api::eviction::History;
+use eskadra_api::keys::{annotation, finalizer, label};
+use eskadra_api::overrides::OverridePolicy;
+use eskadra_api::policy::ConflictResolution;
+use eskadra_api::stamp::Stamp;
+use eskadra_api::versions::Conversion;
+use eskadra_api::work::{Work, WorkSpec, Workload};
+use eskadra_api::{MetaExt, ObjectKey, ObjectMeta, kinds, names};
+use eskadra_interpreter::companions::{self, Tie};
+use eskadra_interpreter::{Interpreter, Site, Template, data, fields, portable, replicas};
+use eskadra_overrides::{Applied, MAX_DEPTH};
+use serde_json::{Value, json};
+
+use crate::size::MAX_BYTES;
+use crate::{configuration, needs};
+
+/// An object's annotations share 256 KiB, so past this the record of overrides names the policies alone.
+const MAX_OVERRIDE_RECORD: usize = 32 * 1024;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Override(#[from] eskadra_overrides::Error),
+    #[error("the object is nested more than {MAX_DEPTH} levels deep")]
+    TooDeep,
+    #[error("the object is too large: its Work would have {0} bytes, and may have {MAX_BYTES}")]
+    TooLarge(usize),
+    #[error(transparent)]
+    Interpreter(#[from] eskadra_interpreter::Error),
+}
+
+/// What one cluster is to run of a template.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Share {
+    /// `None` for a kind without replicas.
+    pub replicas: Option<i32>,
+    /// The cluster gains in a move. Its Work records that, so that the wait for it survives a restart.
+    pub receiving: bool,
+}
+
+/// Everything that a template's Works are made from.
+#[derive(Clone, Copy)]
+pub struct Renderer<'a> {
+    pub template: &'a Template,
+    pub interpreter: &'a Interpreter,
+    /// A namespace that follows the hub has none.
+    pub binding: Option<&'a Binding>,
+    pub overrides: &'a [&'a OverridePolicy],
+    /// By cluster, the propagated autoscaler that targets it there.
+    pub autoscalers: &'a BTreeMap<String, String>,
+}
+
+impl Renderer<'_> {
+    /// The Work that `cluster` should have. It equals `existing` if nothing needs to be written.
+    pub fn render(
+        &self,
+        cluster: &Cluster,
+        share: Share,
+        existing: Option<&Work>,
+        is_taken: impl Fn(&ObjectKey) -> bool,
+    ) -> Result<Work, Error> {
+        let template = self.template;
+        let (mut manifest, overrides) = self.manifest(cluster, share, existing)?;
+        let mut work = existing.cloned().unwrap_or_else(|| {
+            let key = |name: &str| ObjectKey::namespaced(&names::execution_namespace(cluster.name()), name);
+            Work::new(
+                &kinds::WORK,
+                key(&names::work_name(&template.key, |name| is_taken(&key(name)))),
+                WorkSpec::default(),
+            )
+        });
+        self.link_back(cluster, &mut work.metadata, &mut manifest);
+
+        if existing.is_none() && replicas::mobility(template) == Mobility::Finished {
+            work.metadata.set_annotation(annotation::FINISHED, Some("true"));
+        }
+        let mut needs = Vec::new();
+        if self.binding.is_some_and(|binding| binding.spec.propagate_deps == Some(true)) {
+            needs = needs::of(&manifest, self.interpreter.dependencies(&manifest)?, existing);
+        }
+        let pods = self.binding.filter(|binding| binding.keeps_together()).map(|_| needs::pods(&manifest, existing));
+        let pods = pods.filter(|pods| !pods.is_empty() || share.replicas.is_some());
+        let scales = if let Some(Tie::Target(target)) = Tie::of(&manifest) { Some(target.encode()) } else { None };
+        let defaulted = template.origins.still_defaulted(&template.object, &manifest).join(",");
+        for (key, value) in [
+            (annotation::TEMPLATE, Some(template.key.encode())),
+            (annotation::DEFAULTED, (!defaulted.is_empty()).then_some(defaulted)),
+            (annotation::APPLIED_CLUSTER_OVERRIDES, record(&overrides, false)),
+            (annotation::APPLIED_OVERRIDES, record(&overrides, true)),
+            (annotation::DEPENDENCIES, (!needs.is_empty()).then(|| json!(needs).to_string())),
+            (annotation::PODS, pods.map(|pods| json!(pods).to_string())),
+            (annotation::SCALES, scales),
+        ] {
+            work.metadata.set_annotation(key, value.as_deref());
+        }
+        Ok(self.pack(work, manifest, cluster, share))
+    }
+
+    /// `existing` at a new share, with its manifest otherwise as it is.
+    pub fn rescale(&self, cluster: &Cluster, share: Share, existing: &Work) -> Result<Work, Error> {
+        let mut manifest = existing.manifests().first().cloned().unwrap_or_default();
+        let old = Site { cluster, work: Some(existing), lack: None }.replicas();
+        if let Some(count) = share.replicas.filter(|count| old != Some(*count)) {
+            self.interpreter.revise(&mut manifest, count)?;
+        }
+        Ok(self.pack(existing.clone(), manifest, cluster, share))
+    }
+
+    /// Marks `work`, which is to replace the site's, with the time, if its manifest differs.
+    pub fn stamp(&self, work: &mut Work, site: &Site, share: Share, now: i64) {
+        if site.work.is_some_and(|old| old.spec.workload == work.spec.workload) {
+            return;
+        }
+        // An override may set the replicas, so the old manifest counts both as it is and at the new share.
+        let is_alike = |other: &Work| substance(other).eq(substance(work));
+        let is_revision = !site.work.is_some_and(|old| {
+            is_alike(old)
+                || (site.replicas() != share.replicas
+                    && self.rescale(site.cluster, share, old).is_ok_and(|own| is_alike(&own)))
+        });
+        let stamp = Stamp::after(site.work.and_then(|old| Stamp::of(&old.metadata)), now, is_revision);
+        work.metadata.set_annotation(annotation::WRITTEN, Some(&stamp.to_string()));
+    }
+
+    /// Puts a manifest into its Work, with all that says how it is delivered.
+    fn pack(&self, mut work: Work, manifest: Value, cluster: &Cluster, share: Share) -> Work {
+        let drift = self.binding.and_then(|binding| binding.metadata.annotation(annotation::DRIFT));
+        for (key, value) in [
+            (annotation::REPLICAS, share.replicas.map(|replicas| replicas.to_string()).as_deref()),
+            (annotation::RECEIVING, share.receiving.then_some("true")),
+            (
+                annotation::DRIFT,
+                drift.or(self.template.metadata.annotation(annotation::DRIFT)).filter(|own| *own == "Report"),
+            ),
+            (annotation::OUTLIVES, None),
+            (annotation::REMOVE, None),
+        ] {
+            work.metadata.set_annotation(key, value);
+        }
+        work.metadata.add_finalizer(finalizer::WORK);
+
+        let spec = self.binding.map(|binding| &binding.spec);
+        let suspension = spec.and_then(|spec| spec.suspension.as_ref());
+        work.spec = WorkSpec {
+            workload: Some(Workload { manifests: vec![manifest] }),
+            suspend_dispatching: suspension.is_some_and(|own| own.delivery.holds_back(cluster.name())).then_some(true),
+            preserve_resources_on_deletion: spec.and_then(|spec| spec.preserve_resources_on_deletion),
+        };
+        work
+    }
+
+    fn manifest(
+        &self,
+        cluster: &Cluster,
+        share: Share,
+        existing: Option<&Work>,
+    ) -> Result<(Value, Vec<Applied<'_>>), Error> {
+        let template = self.template;
+        let mut manifest = template.object.clone();
+        if let Some(count) = share.replicas {
+            self.interpreter.revise(&mut manifest, count)?;
+        }
+        if let Some(spec) = self.binding.map(|binding| &binding.spec)
+            && spec.placement_or_default().division().is_some()
+        {
+            replicas::revise_completions(template, &mut manifest, &spec.clusters, cluster.name());
+        }
+        let old = existing.and_then(|work| work.manifests().first());
+        if let Some(workloads) = self.binding.map(|binding| &binding.spec.required_by) {
+            companions::divide_budget(&mut manifest, workloads, cluster.name(), old);
+        }
+        let overrides = eskadra_overrides::apply(&mut manifest, &template.api_versions, cluster, self.overrides)?;
+        if let Some(history) = self.binding.map(History::of).filter(|own| own.heirs.contains(cluster.name())) {
+            history.labels.iter().for_each(|(key, value)| fields::set_label(&mut manifest, key, value));
+        }
+        // The source of a move keeps its size even if its autoscaler has left before it.
+        let is_source = self.binding.is_some_and(|binding| !binding.spec.uses(cluster.name()));
+        let departed = old.filter(|_| is_source).and_then(|old| fields::annotation(old, annotation::AUTOSCALER));
+        // Scaling the template to 0 must stop it, autoscaler or not.
+        match self.autoscalers.get(cluster.name()).map(String::as_str).or(departed).filter(|_| share.replicas > Some(0))
+        {
+            Some(name) => fields::set_annotation(&mut manifest, annotation::AUTOSCALER, name),
+            None => fields::remove(&mut manifest, "/metadata/annotations", &[annotation::AUTOSCALER]),
+        }
+        configuration::keep_hash(&mut manifest, old);
+        data::retain_claims(&mut manifest);
+        template.origins.drop_allocated(&template.object, &mut manifest);
+        let has_copy = existing.is_some_and(|work| !work.status.manifest_statuses.is_empty());
+        template.origins.drop_admitted(&template.object, &mut manifest, old.filter(|_| has_copy));
+        if template.conversion != Conversion::ByServer {
+            fields::set(&mut manifest, &["apiVersion"], template.api_version_for(cluster, existing));
+        }
+        portable::drop_tracking_marks(&template.object, &mut manifest);
+        portable::prune(&template.key.kind, &mut manifest);
+        if fields::depth(&manifest) > MAX_DEPTH {
+            return Err(Error::TooDeep);
+        }
+        Ok((manifest, overrides))
+    }
+
+    /// Sets the keys that lead from a Work and its copy back to the template and the binding.
+    fn link_back(&self, cluster: &Cluster, work: &mut ObjectMeta, manifest: &mut Value) {
+        let template = &self.template.metadata;
+        fields::set_annotation(manifest, annotation::TEMPLATE_UID, template.uid());
+        if let Some(generation) = template.generation {
+            fields::set_annotation(manifest, annotation::TEMPLATE_GENERATION, &generation.to_string());
+        }
+
+        let work_id =
+            work.label(label::WORK_ID).map_or_else(|| permanent_id(&[template.uid(), cluster.name()]), str::to_owned);
+        // A namespace also goes to clusters that its policy does not name, and the policy has no say in those.
+        let overwrites = |binding: &Binding| {
+            let is_named = binding.spec.uses(cluster.name());
+            binding.spec.conflict_resolution == ConflictResolution::Overwrite
+                && (is_named || !self.template.key.kind.is_namespace())
+        };
+        let conflict_resolution = match fields::annotation(manifest, annotation::CONFLICT_RESOLUTION) {
+            Some("overwrite") => "overwrite",
+            Some("abort") => "abort",
+            _ if self.binding.is_some_and(overwrites) => "overwrite",
+            _ => "abort",
+        };
+        let mut labels = vec![(label::WORK_ID, work_id.as_str())];
+        let mut annotations = vec![(annotation::CONFLICT_RESOLUTION, conflict_resolution)];
+        if let Some(binding) = self.binding {
+            let id = label::binding_id(binding.is_namespaced());
+            labels.extend(binding.metadata.label(id).map(|value| (id, value)));
+            match binding.metadata.namespace.as_deref() {
+                Some(namespace) => {
+                    annotations.extend([
+                        (annotation::BINDING_NAMESPACE, namespace),
+                        (annotation::BINDING_NAME, binding.name()),
+                    ]);
+                }
+                None => annotations.push((annotation::CLUSTER_BINDING_NAME, binding.name())),
+            }
+        }
+        for (key, value) in labels {
+            work.set_label(key, Some(value));
+            fields::set_label(manifest, key, value);
+        }
+        for (key, value) in annotations {
+            work.set_annotation(key, Some(value));
+            fields::set_annotation(manifest, key, value);
+        }
+    }
+}
+
+fn substance(work: &Work) -> impl Iterator<Item = (&String, &Value)> {
+    work.manifests().iter().filter_map(Value::as_object).flatten().filter(|(key, _)| *key != "metadata")
+}
+
+/// The applied rules of the namespaced policies, or of the cluster-scoped ones, in the order of application.
+fn record(applied: &[Applied], namespaced: bool) -> Option<String> {
+    let rules: Vec<_> = applied.iter().filter(|rule| rule.policy.metadata.namespace.is_some() == namespaced).collect();
+    let as_text = |entry: fn(&Applied) -> Value| rules.iter().map(|rule| entry(rule)).collect::<Value>().to_string();
+    let whole = || as_text(|rule| json!({"policyName": rule.policy.name(), "overriders": rule.overriders}));
+    let names = || as_text(|rule| json!({"policyName": rule.policy.name()}));
+    let forms: [&dyn Fn() -> String; 2] = [&whole, &names];
+    forms.into_iter().filter(|_| !rules.is_empty()).map(|form| form()).find(|text| text.len() <= MAX_OVERRIDE_RECORD)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn render(object: Value, existing: Option<&Work>) -> Result<Work, Error> {
+        let template = Template::from_object(object).unwrap();
+        let cluster = Cluster::new(&kinds::CLUSTER, ObjectKey::cluster_scoped("member1"), Default::default());
+        let snapshot = Renderer {
+            template: &template,
+            interpreter: &Interpreter::default(),
+            binding: None,
+            overrides: &[],
+            autoscalers: &BTreeMap::new(),
+        };
+        snapshot.render(&cluster, Share { replicas: Some(2), receiving: false }, existing, |_| false)
+    }
+
+    fn nginx() -> Value {
+        let metadata =
+            json!({"namespace": "default", "name": "nginx", "uid": "u", "generation": 3, "resourceVersion": "7"});
+        json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata, "spec": {"replicas": 6}})
+    }
+
+    #[test]
+    fn a_work_holds_its_clusters_share() {
+        let work = render(nginx(), None).unwrap();
+        assert_eq!(work.metadata.key().to_string(), "karmada-es-member1/nginx-687f7fb96f");
+        assert_eq!(work.manifests()[0]["spec"], json!({"replicas": 2}));
+        assert_eq!(fields::annotation(&work.manifests()[0], annotation::TEMPLATE_GENERATION), Some("3"));
+    }
+
+    #[test]
+    fn a_status_write_on_the_template_changes_no_work() {
+        let work = render(nginx(), None).unwrap();
+        let mut later = nginx();
+        later["status"] = json!({"replicas": 6});
+        later["metadata"]["resourceVersion"] = json!("8");
+        assert_eq!(render(later, Some(&work)).unwrap(), work);
+    }
+
+    #[test]
+    fn a_work_that_is_made_for_an_ended_job_says_so() {
+        let job = |status| json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {}, "status": status});
+        let ended = job(json!({"conditions": [{"type": "Complete", "status": "True"}]}));
+        let early = render(job(Value::Null), None).unwrap();
+        assert_eq!(render(ended.clone(), Some(&early)).unwrap(), early);
+        assert!(render(ended, None).unwrap().metadata.annotation(annotation::FINISHED).is_some());
+    }
+
+    #[test]
+    fn an_object_too_deep_to_read_back_is_refused() {
+        let mut object = nginx();
+        object["spec"] = (0..MAX_DEPTH).fold(json!(1), |inner, _| json!([inner]));
+        assert!(matches!(render(object, None), Err(Error::TooDeep)));
+    }
+}

@@ -1,0 +1,95 @@
+//! Which version of a template each cluster gets, and the Work that this makes.
+
+use std::collections::BTreeMap;
+
+use eskadra_api::keys::annotation;
+use eskadra_api::overrides::OverridePolicy;
+use eskadra_api::versions::Conversion;
+use eskadra_api::work::Work;
+use eskadra_api::{MetaExt, ObjectKey};
+use eskadra_interpreter::{Site, Template};
+
+use crate::configuration::{self, Configuration};
+use crate::{RenderError, Renderer, Share};
+
+#[derive(Default)]
+pub enum Source {
+    /// The template and its overrides as the hub has them now.
+    #[default]
+    Live,
+    Snapshot(Box<Template>, Vec<OverridePolicy>),
+    /// The manifest that the cluster's Work has. A cluster without one gets none.
+    Existing,
+}
+
+#[derive(Default)]
+pub struct Version {
+    pub source: Source,
+    /// The digest of the snapshot that a rollout allows there.
+    pub snapshot: Option<String>,
+    /// The workload's ConfigMaps and Secrets in the cluster.
+    pub configuration: Option<Configuration>,
+    /// Whether its pods are to be given any change in those now.
+    pub restarts_pods: bool,
+}
+
+/// A cluster that is not named gets the live template.
+#[derive(Default)]
+pub struct Versions {
+    pub by_cluster: BTreeMap<String, Version>,
+    /// The clusters that do not get the live template, with why.
+    pub held: BTreeMap<String, String>,
+}
+
+impl Versions {
+    pub fn of(&self, cluster: &str) -> &Version {
+        static LIVE: Version =
+            Version { source: Source::Live, snapshot: None, configuration: None, restarts_pods: false };
+        self.by_cluster.get(cluster).unwrap_or(&LIVE)
+    }
+
+    /// Keeps the live template from a cluster that would have got it. Its copy can still be scaled.
+    pub fn hold(&mut self, cluster: &str, why: &str) {
+        if matches!(self.of(cluster).source, Source::Live) {
+            self.by_cluster.entry(cluster.to_owned()).or_default().source = Source::Existing;
+            self.held.insert(cluster.to_owned(), why.to_owned());
+        }
+    }
+}
+
+impl Version {
+    /// `live` renders the template as the hub has it now.
+    pub fn render(
+        &self,
+        live: &Renderer,
+        site: &Site,
+        share: Share,
+        is_taken: impl Fn(&ObjectKey) -> bool,
+    ) -> Result<Work, RenderError> {
+        let mut work = match (&self.source, site.work) {
+            // A snapshot cannot be converted as the live template can, so a member of another version keeps what it has of it.
+            (Source::Snapshot(template, _), Some(work))
+                if template.conversion == Conversion::ByServer
+                    && template.api_version_for(site.cluster, site.work) != template.api_version()
+                    && work.snapshot() == self.snapshot.as_deref() =>
+            {
+                live.rescale(site.cluster, share, work)?
+            }
+            (Source::Snapshot(template, overrides), _) => {
+                let overrides = &Vec::from_iter(overrides);
+                Renderer { template, overrides, ..*live }.render(site.cluster, share, site.work, is_taken)?
+            }
+            (Source::Existing, Some(work)) => live.rescale(site.cluster, share, work)?,
+            _ => live.render(site.cluster, share, site.work, is_taken)?,
+        };
+        if !matches!(self.source, Source::Existing) {
+            work.metadata.set_annotation(annotation::PART, self.snapshot.as_deref());
+        }
+        match &self.configuration {
+            Some(present) if self.restarts_pods => configuration::follow(&mut work, present),
+            Some(present) => configuration::note(&mut work, present),
+            None => work.metadata.set_annotation(annotation::CONFIGURATION, None),
+        }
+        Ok(work)
+    }
+}

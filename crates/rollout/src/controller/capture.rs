@@ -1,0 +1,95 @@
+//! Makes a revision of what the hub holds now.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use eskadra_api::TemplateKey;
+use eskadra_api::cluster::Cluster;
+use eskadra_api::rollout::{Revision, RolloutState};
+use eskadra_interpreter::{Interpreter, Template};
+use eskadra_runtime::{ApiError, Priority};
+use eskadra_state::{Resource, State, reaching, unreadable, values};
+
+use super::snapshots;
+use crate::Snapshot;
+
+/// Each revision lists them in an annotation.
+const MAX_DEPENDENCIES: usize = 64;
+const LOADING_DELAY: Duration = Duration::from_millis(250);
+const REFUSAL_DELAY: Duration = Duration::from_secs(30);
+
+pub(super) fn snapshot(
+    state: &State,
+    template: &Template,
+    interpreter: &Interpreter,
+    clusters: &[&Cluster],
+) -> (Snapshot, BTreeSet<TemplateKey>) {
+    let overrides = reaching(&state.overrides, &template.key);
+    Snapshot::of(template, interpreter, &values(&overrides), clusters)
+}
+
+/// A dependency as the hub has it, if it is one that can be propagated.
+pub(super) fn open(state: &State, key: &TemplateKey) -> Option<(Template, Interpreter)> {
+    let template = state.templates.open(key).filter(|template| state.skips.is_template(template.subject()))?;
+    let interpreter = state.interpreter(template.api_version(), &key.kind.kind);
+    Some((template, interpreter))
+}
+
+/// Its parts are stored when this returns. The inner error is why there can be none for now.
+pub(super) async fn revision(
+    state: &State,
+    resource: &Resource,
+    rollout: &RolloutState,
+    clusters: &[&Cluster],
+) -> Result<Result<Revision, String>, ApiError> {
+    let (own, named) = snapshot(state, &resource.template, &resource.interpreter, clusters);
+    if named.len() > MAX_DEPENDENCIES {
+        return Ok(Err(format!("it has {} dependencies, and a rollout holds up to {MAX_DEPENDENCIES}", named.len())));
+    }
+    for key in &named {
+        if state.templates.of_revisions.lock().insert(key.kind.clone()) {
+            state.templates.want(&key.kind);
+        }
+    }
+    // One that cannot be read must not be taken for deleted.
+    let was_held = |key: &TemplateKey| {
+        rollout.revisions.last().and_then(|own| own.dependencies.get(&key.encode())?.as_ref()).is_some()
+    };
+    let is_unknown = |key: &&TemplateKey| {
+        state.is_loading(&key.kind)
+            || (was_held(key) && state.templates.of_kind(&key.kind).is_some_and(|cache| !cache.store.is_synced()))
+    };
+    if let Some(unknown) = named.iter().find(is_unknown) {
+        state.queue.add_after(resource.template.key.clone(), Priority::Resync, LOADING_DELAY);
+        return Ok(Err(format!("the {} has not been read yet", unknown.title())));
+    }
+
+    if let Some(cause) = named.iter().find_map(|key| {
+        state.templates.fault(&key.kind).filter(|_| was_held(key)).or_else(|| unreadable::among_inputs(state, key))
+    }) {
+        state.queue.add_after(resource.template.key.clone(), Priority::Resync, REFUSAL_DELAY);
+        return Ok(Err(cause));
+    }
+    let mut revision = Revision { part: own.digest(&state.id), ..Revision::default() };
+    let mut parts = vec![(revision.part.clone(), own)];
+    for key in &named {
+        let found =
+            open(state, key).map(|(template, interpreter)| snapshot(state, &template, &interpreter, clusters).0);
+        let found = found.map(|part| (part.digest(&state.id), part));
+        revision.dependencies.insert(key.encode(), found.as_ref().map(|(digest, _)| digest.clone()));
+        parts.extend(found);
+    }
+    for (digest, part) in &parts {
+        match snapshots::store(state, digest, part).await {
+            Err(refusal) if refusal.is_lasting() => {
+                state.queue.add_after(resource.template.key.clone(), Priority::Resync, REFUSAL_DELAY);
+                return Ok(Err(format!(
+                    "the hub refuses to store a snapshot of the {}: {refusal}",
+                    part.key().title()
+                )));
+            }
+            stored => stored?,
+        }
+    }
+    Ok(Ok(revision))
+}

@@ -1,0 +1,61 @@
+//! What one Work shows of a revision, be it the workload's or a dependency's.
+
+use eskadra_api::TemplateKey;
+use eskadra_api::cluster::Cluster;
+use eskadra_api::work::{APPLIED, SUSPENDED, Work};
+use eskadra_interpreter::{Interpreter, Site, Template};
+use eskadra_render::{RenderError, Renderer, Share};
+use eskadra_state::{State, reaching, values};
+
+use super::selection::pin;
+use crate::Standing;
+
+/// What the live template would make of a cluster's Work, at the share that it has.
+pub(super) fn render(
+    state: &State,
+    template: &Template,
+    interpreter: &Interpreter,
+    site: &Site,
+) -> Result<Work, RenderError> {
+    let binding = state.binding_of(&template.key).and_then(|entry| entry.binding.parse().ok());
+    let overrides = reaching(&state.overrides, &template.key);
+    let renderer = Renderer {
+        template,
+        interpreter,
+        binding: binding.as_ref(),
+        overrides: &values(&overrides),
+        autoscalers: &state.autoscalers_of(&template.key),
+    };
+    renderer.render(site.cluster, Share { replicas: site.replicas(), receiving: false }, site.work, |_| false)
+}
+
+/// Whether a Work was rendered from a part that is the live one. One that no rollout has marked is rendered again.
+pub(super) fn is_from(
+    state: &State,
+    template: &Template,
+    interpreter: &Interpreter,
+    digest: &str,
+    cluster: &Cluster,
+    work: &Work,
+) -> bool {
+    if let Some(marked) = work.snapshot() {
+        return marked == digest;
+    }
+    let content = |work: &Work| work.manifests().first().map(crate::content);
+    render(state, template, interpreter, &Site { cluster, work: Some(work), lack: None })
+        .is_ok_and(|fresh| content(&fresh) == content(work))
+}
+
+pub(super) fn held_by_another(state: &State, key: &TemplateKey, part: &str, cluster: &Cluster) -> Option<Standing> {
+    let pin = pin(state, key, cluster.name()).filter(|pin| pin.part.as_deref() != Some(part))?;
+    Some(Standing::Blocked(format!("the rollout of the {} does not allow this version yet", pin.owner.title())))
+}
+
+pub(super) fn undelivered(work: &Work) -> Option<Standing> {
+    match work.current(APPLIED) {
+        None => Some(Standing::on_its_way()),
+        Some(applied) if applied.reason == SUSPENDED => Some(Standing::Blocked(applied.message.clone())),
+        Some(applied) if !applied.is_true() => Some(Standing::Unhealthy(applied.message.clone())),
+        Some(_) => work.drift().next().map(|drift| Standing::Blocked(format!("it is out of sync: {drift}"))),
+    }
+}

@@ -1,0 +1,97 @@
+//! How far the dependencies of a revision have got in a cluster.
+
+use std::sync::Arc;
+
+use eskadra_api::cluster::Cluster;
+use eskadra_api::policy::PropagationPolicy;
+use eskadra_api::rollout::{Revision, RolloutState};
+use eskadra_api::work::{APPLIED, Work};
+use eskadra_api::{MetaExt, TemplateKey};
+use eskadra_render::configuration::{self, Configuration, Content};
+use eskadra_state::{Entry, Resource, State, reaching};
+
+use super::{capture, copies};
+use crate::Standing;
+
+/// Those that the hub had and still has, each with its part and any Work in the cluster. Nothing can be done about the others.
+fn held<'a>(state: &State, revision: &'a Revision, cluster: &str) -> Vec<(TemplateKey, &'a str, Option<Work>)> {
+    let with_work = |(key, part): (&String, &'a Option<String>)| {
+        let (key, part) = TemplateKey::decode(key).zip(part.as_deref())?;
+        let work = state.work_in(&key, cluster);
+        (!state.templates.is_missing(&key)).then_some((key, part, work))
+    };
+    revision.dependencies.iter().filter_map(with_work).collect()
+}
+
+fn has_part(state: &State, key: &TemplateKey, part: &str, cluster: &Cluster, work: &Work) -> bool {
+    match work.snapshot() {
+        Some(marked) => marked == part,
+        None => capture::open(state, key).is_some_and(|(template, interpreter)| {
+            copies::is_from(state, &template, &interpreter, part, cluster, work)
+        }),
+    }
+}
+
+pub(super) fn are_in(state: &State, revision: &Revision, cluster: &Cluster) -> bool {
+    let all = held(state, revision, cluster.name());
+    all.iter().all(|(key, part, work)| work.as_ref().is_none_or(|work| has_part(state, key, part, cluster, work)))
+}
+
+/// Whether one that has no Work in the cluster is about to. Many never will, as the member has its own.
+fn is_coming(state: &State, key: &TemplateKey, cluster: &str) -> bool {
+    let is_made_there = key.kind.is_secret() && !state.writers_of(&key.object).is_empty();
+    let is_needed = state.works.needing(key).iter().any(|work| work.cluster() == Some(cluster));
+    let is_placed = match state.binding_of(key).filter(|own| !own.deleting) {
+        Some(entry) => entry.binding.parse().is_ok_and(|binding| binding.spec.uses(cluster)),
+        None => capture::open(state, key).is_some_and(|(template, _)| {
+            let is_selected = |policy: &Arc<Entry<PropagationPolicy>>| policy.specificity(template.subject()).is_some();
+            !template.metadata.is_deferred() && reaching(&state.policies, key).iter().any(is_selected)
+        }),
+    };
+    is_placed || (is_needed && !is_made_there)
+}
+
+/// What keeps each that is not in place, as the revision has it.
+pub(super) fn missing(state: &State, rollout: &RolloutState, revision: &Revision, cluster: &Cluster) -> Vec<Standing> {
+    let stable = rollout.stable.and_then(|number| rollout.revision(number));
+    let lack = |(key, part, work): &(TemplateKey, &str, Option<Work>)| {
+        // Trouble with one that has not changed, such as a member's own Secret of that name, is no news.
+        let is_old = stable.and_then(|own| own.dependencies.get(&key.encode())?.as_deref()) == Some(part);
+        if work.is_none() && (is_old || !is_coming(state, key, cluster.name())) {
+            return None;
+        }
+        let trouble = copies::held_by_another(state, key, part, cluster).or_else(|| {
+            match work.as_ref().filter(|work| has_part(state, key, part, cluster, work)) {
+                Some(work) => copies::undelivered(work).filter(|_| !is_old || work.current(APPLIED).is_none()),
+                None => Some(Standing::Unhealthy("it has not been sent".to_owned())),
+            }
+        });
+        let about = |cause| format!("{} {}: {cause}", key.kind.kind, key.object.name);
+        trouble.map(|fare| match fare {
+            Standing::Blocked(cause) => Standing::Blocked(about(cause)),
+            Standing::Unhealthy(cause) => Standing::Unhealthy(about(cause)),
+            other => other,
+        })
+    };
+    held(state, revision, cluster.name()).iter().filter_map(lack).collect()
+}
+
+/// The ConfigMaps and Secrets of a revision, as a cluster is given them.
+pub(super) fn configuration_in(
+    state: &State,
+    resource: &Resource,
+    revision: &Revision,
+    cluster: &str,
+) -> Configuration {
+    let entry = |(key, part): (&String, &Option<String>)| {
+        let key =
+            TemplateKey::decode(key).filter(|key| configuration::restarts(&resource.template.key.kind, &key.kind))?;
+        let content = match state.work_in(&key, cluster) {
+            Some(work) => Content::of(&work, &state.id),
+            None if part.is_none() => Content::Absent,
+            None => Content::Unsent,
+        };
+        Some((format!("{}/{}", key.kind.kind, key.object.name), content))
+    };
+    revision.dependencies.iter().filter_map(entry).collect()
+}

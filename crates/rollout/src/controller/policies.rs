@@ -1,0 +1,69 @@
+//! Writes the status of each RolloutPolicy and ClusterRolloutPolicy.
+
+use std::sync::Arc;
+
+use eskadra_api::keys::annotation;
+use eskadra_api::policy::Warning;
+use eskadra_api::rollout::RolloutPolicy;
+use eskadra_api::selector::Subject;
+use eskadra_api::{MetaExt, ObjectKey, TemplateKey};
+use eskadra_runtime::{ApiError, Priority, Queue};
+use eskadra_state::policy_status::{self, Matched, Matches, Review, about, unknown_clusters};
+use eskadra_state::{STATUS_DELAY, State, list_both};
+
+use super::selection::policy_for;
+use crate::{Calendar, Rules};
+
+pub async fn run(state: &Arc<State>) {
+    let queue = Queue::new("rollout_policy");
+    let (policies, listener) = (state.rollout_policies.map(Arc::clone), queue.clone());
+    let _clusters = state.clusters.subscribe(move |change| {
+        if change.alters(|cluster| {
+            (cluster.generation, &cluster.metadata.labels, cluster.metadata.annotation(annotation::WINDOWS))
+        }) {
+            list_both(&policies)
+                .for_each(|policy| listener.add_after(policy.key.clone(), Priority::Status, STATUS_DELAY));
+        }
+    });
+    policy_status::keep_reviewed(state, &state.rollout_policies, &queue, reconcile).await;
+}
+
+/// Returns false while a cache is still filling.
+pub async fn reconcile(state: Arc<State>, key: ObjectKey) -> Result<bool, ApiError> {
+    let store = state.rollout_policies.of(key.namespace());
+    let Some(policy) = store.current(&key) else { return Ok(true) };
+    let (selectors, rules) = (&policy.spec.resource_selectors, Rules::new(&policy));
+    let is_propagated = |subject: Subject| state.binding_of(subject.key).is_some() && !subject.key.kind.is_namespace();
+    let Some(matches) = policy_status::find(&state, key.namespace(), selectors, is_propagated) else {
+        return Ok(false);
+    };
+    let mut flaws = policy_status::selector_flaws(&state, &policy.metadata, false, selectors);
+    flaws.extend(rules.as_ref().err().map(|cause| ("InvalidStages", cause.clone())));
+    let warnings = warnings(&state, &policy, rules.as_ref().ok(), &matches);
+    let review = Review { flaws, matched: matches.selected.len(), warnings };
+    review.write(store, &policy, &state.clock.now()).await.map(|()| true)
+}
+
+fn warnings(state: &State, policy: &RolloutPolicy, rules: Option<&Rules>, matches: &Matches) -> Vec<Warning> {
+    let clusters = state.clusters.list(None);
+    let is_empty = |name: &&String| rules.is_some_and(|rules| clusters.iter().all(|own| rules.stage_of(own) != *name));
+    let is_anothers = |(key, own): &(&TemplateKey, &Matched)| {
+        policy_for(state, own.cache.subject(key, &own.marks)).is_some_and(|chosen| chosen.key != policy.metadata.key())
+    };
+    let warnings = [
+        about("NoMatch", "nothing that is propagated matches", &matches.idle_selectors),
+        about(
+            "Outranked",
+            "another rollout policy stages",
+            matches.selected.iter().filter(is_anothers).map(|(key, _)| key),
+        ),
+        unknown_clusters(state, policy.spec.stages.iter().flat_map(|stage| &stage.clusters), &[]),
+        about(
+            "EmptyStage",
+            "these have no member, and so hold nothing",
+            policy.spec.stages.iter().map(|own| &own.name).filter(is_empty),
+        ),
+        about("InvalidWindows", "changes are held", clusters.iter().filter_map(|cluster| Calendar::of(cluster).err())),
+    ];
+    warnings.into_iter().flatten().collect()
+}

@@ -1,0 +1,124 @@
+//! Moves a template's rollout on.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use eskadra_api::TemplateKey;
+use eskadra_api::binding::Binding;
+use eskadra_api::rollout::{ActionStatus, Millis, Revision, RolloutAction, RolloutReport, RolloutState};
+use eskadra_runtime::ApiError;
+use eskadra_state::{Entry, Resource, State, TemplateWorks, values};
+use parking_lot::Mutex;
+
+use super::selection::policy_for;
+use super::{capture, snapshots, standing};
+use crate::Situation;
+
+/// Far fewer than a rollout keeps the record of.
+const ACTIONS_AT_ONCE: usize = 8;
+
+pub struct Rollouts {
+    state: Arc<State>,
+    started_at: Millis,
+    /// If asked for: the templates that have got a new revision since. Those wait for no approval, window or soak.
+    waived: Mutex<Option<BTreeSet<TemplateKey>>>,
+}
+
+/// What is left to do once the binding is written.
+#[derive(Default)]
+pub struct Staged {
+    report: Option<RolloutReport>,
+    answers: Vec<(Arc<Entry<RolloutAction>>, Result<(), String>)>,
+}
+
+impl Rollouts {
+    pub fn new(state: &Arc<State>) -> Self {
+        Self { state: state.clone(), started_at: state.clock.millis(), waived: Mutex::default() }
+    }
+
+    /// Has every revision that is made from now on wait for nothing but health.
+    pub fn waive_waits(&self) {
+        self.waived.lock().get_or_insert_default();
+    }
+
+    pub fn has_waived_waits(&self, template: &TemplateKey) -> bool {
+        self.waived.lock().as_ref().is_some_and(|waived| waived.contains(template))
+    }
+
+    /// Moves the rollout on, in `binding`, which is scheduled and about to be written.
+    pub async fn stage(
+        &self,
+        resource: &Resource,
+        binding: &mut Binding,
+        works: &TemplateWorks,
+    ) -> Result<Staged, ApiError> {
+        let (state, key) = (&*self.state, resource.key());
+        let (policy, rollout) = (policy_for(state, resource.template.subject()), RolloutState::of(binding));
+        if policy.is_none() && rollout.is_none() {
+            return Ok(Staged::default());
+        }
+        let rollout = rollout.unwrap_or_default();
+        let live = capture::revision(state, resource, &rollout, &works.clusters()).await?;
+        let mut actions = state.rollout_actions.of(key.object.namespace()).lookup(key);
+        // Two within a second are told apart by their versions, which only the answer changes.
+        actions.sort_by_key(|own| (own.metadata.creation_timestamp.clone(), own.version.len(), own.version.clone()));
+        actions.truncate(ACTIONS_AT_ONCE);
+
+        let is_new =
+            live.as_ref().is_ok_and(|live| rollout.revisions.last().is_none_or(|last| !last.has_content_of(live)));
+        let waives_waits = self.waived.lock().as_mut().is_some_and(|keys| {
+            keys.extend(is_new.then(|| key.clone()));
+            keys.contains(key)
+        });
+        let situation = Situation {
+            policy: policy.as_ref().map(|policy| &policy.value),
+            places: standing::places(state, resource, binding, &rollout, live.as_ref().ok(), &works.sites()),
+            live,
+            actions: &values(&actions),
+            check_restorable: &|revision| check_restorable(state, revision),
+            waives_waits,
+            watching_since: self.started_at,
+            now: state.clock.millis(),
+        };
+        let decision = crate::step(rollout, &situation);
+        RolloutState::store(decision.state.as_ref(), binding);
+        if let Some(at) = decision.recheck_at {
+            let delay = Duration::from_millis(at.saturating_sub(situation.now).try_into().unwrap_or(0));
+            state.recheck(key, delay);
+        }
+        let template_generation = resource.template.metadata.generation;
+        let report = decision.report.map(|report| RolloutReport { template_generation, ..report });
+        Ok(Staged { report, answers: actions.iter().cloned().zip(decision.answers).collect() })
+    }
+
+    /// Answers the actions that the written binding has taken in. Returns what the binding's status is to say.
+    pub async fn answer(&self, staged: Staged) -> Result<Option<RolloutReport>, ApiError> {
+        for (action, verdict) in staged.answers {
+            answer(&self.state, &action, verdict).await?;
+        }
+        Ok(staged.report)
+    }
+}
+
+pub(super) async fn answer(
+    state: &State,
+    action: &Entry<RolloutAction>,
+    verdict: Result<(), String>,
+) -> Result<(), ApiError> {
+    let status =
+        ActionStatus { accepted: Some(verdict.is_ok()), message: verdict.err(), answered_at: Some(state.clock.now()) };
+    state.rollout_actions.of(action.key.namespace()).write_status(action, &status).await.map(drop)
+}
+
+fn check_restorable(state: &State, revision: &Revision) -> Result<(), String> {
+    if !revision.parts().all(|part| snapshots::exists(state, part)) {
+        return Err(format!("the content of revision {} is no longer stored", revision.name()));
+    }
+    let held = revision.dependencies.iter().filter(|(_, part)| part.is_some());
+    let is_gone = |key: &TemplateKey| state.templates.is_missing(key);
+    match held.filter_map(|(key, _)| TemplateKey::decode(key)).find(is_gone) {
+        Some(gone) => Err(format!("revision {} needs the {}, which has been deleted", revision.name(), gone.title())),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,98 @@
+//! What is left for rollouts besides their templates: the metric, stray and old actions, and parts that nothing names.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use eskadra_api::rollout::Phase;
+use eskadra_runtime::ApiError;
+use eskadra_runtime::metrics::METRICS;
+use eskadra_state::{State, unreadable};
+use tokio::time::{Instant, sleep};
+
+use super::snapshots;
+use super::stage::answer;
+
+const PERIOD: Duration = Duration::from_secs(2);
+/// A part is stored just before the binding that names it.
+const PART_GRACE: Duration = Duration::from_secs(60);
+/// An action that is left waiting could take effect long after it was meant to.
+const ACTION_PATIENCE: Duration = Duration::from_secs(5);
+const ANSWERS_KEPT_SECONDS: i64 = 24 * 3600;
+
+pub async fn run_upkeep(state: &State) {
+    /// A standby counts nothing.
+    struct Counted;
+    impl Drop for Counted {
+        fn drop(&mut self) {
+            METRICS.rollouts.reset();
+        }
+    }
+    let (_counted, mut counts, mut unnamed, mut swept_at) = (Counted, BTreeMap::new(), BTreeSet::new(), Instant::now());
+    loop {
+        count(state, &mut counts);
+        let mut result = tidy_actions(state).await;
+        if swept_at.elapsed() >= PART_GRACE {
+            swept_at = Instant::now();
+            result = result.and(sweep_parts(state, &mut unnamed).await);
+        }
+        if let Some(error) = result.err().filter(|error| !error.is_conflict() && !error.is_outage()) {
+            tracing::warn!(%error, "cannot tidy up after rollouts");
+        }
+        sleep(PERIOD).await;
+    }
+}
+
+/// A series that stays is never reset, as an alert's timer would start again.
+fn count(state: &State, last: &mut BTreeMap<[String; 2], i64>) {
+    // So that the metric exists while there is no rollout.
+    let mut counts = BTreeMap::from([([String::new(), Phase::Complete.to_string()], 0)]);
+    for binding in state.bindings.both().into_iter().flat_map(|store| store.staged()) {
+        let labels =
+            [binding.key.namespace.clone().unwrap_or_default(), binding.rollout_phase.unwrap_or_default().to_string()];
+        *counts.entry(labels).or_default() += 1;
+    }
+    for gone in last.keys().filter(|labels| !counts.contains_key(*labels)) {
+        let _ = METRICS.rollouts.remove_label_values(gone);
+    }
+    counts.iter().for_each(|(labels, count)| METRICS.rollouts.with_label_values(labels).set(*count));
+    *last = counts;
+}
+
+async fn tidy_actions(state: &State) -> Result<(), ApiError> {
+    for store in state.rollout_actions.both() {
+        for action in store.list(None) {
+            let template = action.template();
+            match &action.status.answered_at {
+                Some(at) if state.clock.now().0.duration_since(at.0).as_secs() > ANSWERS_KEPT_SECONDS => {
+                    store.client().delete(&action.key, &action.uid, None).await?;
+                }
+                None if action.seen_at.elapsed() > ACTION_PATIENCE
+                    && state.binding_of(&template).is_none_or(|own| own.rollout.is_none()) =>
+                {
+                    answer(state, &action, Err(format!("the {} has no rollout", template.title()))).await?;
+                }
+                _ => {}
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Deletes the parts that no revision names now, and none named at the last sweep.
+async fn sweep_parts(state: &State, unnamed: &mut BTreeSet<String>) -> Result<(), ApiError> {
+    let mut parts = snapshots::all(state);
+    for binding in state.bindings.both().into_iter().flat_map(|store| store.staged()) {
+        for part in binding.rollout.iter().flat_map(|rollout| &rollout.revisions).flat_map(|own| own.parts()) {
+            parts.remove(part);
+        }
+    }
+    // Absence from a cache that is out of touch proves nothing.
+    if state.bindings.both().iter().any(|store| store.is_failing()) || unreadable::of_rollouts(state, None).is_some() {
+        parts.clear();
+    }
+    let before = std::mem::replace(unnamed, parts);
+    for part in before.intersection(unnamed) {
+        snapshots::delete(state, part).await?;
+    }
+    Ok(())
+}

@@ -1,0 +1,90 @@
+//! Which version of a template each cluster gets, by the rollouts that have a say.
+
+use eskadra_api::cluster::Cluster;
+use eskadra_api::keys::annotation;
+use eskadra_api::rollout::{RolloutReport, RolloutState};
+use eskadra_interpreter::{Site, fields};
+use eskadra_render::{Source, Version, Versions};
+use eskadra_runtime::Priority;
+use eskadra_state::{Resource, State};
+
+use super::selection::pin;
+use super::{capture, dependencies, snapshots};
+use crate::Standing;
+
+/// `report` is that of the template's own rollout, and `destinations` are the clusters that are to have a copy.
+pub fn versions(
+    state: &State,
+    resource: &Resource,
+    report: Option<&RolloutReport>,
+    clusters: &[&Cluster],
+    destinations: &[Site],
+) -> Versions {
+    let (key, mut versions) = (resource.key(), Versions::default());
+    let rollout = resource.bound.as_ref().and_then(|(entry, _)| entry.rollout.as_deref());
+    let stagers = state.bindings.namespaced.staging(key);
+    if rollout.is_none() && stagers.is_empty() {
+        return versions;
+    }
+    let live = capture::snapshot(state, &resource.template, &resource.interpreter, clusters).0.digest(&state.id);
+    // An edit of its overrides is a new revision of theirs.
+    let is_behind = |rollout: &RolloutState| {
+        rollout
+            .revisions
+            .last()
+            .and_then(|own| own.dependencies.get(&key.encode()))
+            .is_some_and(|part| part.as_ref() != Some(&live))
+    };
+    let behind = stagers.iter().filter(|own| own.rollout.as_deref().is_some_and(is_behind));
+    behind.filter_map(|own| own.template.clone()).for_each(|workload| state.queue.add(workload, Priority::Change));
+
+    for site in destinations {
+        let name = site.cluster.name();
+        let Some(pin) = pin(state, key, name) else { continue };
+        let allowed = rollout.and_then(|rollout| rollout.allowed(name));
+        let lacks = rollout
+            .zip(allowed)
+            .map(|(rollout, allowed)| dependencies::missing(state, rollout, allowed, site.cluster))
+            .unwrap_or_default();
+        // The way back must not wait for another workload.
+        let is_stable = rollout.zip(allowed).is_some_and(|(rollout, revision)| rollout.stable == Some(revision.number));
+        let is_ready = allowed.is_some() && lacks.iter().all(|lack| is_stable && matches!(lack, Standing::Blocked(_)));
+        // Its dependencies change first, so that no pod starts with half of a revision.
+        let part = match site.live_work().filter(|_| allowed.is_some() && !is_ready) {
+            Some(work) => work.snapshot().map(str::to_owned),
+            None => pin.part,
+        };
+        let source = match &part {
+            Some(part) if *part == live => Source::Live,
+            part => part.as_deref().and_then(|part| stored(state, resource, part, site)).unwrap_or(Source::Existing),
+        };
+        let newest = rollout.and_then(|rollout| rollout.revisions.last());
+        if !matches!(source, Source::Live) || allowed != newest || !lacks.is_empty() {
+            let own = report.filter(|_| pin.owner == *key).map(|report| why_held(report, name));
+            let why = own.unwrap_or_else(|| format!("it changes with the rollout of the {}", pin.owner.title()));
+            versions.held.insert(name.to_owned(), why);
+        }
+        let configuration =
+            allowed.or(newest).map(|revision| dependencies::configuration_in(state, resource, revision, name));
+        versions
+            .by_cluster
+            .insert(name.to_owned(), Version { source, snapshot: part, configuration, restarts_pods: is_ready });
+    }
+    versions
+}
+
+fn why_held(report: &RolloutReport, cluster: &str) -> String {
+    let own = report.stages.iter().flat_map(|stage| &stage.clusters).find(|own| own.name == cluster);
+    own.map(|own| &own.message).filter(|message| !message.is_empty()).unwrap_or(&report.message).clone()
+}
+
+fn stored(state: &State, resource: &Resource, digest: &str, site: &Site) -> Option<Source> {
+    let part = snapshots::load(state, digest, &resource.template.key)?;
+    // A copy names the generation that it was rendered from. That stays, or else is any but the present one.
+    let kept =
+        site.live_work().filter(|work| work.snapshot() == Some(digest)).and_then(|work| work.manifests().first());
+    let kept = kept.and_then(|manifest| fields::annotation(manifest, annotation::TEMPLATE_GENERATION)?.parse().ok());
+    let generation = kept.or(resource.template.metadata.generation.map(|present| present - 1));
+    let template = part.template(&resource.template, &resource.interpreter, generation).ok()?;
+    Some(Source::Snapshot(Box::new(template), part.overrides))
+}

@@ -1,0 +1,143 @@
+//! A snapshot of one template and its overrides, less what is never held back: replicas and bookkeeping.
+
+use std::collections::BTreeSet;
+
+use eskadra_api::cluster::Cluster;
+use eskadra_api::digest::digest;
+use eskadra_api::overrides::OverridePolicy;
+use eskadra_api::selector::best_match;
+use eskadra_api::{MetaExt, ObjectKey, ObjectMeta, TemplateKey};
+use eskadra_interpreter::origins::{LAST_APPLIED, Origins};
+use eskadra_interpreter::{Interpreter, Template, fields};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Snapshot {
+    object: Value,
+    pub overrides: Vec<OverridePolicy>,
+    origins: Origins,
+}
+
+/// Labels and annotations that say how a template is handled, and so always come from the live one.
+fn is_bookkeeping(key: &str) -> bool {
+    let domain = key.split_once('/').map_or("", |(domain, _)| domain);
+    let is_ours = |own: &str| domain.strip_suffix(own).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'));
+    key == LAST_APPLIED || is_ours("karmada.io") || is_ours("eskadra.dev")
+}
+
+fn marks<'a>(object: &'a Value, section: &str) -> impl Iterator<Item = (&'a String, &'a Value)> {
+    object["metadata"][section].as_object().into_iter().flatten()
+}
+
+/// An object without its status and bookkeeping.
+pub fn content(whole: &Value) -> Value {
+    let (mut object, ObjectKey { namespace, name }) = (whole.clone(), TemplateKey::of(whole).object);
+    fields::remove(&mut object, "", &["status"]);
+    fields::set(&mut object, &["metadata"], json!({"namespace": namespace, "name": name}));
+    for section in ["labels", "annotations"] {
+        for (key, value) in marks(whole, section).filter(|(key, _)| !is_bookkeeping(key)) {
+            fields::set(&mut object, &["metadata", section, key], value.clone());
+        }
+    }
+    object
+}
+
+impl Snapshot {
+    /// Also returns what it names in its own namespace, in any cluster. `candidates` are the overrides that may reach it.
+    pub fn of(
+        template: &Template,
+        interpreter: &Interpreter,
+        candidates: &[&OverridePolicy],
+        clusters: &[&Cluster],
+    ) -> (Self, BTreeSet<TemplateKey>) {
+        let mut object = content(&template.object);
+        // If it cannot be scaled, its count is part of the revision.
+        let _ = interpreter.revise(&mut object, 0);
+
+        let mut references = interpreter.dependencies(&template.object).unwrap_or_default();
+        // One override can add the label that another selects by.
+        let mut applied = BTreeSet::new();
+        for cluster in clusters.iter().filter(|_| !candidates.is_empty()) {
+            let mut manifest = template.object.clone();
+            let rules = eskadra_overrides::apply(&mut manifest, &template.api_versions, cluster, candidates);
+            if let Some(rules) = rules.ok().filter(|rules| !rules.is_empty()) {
+                applied.extend(rules.iter().map(|rule| rule.policy.metadata.key()));
+                references.extend(interpreter.dependencies(&manifest).unwrap_or_default());
+            }
+        }
+        let matches = |policy: &&&OverridePolicy| {
+            let (namespace, selectors) = (policy.metadata.namespace.as_deref(), &policy.spec.resource_selectors);
+            selectors.is_empty()
+                || best_match(namespace, selectors, template.subject()).is_some()
+                || applied.contains(&policy.metadata.key())
+        };
+        let bare = |policy: &&OverridePolicy| {
+            let ObjectKey { namespace, name } = policy.metadata.key();
+            let metadata = ObjectMeta { namespace, name: Some(name), ..ObjectMeta::default() };
+            OverridePolicy { metadata, spec: policy.spec.clone(), ..OverridePolicy::default() }
+        };
+        let mut overrides = Vec::from_iter(candidates.iter().filter(matches).map(bare));
+        overrides.sort_by_key(|policy| policy.metadata.key());
+
+        let named = references.iter().filter_map(|reference| {
+            let object = ObjectKey::new(reference.object_namespace(), reference.object_name()?);
+            Some(TemplateKey { kind: reference.group_kind(), object })
+        });
+        let named =
+            named.filter(|key| key.object.namespace == template.key.object.namespace && *key != template.key).collect();
+        (Self { object, overrides, origins: template.origins.clone() }, named)
+    }
+
+    /// `salt` keeps whoever may read only bindings from trying out a Secret's values.
+    pub fn digest(&self, salt: &str) -> String {
+        digest(&[salt, &json!([self.object, self.overrides]).to_string()])
+    }
+
+    pub fn key(&self) -> TemplateKey {
+        TemplateKey::of(&self.object)
+    }
+
+    pub fn api_version(&self) -> &str {
+        self.object["apiVersion"].as_str().unwrap_or_default()
+    }
+
+    /// What it makes for a cluster that has `share`. `api_versions` are those that a selector may name its kind by.
+    pub fn manifest_in(
+        &self,
+        (cluster, share): (&Cluster, Option<i32>),
+        interpreter: &Interpreter,
+        api_versions: &[String],
+    ) -> Result<Value, eskadra_overrides::Error> {
+        let mut manifest = self.object.clone();
+        // If it cannot be scaled, its count is part of the revision.
+        let _ = share.map(|count| interpreter.revise(&mut manifest, count));
+        eskadra_overrides::apply(&mut manifest, api_versions, cluster, &Vec::from_iter(&self.overrides))?;
+        Ok(manifest)
+    }
+
+    /// The template as it was, with the replicas, status and bookkeeping that `live` has now.
+    pub fn template(
+        &self,
+        live: &Template,
+        interpreter: &Interpreter,
+        generation: Option<i64>,
+    ) -> Result<Template, serde_json::Error> {
+        let mut object = self.object.clone();
+        fields::set(&mut object, &["metadata"], live.object["metadata"].clone());
+        fields::set(&mut object, &["metadata", "generation"], generation);
+        fields::set(&mut object, &["status"], live.object["status"].clone());
+        fields::remove(&mut object, "/metadata", &["labels", "annotations"]);
+        for section in ["labels", "annotations"] {
+            let kept = marks(&live.object, section).filter(|(key, _)| is_bookkeeping(key));
+            for (key, value) in marks(&self.object, section).chain(kept) {
+                fields::set(&mut object, &["metadata", section, key], value.clone());
+            }
+        }
+        if let Some(replicas) = interpreter.size(&live.object).ok().and_then(|size| size.replicas) {
+            let _ = interpreter.revise(&mut object, replicas);
+        }
+        let template = Template::new(object, self.origins.clone(), live.api_versions.clone())?;
+        Ok(Template { retired: live.retired, conversion: live.conversion.clone(), ..template })
+    }
+}

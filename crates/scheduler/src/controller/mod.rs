@@ -1,0 +1,161 @@
+//! Schedules bindings, all through one ledger, under a lock that is never held across a call.
+
+mod quota;
+pub mod rebalancers;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use eskadra_api::binding::{Binding, Scheduling};
+use eskadra_api::cluster::Cluster;
+use eskadra_api::quantity::Resources;
+use eskadra_api::{TemplateKey, Time};
+use eskadra_interpreter::{Site, replicas};
+use eskadra_runtime::Priority;
+use eskadra_state::{Resource, State, list_both, values};
+use parking_lot::Mutex;
+
+use crate::{Ledger, Leeway};
+
+pub struct Scheduler {
+    state: Arc<State>,
+    ledger: Mutex<Ledger>,
+    /// If asked for: the newly placed templates whose shares would differ under another UID.
+    tied: Mutex<Option<BTreeSet<TemplateKey>>>,
+}
+
+/// What has come of scheduling a binding.
+#[derive(Default)]
+pub struct Placed<T> {
+    pub scheduling: Scheduling,
+    /// What the caller has returned from the attempt that counts.
+    pub beside: T,
+    /// Its pods have grown past a quota, so the copies keep their manifests.
+    pub is_oversized: bool,
+}
+
+/// One attempt at a binding. The ledger is locked throughout, so the capacity that a trial finds is there for the schedule.
+pub struct Attempt<'a> {
+    scheduler: &'a Scheduler,
+    ledger: &'a mut Ledger,
+    resource: &'a Resource,
+    clusters: &'a [&'a Cluster],
+    is_scheduled: bool,
+    now: (Instant, Time),
+}
+
+impl Scheduler {
+    /// Fills the ledger from the bindings, which must all be known.
+    pub fn new(state: &Arc<State>) -> Self {
+        let (mut ledger, now) = (Ledger::default(), (state.clock.instant(), &state.clock.now()));
+        for entry in list_both(&state.bindings) {
+            if let (Some(template), Ok(binding)) = (&entry.template, entry.binding.parse()) {
+                ledger.restore(template, &binding, now);
+            }
+        }
+        Self { state: state.clone(), ledger: Mutex::new(ledger), tied: Mutex::default() }
+    }
+
+    /// Has `attempt` place the binding, again with less if a quota refuses the result. Unless `is_scheduled`, its
+    /// clusters stay as they are.
+    pub fn place<T: Default>(
+        &self,
+        resource: &Resource,
+        binding: &mut Binding,
+        clusters: &[&Cluster],
+        is_scheduled: bool,
+        attempt: impl Fn(&mut Attempt, &mut Binding) -> (Scheduling, T),
+    ) -> Placed<T> {
+        let state = &*self.state;
+        if is_scheduled {
+            crate::take_up(binding, clusters);
+        }
+        quota::place_within(state, &mut self.ledger.lock(), resource, binding, is_scheduled, |ledger, binding| {
+            let asked = &mut binding.spec.reschedule_triggered_at;
+            *asked = asked.take().max(rebalancers::requested_at(state, resource.key()));
+            let now = (state.clock.instant(), state.clock.now());
+            attempt(&mut Attempt { scheduler: self, ledger, resource, clusters, is_scheduled, now }, binding)
+        })
+    }
+
+    /// For a template that has no binding.
+    pub fn forget(&self, template: &TemplateKey) {
+        self.ledger.lock().forget(template);
+    }
+
+    /// Pods that a member has made need their reservation only until its next summary.
+    pub fn note_pods(&self, template: &TemplateKey, sites: &[Site]) {
+        for site in sites.iter().filter(|site| site.pods_made() > 0) {
+            self.ledger.lock().started(template, site.cluster.name(), site.pods_made(), self.state.clock.instant());
+        }
+    }
+
+    /// The templates whose placement a change of a cluster may alter.
+    pub fn concerned_by(&self, old: Option<&Cluster>, new: Option<&Cluster>) -> Vec<TemplateKey> {
+        self.ledger.lock().concerned_by(old, new)
+    }
+
+    /// Ends the reservations that have run out, and queues the templates that may now fit. Returns whether there are any.
+    /// `report_period` is how often agents look at their members.
+    pub fn sweep(&self, report_period: Duration) -> bool {
+        let clusters = self.state.clusters.list(None);
+        let woken = self.ledger.lock().sweep(&values(&clusters), report_period, self.state.clock.instant());
+        woken.iter().for_each(|template| self.state.queue.add(template.clone(), Priority::Change));
+        !woken.is_empty()
+    }
+
+    /// What a namespace's bindings request together. If `limits_changed`, those that a quota holds back are tried again.
+    pub fn requested_in(&self, namespace: &str, limits_changed: bool) -> Resources {
+        let ledger = &mut *self.ledger.lock();
+        if self.state.quotas.list(Some(namespace)).is_empty() {
+            ledger.close_account(namespace);
+            return Resources::default();
+        }
+        let account = quota::account(&self.state, ledger, namespace);
+        if limits_changed {
+            account.reconsider();
+        }
+        account.total().clone()
+    }
+
+    /// The templates whose first shares have depended on their UID since the last call. None is looked for before the first.
+    pub fn take_ties(&self) -> BTreeSet<TemplateKey> {
+        self.tied.lock().replace(BTreeSet::new()).unwrap_or_default()
+    }
+}
+
+impl Attempt<'_> {
+    /// Schedules a variant of the binding, to no new cluster among `barred`, and reserves nothing. The error says why
+    /// that failed.
+    pub fn try_out(&mut self, variant: &mut Binding, barred: &BTreeSet<String>) -> Result<(), String> {
+        let leeway = Leeway { mobility: replicas::mobility(&self.resource.template), clusters: self.clusters, barred };
+        match self.ledger.try_out(self.resource.key(), variant, leeway, (self.now.0, &self.now.1)).scheduling {
+            Scheduling::Placed { .. } => Ok(()),
+            Scheduling::Failed { message, .. } => Err(message),
+            Scheduling::NotRun if crate::is_ours(&variant.spec) => Err("scheduling is suspended".to_owned()),
+            Scheduling::NotRun => Err("another scheduler chooses its clusters".to_owned()),
+        }
+    }
+
+    /// Schedules the binding, to no new cluster among `barred`, and reserves the capacity for it.
+    pub fn schedule(&mut self, binding: &mut Binding, barred: &BTreeSet<String>) -> Scheduling {
+        let (key, now) = (self.resource.key(), (self.now.0, &self.now.1));
+        if !self.is_scheduled {
+            self.ledger.note(key, binding, now.0);
+            return Scheduling::NotRun;
+        }
+        let leeway = Leeway { mobility: replicas::mobility(&self.resource.template), clusters: self.clusters, barred };
+        let mut tied = self.scheduler.tied.lock();
+        let may_tie = tied.is_some() && self.resource.bound.is_none() && binding.spec.is_divided();
+        let other_shares = may_tie.then(|| self.ledger.under_another_uid(key, binding, leeway, now));
+        let scheduled = self.ledger.schedule(key, binding, leeway, now);
+        if other_shares.is_some_and(|shares| shares != binding.spec.clusters) {
+            tied.get_or_insert_default().insert(key.clone());
+        }
+        if let Some(delay) = scheduled.recheck {
+            self.scheduler.state.recheck(key, delay);
+        }
+        scheduled.scheduling
+    }
+}

@@ -1,0 +1,346 @@
+//! The indexed memory of a [`Store`](crate::Store), fed by a watch and by the replies to our own writes.
+//!
+//! Replies let a controller read its own writes at once. They race with the watch, so versions decide: API servers
+//! number the versions of one resource in increasing order.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Deref;
+use std::sync::Arc;
+
+use eskadra_api::{ApiKind, MetaExt, ObjectKey, ObjectMeta};
+use eskadra_runtime::{Priority, RawObject};
+use k8s_openapi::api::core::v1::ObjectReference;
+use parking_lot::RwLock;
+use tokio::time::Instant;
+
+use crate::Subscription;
+use crate::subscription::Handlers;
+
+/// What a cache keeps of each object.
+pub trait Cached: Send + Sync + Sized + 'static {
+    /// What objects are looked up by, besides their key.
+    type Index: Ord + Clone + Send + Sync;
+
+    fn read(kind: &ApiKind, object: &RawObject) -> Result<Self, serde_json::Error>;
+
+    fn indexes(&self) -> Vec<Self::Index> {
+        Vec::new()
+    }
+}
+
+/// One version of one object.
+pub struct Entry<T> {
+    pub key: ObjectKey,
+    pub uid: String,
+    pub version: String,
+    pub generation: Option<i64>,
+    pub deleting: bool,
+    /// When this version reached us, on our own clock.
+    pub seen_at: Instant,
+    pub value: T,
+}
+
+impl<T> Entry<T> {
+    pub(crate) fn new(identity: &ObjectMeta, value: T) -> Arc<Self> {
+        Arc::new(Self {
+            key: identity.key(),
+            uid: identity.uid().to_owned(),
+            version: identity.resource_version.clone().unwrap_or_default(),
+            generation: identity.generation,
+            deleting: identity.is_deleting(),
+            seen_at: Instant::now(),
+            value,
+        })
+    }
+
+    /// What an event about it names.
+    pub fn reference(&self, kind: &ApiKind) -> ObjectReference {
+        ObjectReference {
+            api_version: Some(kind.api_version()),
+            kind: Some(kind.kind.to_string()),
+            namespace: self.key.namespace.clone(),
+            name: Some(self.key.name.clone()),
+            uid: Some(self.uid.clone()),
+            ..ObjectReference::default()
+        }
+    }
+
+    /// Whether it is this version of this object.
+    pub(crate) fn is(&self, identity: &ObjectMeta) -> bool {
+        identity.resource_version.as_ref() == Some(&self.version) && self.uid == identity.uid()
+    }
+}
+
+impl<T> Deref for Entry<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.value
+    }
+}
+
+/// An object appeared, changed or went.
+pub struct Change<'a, T> {
+    pub key: &'a ObjectKey,
+    pub old: Option<&'a Entry<T>>,
+    pub new: Option<&'a Entry<T>>,
+    /// Found by a list rather than told by a watch, so possibly old news.
+    pub listed: bool,
+}
+
+impl<'a, T> Change<'a, T> {
+    /// The old and the new version, where they exist.
+    pub fn versions(&self) -> impl Iterator<Item = &'a Entry<T>> + use<'a, T> {
+        self.old.into_iter().chain(self.new)
+    }
+
+    /// How urgently it should be reconciled.
+    pub fn priority(&self) -> Priority {
+        match self.old {
+            _ if self.listed => Priority::Resync,
+            None => Priority::New,
+            Some(_) => Priority::Change,
+        }
+    }
+
+    /// Whether the object has just been created.
+    pub fn is_creation(&self) -> bool {
+        self.old.is_none() && !self.listed
+    }
+
+    /// Whether the object appeared, went, was replaced, began to be deleted, or differs in `aspect`.
+    pub fn alters<A: PartialEq>(&self, aspect: impl Fn(&'a Entry<T>) -> A) -> bool {
+        let (Some(old), Some(new)) = (self.old, self.new) else { return true };
+        old.uid != new.uid || old.deleting != new.deleting || aspect(old) != aspect(new)
+    }
+}
+
+type Handler<T> = dyn Fn(&Change<T>) + Send + Sync;
+
+pub(crate) struct Cache<T: Cached> {
+    state: RwLock<Contents<T>>,
+    handlers: Handlers<Handler<T>>,
+}
+
+struct Contents<T: Cached> {
+    entries: BTreeMap<ObjectKey, Slot<T>>,
+    index: BTreeSet<(T::Index, ObjectKey)>,
+    /// The newest version that the watch has delivered.
+    watched: u64,
+    /// Counts lists. What a list does not touch has vanished.
+    epoch: u64,
+}
+
+struct Slot<T> {
+    entry: Arc<Entry<T>>,
+    epoch: u64,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Source {
+    List,
+    Watch,
+    Reply,
+}
+
+fn is_older(version: &str, than: &str) -> bool {
+    matches!((version.parse::<u64>(), than.parse::<u64>()), (Ok(version), Ok(than)) if version < than)
+}
+
+impl<T: Cached> Cache<T> {
+    pub(crate) fn new() -> Self {
+        let state = Contents { entries: BTreeMap::new(), index: BTreeSet::new(), watched: 0, epoch: 0 };
+        Self { state: RwLock::new(state), handlers: Handlers::default() }
+    }
+
+    pub(crate) fn get(&self, key: &ObjectKey) -> Option<Arc<Entry<T>>> {
+        self.state.read().entries.get(key).map(|slot| slot.entry.clone())
+    }
+
+    pub(crate) fn list(&self, namespace: Option<&str>) -> Vec<Arc<Entry<T>>> {
+        let state = self.state.read();
+        let from = state.entries.range(ObjectKey::new(namespace, "")..);
+        let within = from.take_while(|(key, _)| namespace.is_none() || key.namespace() == namespace);
+        within.map(|(_, slot)| slot.entry.clone()).collect()
+    }
+
+    pub(crate) fn lookup(&self, index: &T::Index) -> Vec<Arc<Entry<T>>> {
+        let state = self.state.read();
+        let keys = state.index.range((index.clone(), ObjectKey::default())..).take_while(|(found, _)| found == index);
+        keys.filter_map(|(_, key)| Some(state.entries.get(key)?.entry.clone())).collect()
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.state.read().entries.is_empty()
+    }
+
+    pub(crate) fn subscribe(&self, handler: impl Fn(&Change<T>) + Send + Sync + 'static) -> Subscription {
+        self.handlers.add(Arc::new(handler))
+    }
+
+    /// Notes that the server has this version of an object. Returns whether that is news, and so worth reading.
+    pub(crate) fn notice(&self, identity: &ObjectMeta) -> bool {
+        let version = identity.resource_version.as_deref().unwrap_or_default();
+        let mut state = self.state.write();
+        state.watched = state.watched.max(version.parse().unwrap_or(0));
+        let epoch = state.epoch;
+        let Some(slot) = state.entries.get_mut(&identity.key()) else { return true };
+        let is_known = slot.entry.is(identity);
+        if is_known {
+            slot.epoch = epoch;
+        }
+        !is_known
+    }
+
+    /// Keeps the last readable version of an object through a list: unreadable is not the same as gone.
+    pub(crate) fn keep(&self, key: &ObjectKey) {
+        let mut state = self.state.write();
+        let epoch = state.epoch;
+        state.entries.get_mut(key).into_iter().for_each(|slot| slot.epoch = epoch);
+    }
+
+    pub(crate) fn put(&self, new: &Arc<Entry<T>>, source: Source) {
+        let mut state = self.state.write();
+        // What is left from before a list does not count: versions start lower again on a restored server.
+        let held = state.entries.get(&new.key).filter(|slot| slot.epoch == state.epoch);
+        let superseded = held.is_some_and(|slot| !is_older(&slot.entry.version, &new.version));
+        let numbered = new.version.parse::<u64>();
+        let overtaken = source == Source::Reply && !numbered.as_ref().is_ok_and(|version| *version > state.watched);
+        if overtaken || (superseded && numbered.is_ok()) {
+            return;
+        }
+        let old = state.remove(&new.key);
+        state.index.extend(new.indexes().into_iter().map(|index| (index, new.key.clone())));
+        let epoch = state.epoch;
+        state.entries.insert(new.key.clone(), Slot { entry: new.clone(), epoch });
+        drop(state);
+        self.announce(&Change { key: &new.key, old: old.as_deref(), new: Some(new), listed: source == Source::List });
+    }
+
+    /// The watch says that an object was deleted. A namesake that we have created since then stays.
+    pub(crate) fn delete(&self, identity: &ObjectMeta) {
+        self.notice(identity);
+        let version = identity.resource_version.as_deref().unwrap_or_default();
+        self.remove_if(&identity.key(), false, |slot| !is_older(version, &slot.entry.version));
+    }
+
+    /// A read says that this entry's object is gone.
+    pub(crate) fn forget(&self, stale: &Arc<Entry<T>>) {
+        self.remove_if(&stale.key, false, |slot| Arc::ptr_eq(&slot.entry, stale));
+    }
+
+    pub(crate) fn begin_list(&self) {
+        let mut state = self.state.write();
+        state.epoch += 1;
+        state.watched = 0;
+    }
+
+    pub(crate) fn end_list(&self) {
+        let state = self.state.read();
+        let epoch = state.epoch;
+        let vanished: Vec<_> = state.entries.iter().filter(|(_, s)| s.epoch != epoch).map(|(k, _)| k.clone()).collect();
+        drop(state);
+        for key in vanished {
+            self.remove_if(&key, true, |slot| slot.epoch != epoch);
+        }
+    }
+
+    fn remove_if(&self, key: &ObjectKey, listed: bool, test: impl Fn(&Slot<T>) -> bool) {
+        let mut state = self.state.write();
+        let old = if state.entries.get(key).is_some_and(test) { state.remove(key) } else { None };
+        drop(state);
+        if let Some(old) = old {
+            self.announce(&Change { key, old: Some(&old), new: None, listed });
+        }
+    }
+
+    fn announce(&self, change: &Change<T>) {
+        self.handlers.all().iter().for_each(|handler| handler(change));
+    }
+}
+
+impl<T: Cached> Contents<T> {
+    fn remove(&mut self, key: &ObjectKey) -> Option<Arc<Entry<T>>> {
+        let old = self.entries.remove(key)?.entry;
+        for index in old.indexes() {
+            self.index.remove(&(index, key.clone()));
+        }
+        Some(old)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use parking_lot::Mutex;
+
+    use super::*;
+
+    /// Indexed by its colour.
+    struct Colour(&'static str);
+
+    impl Cached for Colour {
+        type Index = &'static str;
+
+        fn read(_: &ApiKind, _: &RawObject) -> Result<Self, serde_json::Error> {
+            Ok(Self("read"))
+        }
+
+        fn indexes(&self) -> Vec<&'static str> {
+            vec![self.0]
+        }
+    }
+
+    fn meta(name: &str, version: u64) -> ObjectMeta {
+        ObjectMeta { name: Some(name.into()), resource_version: Some(version.to_string()), ..Default::default() }
+    }
+
+    fn feed(cache: &Cache<Colour>, source: Source, name: &str, version: u64, colour: &'static str) {
+        if source == Source::Reply || cache.notice(&meta(name, version)) {
+            cache.put(&Entry::new(&meta(name, version), Colour(colour)), source);
+        }
+    }
+
+    fn colour(cache: &Cache<Colour>, name: &str) -> Option<&'static str> {
+        cache.get(&ObjectKey::cluster_scoped(name)).map(|entry| entry.0)
+    }
+
+    #[test]
+    fn a_lagging_watch_does_not_undo_our_write() {
+        let cache = Cache::new();
+        feed(&cache, Source::Reply, "a", 5, "new");
+        feed(&cache, Source::Watch, "a", 3, "old");
+        cache.delete(&meta("a", 4));
+        assert_eq!(colour(&cache, "a"), Some("new"));
+    }
+
+    #[test]
+    fn a_late_reply_does_not_bring_a_deleted_object_back() {
+        let cache = Cache::new();
+        feed(&cache, Source::Watch, "a", 5, "red");
+        cache.delete(&meta("a", 6));
+        feed(&cache, Source::Reply, "a", 5, "red");
+        assert_eq!(colour(&cache, "a"), None);
+    }
+
+    #[test]
+    fn a_list_reports_what_vanished_and_accepts_lower_versions() {
+        let cache = Cache::new();
+        for (name, version) in [("gone", 50), ("same", 5), ("restored", 60), ("unreadable", 70)] {
+            feed(&cache, Source::Watch, name, version, "red");
+        }
+        let seen = Arc::new(Mutex::new(Vec::new()));
+        let log = seen.clone();
+        let _subscription = cache.subscribe(move |c| log.lock().push((c.key.name.clone(), c.new.is_some())));
+
+        cache.begin_list();
+        feed(&cache, Source::List, "same", 5, "red");
+        feed(&cache, Source::List, "restored", 6, "blue");
+        cache.keep(&ObjectKey::cluster_scoped("unreadable"));
+        cache.end_list();
+
+        assert_eq!(*seen.lock(), [("restored".to_owned(), true), ("gone".to_owned(), false)]);
+        let names = |index| cache.lookup(&index).iter().map(|entry| entry.key.name.clone()).collect::<Vec<_>>();
+        assert_eq!(names("red"), ["same", "unreadable"]);
+        assert_eq!(names("blue"), ["restored"]);
+    }
+}

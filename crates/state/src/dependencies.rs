@@ -1,0 +1,62 @@
+//! Finds the workloads that need a template, and the templates that a workload needs.
+
+use std::sync::Arc;
+
+use eskadra_api::rollout::Revision;
+use eskadra_api::selector::ResourceSelector;
+use eskadra_api::work::Work;
+use eskadra_api::{ObjectKey, TemplateKey};
+use eskadra_interpreter::external_secret;
+
+use crate::{Entry, State, StoredBinding, StoredTemplate, StoredWork};
+
+impl State {
+    pub fn work_in(&self, template: &TemplateKey, cluster: &str) -> Option<Work> {
+        let is_there = |work: &Arc<Entry<StoredWork>>| !work.deleting && work.cluster() == Some(cluster);
+        self.works.of_template(template).into_iter().find(is_there)?.work.parse().ok()
+    }
+
+    /// The ExternalSecrets that write a Secret.
+    pub fn writers_of(&self, secret: &ObjectKey) -> Vec<Arc<Entry<StoredTemplate>>> {
+        self.templates.of_kind(&external_secret::kind()).map(|cache| cache.store.lookup(secret)).unwrap_or_default()
+    }
+
+    /// The template that a reference names, if the hub has it, or may turn out to.
+    pub fn template_named(&self, reference: &ResourceSelector) -> Option<TemplateKey> {
+        let key = TemplateKey {
+            kind: reference.group_kind(),
+            object: ObjectKey::new(reference.object_namespace(), reference.object_name()?),
+        };
+        let is_there =
+            match self.templates.of_kind(&key.kind).and_then(|cache| Some((cache.store.get(&key.object)?, cache))) {
+                Some((stored, cache)) => {
+                    stored.marks.parse().is_ok_and(|marks| self.skips.is_template(cache.subject(&key, &marks)))
+                }
+                None => self.is_loading(&key.kind),
+            };
+        is_there.then_some(key)
+    }
+
+    /// The templates of the workloads that need this one.
+    pub fn workloads_of(&self, template: &TemplateKey) -> Vec<TemplateKey> {
+        self.binding_of(template).map(|binding| self.workloads_in(&binding)).unwrap_or_default()
+    }
+
+    pub fn workloads_in(&self, binding: &StoredBinding) -> Vec<TemplateKey> {
+        binding.workloads().filter_map(|key| self.bindings.namespaced.get(&key)?.template.clone()).collect()
+    }
+    /// The templates whose revisions hold this one, as a dependency.
+    pub fn workloads_staging(&self, dependency: &TemplateKey) -> Vec<TemplateKey> {
+        self.bindings.namespaced.staging(dependency).iter().filter_map(|own| own.template.clone()).collect()
+    }
+
+    /// Whether a deleted dependency must stay in a cluster, for a revision that is held there or may be returned to.
+    pub fn is_kept_for_a_revision(&self, dependency: &TemplateKey, cluster: &str) -> bool {
+        let staging = self.bindings.namespaced.staging(dependency);
+        staging.iter().filter(|own| !own.deleting).filter_map(|own| own.rollout.as_deref()).any(|rollout| {
+            let stable = rollout.stable.and_then(|number| rollout.revision(number));
+            let says = |revision: &Revision| revision.dependencies.get(&dependency.encode()).map(Option::is_some);
+            rollout.allowed(cluster).and_then(|allowed| says(allowed).or_else(|| says(stable?))).unwrap_or(false)
+        })
+    }
+}

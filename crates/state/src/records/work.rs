@@ -1,0 +1,146 @@
+//! What a cache keeps of a Work, and what Works are found by.
+
+use std::sync::Arc;
+
+use eskadra_api::damage::Damage;
+use eskadra_api::keys::{annotation, finalizer};
+use eskadra_api::selector::{Reach, ResourceSelector};
+use eskadra_api::work::{self, Outlives, Work};
+use eskadra_api::{ApiKind, MetaExt, StringMap, TemplateKey, names};
+use eskadra_runtime::{Packed, RawObject};
+
+use super::{Result, intent};
+use crate::{Cached, Entry, Store};
+
+pub struct StoredWork {
+    pub work: Packed<Work>,
+    pub template: Option<TemplateKey>,
+    pub intent: u64,
+    /// The agent has said how this generation fared.
+    pub reported: bool,
+    /// It has, and the member did not take it.
+    pub has_failed: bool,
+    pub is_healthy: bool,
+    pub has_drifted: bool,
+    pub has_finalizer: bool,
+    /// Which of its records cannot be read, if any.
+    pub damage: Option<Box<Damage>>,
+    pub needs: Option<Box<Needs>>,
+    /// The target of an autoscaler that is not being removed.
+    pub scales: Option<Box<TemplateKey>>,
+    /// Why it stays without a binding, if it does. Its template must then be watched.
+    pub outlives: Option<Outlives>,
+}
+
+impl StoredWork {
+    /// Its workload and the labels of its pods, if it is kept together with its companions.
+    pub fn pods(&self) -> Option<(&TemplateKey, &[StringMap])> {
+        self.template.as_ref().zip(self.needs.as_ref()?.pods.as_ref().map(|(labels, _)| labels.as_slice()))
+    }
+}
+
+impl Entry<StoredWork> {
+    pub fn cluster(&self) -> Option<&str> {
+        names::cluster_of(self.key.namespace()?)
+    }
+}
+
+/// The dependencies of a Work, and what they take from it.
+#[derive(PartialEq)]
+pub struct Needs {
+    pub references: Vec<ResourceSelector>,
+    /// What companions go by: its pods' labels, and its share, which divides a budget.
+    pods: Option<(Vec<StringMap>, Option<String>)>,
+    /// The name of the Work's binding.
+    pub binding: String,
+    pub preserves: bool,
+    pub is_suspended: bool,
+}
+
+impl Needs {
+    fn of(work: &Work) -> Option<Box<Self>> {
+        let pods = work.pods().map(|pods| (pods, work.metadata.annotation(annotation::REPLICAS).map(str::to_owned)));
+        let references = Some(work.dependencies()).filter(|references| !references.is_empty() || pods.is_some())?;
+        Some(Box::new(Self {
+            references,
+            pods,
+            binding: work.metadata.annotation(annotation::BINDING_NAME)?.to_owned(),
+            preserves: work.spec.preserve_resources_on_deletion == Some(true),
+            is_suspended: work.spec.suspend_dispatching == Some(true),
+        }))
+    }
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum WorkIndex {
+    Template(TemplateKey),
+    Needs(Reach),
+    /// By the workload's namespace.
+    KeptTogether(String),
+    Scales(TemplateKey),
+    Damaged,
+}
+
+impl Store<StoredWork> {
+    pub fn of_template(&self, template: &TemplateKey) -> Vec<Arc<Entry<StoredWork>>> {
+        self.lookup(&WorkIndex::Template(template.clone()))
+    }
+
+    pub fn kept_together(&self, namespace: &str) -> Vec<Arc<Entry<StoredWork>>> {
+        self.lookup(&WorkIndex::KeptTogether(namespace.to_owned()))
+    }
+
+    /// The Works with a record that cannot be read.
+    pub fn damaged(&self) -> Vec<Arc<Entry<StoredWork>>> {
+        self.lookup(&WorkIndex::Damaged)
+    }
+
+    /// The Works of the autoscalers that target a template.
+    pub fn scaling(&self, template: &TemplateKey) -> Vec<Arc<Entry<StoredWork>>> {
+        self.lookup(&WorkIndex::Scales(template.clone()))
+    }
+
+    /// The Works with a reference that can reach a template, labels aside.
+    pub fn needing(&self, template: &TemplateKey) -> Vec<Arc<Entry<StoredWork>>> {
+        let reaches = Reach::covering(template).filter(|reach| reach.kind.is_some() && reach.namespace.is_some());
+        reaches.flat_map(|reach| self.lookup(&WorkIndex::Needs(reach))).collect()
+    }
+}
+
+impl Cached for StoredWork {
+    type Index = WorkIndex;
+
+    fn read(_: &ApiKind, object: &RawObject) -> Result<Self> {
+        let work: Work = object.parse_unmanaged()?;
+        let awaited = if work.metadata.deletion_timestamp.is_some() { work::REMOVED } else { work::APPLIED };
+        let scales = work.metadata.annotation(annotation::SCALES).filter(|_| !work.metadata.is_deleting());
+        let template = work.cluster().and(work.template());
+        Ok(Self {
+            intent: intent(&work.metadata),
+            has_finalizer: work.metadata.has_finalizer(finalizer::WORK),
+            damage: work.check_records().err().map(Box::new),
+            reported: work.current(awaited).is_some(),
+            has_failed: work.current(work::APPLIED).is_some_and(|own| !own.is_true() && own.reason != work::SUSPENDED),
+            is_healthy: work.is_healthy(),
+            has_drifted: work.drift().next().is_some(),
+            needs: Needs::of(&work),
+            outlives: work.outlives(),
+            scales: scales.and_then(TemplateKey::decode).map(Box::new),
+            work: Packed::new(&work, (template.as_ref().map(|own| &own.kind), work.status.conditions.is_empty()))?,
+            template,
+        })
+    }
+
+    fn indexes(&self) -> Vec<WorkIndex> {
+        let references = self.needs.iter().flat_map(|needs| &needs.references);
+        let needs = references.map(|reference| WorkIndex::Needs(Reach::of(None, reference)));
+        let together = self.pods().and_then(|(workload, _)| workload.object.namespace.clone());
+        let own = [
+            self.template.clone().map(WorkIndex::Template),
+            together.map(WorkIndex::KeptTogether),
+            self.scales.as_deref().cloned().map(WorkIndex::Scales),
+            self.damage.as_ref().map(|_| WorkIndex::Damaged),
+        ];
+        own.into_iter().flatten().chain(needs).collect()
+    }
+}

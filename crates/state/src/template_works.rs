@@ -1,0 +1,58 @@
+//! The members, and the Work that one template has in each.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use eskadra_api::TemplateKey;
+use eskadra_api::cluster::Cluster;
+use eskadra_api::work::Work;
+use eskadra_interpreter::Site;
+use eskadra_runtime::ApiError;
+use tokio::time::Instant;
+
+use crate::{Entry, State, StoredWork, values};
+
+pub struct TemplateWorks {
+    clusters: Vec<Arc<Entry<Cluster>>>,
+    /// By cluster.
+    pub works: BTreeMap<String, (Arc<Entry<StoredWork>>, Work)>,
+    /// By cluster, why a companion is missing there.
+    lacks: BTreeMap<String, String>,
+    /// Who needs the template is worked out at the same moment.
+    pub read_at: Instant,
+}
+
+impl TemplateWorks {
+    pub fn read(state: &State, template: &TemplateKey) -> Result<Self, ApiError> {
+        let mut read = Self {
+            clusters: state.clusters.list(None),
+            works: BTreeMap::new(),
+            lacks: state.refused_services(template)?,
+            read_at: Instant::now(),
+        };
+        state.works.of_template(template).into_iter().try_for_each(|entry| read.insert(entry))?;
+        Ok(read)
+    }
+
+    pub fn insert(&mut self, entry: Arc<Entry<StoredWork>>) -> Result<(), ApiError> {
+        let work = entry.work.parse()?;
+        self.works.insert(work.cluster().unwrap_or_default().to_owned(), (entry, work));
+        Ok(())
+    }
+
+    pub fn clusters(&self) -> Vec<&Cluster> {
+        values(&self.clusters)
+    }
+
+    /// A cluster that is leaving the fleet is left out: it gets nothing new, and only a purge removes what it runs.
+    pub fn sites(&self) -> Vec<Site<'_>> {
+        let staying = self.clusters.iter().filter(|cluster| !cluster.deleting);
+        staying
+            .map(|cluster| Site {
+                cluster,
+                work: self.works.get(cluster.name()).map(|(_, work)| work),
+                lack: self.lacks.get(cluster.name()).map(String::as_str),
+            })
+            .collect()
+    }
+}

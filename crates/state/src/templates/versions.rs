@@ -1,0 +1,91 @@
+//! The version at which the hub reads each kind.
+
+use std::collections::{BTreeSet, HashMap};
+use std::time::Duration;
+
+use eskadra_api::binding::Binding;
+use eskadra_api::versions::Conversion;
+use eskadra_api::{ApiKind, GroupKind};
+use eskadra_runtime::Catalog;
+use tokio::time::Instant;
+
+use crate::{State, list_both};
+
+/// Discovery does not show a change of the storage version, or of the strategy.
+const REREAD_AFTER: Duration = Duration::from_secs(20);
+
+/// How each kind converts, with the versions that were served when that was read, and when.
+#[derive(Default)]
+pub(super) struct Conversions(HashMap<GroupKind, (Conversion, Vec<String>, Instant)>);
+
+impl Conversions {
+    /// `None` while it cannot be told.
+    pub(super) async fn of(&mut self, state: &State, catalog: &Catalog, kind: &GroupKind) -> Option<Conversion> {
+        if !kind.has_changing_versions() {
+            return Some(Conversion::ByServer);
+        }
+        let (preferred, served) = (&catalog.versions(kind).first()?.kind, api_versions(catalog, kind));
+        let is_fresh = |(_, known, at): &(_, Vec<String>, Instant)| {
+            *known == served && (served.len() == 1 || at.elapsed() < REREAD_AFTER)
+        };
+        if !self.0.get(kind).is_some_and(is_fresh) {
+            let conversion = match async { state.backend.server()?.conversion_of(preferred).await }.await {
+                // To ask the server for each version is right for any kind.
+                Err(error) if error.is_forbidden() => Ok(Conversion::ByServer),
+                read => read.inspect_err(|error| tracing::warn!(%kind, %error, "cannot read the kind's definition")),
+            };
+            self.0.extend(conversion.ok().map(|own| (kind.clone(), (own, served, Instant::now()))));
+        }
+        self.0.get(kind).map(|(conversion, ..)| conversion.clone())
+    }
+
+    pub(super) fn keep_only(&mut self, kinds: &BTreeSet<GroupKind>) {
+        self.0.retain(|kind, _| kinds.contains(kind));
+    }
+}
+
+/// The `apiVersion` at which a kind's templates have been read so far, by this process or the last.
+pub fn in_use(state: &State, kind: &GroupKind) -> Option<String> {
+    if let Some(cache) = state.templates.of_kind(kind) {
+        return Some(cache.store.kind().api_version());
+    }
+    Some(bindings_of(state, kind).next()?.spec.resource.api_version)
+}
+
+/// The versions of a kind that the hub has served. To retire one must not release objects from their policies, or take
+/// their overrides away, so the bindings remember them for the next leader.
+pub(super) fn known(state: &State, kind: &GroupKind) -> BTreeSet<String> {
+    if !kind.has_changing_versions() {
+        return BTreeSet::new();
+    }
+    if let Some(cache) = state.templates.of_kind(kind) {
+        return cache.api_versions.iter().cloned().collect();
+    }
+    bindings_of(state, kind).flat_map(|binding| binding.known_versions()).collect()
+}
+
+fn bindings_of(state: &State, kind: &GroupKind) -> impl Iterator<Item = Binding> {
+    let entries = list_both(&state.bindings).filter(|own| own.template.as_ref().is_some_and(|own| own.kind == *kind));
+    entries.filter_map(|own| own.binding.parse().ok())
+}
+
+pub(super) fn to_read<'a>(
+    state: &State,
+    catalog: &'a Catalog,
+    preferred: &'a ApiKind,
+    conversion: &Conversion,
+) -> &'a ApiKind {
+    let kind = preferred.group_kind();
+    if !kind.has_changing_versions() {
+        return preferred;
+    }
+    let scripted =
+        Vec::from_iter(state.customizations.lookup(&kind).iter().map(|own| own.spec.target.api_version.clone()));
+    let served = api_versions(catalog, &kind);
+    let chosen = conversion.version_to_read(&served, &scripted, in_use(state, &kind).as_deref());
+    chosen.and_then(|version| catalog.find(version, &kind.kind)).map_or(preferred, |served| &served.kind)
+}
+
+pub(super) fn api_versions(catalog: &Catalog, kind: &GroupKind) -> Vec<String> {
+    catalog.versions(kind).iter().map(|served| served.kind.api_version()).collect()
+}
