@@ -34,7 +34,7 @@ pub struct Settings {
 }
 
 impl Settings {
-    pub fn new(failover: FailoverOptions, probe_period: Duration, scaling_period: Duration) -> Self {
+    pub const fn new(failover: FailoverOptions, probe_period: Duration, scaling_period: Duration) -> Self {
         Self { failover, steady: STEADY, probe_period, scaling_period }
     }
 }

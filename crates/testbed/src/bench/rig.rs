@@ -121,7 +121,11 @@ impl Rig {
 
     /// The same, of the samples that have a label.
     pub(super) async fn metric_with(&self, name: &str, label: &str) -> anyhow::Result<f64> {
-        let text = self.fleet.probe(HUB_PROCESS, "/metrics").await?;
+        self.metric_of(HUB_PROCESS, name, label).await
+    }
+
+    pub(super) async fn metric_of(&self, process: &str, name: &str, label: &str) -> anyhow::Result<f64> {
+        let text = self.fleet.probe(process, "/metrics").await?;
         let samples = text.lines().filter(|line| line.split([' ', '{']).next() == Some(name) && line.contains(label));
         samples.map(|line| line.rsplit(' ').next().unwrap_or_default().parse::<f64>().context("no number")).sum()
     }

@@ -1,4 +1,4 @@
-//! Delivers ten times as many Deployments, and edits one of them all through the burst and through a restart.
+//! Delivers ten times as many Deployments, and edits one of them all through the burst and through a handover to a standby.
 
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -7,10 +7,12 @@ use super::figures::{Figures, greatest, median};
 use super::load::NAMESPACE;
 use super::probe::{Carrier, Probe};
 use super::rig::Rig;
-use crate::{eventually, progress};
+use super::usage::Usage;
+use crate::{HUB, eventually, progress};
 
 const PAUSE_IN_BURST: Duration = Duration::from_secs(5);
-const PAUSE_IN_RESTART: Duration = Duration::from_millis(500);
+const PAUSE_IN_HANDOVER: Duration = Duration::from_millis(500);
+const STANDBY: &str = "standby";
 
 pub(super) async fn run(dir: &Path, deployments: u32) -> anyhow::Result<Figures> {
     let (_, base_before, _) = burst(dir, deployments).await?;
@@ -20,25 +22,30 @@ pub(super) async fn run(dir: &Path, deployments: u32) -> anyhow::Result<Figures>
     let (reporting, usage) = (started.elapsed().as_secs_f64(), rig.usage()?);
     rig.check(10 * deployments, &[1, 2, 3]).await?;
 
-    progress("Restarting the hub");
+    progress("Starting a standby, and handing over to it");
+    let (fleet, started) = (&rig.fleet, Instant::now());
+    fleet.start_daemon(STANDBY, "hub", &[format!("--kubeconfig={}", fleet.kubeconfig(HUB).display())])?;
+    eventually(600, async || fleet.probe(STANDBY, "/readyz").await).await?;
+    let warming = started.elapsed().as_secs_f64();
     let mut probe = Probe::new(&rig, NAMESPACE, Carrier::Eskadra).await?;
     rig.stop_hub()?;
-    let restart = async {
+    let handover = async {
         let started = Instant::now();
-        rig.start_hub().await?;
-        // Each template has had its turn, and nothing waits for one.
+        // Each template has been reconciled, and nothing is queued.
         let is_through = async || {
-            let turns = rig.metric_with("eskadra_reconciles_total", r#"queue="template""#).await?;
-            let waiting = rig.metric("eskadra_queue_depth").await?;
-            anyhow::ensure!(turns >= f64::from(10 * deployments) && waiting == 0.0, "{turns} turns, {waiting} waiting");
+            let reconciles = rig.metric_of(STANDBY, "eskadra_reconciles_total", r#"queue="template""#).await?;
+            let waiting = rig.metric_of(STANDBY, "eskadra_queue_depth", "").await?;
+            anyhow::ensure!(
+                reconciles >= f64::from(10 * deployments) && waiting == 0.0,
+                "{reconciles} reconciles, {waiting} waiting"
+            );
             Ok(())
         };
         eventually(600, is_through).await?;
         Ok(started.elapsed().as_secs_f64())
     };
-    let (restart, in_restart) = probe.during(PAUSE_IN_RESTART, restart).await?;
-    rig.settle().await?;
-    let restarted = rig.usage()?;
+    let (handover, in_handover) = probe.during(PAUSE_IN_HANDOVER, handover).await?;
+    let successor = Usage::of(fleet.processes.pid(STANDBY)?)?;
     drop(probe);
     drop(rig);
     // A short run varies as much as the floor does, so it too is measured before and after.
@@ -50,10 +57,11 @@ pub(super) async fn run(dir: &Path, deployments: u32) -> anyhow::Result<Figures>
     figures.at_most("  times as long", seconds / base, 12.0);
     figures.show("Seconds more until the writes have stopped", reporting);
     figures.show("CPU seconds", usage.cpu_seconds);
-    figures.at_most("Peak memory, MiB", usage.peak_mib.max(restarted.peak_mib), 300.0);
-    figures.show("Seconds that a restart takes to look at everything", restart);
-    figures.show("CPU seconds of the restart", restarted.cpu_seconds);
-    for (when, times) in [("burst", in_burst), ("restart", in_restart)] {
+    figures.at_most("Peak memory, MiB", usage.peak_mib.max(successor.peak_mib), 300.0);
+    figures.show("Seconds until a new replica has read the hub", warming);
+    figures.show("Seconds that it takes, as the leader, to look at everything", handover);
+    figures.show("CPU seconds of both", successor.cpu_seconds);
+    for (when, times) in [("burst", in_burst), ("handover", in_handover)] {
         let what = format!("Seconds for an edit during the {when}, slowest of {}", times.len());
         figures.at_most(&what, greatest(times.iter().copied()), 2.0);
         figures.show("  median", median(times));

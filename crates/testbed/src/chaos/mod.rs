@@ -12,6 +12,8 @@ mod users;
 mod widgets;
 mod wires;
 
+pub use self::wires::Wire;
+
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 

@@ -34,31 +34,54 @@ struct Condition {
     stalls: u32,
 }
 
-pub(super) struct Wires {
-    to: Vec<(String, watch::Sender<Condition>)>,
-    _relays: JoinSet<std::io::Result<()>>,
+/// A relay in front of one API server.
+pub struct Wire {
+    cluster: String,
+    url: String,
+    condition: watch::Sender<Condition>,
+    _relay: JoinSet<std::io::Result<()>>,
 }
+
+impl Wire {
+    pub async fn to(fleet: &Fleet, cluster: &str) -> anyhow::Result<Self> {
+        let ((condition, present), mut _relay) = (watch::channel(Condition::default()), JoinSet::new());
+        let url =
+            relay::serve(fleet, cluster, &mut _relay, move |server, request| pass(server, request, present.clone()))
+                .await?;
+        Ok(Self { cluster: cluster.to_owned(), url, condition, _relay })
+    }
+
+    /// Writes an administrator's kubeconfig that leads through it.
+    pub async fn kubeconfig(&self, fleet: &Fleet) -> anyhow::Result<std::path::PathBuf> {
+        let user = json!({"token": new_administrator(&fleet.kube(&self.cluster).await?, "relayed").await?});
+        let edits = [("/clusters/0/cluster/server", json!(self.url)), ("/users/0/user", user)];
+        edited_kubeconfig(
+            &fleet.kubeconfig(&self.cluster),
+            &fleet.state().join(format!("{}-relayed", self.cluster)),
+            edits,
+        )
+    }
+
+    /// Those that are open fall silent for good.
+    pub fn stall_watches(&self) {
+        self.condition.send_modify(|condition| condition.stalls += 1);
+    }
+}
+
+pub(super) struct Wires(Vec<Wire>);
 
 impl Wires {
     /// Restarts Eskadra behind the relays, and gives the hub a standby.
     pub(super) async fn lay(fleet: &Fleet) -> anyhow::Result<Self> {
-        let (mut to, mut relays, hub) = (Vec::new(), JoinSet::new(), fleet.kube(HUB).await?);
+        let (mut wires, hub) = (Vec::new(), fleet.kube(HUB).await?);
         [HUB_PROCESS, AGENT_PROCESS].iter().try_for_each(|name| fleet.processes.stop(name, Signal::TERM))?;
         let mut agent = vec![format!("--cluster-name={PULL_MEMBER}")];
         for flag in ["--hub-ca-file", "--join-token-file"] {
             agent.push(format!("{flag}={}", fleet.processes.argument(AGENT_PROCESS, flag)?));
         }
         for cluster in fleet.clusters() {
-            let (sender, condition) = watch::channel(Condition::default());
-            let url = relay::serve(fleet, &cluster, &mut relays, move |server, request| {
-                pass(server, request, condition.clone())
-            })
-            .await?;
-            let kubeconfig = async || {
-                let user = json!({"token": new_administrator(&fleet.kube(&cluster).await?, "relayed").await?});
-                let edits = [("/clusters/0/cluster/server", json!(url)), ("/users/0/user", user)];
-                edited_kubeconfig(&fleet.kubeconfig(&cluster), &fleet.state().join(format!("{cluster}-relayed")), edits)
-            };
+            let wire = Wire::to(fleet, &cluster).await?;
+            let (url, kubeconfig) = (&wire.url, async || wire.kubeconfig(fleet).await);
             match cluster.as_str() {
                 HUB => {
                     let flags = [format!("--kubeconfig={}", kubeconfig().await?.display())];
@@ -68,24 +91,21 @@ impl Wires {
                 PULL_MEMBER => agent.push(format!("--cluster-kubeconfig={}", kubeconfig().await?.display())),
                 _ => drop(hub.merge(&format!("{CLUSTERS}/{cluster}"), &json!({"spec": {"apiEndpoint": url}})).await?),
             }
-            to.push((cluster, sender));
+            wires.push(wire);
         }
         fleet.start_daemon(AGENT_PROCESS, "agent", &agent)?;
-        Ok(Self { to, _relays: relays })
+        Ok(Self(wires))
     }
 
     pub(super) fn stall_watches_of(&self, cluster: &str) {
-        self.to
-            .iter()
-            .filter(|(name, _)| name == cluster)
-            .for_each(|(_, wire)| wire.send_modify(|own| own.stalls += 1));
+        self.0.iter().filter(|wire| wire.cluster == cluster).for_each(Wire::stall_watches);
     }
 
     pub(super) async fn disturb(&self, mut rng: Rng, clock: &Clock<'_>) -> anyhow::Result<()> {
         use Fault::*;
         let all = [StalledWatches, DroppedReplies, TooManyRequests, ServerErrors, NoDiscovery];
         for fault in rounds(all, rng.fork()).take_while(|_| clock.runs()) {
-            let (cluster, wire) = pick(&mut rng, &self.to);
+            let Wire { cluster, condition: wire, .. } = pick(&mut rng, &self.0);
             clock.note(&format!("{fault:?} in {cluster}"));
             wire.send_modify(|own| {
                 *own = Condition { fault: Some(fault), stalls: own.stalls + u32::from(fault == StalledWatches) }

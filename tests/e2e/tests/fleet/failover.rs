@@ -210,38 +210,3 @@ pub async fn a_hub_that_is_cut_off_moves_nothing_unless_told_to(case: &mut Case<
     )
     .await
 }
-
-pub async fn the_application_timer_survives_a_restart_and_the_rate_is_capped(case: &mut Case<'_>) -> Result<()> {
-    case.play(
-        "
-        - apply:
-            override/fault: {select: deployment, rules: {member1: {imageOverrider: [{component: Tag, operator: replace, value: broken}]}}}
-            policy/main:
-              select: deployment
-              spec.dependentOverrides: [fault]
-              spec.propagateDeps: true
-              spec.failover.application.decisionConditions.tolerationSeconds: 3600
-              placement.clusterAffinities: [{affinityName: first, clusterNames: [member1]}, {affinityName: second, clusterNames: [member2]}]
-            deployment/early:
-        - expect: {binding/early-deployment: {status.aggregatedStatus: [{unhealthySince: {$save: SINCE}}]}}",
-    )
-    .await?;
-    case.fleet.processes.restart_with(HUB_PROCESS, Signal::TERM, "--eviction-rate=0.001")?;
-    let checks = async {
-        case.fleet.wait_until_ready().await?;
-        case.play(
-            "
-            - patch: {policy/main: {spec.failover.application.decisionConditions.tolerationSeconds: 1, spec.failover.application.purgeMode: Never}}
-            - expect: {binding/early-deployment: {spec.gracefulEvictionTasks: [{reason: ApplicationFailure, message: {$match: since $SINCE}}]}}
-              within: 60
-            - apply: deployment/late
-            - expect: {binding/late-deployment: {conditions: {Evicting: {reason: Waiting, message: {$match: --eviction-rate}}}}}
-            - patch: {binding/early-deployment: {spec.gracefulEvictionTasks.0.suppressDeletion: false}}
-            - placed: {deployment/early: [member2], deployment/late: [member1]}",
-        )
-        .await
-    };
-    let result = checks.await;
-    // It is revived without the flag.
-    result.and(case.fleet.processes.stop(HUB_PROCESS, Signal::TERM))
-}

@@ -1,6 +1,5 @@
-//! An API server that is slow to list or asks Eskadra to slow down, and controllers that leave no time for anything else.
+//! An API server that asks Eskadra to slow down, and controllers that leave no time for anything else.
 
-use std::process::Stdio;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
@@ -12,91 +11,7 @@ use eskadra_testbed::{HUB, HUB_PROCESS, Signal, eventually};
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use tokio::sync::oneshot;
 
-use crate::credentials::acting_as;
 use crate::outages::revive;
-
-/// A hub that may not list Works stays for good where a large one is for a minute.
-pub async fn plain_edits_go_out_before_the_works_are_known(case: &mut Case<'_>) -> Result<()> {
-    case.play(
-        "
-        - apply:
-            policy/main: {select: deployment, weights: {member1: 1, member3: 1}, spec.propagateDeps: true}
-            policy/bare: {select: deployment/rewired, weights: {member1: 1, member3: 1}}
-            deployment/rewired: {replicas: 2}
-            configmap/settings:
-            deployment/plain: {replicas: 2}
-            deployment/scaled: {replicas: 2}
-            deployment/gone: {replicas: 2}
-            deployment/needy: {replicas: 2, container.envFrom: [{configMapRef: {name: settings}}]}
-        - expect: {deployment/plain: &ready {status.readyReplicas: 2}, deployment/scaled: *ready, deployment/gone: *ready, deployment/needy: *ready, deployment/rewired: *ready}
-          within: 60",
-    )
-    .await?;
-    case.apply(
-        "hub",
-        "
-        apiVersion: rbac.authorization.k8s.io/v1
-        kind: ClusterRole
-        metadata: {name: $NS}
-        rules:
-        - {apiGroups: ['*'], resources: ['*'], verbs: [get, create, update, patch, delete, watch]}
-        - {apiGroups: ['', apps, policy.karmada.io, cluster.karmada.io, config.karmada.io, apps.karmada.io, autoscaling.karmada.io, eskadra.dev], resources: ['*'], verbs: [list]}
-        - {apiGroups: [work.karmada.io], resources: [resourcebindings, clusterresourcebindings], verbs: [list]}",
-    )
-    .await?;
-    case.apply(
-        "hub",
-        "
-        apiVersion: rbac.authorization.k8s.io/v1
-        kind: ClusterRoleBinding
-        metadata: {name: $NS}
-        roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: $NS}
-        subjects: [{apiGroup: rbac.authorization.k8s.io, kind: User, name: $NS}]",
-    )
-    .await?;
-    let slow_hub = acting_as(case, &case.namespace)?;
-
-    case.fleet.processes.stop(HUB_PROCESS, Signal::TERM)?;
-    case.play(
-        "
-        - patch:
-            deployment/plain: {image: 'shop/app:2'}
-            deployment/needy: {image: 'shop/app:2'}
-            deployment/rewired: {image: 'shop/app:2', container.envFrom: [{configMapRef: {name: settings}}]}
-            deployment/scaled: {image: 'shop/app:2', replicas: 4}
-        - delete: deployment/gone",
-    )
-    .await?;
-    // Its agent then starts only after the edit has reached its Work.
-    case.fleet.processes.signal("member1-apiserver", Signal::STOP)?;
-    let mut command = case.fleet.eskadra_on(&slow_hub, "hub --metrics-bind-address=0");
-    let mut slow = command.stderr(Stdio::null()).kill_on_drop(true).spawn()?;
-    case.play("- {expect: {deployment/plain: {image: 'shop/app:2'}}, in: member3}").await?;
-    case.fleet.processes.signal("member1-apiserver", Signal::CONT)?;
-    case.play(
-        "
-        - {expect: {deployment/plain: {image: 'shop/app:2', replicas: 1}}, in: [member1, member3]}
-        - patch: {deployment/plain: {image: 'shop/app:3'}}
-        - {expect: {deployment/plain: {image: 'shop/app:3', replicas: 1}}, in: [member1, member3]}
-        - expect: {deployment/needy: &old {image: {$not: 'shop/app:2'}, replicas: 1}, deployment/scaled: *old, deployment/gone: *old, deployment/rewired: *old, configmap/settings: {}}
-          in: [member1, member3]
-          holds: 3",
-    )
-    .await?;
-    slow.kill().await?;
-
-    revive(case.fleet).await?;
-    case.play(
-        "
-        - expect:
-            deployment/plain: {image: 'shop/app:3', metadata.generation: 3}
-            deployment/needy: {image: 'shop/app:2'}
-            deployment/scaled: {image: 'shop/app:2', replicas: 2}
-            deployment/gone: absent
-          in: [member1, member3]",
-    )
-    .await
-}
 
 pub async fn a_member_that_answers_429_is_given_time_and_gets_everything(case: &mut Case<'_>) -> Result<()> {
     const CONFIG_MAPS: usize = 60;

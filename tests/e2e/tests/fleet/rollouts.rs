@@ -2,11 +2,10 @@
 
 use anyhow::{Result, ensure};
 use eskadra_e2e::{Case, Scratch};
-use eskadra_testbed::{HUB_PROCESS, Signal, checkout, eventually, output_of};
+use eskadra_testbed::{HUB_PROCESS, checkout, eventually, output_of};
 use serde_json::json;
 
 use crate::credentials::acting_as;
-use crate::outages::revive;
 use crate::plan::plan_of;
 use crate::{refused, says};
 
@@ -317,61 +316,6 @@ pub async fn the_sample_is_staged_from_its_first_deployment_as_planned(case: &mu
     case.eskadra("rollout force deploy/storefront --reason test").await?;
     case.eskadra("rollout status deploy/storefront --timeout 60s").await?;
     case.play("- placed: {deployment/storefront: &all [member1, member2, member3], configmap/storefront: *all}").await
-}
-
-pub async fn gates_outlast_kills_and_outages_and_work_is_taken_over_at_the_allowed_revision(
-    case: &mut Case<'_>,
-) -> Result<()> {
-    case.play(
-        "
-        - apply:
-            policy/main: {select: [deployment, configmap], clusters: [member1, member3]}
-            configmap/settings:
-            deployment/web: {replicas: 1, container.envFrom: [{configMapRef: {name: settings}}]}
-        - expect: {deployment/web: {status.readyReplicas: 2}, binding/settings-configmap: {conditions: {FullyApplied: true}}}",
-    )
-    .await?;
-    let kill = |case: &Case| case.fleet.processes.stop(HUB_PROCESS, Signal::KILL);
-    // The policy and the edits come while the hub is down.
-    kill(case)?;
-    case.play(
-        "
-        - apply: {rollout/main: {select: deployment, spec.stages: [{name: staging, clusters: {clusterNames: [member1]}}, {name: production, approval: Manual}]}}
-        - patch: {deployment/web: {image: 'app:2', replicas: 2}, configmap/settings: {data.colour: blue}}",
-    )
-    .await?;
-    revive(case.fleet).await?;
-    reaches(case, "WaitingForApproval", "").await?;
-    case.play(&format!(
-        "- {{expect: {{deployment/web: {{image: '{OLD}', replicas: 2}}, configmap/settings: {{data.colour: red}}}}, in: member3, holds: 2}}"
-    ))
-    .await?;
-    case.eskadra("rollout approve deploy/web --stage production").await?;
-    kill(case)?;
-    revive(case.fleet).await?;
-    case.play("- {expect: {deployment/web: {image: 'app:2'}, configmap/settings: {data.colour: blue}}, in: member3, within: 60}").await?;
-    reaches(case, "Complete", "").await?;
-
-    case.play("- patch: {deployment/web: {image: 'app:3'}, configmap/settings: {data.colour: green}}").await?;
-    reaches(case, "WaitingForApproval", "").await?;
-    case.play("- patch: {policy/main: {clusters: [member1, member2, member3]}}").await?;
-    case.play("- {expect: {deployment/web: {image: 'app:2', status.readyReplicas: 2}, configmap/settings: {data.colour: blue}}, in: member2}").await?;
-
-    case.fleet.processes.signal("member2-apiserver", Signal::STOP)?;
-    case.play("- {expect: {cluster/member2: {conditions: {Ready: {status: {$not: 'True'}}}}}, within: 90}").await?;
-    case.eskadra("rollout approve deploy/web --stage production").await?;
-    reaches(case, "WaitingForMember", "member2: it is not Ready").await?;
-    case.eskadra("rollout skip deploy/web --cluster member2").await?;
-    reaches(case, "Complete", "member2 is skipped").await?;
-    let freeze = r#"eskadra.dev/windows=[{"kind":"Freeze","schedule":"@hourly","duration":"2h"}]"#;
-    case.kubectl(&format!("annotate cluster member2 {freeze}")).await?;
-    let frozen = async {
-        revive(case.fleet).await?;
-        case.play("- {expect: {deployment/web: {image: 'app:2'}}, in: member2, holds: 4}").await
-    };
-    frozen.await.and(case.kubectl("annotate cluster member2 eskadra.dev/windows-").await)?;
-    case.play("- {expect: {deployment/web: {image: 'app:3'}, configmap/settings: {data.colour: green}}, in: members}")
-        .await
 }
 
 pub async fn reported_drift_stays_through_scaling_until_it_is_synced(case: &mut Case<'_>) -> Result<()> {

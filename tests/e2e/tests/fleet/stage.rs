@@ -1,5 +1,8 @@
 //! The fleets that the tests run on, and who may use which.
 
+use std::fs::OpenOptions;
+use std::io::Write;
+
 use anyhow::anyhow;
 use eskadra_e2e::Case;
 use eskadra_testbed::{Fleet, Options, checkout};
@@ -17,6 +20,13 @@ pub fn quick(dir: &str) -> anyhow::Result<Options> {
     // What an interrupted run left behind is not a clean fleet.
     Fleet::down(&dir)?;
     Ok(Options { eskadra_args: QUICK.map(str::to_owned).to_vec(), ..Options::new(dir) })
+}
+
+/// For whoever has to keep the suite short.
+fn note_time(test: &Test, time: std::time::Duration) {
+    let file = OpenOptions::new().create(true).append(true).open(checkout().join(".local/test-seconds"));
+    let fleet = if test.alone { "alone" } else { "shared" };
+    let _ = file.and_then(|mut file| writeln!(file, "{} {fleet} {}", time.as_secs(), test.name));
 }
 
 struct Venue {
@@ -37,13 +47,16 @@ impl Venue {
 
     async fn play(&self, test: &Test) -> anyhow::Result<()> {
         let fleet = self.fleet.get_or_init(|| self.start()).await.as_ref().map_err(|error| anyhow!("{error:#}"))?;
+        let started = std::time::Instant::now();
         let mut case = Case::begin(fleet, test.alone).await?;
         let result = match (test.body)(&mut case).await {
             Err(error) => Err(anyhow!("{error:#}{}", case.describe().await.unwrap_or_default())),
             passed => passed,
         };
         let revived = if test.alone { outages::revive(fleet).await } else { Ok(()) };
-        result.and(revived).and(case.end().await)
+        let result = result.and(revived).and(case.end().await);
+        note_time(test, started.elapsed());
+        result
     }
 }
 

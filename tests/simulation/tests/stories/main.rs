@@ -1,0 +1,6 @@
+//! Whole stories, each with the hub's default timers.
+
+mod failover;
+mod handover;
+mod random;
+mod rollouts;
