@@ -4,9 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use eskadra_api::inventory::{self, Found, InventoryStatus, PAGE_SIZE};
-use eskadra_api::keys::{FIELD_MANAGER, annotation, label};
+use eskadra_api::keys::{FIELD_MANAGER, label};
 use eskadra_api::stamp::Stamp;
-use eskadra_api::{ApiKind, MetaExt, ObjectMeta, TemplateKey};
+use eskadra_api::{ApiKind, MetaExt, ObjectMeta, TemplateKey, annotation};
 use eskadra_runtime::{ApiError, Catalog};
 use serde::Deserialize;
 use tokio::sync::Notify;
@@ -98,10 +98,7 @@ impl Listed {
             namespace: metadata.namespace.clone(),
             name: metadata.name().to_owned(),
             claimed: is_claimed.then_some(true),
-            replicas: metadata
-                .annotation(annotation::REPLICAS)
-                .and_then(|own| own.parse().ok())
-                .filter(|own| *own >= 0),
+            replicas: metadata.get(annotation::REPLICAS),
             written: Stamp::of(metadata).map(|own| own.to_string()),
         })
     }

@@ -1,12 +1,13 @@
 //! ResourceBinding and ClusterResourceBinding: one template's placement, and how it fares in each cluster.
 
+use crate::reason::BindingReason;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
 use serde_json::Value;
 
+use crate::annotation;
 use crate::eviction::{EvictionReport, EvictionTask};
-use crate::keys::annotation;
 use crate::placement::{Placement, Toleration};
 use crate::policy::{ConflictResolution, Failover, PurgeMode, Suspension};
 use crate::quantity::ResourceList;
@@ -18,7 +19,7 @@ use crate::{Condition, MetaExt, Object, StringMap, TemplateKey, Time};
 pub type Binding = Object<BindingSpec, BindingStatus>;
 
 /// Why nothing of a template is sent at all: a reason and a message.
-pub type Standstill = (&'static str, String);
+pub type Standstill = (BindingReason, String);
 
 pub const SCHEDULED: &str = "Scheduled";
 pub const FULLY_APPLIED: &str = "FullyApplied";
@@ -281,15 +282,15 @@ impl Binding {
 
     /// Where a recovery has found the copies, if the scheduler has yet to start from that.
     pub fn found_in(&self) -> Option<Vec<TargetCluster>> {
-        self.metadata.json_annotation(annotation::FOUND_IN)
+        self.metadata.get(annotation::FOUND_IN)
     }
 
     pub fn last_decision(&self) -> LastDecision {
-        self.metadata.json_annotation(annotation::DECISION).unwrap_or_default()
+        self.metadata.get(annotation::DECISION).unwrap_or_default()
     }
 
     pub fn remember(&mut self, decision: &LastDecision) {
-        self.metadata.set_annotation(annotation::DECISION, serde_json::to_string(decision).ok().as_deref());
+        self.metadata.set(annotation::DECISION, Some(decision));
     }
 
     /// The group of `clusterAffinities` in use.
@@ -300,15 +301,15 @@ impl Binding {
     /// Whether a fresh run has been asked for and not yet made.
     pub fn awaits_rebalance(&self) -> bool {
         let Some(asked) = &self.spec.reschedule_triggered_at else { return false };
-        match self.metadata.annotation(annotation::DECISION) {
-            Some(_) => self.last_decision().rebalanced_at.as_ref() != Some(asked),
+        match self.metadata.get(annotation::DECISION) {
+            Some(decision) => decision.rebalanced_at.as_ref() != Some(asked),
             None => Some(asked) >= self.status.last_scheduled_time.as_ref(),
         }
     }
 
     /// Each `apiVersion` but the template's own that a member may be sent.
     pub fn other_versions(&self) -> Vec<String> {
-        self.versions_in(annotation::OTHER_VERSIONS)
+        self.metadata.get(annotation::OTHER_VERSIONS).unwrap_or_default()
     }
 
     /// Each `apiVersion` of the template's kind that the hub serves, or has served, as far as this binding has seen.
@@ -316,13 +317,9 @@ impl Binding {
         [
             vec![self.spec.resource.api_version.clone()],
             self.other_versions(),
-            self.versions_in(annotation::RETIRED_VERSIONS),
+            self.metadata.get(annotation::RETIRED_VERSIONS).unwrap_or_default(),
         ]
         .concat()
-    }
-
-    fn versions_in(&self, key: &str) -> Vec<String> {
-        self.metadata.annotation(key).into_iter().flat_map(|list| list.split(',')).map(str::to_owned).collect()
     }
 
     /// The UID of the template that it was made for. One that was orphaned has none.
@@ -340,11 +337,11 @@ impl Binding {
     }
 
     pub fn keeps_together(&self) -> bool {
-        self.metadata.annotation(annotation::KEEP_TOGETHER) == Some("true")
+        self.metadata.get(annotation::KEEP_TOGETHER) == Some(true)
     }
 
     pub fn is_autoscaled(&self) -> bool {
-        self.metadata.annotation(annotation::AUTOSCALER).is_some()
+        self.metadata.has(annotation::AUTOSCALER)
     }
 
     pub fn is_namespaced(&self) -> bool {
@@ -436,7 +433,7 @@ pub enum Scheduling {
         reasons: String,
     },
     Failed {
-        reason: &'static str,
+        reason: BindingReason,
         message: String,
     },
     /// The clusters are not ours to choose now: another scheduler does, or they must stay as they are.

@@ -1,6 +1,9 @@
 //! Status conditions.
 
+use serde::de::value::StrDeserializer;
+
 use crate::Time;
+use crate::reason::Reason;
 use crate::schema::{api_enums, api_structs};
 
 /// Messages quote other systems, so they are cut to keep a status far below etcd's size limit.
@@ -36,14 +39,19 @@ impl From<bool> for ConditionStatus {
 }
 
 impl Condition {
-    pub fn new(type_: &str, status: impl Into<ConditionStatus>, reason: &str, message: &str) -> Self {
+    pub fn new(type_: &str, status: impl Into<ConditionStatus>, reason: impl Reason, message: &str) -> Self {
         Self {
             type_: type_.to_owned(),
             status: status.into(),
-            reason: reason.to_owned(),
+            reason: format!("{reason:?}"),
             message: shorten(message, MAX_MESSAGE),
             ..Self::default()
         }
+    }
+
+    /// Its reason, if that is one of these.
+    pub fn reason_as<R: Reason>(&self) -> Option<R> {
+        R::deserialize(StrDeserializer::<serde::de::value::Error>::new(&self.reason)).ok()
     }
 
     #[must_use]
@@ -104,6 +112,7 @@ pub fn quoted(value: &str) -> String {
 
 #[cfg(test)]
 mod tests {
+    use crate::reason::ClusterReason;
     use k8s_openapi::jiff::Timestamp;
 
     use super::*;
@@ -118,10 +127,13 @@ mod tests {
     fn the_transition_time_moves_only_with_the_status() {
         let at = |second| Time(Timestamp::from_second(second).unwrap());
         let mut conditions = Vec::new();
-        conditions.set(Condition::new("Ready", false, "A", ""), &at(1));
-        conditions.set(Condition::new("Ready", false, "B", ""), &at(2));
-        assert_eq!((conditions[0].reason.as_str(), &conditions[0].last_transition_time), ("B", &Some(at(1))));
-        conditions.set(Condition::new("Ready", true, "C", ""), &at(3));
+        conditions.set(Condition::new("Ready", false, ClusterReason::ClusterNotReady, ""), &at(1));
+        conditions.set(Condition::new("Ready", false, ClusterReason::ClusterNotReachable, ""), &at(2));
+        assert_eq!(
+            (conditions[0].reason.as_str(), &conditions[0].last_transition_time),
+            ("ClusterNotReachable", &Some(at(1)))
+        );
+        conditions.set(Condition::new("Ready", true, ClusterReason::ClusterReady, ""), &at(3));
         assert_eq!((conditions.len(), &conditions[0].last_transition_time), (1, &Some(at(3))));
     }
 

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
+use crate::annotation;
 use crate::binding::Binding;
 use crate::cluster::Cluster;
-use crate::keys::annotation;
 use crate::object::is_default;
 use crate::policy::PurgeMode;
 use crate::schema::{api_enums, api_structs};
@@ -79,7 +79,7 @@ pub enum Purge {
 }
 
 /// What an operator knows of a member that the hub cannot see.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub enum Confirmation {
     /// The fault is the member's, and not the hub's.
     Down,
@@ -88,16 +88,8 @@ pub enum Confirmation {
 }
 
 impl Confirmation {
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Down => "Down",
-            Self::Fenced => "Fenced",
-        }
-    }
-
     pub fn of(cluster: &Cluster) -> Option<Self> {
-        let said = cluster.metadata.annotation(annotation::CONFIRMED).filter(|_| !cluster.status.is_ready())?;
-        [Self::Down, Self::Fenced].into_iter().find(|own| own.as_str() == said)
+        cluster.metadata.get(annotation::CONFIRMED).filter(|_| !cluster.status.is_ready())
     }
 }
 
@@ -123,7 +115,7 @@ pub struct History {
 
 impl History {
     pub fn of(binding: &Binding) -> Self {
-        binding.metadata.json_annotation(annotation::EVICTIONS).unwrap_or_default()
+        binding.metadata.get(annotation::EVICTIONS).unwrap_or_default()
     }
 
     pub fn store(mut self, binding: &mut Binding) {
@@ -133,7 +125,6 @@ impl History {
         if self.heirs.is_empty() {
             self.labels.clear();
         }
-        let json = (!is_default(&self)).then(|| serde_json::to_string(&self).ok()).flatten();
-        binding.metadata.set_annotation(annotation::EVICTIONS, json.as_deref());
+        binding.metadata.set(annotation::EVICTIONS, (!is_default(&self)).then_some(&self));
     }
 }

@@ -4,7 +4,7 @@
 //! Doc comments on the resource types become the descriptions in `kubectl explain`. Nothing here talks to a server.
 
 pub mod admission;
-pub mod annotations;
+pub mod annotation;
 pub mod apportion;
 pub mod autoscaler;
 pub mod binding;
@@ -30,6 +30,7 @@ pub mod placement;
 pub mod policy;
 pub mod quantity;
 pub mod quota;
+pub mod reason;
 pub mod rebalancer;
 pub mod roles;
 pub mod rollout;

@@ -1,11 +1,12 @@
 //! Who a member is, and how it leaves.
 
+use crate::annotation;
 use crate::cluster::{Cluster, READY};
-use crate::keys::annotation;
+use crate::reason::ClusterReason;
 use crate::{Condition, MetaExt};
 
 /// What deleting a Cluster does in its member, beyond ending deliveries. `eskadra unjoin` records it first.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub enum Leaving {
     /// Workloads run on, and the hub's identity in the member is removed.
     Detach,
@@ -13,16 +14,6 @@ pub enum Leaving {
     Purge,
     /// The member is not called. This is also what a bare deletion does.
     Force,
-}
-
-impl Leaving {
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Detach => "Detach",
-            Self::Purge => "Purge",
-            Self::Force => "Force",
-        }
-    }
 }
 
 /// Why a cluster may not be the member of some name.
@@ -37,20 +28,15 @@ pub enum Conflict {
 }
 
 impl Conflict {
-    /// The reason of the `Ready` condition that reports one.
-    pub const REASON: &str = "ClusterIdentityConflict";
-
     pub fn condition(&self) -> Condition {
-        Condition::new(READY, false, Self::REASON, &self.to_string())
+        Condition::new(READY, false, ClusterReason::ClusterIdentityConflict, &self.to_string())
     }
 }
 
 impl Cluster {
     /// `None` unless the Cluster is being deleted.
     pub fn leaving(&self) -> Option<Leaving> {
-        let asked = self.metadata.annotation(annotation::UNJOIN);
-        let how = [Leaving::Detach, Leaving::Purge].into_iter().find(|how| Some(how.as_str()) == asked);
-        self.metadata.is_deleting().then_some(how.unwrap_or(Leaving::Force))
+        self.metadata.is_deleting().then_some(self.metadata.get(annotation::UNJOIN).unwrap_or(Leaving::Force))
     }
 
     /// Whether its agent still acts on Works.
@@ -105,7 +91,7 @@ mod tests {
         let mut cluster = cluster("a", None, 1);
         let mut leaving = |is_deleted: bool, asked| {
             cluster.metadata.deletion_timestamp = is_deleted.then(crate::now);
-            cluster.metadata.set_annotation(annotation::UNJOIN, asked);
+            cluster.metadata.set_annotation(annotation::UNJOIN.key, asked);
             (cluster.leaving(), cluster.is_served())
         };
         assert_eq!(leaving(false, Some("Purge")), (None, true));

@@ -1,9 +1,9 @@
 //! The envelope that all our resources share.
 
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::keys::annotation;
+use crate::annotation::{self, Annotation, TextKey};
+use crate::damage::Damage;
 use crate::{ApiKind, ObjectKey, ObjectMeta, StringMap, Time};
 
 /// A resource with the usual top-level fields.
@@ -48,11 +48,17 @@ pub trait MetaExt {
     fn is_deleting(&self) -> bool;
     fn labels(&self) -> &StringMap;
     fn label(&self, key: &str) -> Option<&str>;
-    fn annotation(&self, key: &str) -> Option<&str>;
-    /// `None` also for one that cannot be read, so whoever acts on a record first rules [damage](crate::damage) out.
-    fn json_annotation<T: DeserializeOwned>(&self, key: &str) -> Option<T>;
+    fn annotation(&self, key: impl TextKey) -> Option<&str>;
+    fn read<T>(&self, annotation: Annotation<T>) -> Result<Option<T>, Damage>;
+    /// `None` also for one that cannot be read. That is right for a user's, whose mistake must change nothing. Whoever
+    /// acts on one of Eskadra's own records first rules [damage](crate::damage) out.
+    fn get<T>(&self, annotation: Annotation<T>) -> Option<T>;
+    /// Whether it is there at all, readable or not.
+    fn has<T>(&self, annotation: Annotation<T>) -> bool;
+    fn set<T>(&mut self, annotation: Annotation<T>, value: Option<&T>);
+    fn set_flag(&mut self, annotation: Annotation<()>, is_set: bool);
     fn set_label(&mut self, key: &str, value: Option<&str>);
-    fn set_annotation(&mut self, key: &str, value: Option<&str>);
+    fn set_annotation(&mut self, key: impl TextKey, value: Option<&str>);
     fn has_finalizer(&self, finalizer: &str) -> bool;
     fn add_finalizer(&mut self, finalizer: &str);
     /// When the spec was last written, as far as `managedFields` has been kept.
@@ -90,20 +96,36 @@ impl MetaExt for ObjectMeta {
         self.labels().get(key).map(String::as_str)
     }
 
-    fn annotation(&self, key: &str) -> Option<&str> {
-        self.annotations.as_ref()?.get(key).map(String::as_str)
+    fn annotation(&self, key: impl TextKey) -> Option<&str> {
+        self.annotations.as_ref()?.get(key.as_key()).map(String::as_str)
     }
 
-    fn json_annotation<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
-        serde_json::from_str(self.annotation(key)?).ok()
+    fn read<T>(&self, annotation: Annotation<T>) -> Result<Option<T>, Damage> {
+        self.annotation(annotation.key).map(|text| annotation.decode(text)).transpose()
+    }
+
+    fn get<T>(&self, annotation: Annotation<T>) -> Option<T> {
+        self.read(annotation).ok().flatten()
+    }
+
+    fn has<T>(&self, annotation: Annotation<T>) -> bool {
+        self.annotation(annotation.key).is_some()
+    }
+
+    fn set<T>(&mut self, annotation: Annotation<T>, value: Option<&T>) {
+        self.set_annotation(annotation.key, value.map(|value| annotation.encode(value)).as_deref());
+    }
+
+    fn set_flag(&mut self, annotation: Annotation<()>, is_set: bool) {
+        self.set(annotation, is_set.then_some(&()));
     }
 
     fn set_label(&mut self, key: &str, value: Option<&str>) {
         set(&mut self.labels, key, value);
     }
 
-    fn set_annotation(&mut self, key: &str, value: Option<&str>) {
-        set(&mut self.annotations, key, value);
+    fn set_annotation(&mut self, key: impl TextKey, value: Option<&str>) {
+        set(&mut self.annotations, key.as_key(), value);
     }
 
     fn has_finalizer(&self, finalizer: &str) -> bool {
@@ -122,7 +144,7 @@ impl MetaExt for ObjectMeta {
     }
 
     fn is_deferred(&self) -> bool {
-        self.annotation(annotation::DEFERRED).is_some()
+        self.has(annotation::DEFERRED)
     }
 
     fn add_finalizer(&mut self, finalizer: &str) {

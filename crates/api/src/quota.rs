@@ -9,8 +9,6 @@ use crate::{Condition, Object};
 
 pub type Quota = Object<QuotaSpec, QuotaStatus>;
 
-/// The reason of a false `Scheduled`.
-pub const QUOTA_EXCEEDED: &str = "QuotaExceeded";
 /// What the replicas themselves count as.
 pub const PODS: &str = "pods";
 

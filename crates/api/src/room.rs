@@ -89,7 +89,7 @@ api_structs! {
     }
 }
 
-/// Reads the value of [`HEADROOM`](crate::keys::annotation::HEADROOM), such as `cpu=64,memory=256Gi`.
+/// Reads the value of [`HEADROOM`](crate::annotation::HEADROOM), such as `cpu=64,memory=256Gi`.
 pub fn parse_headroom(text: &str) -> Result<ResourceList, String> {
     let entry = |entry: &str| {
         let (name, amount) = entry.split_once('=').filter(|(name, _)| !name.trim().is_empty())?;

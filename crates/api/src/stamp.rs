@@ -3,7 +3,7 @@
 
 use std::fmt;
 
-use crate::keys::annotation;
+use crate::annotation;
 use crate::work::Work;
 use crate::{MetaExt, ObjectMeta};
 
@@ -22,7 +22,7 @@ impl Stamp {
     }
 
     pub fn of(metadata: &ObjectMeta) -> Option<Self> {
-        Self::parse(metadata.annotation(annotation::WRITTEN)?)
+        metadata.get(annotation::WRITTEN)
     }
 
     /// It rises even if the clock does not.

@@ -1,8 +1,9 @@
 //! Work: what one cluster should hold for one template, and what it reports back.
 
+use crate::reason::WorkReason;
 use serde_json::Value;
 
-use crate::keys::annotation;
+use crate::annotation;
 use crate::schema::{self, api_enums, api_structs};
 use crate::selector::ResourceSelector;
 use crate::{Condition, Conditions, MetaExt, Object, StringMap, TemplateKey, names};
@@ -11,21 +12,12 @@ pub type Work = Object<WorkSpec, WorkStatus>;
 
 pub const APPLIED: &str = "Applied";
 pub const DISPATCHING: &str = "Dispatching";
-/// The reason of a false `Applied` when the change is held back on purpose.
-pub const SUSPENDED: &str = "SuspendDispatching";
 /// Present, and false, while a script fails to judge a copy's health or to reflect its status.
 pub const INTERPRETED: &str = "Interpreted";
 /// Present, and false, while a member's edits are left in place. A binding has it too.
 pub const IN_SYNC: &str = "InSync";
-pub const OUT_OF_SYNC: &str = "OutOfSync";
-/// The reason of a false `Applied` when the copy is newer than its Work, as after the hub was restored.
-pub const HUB_IS_BEHIND: &str = "HubIsBehind";
 /// Set by the agent on a Work that is being deleted. Once it is true, the hub lifts the finalizer.
 pub const REMOVED: &str = "Removed";
-/// The reason of a false `Removed` when a workload in the member has come to need the copy since the hub's decision.
-pub const STILL_NEEDED: &str = "StillNeeded";
-/// The reason of a false `Applied` when a Job or a Pod has gone unseen, and so may have finished.
-pub const OUTCOME_UNKNOWN: &str = "OutcomeUnknown";
 
 /// An API server takes no larger request.
 pub const MAX_MANIFEST_BYTES: usize = 3 << 20;
@@ -111,8 +103,9 @@ api_structs! {
 }
 
 /// How an agent removes a copy.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub enum Removal {
+    #[serde(rename = "true")]
     Plain,
     /// The same, but it is not gone until all that it owns is, as its template's deletion waits for that.
     WithPods,
@@ -124,40 +117,15 @@ pub enum Removal {
     IfUnbound,
 }
 
-impl Removal {
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Plain => "true",
-            Self::WithPods => "WithPods",
-            Self::IfUnused => "IfUnused",
-            Self::AfterPods => "AfterPods",
-            Self::IfUnbound => "IfUnbound",
-        }
-    }
-
-    pub fn parse(mark: &str) -> Option<Self> {
-        [Self::Plain, Self::WithPods, Self::IfUnused, Self::AfterPods, Self::IfUnbound]
-            .into_iter()
-            .find(|own| own.as_str() == mark)
-    }
-}
-
 /// Why a Work stays though its binding is gone.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub enum Outlives {
     /// Old pods in its member may still use its copy, or a rollout may.
+    #[serde(rename = "true")]
     ForOldPods,
     /// Its template lives on, and its next binding takes the Work over.
+    #[serde(rename = "Binding")]
     ForTemplate,
-}
-
-impl Outlives {
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::ForOldPods => "true",
-            Self::ForTemplate => "Binding",
-        }
-    }
 }
 
 impl std::fmt::Display for Drift {
@@ -181,25 +149,23 @@ impl Work {
     }
 
     pub fn outlives(&self) -> Option<Outlives> {
-        let mark = self.metadata.annotation(annotation::OUTLIVES)?;
-        Some(if mark == "Binding" { Outlives::ForTemplate } else { Outlives::ForOldPods })
+        self.metadata.read(annotation::OUTLIVES).unwrap_or(Some(Outlives::ForOldPods))
     }
 
     pub fn removal(&self) -> Removal {
-        self.metadata.annotation(annotation::REMOVE).and_then(Removal::parse).unwrap_or(Removal::Plain)
+        self.metadata.get(annotation::REMOVE).unwrap_or(Removal::Plain)
     }
 
     /// Whether its agent is to keep the copy if a workload in the member needs it.
     pub fn spares_needed_copy(&self) -> bool {
-        !matches!(self.removal(), Removal::Plain | Removal::WithPods)
-            && self.metadata.annotation(annotation::NOT_NEEDED).is_none()
+        !matches!(self.removal(), Removal::Plain | Removal::WithPods) && !self.metadata.has(annotation::NOT_NEEDED)
     }
 
     /// Whether it is being deleted, and its agent keeps the copy for a workload.
     pub fn is_still_needed(&self) -> bool {
         self.metadata.is_deleting()
             && self.spares_needed_copy()
-            && self.current(REMOVED).is_some_and(|own| own.reason == STILL_NEEDED)
+            && self.current(REMOVED).is_some_and(|own| own.reason == WorkReason::StillNeeded)
     }
 
     /// The `apiVersion` of its first manifest.
@@ -209,12 +175,12 @@ impl Work {
 
     /// The sets of labels that its pods may have, if its companions go along with it.
     pub fn pods(&self) -> Option<Vec<StringMap>> {
-        self.metadata.json_annotation(annotation::PODS)
+        self.metadata.get(annotation::PODS)
     }
 
     /// The digest of the snapshot that it was rendered from, if a rollout has a say in it.
     pub fn snapshot(&self) -> Option<&str> {
-        self.metadata.annotation(annotation::PART)
+        self.metadata.annotation(annotation::SNAPSHOT)
     }
 
     pub fn manifests(&self) -> &[Value] {
@@ -233,24 +199,23 @@ impl Work {
 
     /// The template that the hub rendered this from. A hand-written Work has none.
     pub fn template(&self) -> Option<TemplateKey> {
-        TemplateKey::decode(self.metadata.annotation(annotation::TEMPLATE)?)
+        self.metadata.get(annotation::TEMPLATE)
     }
 
     /// The objects that must stay beside it in the member.
     pub fn dependencies(&self) -> Vec<ResourceSelector> {
-        self.metadata.json_annotation(annotation::DEPENDENCIES).unwrap_or_default()
+        self.metadata.get(annotation::NEEDS).unwrap_or_default()
     }
 
     /// The templates whose copies should be in the member before this one.
     pub fn prerequisites(&self) -> Vec<TemplateKey> {
-        let keys: Vec<String> = self.metadata.json_annotation(annotation::AFTER).unwrap_or_default();
+        let keys: Vec<String> = self.metadata.get(annotation::AFTER).unwrap_or_default();
         keys.iter().filter_map(|key| TemplateKey::decode(key)).collect()
     }
 
     pub fn set_prerequisites(&mut self, templates: impl Iterator<Item = TemplateKey>) {
         let keys: Vec<String> = templates.map(|key| key.encode()).collect();
-        let listed = (!keys.is_empty()).then(|| Value::from(keys).to_string());
-        self.metadata.set_annotation(annotation::AFTER, listed.as_deref());
+        self.metadata.set(annotation::AFTER, (!keys.is_empty()).then_some(&keys));
     }
 
     /// A condition, if it describes the Work as it is now.
@@ -267,7 +232,6 @@ impl Work {
     /// Whether deleting this Work takes its copies too. A rendered Work can also vanish with its namespace, its
     /// cluster or a slip of the hand, so it needs the hub's mark.
     pub fn removal_is_meant(&self) -> bool {
-        self.metadata.annotation(annotation::TEMPLATE).is_none()
-            || self.metadata.annotation(annotation::REMOVE).and_then(Removal::parse).is_some()
+        !self.metadata.has(annotation::TEMPLATE) || self.metadata.get(annotation::REMOVE).is_some()
     }
 }

@@ -1,10 +1,12 @@
 //! One look of a FederatedHPA at its target.
 
+use eskadra_api::reason::AutoscalerReason;
 use std::time::Instant;
 
 use eskadra_api::Condition;
 use eskadra_api::autoscaler::{
-    ABLE_TO_SCALE, AutoscalerSpec, AutoscalerStatus, METRICS_COMPLETE, MetricStatus, SCALING_ACTIVE, SCALING_LIMITED,
+    ABLE_TO_SCALE, AutoscalerSpec, AutoscalerStatus, METRICS_COMPLETE, MetricStatus, MetricType, SCALING_ACTIVE,
+    SCALING_LIMITED,
 };
 use eskadra_api::metrics_report::Reading;
 
@@ -52,7 +54,17 @@ struct Poll {
     greatest: Option<(i32, String)>,
     metrics: Vec<MetricStatus>,
     /// A reason and a message for each metric that is not whole.
-    flaws: Vec<(String, String)>,
+    flaws: Vec<(AutoscalerReason, String)>,
+}
+
+fn reason_for_failure(metric: MetricType) -> AutoscalerReason {
+    match metric {
+        MetricType::Resource => AutoscalerReason::FailedGetResourceMetric,
+        MetricType::ContainerResource => AutoscalerReason::FailedGetContainerResourceMetric,
+        MetricType::Pods => AutoscalerReason::FailedGetPodsMetric,
+        MetricType::Object => AutoscalerReason::FailedGetObjectMetric,
+        MetricType::External => AutoscalerReason::FailedGetExternalMetric,
+    }
 }
 
 fn poll(spec: &AutoscalerSpec, sight: &Sight, rules: &Rules) -> Poll {
@@ -66,7 +78,7 @@ fn poll(spec: &AutoscalerSpec, sight: &Sight, rules: &Rules) -> Poll {
         });
         let (Ok(flaw) | Err(flaw)) = flaw;
         if !flaw.is_empty() {
-            poll.flaws.push((format!("FailedGet{:?}Metric", gauge.type_), format!("{gauge}: {flaw}")));
+            poll.flaws.push((reason_for_failure(gauge.type_), format!("{gauge}: {flaw}")));
         }
     }
     poll
@@ -75,21 +87,25 @@ fn poll(spec: &AutoscalerSpec, sight: &Sight, rules: &Rules) -> Poll {
 pub fn decide(spec: &AutoscalerSpec, sight: &Sight, history: &mut History, now: Instant) -> Decision {
     let (present, least, most) = (sight.replicas, spec.least().min(spec.max_replicas), spec.max_replicas);
     let able = |reason, message: &str| Condition::new(ABLE_TO_SCALE, true, reason, message);
-    let ready = able("ReadyForNewScale", "nothing holds a change back");
+    let ready = able(AutoscalerReason::ReadyForNewScale, "nothing holds a change back");
     let idle = |reason, message: &str| {
         let conditions = vec![ready.clone(), Condition::new(SCALING_ACTIVE, false, reason, message)];
         Decision { replicas: present, metrics: Vec::new(), conditions, cause: String::new() }
     };
     let rules = match Rules::of(spec) {
-        _ if present == 0 => return idle("ScalingDisabled", "the target is scaled to 0, and is left there"),
-        Err(flaw) => return idle("InvalidBehavior", &flaw),
+        _ if present == 0 => {
+            return idle(AutoscalerReason::ScalingDisabled, "the target is scaled to 0, and is left there");
+        }
+        Err(flaw) => return idle(AutoscalerReason::InvalidBehavior, &flaw),
         Ok(rules) => rules,
     };
     let Poll { greatest, metrics, flaws } = poll(spec, sight, &rules);
-    let flaw = flaws.first().map(|(reason, _)| (reason, Vec::from_iter(flaws.iter().map(|own| &*own.1)).join("; ")));
+    let flaw = flaws.first().map(|(reason, _)| (*reason, Vec::from_iter(flaws.iter().map(|own| &*own.1)).join("; ")));
     let active = match (&greatest, &flaw) {
-        (None, Some((reason, message))) => Condition::new(SCALING_ACTIVE, false, reason, message),
-        _ => Condition::new(SCALING_ACTIVE, true, "ValidMetricFound", "the replicas follow the metrics"),
+        (None, Some((reason, message))) => Condition::new(SCALING_ACTIVE, false, *reason, message),
+        _ => {
+            Condition::new(SCALING_ACTIVE, true, AutoscalerReason::ValidMetricFound, "the replicas follow the metrics")
+        }
     };
     let (asked, metric) = greatest.unwrap_or((present, String::new()));
     // What cannot be seen may be under load.
@@ -100,17 +116,34 @@ pub fn decide(spec: &AutoscalerSpec, sight: &Sight, history: &mut History, now: 
     let replicas = if (least..=most).contains(&present) { steady.clamp(*reach.start(), *reach.end()) } else { present };
     let replicas = replicas.clamp(least, most);
     let held = match steady.clamp(least, most).cmp(&proposed.clamp(least, most)) {
-        std::cmp::Ordering::Greater => able("ScaleDownStabilized", "more replicas were needed within the window"),
-        std::cmp::Ordering::Less => able("ScaleUpStabilized", "fewer replicas were needed within the window"),
+        std::cmp::Ordering::Greater => {
+            able(AutoscalerReason::ScaleDownStabilized, "more replicas were needed within the window")
+        }
+        std::cmp::Ordering::Less => {
+            able(AutoscalerReason::ScaleUpStabilized, "fewer replicas were needed within the window")
+        }
         std::cmp::Ordering::Equal => ready,
     };
     let limited = |reason, message| Condition::new(SCALING_LIMITED, true, reason, message);
     let limit = match () {
-        () if steady > replicas && replicas == most => limited("TooManyReplicas", "it would pass maxReplicas"),
-        () if steady > replicas => limited("ScaleUpLimit", "it would grow faster than its policies allow"),
-        () if steady < replicas && replicas == least => limited("TooFewReplicas", "it would fall below minReplicas"),
-        () if steady < replicas => limited("ScaleDownLimit", "it would shrink faster than its policies allow"),
-        () => Condition::new(SCALING_LIMITED, false, "DesiredWithinRange", "the count is within its bounds"),
+        () if steady > replicas && replicas == most => {
+            limited(AutoscalerReason::TooManyReplicas, "it would pass maxReplicas")
+        }
+        () if steady > replicas => {
+            limited(AutoscalerReason::ScaleUpLimit, "it would grow faster than its policies allow")
+        }
+        () if steady < replicas && replicas == least => {
+            limited(AutoscalerReason::TooFewReplicas, "it would fall below minReplicas")
+        }
+        () if steady < replicas => {
+            limited(AutoscalerReason::ScaleDownLimit, "it would shrink faster than its policies allow")
+        }
+        () => Condition::new(
+            SCALING_LIMITED,
+            false,
+            AutoscalerReason::DesiredWithinRange,
+            "the count is within its bounds",
+        ),
     };
     let partial = flaw.filter(|_| active.is_true()).map(|(reason, message)| {
         Condition::new(METRICS_COMPLETE, false, reason, &format!("nothing is scaled down for now: {message}"))

@@ -5,6 +5,7 @@ use eskadra_api::keys::{finalizer, label};
 use eskadra_api::policy::READY;
 use eskadra_api::quantity::{ResourceList, Resources};
 use eskadra_api::quota::{Assignment, MemberUsage, Quota, QuotaStatus, counted_as};
+use eskadra_api::reason::QuotaReason;
 use eskadra_api::work::{APPLIED, Work, WorkSpec, Workload};
 use eskadra_api::{Condition, Conditions, MetaExt, ObjectKey, TemplateKey, Time, kinds, names};
 use serde_json::json;
@@ -49,14 +50,14 @@ impl Assigned<'_> {
         Some(MemberUsage { cluster_name: self.name.to_owned(), hard: list("hard"), used: list("used") })
     }
 
-    fn flaw(&self) -> Option<(&'static str, String)> {
+    fn flaw(&self) -> Option<(QuotaReason, String)> {
         let applied = self.work.and_then(|work| work.current(APPLIED));
         let (reason, cause) = match (self.cluster, applied) {
-            (None, _) => ("UnknownCluster", "it is not a member of the fleet"),
+            (None, _) => (QuotaReason::UnknownCluster, "it is not a member of the fleet"),
             (Some(cluster), _) if !cluster.status.is_ready() => {
-                ("ClusterNotReady", "it is not Ready, so its usage is as last seen")
+                (QuotaReason::ClusterNotReady, "it is not Ready, so its usage is as last seen")
             }
-            (_, Some(applied)) if !applied.is_true() => ("AssignmentFailed", applied.message.as_str()),
+            (_, Some(applied)) if !applied.is_true() => (QuotaReason::AssignmentFailed, applied.message.as_str()),
             // An agent reports within moments, and a condition that flickered would help nobody.
             _ => return None,
         };
@@ -65,17 +66,20 @@ impl Assigned<'_> {
 }
 
 /// What no admission rule has caught, or a check without a hub could not.
-fn flaws(quota: &Quota) -> impl Iterator<Item = (&'static str, String)> {
+fn flaws(quota: &Quota) -> impl Iterator<Item = (QuotaReason, String)> {
     let (spec, mut assigned) = (&quota.spec, Resources::default());
     spec.static_assignments.iter().for_each(|own| assigned.add(&Resources::from_list(&own.hard)));
     spec.overall.iter().filter_map(move |(name, limit)| match limit.amount() {
-        Err(_) => Some(("InvalidLimit", format!("overall.{name} is not a quantity that can be worked with"))),
+        Err(_) => {
+            Some((QuotaReason::InvalidLimit, format!("overall.{name} is not a quantity that can be worked with")))
+        }
         Ok(limit) if assigned.get(name) > limit => {
-            Some(("InvalidLimit", format!("overall.{name} is below 0, or below the sum of its assignments")))
+            Some((QuotaReason::InvalidLimit, format!("overall.{name} is below 0, or below the sum of its assignments")))
         }
-        Ok(_) if counted_as(name).is_none() && !assigned.names().any(|own| own == name) => {
-            Some(("NotEnforced", format!("{name} is not enforced: only members can, so give it staticAssignments")))
-        }
+        Ok(_) if counted_as(name).is_none() && !assigned.names().any(|own| own == name) => Some((
+            QuotaReason::NotEnforced,
+            format!("{name} is not enforced: only members can, so give it staticAssignments"),
+        )),
         Ok(_) => None,
     })
 }
@@ -92,9 +96,9 @@ pub fn status(quota: &Quota, placed: &Resources, members: &[Assigned], now: &Tim
     let flaws = Vec::from_iter(flaws(quota).chain(members.iter().filter_map(Assigned::flaw)));
     let ready = match flaws.first() {
         Some((reason, _)) => {
-            Condition::new(READY, false, reason, &Vec::from_iter(flaws.iter().map(|own| &*own.1)).join("; "))
+            Condition::new(READY, false, *reason, &Vec::from_iter(flaws.iter().map(|own| &*own.1)).join("; "))
         }
-        None => Condition::new(READY, true, "Enforced", "every limit is in force"),
+        None => Condition::new(READY, true, QuotaReason::Enforced, "every limit is in force"),
     };
     let mut conditions = quota.status.conditions.clone();
     conditions.set(ready.at(quota.metadata.generation), now);

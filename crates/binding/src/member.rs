@@ -3,6 +3,7 @@
 use eskadra_api::Condition;
 use eskadra_api::binding::{ClusterReport, Unapplied};
 use eskadra_api::condition::shorten;
+use eskadra_api::reason::WorkReason;
 use eskadra_api::work::{self, Health};
 use eskadra_interpreter::Site;
 use eskadra_interpreter::merge::{Delivery, Member};
@@ -29,7 +30,9 @@ pub(crate) fn member<'a>(site: &Site<'a>, outcome: &Outcome) -> Member<'a> {
     } else {
         match applied {
             Some(applied) if applied.is_true() => Delivery::Applied,
-            Some(applied) if applied.reason == work::SUSPENDED => Delivery::Pending(applied.message.clone()),
+            Some(applied) if applied.reason == WorkReason::SuspendDispatching => {
+                Delivery::Pending(applied.message.clone())
+            }
             Some(applied) => Delivery::Failed(applied.message.clone()),
             None => Delivery::Pending("waiting for its agent".to_owned()),
         }

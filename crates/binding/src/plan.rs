@@ -130,8 +130,10 @@ pub fn plan(kind: &GroupKind, targets: &BTreeMap<&str, Option<i32>>, sites: &[Si
 
 #[cfg(test)]
 mod tests {
+    use eskadra_api::annotation;
     use eskadra_api::cluster::Cluster;
-    use eskadra_api::keys::annotation;
+    use eskadra_api::reason::ClusterReason;
+    use eskadra_api::reason::WorkReason;
     use eskadra_api::work::{self, Work};
     use eskadra_api::{Condition, MetaExt};
     use proptest::prelude::*;
@@ -151,15 +153,15 @@ mod tests {
     }
 
     fn with_sites(states: [State; 2], decide: impl Fn(&[Site]) -> Plan) -> Plan {
-        let ready = json!({"conditions": [Condition::new("Ready", true, "", "")]});
+        let ready = json!({"conditions": [Condition::new("Ready", true, ClusterReason::ClusterReady, "")]});
         let cluster = |name| json!({"metadata": {"name": name}, "spec": {"syncMode": "Push"}, "status": ready});
         let clusters: [Cluster; 2] = ["a", "b"].map(|name| serde_json::from_value(cluster(name)).unwrap());
         let works = states.map(|state| {
             let (replicas, health, receiving) = state?;
             let mut work = Work::default();
-            work.metadata.set_annotation(annotation::REPLICAS, Some(&replicas.to_string()));
-            work.metadata.set_annotation(annotation::RECEIVING, receiving.then_some("true"));
-            work.status.conditions.push(Condition::new(work::APPLIED, true, "", ""));
+            work.metadata.set_annotation(annotation::REPLICAS.key, Some(&replicas.to_string()));
+            work.metadata.set_flag(annotation::RECEIVING, receiving);
+            work.status.conditions.push(Condition::new(work::APPLIED, true, WorkReason::AppliedSuccessful, ""));
             work.status.manifest_statuses.push(work::ManifestStatus { health: Some(health), ..Default::default() });
             Some(work)
         });

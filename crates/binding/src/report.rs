@@ -1,15 +1,16 @@
 //! Folds the Works' statuses into the binding's and the template's.
 
+use eskadra_api::reason::BindingReason;
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
+use eskadra_api::annotation;
 use eskadra_api::binding::{
     Binding, BindingStatus, ClusterReport, DATA_LEFT_BEHIND, EVICTING, FULLY_APPLIED, SCHEDULED, STATUS_COLLECTED,
     Scheduling, Standstill,
 };
 use eskadra_api::condition::shorten;
 use eskadra_api::eviction::EvictionReport;
-use eskadra_api::keys::annotation;
 use eskadra_api::rollout::{ROLLED_OUT, RolloutReport};
 use eskadra_api::selector::ResourceSelector;
 use eskadra_api::work::{self, Drift, Health, IN_SYNC};
@@ -69,8 +70,7 @@ pub struct Report<'a> {
 impl<'a> Report<'a> {
     /// `sites` are as they stand after the pass.
     pub fn new(outcome: &'a Outcome, binding: &'a Binding, sites: &[Site<'a>]) -> Self {
-        let named: Vec<ResourceSelector> =
-            binding.metadata.json_annotation(annotation::DEPENDENCIES).unwrap_or_default();
+        let named: Vec<ResourceSelector> = binding.metadata.get(annotation::DEPENDENCIES).unwrap_or_default();
         let foreign = named.iter().filter(|own| own.namespace != binding.metadata.namespace);
         let gap = |site: &Site| {
             Some(format!("{}: {}", site.cluster.name(), site.live_work()?.current(work::INTERPRETED)?.message))
@@ -135,12 +135,14 @@ impl<'a> Report<'a> {
                     status.last_scheduled_time = Some(now.clone());
                 }
                 status.scheduler_observing_affinity_name.clone_from(affinity_name);
-                status
-                    .conditions
-                    .set(Condition::new(SCHEDULED, true, "Success", &placed_on(binding, reasons)).at(generation), now);
+                status.conditions.set(
+                    Condition::new(SCHEDULED, true, BindingReason::Success, &placed_on(binding, reasons))
+                        .at(generation),
+                    now,
+                );
             }
             Scheduling::Failed { reason, message } => {
-                status.conditions.set(Condition::new(SCHEDULED, false, reason, message).at(generation), now);
+                status.conditions.set(Condition::new(SCHEDULED, false, *reason, message).at(generation), now);
             }
             Scheduling::NotRun if binding.spec.is_dependency_only() => {
                 status.conditions.retain(|condition| condition.type_ != SCHEDULED);
@@ -156,7 +158,7 @@ impl<'a> Report<'a> {
         for (type_, condition) in [
             (
                 STATUS_COLLECTED,
-                gaps.map(|gaps| Condition::new(STATUS_COLLECTED, false, "AggregateStatusFailed", &gaps)),
+                gaps.map(|gaps| Condition::new(STATUS_COLLECTED, false, BindingReason::AggregateStatusFailed, &gaps)),
             ),
             (EVICTING, evicting(&self.outcome.evictions)),
             (DATA_LEFT_BEHIND, data_left_behind(&self.left_behind)),
@@ -238,27 +240,31 @@ impl<'a> Report<'a> {
         };
         let plan = &self.outcome.plan;
         if let Some((reason, message)) = &self.outcome.standstill {
-            say(false.into(), reason, message)
+            say(false.into(), *reason, message)
         } else if let Some(causes) = list(|delivery| matches!(delivery, Delivery::Failed(_))) {
-            say(false.into(), "FullyAppliedFailed", &causes)
+            say(false.into(), BindingReason::FullyAppliedFailed, &causes)
         } else if !plan.held.is_empty() {
             let (held, awaited) = (plan.held.join(", "), plan.awaited.join(", "));
-            say(false.into(), "Moving", &format!("the old share stays in {held} until it is healthy in {awaited}"))
+            say(
+                false.into(),
+                BindingReason::Moving,
+                &format!("the old share stays in {held} until it is healthy in {awaited}"),
+            )
         } else if let Some(causes) = list(|delivery| matches!(delivery, Delivery::Unseen(_))) {
-            say(ConditionStatus::Unknown, "ClusterNotReady", &causes)
+            say(ConditionStatus::Unknown, BindingReason::ClusterNotReady, &causes)
         } else if let Some(causes) = list(|delivery| matches!(delivery, Delivery::Pending(_))) {
-            say(false.into(), "Pending", &causes)
+            say(false.into(), BindingReason::Pending, &causes)
         } else if let Some(causes) = list(|delivery| matches!(delivery, Delivery::Held(_))) {
-            say(false.into(), "Staged", &causes)
+            say(false.into(), BindingReason::Staged, &causes)
         } else if !self.leaving.is_empty() {
-            say(false.into(), "Removing", &self.leaving.join("; "))
+            say(false.into(), BindingReason::Removing, &self.leaving.join("; "))
         } else if self.members.is_empty() {
             let cause = if self.is_dependency {
                 "no workload needs it in any cluster"
             } else {
                 "it is not placed on any cluster"
             };
-            say(false.into(), "NotScheduled", cause)
+            say(false.into(), BindingReason::NotScheduled, cause)
         } else {
             let mut message = "applied in every cluster".to_owned();
             if !self.left_behind.is_empty() {
@@ -271,7 +277,7 @@ impl<'a> Report<'a> {
             if !self.unfollowed.is_empty() {
                 message += &format!("; dependencies in other namespaces do not follow: {}", self.unfollowed.join(", "));
             }
-            say(true.into(), "FullyAppliedSuccess", &message)
+            say(true.into(), BindingReason::FullyAppliedSuccess, &message)
         }
     }
 }

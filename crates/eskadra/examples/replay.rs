@@ -35,7 +35,7 @@ pub fn answer(case: &Value) -> serde_json::Result<(Value, Option<String>)> {
                 let shares: Value = clusters.iter().map(|target| (&target.name, target.share())).collect();
                 (json!({"clusters": shares}), decision.affinity_name.map(str::to_owned))
             }
-            Err(failure) => (json!({"unschedulable": failure.reason()}), None),
+            Err(failure) => (json!({"unschedulable": failure.reason().as_str()}), None),
         });
     }
     let cluster: Cluster = from_value(case["cluster"].clone())?;

@@ -3,9 +3,9 @@
 use eskadra_api::binding::Binding;
 use eskadra_api::cluster::{Taint, TaintEffect};
 use eskadra_api::eviction::Phase;
-use eskadra_api::keys::{annotation, taint};
+use eskadra_api::keys::taint;
 use eskadra_api::work::Health;
-use eskadra_api::{GroupKind, MetaExt};
+use eskadra_api::{GroupKind, MetaExt, annotation};
 use eskadra_interpreter::Site;
 
 use crate::failover::tolerance;
@@ -26,7 +26,7 @@ pub fn progress(kind: &GroupKind, site: &Site, binding: Option<&Binding>) -> Pro
     let name = site.cluster.name();
     let Some(binding) = binding else {
         return match site.live_work() {
-            Some(work) if work.metadata.annotation(annotation::OUTLIVES).is_some() => Progress::Follows,
+            Some(work) if work.metadata.has(annotation::OUTLIVES) => Progress::Follows,
             Some(_) if kind.as_pair() == ("", "ResourceQuota") => {
                 Progress::Stays("it only limits what runs there".to_owned())
             }

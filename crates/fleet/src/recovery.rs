@@ -109,7 +109,7 @@ pub fn unknown<'a>(survey: &'a Survey, works: &[Work], bindings: &[Binding]) -> 
 
 #[cfg(test)]
 mod tests {
-    use eskadra_api::keys::annotation;
+    use eskadra_api::annotation;
     use serde_json::{Value, from_value, json};
 
     use super::*;

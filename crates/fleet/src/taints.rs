@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 
 use eskadra_api::cluster::{Cluster, MAX_TAINTS, Taint, TaintEffect};
-use eskadra_api::keys::{annotation, taint};
+use eskadra_api::keys::taint;
 use eskadra_api::taint_policy::{PolicyTaint, TaintPolicy};
-use eskadra_api::{ConditionStatus, MetaExt, Time};
+use eskadra_api::{ConditionStatus, MetaExt, Time, annotation};
 
-fn from_policies(cluster: &Cluster) -> impl Iterator<Item = &str> {
-    cluster.metadata.annotation(annotation::POLICY_TAINTS).into_iter().flat_map(|ids| ids.split(','))
+fn from_policies(cluster: &Cluster) -> impl Iterator<Item = String> {
+    cluster.metadata.get(annotation::POLICY_TAINTS).into_iter().flatten()
 }
 
 pub fn is_from_policy(cluster: &Cluster, taint: &Taint) -> bool {
@@ -75,12 +75,13 @@ pub fn keep(cluster: &mut Cluster, policies: &[&TaintPolicy], now: &Time) {
             own.time_added.get_or_insert_with(|| now.clone());
         }
     }
-    cluster.metadata.set_annotation(annotation::POLICY_TAINTS, (!ours.is_empty()).then(|| ours.join(",")).as_deref());
+    cluster.metadata.set(annotation::POLICY_TAINTS, (!ours.is_empty()).then_some(&ours));
 }
 
 #[cfg(test)]
 mod tests {
     use eskadra_api::Condition;
+    use eskadra_api::reason::ClusterReason;
     use k8s_openapi::jiff::Timestamp;
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
@@ -98,7 +99,7 @@ mod tests {
     }
 
     fn kept(cluster: &mut Cluster, status: ConditionStatus, policies: &[&TaintPolicy], second: i64) -> String {
-        cluster.status.conditions = vec![Condition::new("Ready", status, "", "")];
+        cluster.status.conditions = vec![Condition::new("Ready", status, ClusterReason::ClusterReady, "")];
         keep(cluster, policies, &Time(Timestamp::from_second(second).unwrap()));
         let told = |own: &Taint| format!("{}@{}", own.id(), own.time_added.as_ref().unwrap().0.as_second());
         Vec::from_iter(cluster.spec.taints.iter().map(told)).join(" ").replace("cluster.karmada.io/", "")

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use eskadra_api::annotation;
 use eskadra_api::cluster::Cluster;
 use eskadra_api::customization::Customization;
-use eskadra_api::keys::annotation;
 use eskadra_api::overrides::OverridePolicy;
 use eskadra_api::policy::PropagationPolicy;
 use eskadra_api::rebalancer::Rebalancer;
@@ -61,7 +61,7 @@ fn policy_changed(state: &State, change: &Change<PropagationPolicy>) {
     if change.alters(|policy| (policy.generation, &policy.metadata.annotations)) {
         let selectors = change.new.into_iter().flat_map(|policy| &policy.spec.resource_selectors);
         selectors.for_each(|selector| state.templates.want(&selector.group_kind()));
-        if change.new.is_some_and(|policy| policy.metadata.annotation(annotation::KEEP_TOGETHER).is_some()) {
+        if change.new.is_some_and(|policy| policy.metadata.has(annotation::KEEP_TOGETHER)) {
             companion_kinds().iter().for_each(|kind| state.templates.want(kind));
         }
         if change.new.is_some_and(|policy| policy.spec.schedule_priority.is_some()) {

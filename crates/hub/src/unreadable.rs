@@ -1,12 +1,12 @@
 //! Says on an object that it cannot be read, and queues the templates that it stops or has stopped.
 
+use eskadra_api::reason::PolicyReason;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
 use eskadra_api::policy::READY;
 use eskadra_api::selector::Reach;
 use eskadra_api::{ApiKind, Condition, Conditions, kinds};
-use eskadra_state::unreadable::REASON;
 use eskadra_state::{Entry, State, Unreadable};
 use serde_json::json;
 
@@ -48,10 +48,11 @@ fn has_disposable_status(kind: &ApiKind) -> bool {
 async fn report(state: &State, kind: &ApiKind, entry: &Entry<Unreadable>, is_news: bool) {
     let message = format!("it cannot be read, so nothing that depends on it is changed: {}", entry.cause);
     if is_news {
-        state.events.warn(entry.reference(kind), REASON, &message);
+        state.events.warn(entry.reference(kind), PolicyReason::Unreadable.as_str(), &message);
     }
     let mut conditions = entry.conditions.clone();
-    conditions.set(Condition::new(READY, false, REASON, &message).at(entry.generation), &state.clock.now());
+    conditions
+        .set(Condition::new(READY, false, PolicyReason::Unreadable, &message).at(entry.generation), &state.clock.now());
     if has_disposable_status(kind) && conditions != entry.conditions {
         let status = json!({"observedGeneration": entry.generation, "conditions": conditions});
         if let Err(error) = state.backend.client(kind).replace_status(&entry.key, &entry.version, &status).await {

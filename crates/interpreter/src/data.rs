@@ -1,7 +1,8 @@
 //! Which objects hold or use data that stays in its cluster.
 
 use eskadra_api::GroupKind;
-use eskadra_api::keys::annotation::LEFT_BEHIND;
+use eskadra_api::annotation::LEFT_BEHIND;
+use eskadra_api::annotation::LeftBehind;
 use serde_json::Value;
 
 use crate::{fields, items, pod};
@@ -17,7 +18,7 @@ pub fn may_hold_data(kind: &GroupKind, status: Option<&Value>) -> bool {
 
 /// Whether its author has said that its data may go when it loses its place.
 pub fn is_expendable(object: &Value) -> bool {
-    fields::annotation(object, LEFT_BEHIND) == Some("Delete")
+    LEFT_BEHIND.of(object) == Some(LeftBehind::Delete)
 }
 
 /// The claims that its pods name.

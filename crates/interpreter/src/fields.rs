@@ -1,5 +1,6 @@
 //! Edits of untyped objects that cannot panic, whatever shape an override has left them in.
 
+use eskadra_api::annotation::{Annotation, TextKey};
 use serde_json::{Map, Value};
 
 /// Removes keys from the object at a JSON pointer, if there is one.
@@ -25,12 +26,17 @@ pub fn set_label(object: &mut Value, key: &str, value: &str) {
     set(object, &["metadata", "labels", key], value);
 }
 
-pub fn set_annotation(object: &mut Value, key: &str, value: &str) {
-    set(object, &["metadata", "annotations", key], value);
+pub fn set_annotation(object: &mut Value, key: impl TextKey, value: &str) {
+    set(object, &["metadata", "annotations", key.as_key()], value);
 }
 
-pub fn annotation<'a>(object: &'a Value, key: &str) -> Option<&'a str> {
-    object["metadata"]["annotations"][key].as_str()
+/// Sets an annotation that has a type.
+pub fn annotate<T>(object: &mut Value, annotation: Annotation<T>, value: &T) {
+    set_annotation(object, annotation.key, &annotation.encode(value));
+}
+
+pub fn annotation(object: &Value, key: impl TextKey) -> Option<&str> {
+    object["metadata"]["annotations"][key.as_key()].as_str()
 }
 
 /// The levels of nesting in a value; 0 for a scalar.

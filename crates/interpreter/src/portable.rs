@@ -16,7 +16,7 @@ const ANNOTATIONS: &str = "/metadata/annotations";
 /// Leaves what can be applied, server-side, to any cluster.
 pub fn prune(kind: &GroupKind, manifest: &mut Value) {
     drop_server_fields(manifest);
-    remove(manifest, ANNOTATIONS, &[LAST_APPLIED, keys::annotation::DEFERRED]);
+    remove(manifest, ANNOTATIONS, &[LAST_APPLIED, eskadra_api::annotation::DEFERRED.key]);
     match kind.as_pair() {
         ("apps", "Deployment") => {
             remove(

@@ -1,8 +1,8 @@
 //! Picks the part of a copy's status that travels back to the hub.
 
 use eskadra_api::GroupKind;
+use eskadra_api::annotation::TEMPLATE_GENERATION;
 use eskadra_api::condition::shorten;
-use eskadra_api::keys::annotation::TEMPLATE_GENERATION;
 use serde_json::{Map, Value, json};
 
 use crate::{fields, flux, items};
@@ -100,7 +100,7 @@ fn with_generations(copy: &Value, mut status: Map<String, Value>, keeps_messages
         };
         *conditions = items(conditions).iter().map(news).collect();
     }
-    let template_generation = fields::annotation(copy, TEMPLATE_GENERATION).and_then(|text| text.parse::<i64>().ok());
+    let template_generation = TEMPLATE_GENERATION.of(copy);
     for (key, generation) in
         [("generation", copy["metadata"]["generation"].as_i64()), ("resourceTemplateGeneration", template_generation)]
     {

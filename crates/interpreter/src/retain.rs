@@ -2,8 +2,8 @@
 //!
 //! Server-side apply already leaves a member the fields that the manifest does not set. These are the ones that it does.
 
-use eskadra_api::GroupKind;
-use eskadra_api::keys::{annotation, label};
+use eskadra_api::keys::label;
+use eskadra_api::{GroupKind, annotation};
 use serde_json::Value;
 
 use crate::{fields, items};
@@ -55,16 +55,16 @@ fn pull_secrets(account: &Value) -> impl Iterator<Item = &str> {
 
 /// The list is applied whole. To tell the member's entries from those that the template has dropped, ours are noted.
 pub(crate) fn note_pull_secrets(account: &mut Value) {
-    let names = Vec::from_iter(pull_secrets(account)).join(",");
+    let names = Vec::from_iter(pull_secrets(account).map(str::to_owned));
     if !names.is_empty() {
-        fields::set_annotation(account, annotation::PULL_SECRETS, &names);
+        fields::annotate(account, annotation::PULL_SECRETS, &names);
     }
 }
 
 fn join_pull_secrets(desired: &mut Value, observed: &Value) {
-    let sent_before = fields::annotation(observed, annotation::PULL_SECRETS).unwrap_or_default();
+    let sent_before = annotation::PULL_SECRETS.of(observed).unwrap_or_default();
     let mut names: Vec<&str> = pull_secrets(desired).collect();
-    let is_the_members = |name: &&str| !names.contains(name) && !sent_before.split(',').any(|sent| sent == *name);
+    let is_the_members = |name: &&str| !names.contains(name) && !sent_before.iter().any(|sent| sent == *name);
     let added: Vec<&str> = pull_secrets(observed).filter(is_the_members).collect();
     names.extend(added);
     if !sent_before.is_empty() || desired.get(PULL_SECRETS).is_some() {

@@ -1,7 +1,7 @@
 //! How a template fares in one cluster, by what its Work there reports.
 
+use eskadra_api::annotation;
 use eskadra_api::cluster::Cluster;
-use eskadra_api::keys::annotation;
 use eskadra_api::work::{self, Health, Work};
 use eskadra_api::{Condition, GroupKind, MetaExt};
 use serde_json::Value;
@@ -23,7 +23,7 @@ impl<'a> Site<'a> {
     }
 
     pub fn replicas(&self) -> Option<i32> {
-        self.live_work()?.metadata.annotation(annotation::REPLICAS)?.parse().ok()
+        self.live_work()?.metadata.get(annotation::REPLICAS)
     }
 
     pub fn autoscaler(&self) -> Option<&'a str> {
@@ -57,7 +57,7 @@ impl<'a> Site<'a> {
     }
 
     pub fn is_receiving(&self) -> bool {
-        self.live_work().is_some_and(|work| work.metadata.annotation(annotation::RECEIVING).is_some())
+        self.live_work().is_some_and(|work| work.metadata.has(annotation::RECEIVING))
     }
 
     /// Whether shrinking it would take away something that works. Mid-rollout counts, as old pods still serve.

@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use eskadra_api::keys::annotation;
-use eskadra_api::work::{APPLIED, SUSPENDED, Work};
-use eskadra_api::{Conditions, MetaExt, TemplateKey};
+use eskadra_api::reason::WorkReason;
+use eskadra_api::work::{APPLIED, Work};
+use eskadra_api::{Conditions, MetaExt, TemplateKey, annotation};
 use eskadra_interpreter::{data, retain};
 use serde_json::Value;
 
@@ -55,8 +55,10 @@ impl Plan {
         let cluster = work.cluster().unwrap_or_default();
         let applied = old.and_then(|(old, _)| old.status.conditions.of_type(APPLIED));
         let has_copy = old.is_some_and(|(old, _)| applied.is_none() || !old.status.manifest_statuses.is_empty());
-        let (is_held, was_held) =
-            (work.spec.suspend_dispatching == Some(true), applied.is_some_and(|own| own.reason == SUSPENDED));
+        let (is_held, was_held) = (
+            work.spec.suspend_dispatching == Some(true),
+            applied.is_some_and(|own| own.reason == WorkReason::SuspendDispatching),
+        );
         let sent = old.map(|(_, manifest)| without_bookkeeping(manifest));
         let after = (!work.metadata.is_deleting()).then(|| without_bookkeeping(manifest));
         let is_released = was_held && !is_held;
@@ -118,7 +120,7 @@ impl Plan {
     /// The hub has checked the template, but nothing checks an override's result before a member does.
     fn mistake_in(&mut self, (work, manifest): Held, diff: &Arc<str>) -> Option<String> {
         let records = [annotation::APPLIED_OVERRIDES, annotation::APPLIED_CLUSTER_OVERRIDES];
-        records.iter().find_map(|key| work.metadata.annotation(key))?;
+        records.into_iter().find_map(|key| work.metadata.annotation(key))?;
         if self.checked.as_ref().is_none_or(|(last, _)| !Arc::ptr_eq(last, diff)) {
             self.checked = Some((diff.clone(), self.kinds.get_or_insert_default().mistake_in(manifest)));
         }

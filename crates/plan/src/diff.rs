@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use eskadra_api::TemplateKey;
-use eskadra_api::keys::{annotation, label};
+use eskadra_api::keys::label;
+use eskadra_api::{TemplateKey, annotation};
 use eskadra_interpreter::{Interpreter, fields};
 use serde_json::Value;
 

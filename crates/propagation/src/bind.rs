@@ -4,11 +4,11 @@ use eskadra_api::binding::{
     Binding, BindingSpec, BindingSuspension, QueuePriority, TemplateReference, WorkloadAffinityGroups,
 };
 use eskadra_api::digest::permanent_id;
-use eskadra_api::keys::{annotation, finalizer, label};
+use eskadra_api::keys::{finalizer, label};
 use eskadra_api::placement::WorkloadGrouping;
 use eskadra_api::policy::PropagationPolicy;
 use eskadra_api::selector::ResourceSelector;
-use eskadra_api::{MetaExt, ObjectKey, annotations, kinds, names};
+use eskadra_api::{MetaExt, ObjectKey, annotation, kinds, names};
 use eskadra_interpreter::Template;
 use eskadra_interpreter::replicas::Size;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
@@ -32,8 +32,8 @@ pub fn attach(binding: &mut Binding, template: &Template) {
     if template.key.kind.has_changing_versions() {
         let (served, retired) = template.served_and_retired();
         for (key, versions) in [(annotation::OTHER_VERSIONS, served), (annotation::RETIRED_VERSIONS, retired)] {
-            let list = Vec::from_iter(versions.iter().map(String::as_str).filter(|own| *own != template.api_version()));
-            metadata.set_annotation(key, (!list.is_empty()).then(|| list.join(",")).as_deref());
+            let list = Vec::from_iter(versions.iter().filter(|version| *version != template.api_version()).cloned());
+            metadata.set(key, (!list.is_empty()).then_some(&list));
         }
     }
     metadata.owner_references = Some(vec![OwnerReference {
@@ -63,7 +63,7 @@ pub fn record_selection(binding: &mut Binding, holder: Option<&PropagationPolicy
 
 /// `priority` is the value of the class that the policy names.
 pub fn take_policy(binding: &mut Binding, template: &Template, policy: &PropagationPolicy, priority: Option<i32>) {
-    annotations::hand_down(&mut binding.metadata, &template.metadata, &policy.metadata);
+    annotation::hand_down(&mut binding.metadata, &template.metadata, &policy.metadata);
     let (asked, is_namespaced, spec) = (&policy.spec, binding.is_namespaced(), &mut binding.spec);
     let scheduling = spec.suspension.as_ref().and_then(|suspension| suspension.scheduling);
     let suspension = BindingSuspension { delivery: asked.suspension.clone().unwrap_or_default(), scheduling };
@@ -94,8 +94,7 @@ pub fn take_policy(binding: &mut Binding, template: &Template, policy: &Propagat
 pub fn take_interpretation(binding: &mut Binding, size: Size, dependencies: &[ResourceSelector]) {
     let spec = &mut binding.spec;
     (spec.replicas, spec.replica_requirements, spec.components) = (size.replicas, size.requirements, size.components);
-    let listed = serde_json::to_string(dependencies).ok().filter(|_| !dependencies.is_empty());
-    binding.metadata.set_annotation(annotation::DEPENDENCIES, listed.as_deref());
+    binding.metadata.set(annotation::DEPENDENCIES, (!dependencies.is_empty()).then_some(&dependencies.to_vec()));
 }
 
 #[cfg(test)]

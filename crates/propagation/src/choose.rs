@@ -2,10 +2,10 @@
 
 use std::cmp::Reverse;
 
-use eskadra_api::keys::{annotation, label};
+use eskadra_api::keys::label;
 use eskadra_api::policy::{Preemption, PropagationPolicy};
 use eskadra_api::selector::{Specificity, Subject};
-use eskadra_api::{MetaExt, ObjectKey, ObjectMeta};
+use eskadra_api::{MetaExt, ObjectKey, ObjectMeta, annotation};
 use serde_json::{Value, json};
 
 use crate::Activation;
@@ -71,9 +71,9 @@ fn marks(holder: Option<&PropagationPolicy>) -> (Marks<'_, 2>, Marks<'_, 3>) {
         (label::CLUSTER_POLICY_ID, global.map(|policy| policy.metadata.uid())),
     ];
     let annotations = [
-        (annotation::POLICY_NAMESPACE, namespaced.and_then(|policy| policy.metadata.namespace.as_deref())),
-        (annotation::POLICY_NAME, namespaced.map(PropagationPolicy::name)),
-        (annotation::CLUSTER_POLICY_NAME, global.map(PropagationPolicy::name)),
+        (annotation::POLICY_NAMESPACE.key, namespaced.and_then(|policy| policy.metadata.namespace.as_deref())),
+        (annotation::POLICY_NAME.key, namespaced.map(PropagationPolicy::name)),
+        (annotation::CLUSTER_POLICY_NAME.key, global.map(PropagationPolicy::name)),
     ];
     (labels, annotations)
 }
@@ -85,9 +85,9 @@ pub fn selection_patch(
     activation: &Activation,
 ) -> Option<Value> {
     let (labels, annotations) = marks(holder);
-    let annotations = [&annotations[..], &[(annotation::DEFERRED, activation.on_template.as_deref())]].concat();
+    let annotations = [&annotations[..], &[(annotation::DEFERRED.key, activation.on_template.as_deref())]].concat();
     let is_recorded = labels.iter().all(|(key, value)| metadata.label(key) == *value)
-        && annotations.iter().all(|(key, value)| metadata.annotation(key) == *value);
+        && annotations.iter().all(|(key, value)| metadata.annotation(*key) == *value);
     (!is_recorded).then(
         || json!({"metadata": {"labels": Value::from_iter(labels), "annotations": Value::from_iter(annotations)}}),
     )

@@ -1,8 +1,8 @@
 //! A companion that its workload's own policy selects has no placement: it goes where the workload does.
 
-use eskadra_api::MetaExt;
 use eskadra_api::binding::Binding;
-use eskadra_api::keys::{annotation, label};
+use eskadra_api::keys::label;
+use eskadra_api::{MetaExt, annotation};
 
 fn policy_id(binding: &Binding) -> Option<&str> {
     [label::POLICY_ID, label::CLUSTER_POLICY_ID].into_iter().find_map(|key| binding.metadata.label(key))
@@ -27,7 +27,7 @@ pub fn set_follower(binding: &mut Binding, follows: bool) {
         binding.spec.placement = None;
         binding.spec.clusters.clear();
         binding.spec.graceful_eviction_tasks.clear();
-        for key in [annotation::APPLIED_PLACEMENT, annotation::DECISION, annotation::EVICTIONS] {
+        for key in [annotation::APPLIED_PLACEMENT.key, annotation::DECISION.key, annotation::EVICTIONS.key] {
             binding.metadata.set_annotation(key, None);
         }
     }

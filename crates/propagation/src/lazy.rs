@@ -4,9 +4,9 @@
 
 use eskadra_api::binding::Binding;
 use eskadra_api::digest::digest;
-use eskadra_api::keys::{annotation, label};
+use eskadra_api::keys::label;
 use eskadra_api::policy::PropagationPolicy;
-use eskadra_api::{MetaExt, StringMap, Time};
+use eskadra_api::{MetaExt, StringMap, Time, annotation};
 use eskadra_interpreter::{Template, fields};
 use serde_json::json;
 
@@ -52,7 +52,7 @@ pub fn activation(
 
 /// Has the next turn take the policy again, because what it names is not there yet.
 pub fn prolong_activation(binding: &mut Binding) {
-    if binding.metadata.annotation(annotation::ACTIVATED).is_some() {
+    if binding.metadata.has(annotation::ACTIVATED) {
         binding.metadata.set_annotation(annotation::ACTIVATED, Some("pending"));
     }
 }
@@ -62,7 +62,7 @@ fn content(template: &Template, salt: &str) -> String {
     let by_users = |marks: &Option<StringMap>| {
         let mut marks = marks.clone().unwrap_or_default();
         marks.retain(|key, _| {
-            key == label::SKIP_NAMESPACE || !(key.contains(".karmada.io") || key == annotation::DEFERRED)
+            key == label::SKIP_NAMESPACE || !(key.contains(".karmada.io") || key == annotation::DEFERRED.key)
         });
         marks
     };

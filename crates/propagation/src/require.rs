@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use eskadra_api::binding::{Binding, BindingSuspension, Dependant, TargetCluster};
-use eskadra_api::keys::{annotation, label};
+use eskadra_api::keys::label;
 use eskadra_api::policy::{ClusterNames, ConflictResolution, Suspension};
-use eskadra_api::{MetaExt, ObjectKey, names};
+use eskadra_api::{MetaExt, ObjectKey, annotation, names};
 use eskadra_interpreter::{companions, dependencies};
 
 /// One workload's need of the template in one cluster.
@@ -50,7 +50,7 @@ pub fn require(binding: &mut Binding, needs: &[Need], workloads: &[Binding]) -> 
     let was_left_in_use =
         binding.spec.preserve_resources_on_deletion == Some(true) && !needs.iter().any(|need| need.preserves);
     if has_lost_a_need && was_left_in_use && binding.spec.is_dependency_only() {
-        binding.metadata.set_annotation(annotation::IN_USE, Some("true"));
+        binding.metadata.set_flag(annotation::IN_USE, true);
     }
     binding.spec.required_by = by_workload.into_iter().map(dependant).collect();
 
@@ -78,7 +78,7 @@ fn inherit(binding: &mut Binding, needs: &[Need], workloads: &[Binding]) -> bool
     let cluster_names = Vec::from_iter(&clusters(true) - &clusters(false));
     let passes_on = binding.template().is_some_and(|template| dependencies::are_passed_on(&template.kind));
 
-    let (is_in_use, spec) = (binding.metadata.annotation(annotation::IN_USE).is_some(), &mut binding.spec);
+    let (is_in_use, spec) = (binding.metadata.has(annotation::IN_USE), &mut binding.spec);
     spec.conflict_resolution =
         if overwrites.contains(&true) { ConflictResolution::Overwrite } else { ConflictResolution::Abort };
     spec.preserve_resources_on_deletion = (is_in_use || preserves.contains(&true)).then_some(true);

@@ -5,9 +5,9 @@
 
 use std::collections::BTreeMap;
 
+use eskadra_api::annotation::CONFIGURATION;
 use eskadra_api::digest::digest;
 use eskadra_api::keys::CONFIGURATION_HASH_PATH as HASH;
-use eskadra_api::keys::annotation::CONFIGURATION;
 use eskadra_api::work::Work;
 use eskadra_api::{GroupKind, MetaExt, StringMap};
 use eskadra_interpreter::fields;
@@ -41,7 +41,7 @@ pub fn restarts(workload: &GroupKind, dependency: &GroupKind) -> bool {
 }
 
 fn recorded(work: &Work) -> StringMap {
-    work.metadata.json_annotation(CONFIGURATION).unwrap_or_default()
+    work.metadata.get(CONFIGURATION).unwrap_or_default()
 }
 
 /// One that is gone keeps its last digest, so that it restarts the pods if it comes back changed.
@@ -80,7 +80,7 @@ pub fn follow(work: &mut Work, present: &Configuration) {
 }
 
 fn record(work: &mut Work, digests: &StringMap) {
-    work.metadata.set_annotation(CONFIGURATION, (!digests.is_empty()).then(|| json!(digests).to_string()).as_deref());
+    work.metadata.set(CONFIGURATION, (!digests.is_empty()).then_some(digests));
 }
 
 pub(crate) fn keep_hash(manifest: &mut Value, old: Option<&Value>) {

@@ -42,7 +42,7 @@ fn has_rolled_out(work: &Work, manifest: &Value) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use eskadra_api::keys::annotation::DEPENDENCIES;
+    use eskadra_api::annotation::NEEDS;
     use serde_json::json;
 
     use super::*;
@@ -58,7 +58,7 @@ mod tests {
             let manifest = |version: u8| json!({"apiVersion": api_version, "kind": kind, "metadata": {"namespace": "shop"}, "spec": version});
             let identifier = json!({"ordinal": 0, "version": "", "kind": "", "resource": "", "name": ""});
             let work = json!({
-                "metadata": {"annotations": {DEPENDENCIES: json!([secret("shop", "old")]).to_string()}},
+                "metadata": {"annotations": {NEEDS: json!([secret("shop", "old")]).to_string()}},
                 "spec": {"workload": {"manifests": [manifest(version)]}},
                 "status": {
                     "conditions": [{"type": APPLIED, "status": "True", "reason": "", "message": ""}],

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use eskadra_api::annotation::{self, OnConflict, OnDrift};
 use eskadra_api::binding::{Binding, Mobility};
 use eskadra_api::cluster::Cluster;
 use eskadra_api::digest::permanent_id;
 use eskadra_api::eviction::History;
-use eskadra_api::keys::{annotation, finalizer, label};
+use eskadra_api::keys::{finalizer, label};
 use eskadra_api::overrides::OverridePolicy;
 use eskadra_api::policy::ConflictResolution;
 use eskadra_api::stamp::Stamp;
@@ -79,7 +80,7 @@ impl Renderer<'_> {
         self.link_back(cluster, &mut work.metadata, &mut manifest);
 
         if existing.is_none() && replicas::mobility(template) == Mobility::Finished {
-            work.metadata.set_annotation(annotation::FINISHED, Some("true"));
+            work.metadata.set_flag(annotation::FINISHED, true);
         }
         let mut needs = Vec::new();
         if self.binding.is_some_and(|binding| binding.spec.propagate_deps == Some(true)) {
@@ -87,19 +88,17 @@ impl Renderer<'_> {
         }
         let pods = self.binding.filter(|binding| binding.keeps_together()).map(|_| needs::pods(&manifest, existing));
         let pods = pods.filter(|pods| !pods.is_empty() || share.replicas.is_some());
-        let scales = if let Some(Tie::Target(target)) = Tie::of(&manifest) { Some(target.encode()) } else { None };
-        let defaulted = template.origins.still_defaulted(&template.object, &manifest).join(",");
-        for (key, value) in [
-            (annotation::TEMPLATE, Some(template.key.encode())),
-            (annotation::DEFAULTED, (!defaulted.is_empty()).then_some(defaulted)),
-            (annotation::APPLIED_CLUSTER_OVERRIDES, record(&overrides, false)),
-            (annotation::APPLIED_OVERRIDES, record(&overrides, true)),
-            (annotation::DEPENDENCIES, (!needs.is_empty()).then(|| json!(needs).to_string())),
-            (annotation::PODS, pods.map(|pods| json!(pods).to_string())),
-            (annotation::SCALES, scales),
-        ] {
-            work.metadata.set_annotation(key, value.as_deref());
-        }
+        let scales = if let Some(Tie::Target(target)) = Tie::of(&manifest) { Some(target) } else { None };
+        let defaulted =
+            Vec::from_iter(template.origins.still_defaulted(&template.object, &manifest).into_iter().map(String::from));
+        let metadata = &mut work.metadata;
+        metadata.set(annotation::TEMPLATE, Some(&template.key));
+        metadata.set(annotation::DEFAULTED, (!defaulted.is_empty()).then_some(&defaulted));
+        metadata.set(annotation::APPLIED_CLUSTER_OVERRIDES, record(&overrides, false).as_ref());
+        metadata.set(annotation::APPLIED_OVERRIDES, record(&overrides, true).as_ref());
+        metadata.set(annotation::NEEDS, (!needs.is_empty()).then_some(&needs));
+        metadata.set(annotation::PODS, pods.as_ref());
+        metadata.set(annotation::SCALES, scales.as_ref());
         Ok(self.pack(work, manifest, cluster, share))
     }
 
@@ -126,24 +125,18 @@ impl Renderer<'_> {
                     && self.rescale(site.cluster, share, old).is_ok_and(|own| is_alike(&own)))
         });
         let stamp = Stamp::after(site.work.and_then(|old| Stamp::of(&old.metadata)), now, is_revision);
-        work.metadata.set_annotation(annotation::WRITTEN, Some(&stamp.to_string()));
+        work.metadata.set(annotation::WRITTEN, Some(&stamp));
     }
 
     /// Puts a manifest into its Work, with all that says how it is delivered.
     fn pack(&self, mut work: Work, manifest: Value, cluster: &Cluster, share: Share) -> Work {
-        let drift = self.binding.and_then(|binding| binding.metadata.annotation(annotation::DRIFT));
-        for (key, value) in [
-            (annotation::REPLICAS, share.replicas.map(|replicas| replicas.to_string()).as_deref()),
-            (annotation::RECEIVING, share.receiving.then_some("true")),
-            (
-                annotation::DRIFT,
-                drift.or(self.template.metadata.annotation(annotation::DRIFT)).filter(|own| *own == "Report"),
-            ),
-            (annotation::OUTLIVES, None),
-            (annotation::REMOVE, None),
-        ] {
-            work.metadata.set_annotation(key, value);
-        }
+        let bearer = self.binding.map(|binding| &binding.metadata).filter(|metadata| metadata.has(annotation::DRIFT));
+        let drift = bearer.unwrap_or(&self.template.metadata).get(annotation::DRIFT);
+        work.metadata.set(annotation::DRIFT, drift.filter(|drift| *drift == OnDrift::Report).as_ref());
+        work.metadata.set(annotation::REPLICAS, share.replicas.as_ref());
+        work.metadata.set_flag(annotation::RECEIVING, share.receiving);
+        work.metadata.set(annotation::OUTLIVES, None);
+        work.metadata.set(annotation::REMOVE, None);
         work.metadata.add_finalizer(finalizer::WORK);
 
         let spec = self.binding.map(|binding| &binding.spec);
@@ -187,7 +180,7 @@ impl Renderer<'_> {
         match self.autoscalers.get(cluster.name()).map(String::as_str).or(departed).filter(|_| share.replicas > Some(0))
         {
             Some(name) => fields::set_annotation(&mut manifest, annotation::AUTOSCALER, name),
-            None => fields::remove(&mut manifest, "/metadata/annotations", &[annotation::AUTOSCALER]),
+            None => fields::remove(&mut manifest, "/metadata/annotations", &[annotation::AUTOSCALER.key]),
         }
         configuration::keep_hash(&mut manifest, old);
         data::retain_claims(&mut manifest);
@@ -210,7 +203,7 @@ impl Renderer<'_> {
         let template = &self.template.metadata;
         fields::set_annotation(manifest, annotation::TEMPLATE_UID, template.uid());
         if let Some(generation) = template.generation {
-            fields::set_annotation(manifest, annotation::TEMPLATE_GENERATION, &generation.to_string());
+            fields::annotate(manifest, annotation::TEMPLATE_GENERATION, &generation);
         }
 
         let work_id =
@@ -221,14 +214,12 @@ impl Renderer<'_> {
             binding.spec.conflict_resolution == ConflictResolution::Overwrite
                 && (is_named || !self.template.key.kind.is_namespace())
         };
-        let conflict_resolution = match fields::annotation(manifest, annotation::CONFLICT_RESOLUTION) {
-            Some("overwrite") => "overwrite",
-            Some("abort") => "abort",
-            _ if self.binding.is_some_and(overwrites) => "overwrite",
-            _ => "abort",
-        };
+        let by_policy = if self.binding.is_some_and(overwrites) { OnConflict::Overwrite } else { OnConflict::Abort };
+        let on_conflict = annotation::CONFLICT_RESOLUTION.of(manifest).unwrap_or(by_policy);
+        work.set(annotation::CONFLICT_RESOLUTION, Some(&on_conflict));
+        fields::annotate(manifest, annotation::CONFLICT_RESOLUTION, &on_conflict);
         let mut labels = vec![(label::WORK_ID, work_id.as_str())];
-        let mut annotations = vec![(annotation::CONFLICT_RESOLUTION, conflict_resolution)];
+        let mut annotations = Vec::new();
         if let Some(binding) = self.binding {
             let id = label::binding_id(binding.is_namespaced());
             labels.extend(binding.metadata.label(id).map(|value| (id, value)));
@@ -246,9 +237,9 @@ impl Renderer<'_> {
             work.set_label(key, Some(value));
             fields::set_label(manifest, key, value);
         }
-        for (key, value) in annotations {
-            work.set_annotation(key, Some(value));
-            fields::set_annotation(manifest, key, value);
+        for (annotation, value) in annotations {
+            work.set_annotation(annotation.key, Some(value));
+            fields::set_annotation(manifest, annotation, value);
         }
     }
 }
@@ -295,7 +286,7 @@ mod tests {
         let work = render(nginx(), None).unwrap();
         assert_eq!(work.metadata.key().to_string(), "karmada-es-member1/nginx-687f7fb96f");
         assert_eq!(work.manifests()[0]["spec"], json!({"replicas": 2}));
-        assert_eq!(fields::annotation(&work.manifests()[0], annotation::TEMPLATE_GENERATION), Some("3"));
+        assert_eq!(annotation::TEMPLATE_GENERATION.of(&work.manifests()[0]), Some(3));
     }
 
     #[test]
@@ -313,7 +304,7 @@ mod tests {
         let ended = job(json!({"conditions": [{"type": "Complete", "status": "True"}]}));
         let early = render(job(Value::Null), None).unwrap();
         assert_eq!(render(ended.clone(), Some(&early)).unwrap(), early);
-        assert!(render(ended, None).unwrap().metadata.annotation(annotation::FINISHED).is_some());
+        assert!(render(ended, None).unwrap().metadata.has(annotation::FINISHED));
     }
 
     #[test]

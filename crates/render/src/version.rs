@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use eskadra_api::keys::annotation;
+use eskadra_api::annotation;
 use eskadra_api::overrides::OverridePolicy;
 use eskadra_api::versions::Conversion;
 use eskadra_api::work::Work;
@@ -83,12 +83,12 @@ impl Version {
             _ => live.render(site.cluster, share, site.work, is_taken)?,
         };
         if !matches!(self.source, Source::Existing) {
-            work.metadata.set_annotation(annotation::PART, self.snapshot.as_deref());
+            work.metadata.set_annotation(annotation::SNAPSHOT, self.snapshot.as_deref());
         }
         match &self.configuration {
             Some(present) if self.restarts_pods => configuration::follow(&mut work, present),
             Some(present) => configuration::note(&mut work, present),
-            None => work.metadata.set_annotation(annotation::CONFIGURATION, None),
+            None => work.metadata.set(annotation::CONFIGURATION, None),
         }
         Ok(work)
     }

@@ -3,8 +3,8 @@
 
 use croner::Cron;
 use eskadra_api::MetaExt;
+use eskadra_api::annotation::WINDOWS;
 use eskadra_api::cluster::Cluster;
-use eskadra_api::keys::annotation::WINDOWS;
 use eskadra_api::rollout::{Millis, Window, WindowKind};
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use eskadra_api::binding::{Binding, BindingSpec, LastDecision, Mobility, Scheduling, TargetCluster};
-use eskadra_api::keys::{DEFAULT_SCHEDULER, annotation};
+use eskadra_api::keys::DEFAULT_SCHEDULER;
 use eskadra_api::placement::Placement;
-use eskadra_api::{MetaExt, Time};
+use eskadra_api::{MetaExt, Time, annotation};
 
 use crate::stuck::{Stuck, time_between};
 use crate::verdict::summary;
@@ -36,7 +36,7 @@ pub fn schedule(binding: &mut Binding, mobility: Mobility, members: &[Member], p
     }
     let last = binding.last_decision();
     let group = last.affinity_name.clone().or_else(|| binding.status.scheduler_observing_affinity_name.clone());
-    let applied: Option<Placement> = binding.metadata.json_annotation(annotation::APPLIED_PLACEMENT);
+    let applied: Option<Placement> = binding.metadata.get(annotation::APPLIED_PLACEMENT).flatten();
     let essence = |placement: &Option<Placement>| placement.as_ref().map(|own| essence(own, group.as_deref()));
     let run = match () {
         () if binding.awaits_rebalance() => Run::Fresh,
@@ -107,10 +107,7 @@ pub fn schedule(binding: &mut Binding, mobility: Mobility, members: &[Member], p
                 binding.remember(&decision);
             }
             if applied != binding.spec.placement {
-                binding.metadata.set_annotation(
-                    annotation::APPLIED_PLACEMENT,
-                    serde_json::to_string(&binding.spec.placement).ok().as_deref(),
-                );
+                binding.metadata.set(annotation::APPLIED_PLACEMENT, Some(&binding.spec.placement));
             }
             binding.spec.clusters = clusters;
             let stays = stranded.as_ref().map(|_| {

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use eskadra_api::annotation;
 use eskadra_api::binding::{Binding, TargetCluster};
-use eskadra_api::keys::annotation;
 use eskadra_api::{MetaExt, ObjectMeta, Time};
 
 use crate::Member;
@@ -14,8 +14,7 @@ const PATIENCE: Duration = Duration::from_secs(5 * 60);
 
 /// How long pods may stay unschedulable before they go elsewhere.
 fn patience(metadata: &ObjectMeta) -> Duration {
-    let asked = metadata.annotation(annotation::UNSCHEDULABLE_AFTER);
-    asked.and_then(|text| humantime::parse_duration(text).ok()).unwrap_or(PATIENCE)
+    metadata.get(annotation::UNSCHEDULABLE_AFTER).unwrap_or(PATIENCE)
 }
 
 pub(crate) fn time_between(earlier: &Time, later: &Time) -> Duration {

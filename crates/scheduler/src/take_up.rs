@@ -2,9 +2,9 @@
 //! run had put them there.
 
 use eskadra_api::MetaExt;
+use eskadra_api::annotation;
 use eskadra_api::binding::{Binding, LastDecision};
 use eskadra_api::cluster::Cluster;
-use eskadra_api::keys::annotation;
 
 use crate::Peers;
 use crate::filter::{Filter, Group};
@@ -25,9 +25,9 @@ pub fn take_up(binding: &mut Binding, clusters: &[&Cluster]) {
         clusters.iter().filter(|own| spec.uses(own.name())).all(|own| filter.check(own, true).is_ok())
     };
     let affinity_name = Group::all(placement).into_iter().find(admits_all).and_then(|own| own.name).map(str::to_owned);
-    let (rebalanced_at, applied) = (spec.reschedule_triggered_at.clone(), serde_json::to_string(&spec.placement).ok());
+    let rebalanced_at = spec.reschedule_triggered_at.clone();
     let reasons = "as its copies were found".to_owned();
     binding.remember(&LastDecision { affinity_name, rebalanced_at, reasons, ..LastDecision::default() });
-    binding.metadata.set_annotation(annotation::APPLIED_PLACEMENT, applied.as_deref());
-    binding.metadata.set_annotation(annotation::FOUND_IN, None);
+    binding.metadata.set(annotation::APPLIED_PLACEMENT, Some(&binding.spec.placement));
+    binding.metadata.set(annotation::FOUND_IN, None);
 }

@@ -1,5 +1,6 @@
 //! Why a run failed, and why it took or left each cluster. They become text only when someone reads them.
 
+use eskadra_api::reason::BindingReason;
 use std::fmt;
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -30,15 +31,15 @@ pub enum Failure {
 
 impl Failure {
     /// The reason of the `Scheduled` condition.
-    pub fn reason(&self) -> &'static str {
+    pub fn reason(&self) -> BindingReason {
         match self {
-            Self::NoClusterFit => "NoClusterFit",
+            Self::NoClusterFit => BindingReason::NoClusterFit,
             Self::NoRoom { .. }
             | Self::AllTainted
             | Self::Indivisible
             | Self::SharedAlready
-            | Self::NothingToShareBy => "Unschedulable",
-            _ => "SchedulerError",
+            | Self::NothingToShareBy => BindingReason::Unschedulable,
+            _ => BindingReason::SchedulerError,
         }
     }
 }

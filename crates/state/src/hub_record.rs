@@ -1,6 +1,7 @@
 //! What `eskadra init` records of a hub: its mode, and the ID that every copy names, so that two hubs never take each
 //! other's objects.
 
+use eskadra_api::annotation;
 use std::time::Duration;
 
 use eskadra_api::{MetaExt, ObjectKey, ObjectMeta, Time, keys, kinds};
@@ -57,12 +58,11 @@ pub async fn read(hub: &Server) -> Result<HubRecord, Error> {
     let stored = hub.api(&kinds::CONFIG_MAP).get_as::<ConfigMap>(&key()).await?;
     let ConfigMap { metadata, data } = stored.ok_or(Error::Missing)?;
     let record = data.filter(|record| !record.id.is_empty()).ok_or(Error::Missing)?;
-    Ok(HubRecord { is_recovering: metadata.annotation(keys::annotation::RECOVERING).is_some(), ..record })
+    Ok(HubRecord { is_recovering: metadata.has(annotation::RECOVERING), ..record })
 }
 
 pub async fn set_recovering(hub: &Server, is_recovering: bool) -> Result<(), ApiError> {
-    let annotations = serde_json::json!({keys::annotation::RECOVERING: is_recovering.then_some("true")});
-    let patch = serde_json::json!({"metadata": {"annotations": annotations}});
+    let patch = annotation::RECOVERING.patch(is_recovering.then_some(&()));
     hub.api(&kinds::CONFIG_MAP).merge_patch(&key(), &patch).await.map(drop)
 }
 

@@ -2,10 +2,9 @@
 
 use std::str::FromStr;
 
-use eskadra_api::annotations::listed;
-use eskadra_api::keys::{self, annotation, label};
+use eskadra_api::keys::{self, label};
 use eskadra_api::selector::Subject;
-use eskadra_api::{GroupKind, MetaExt, ObjectMeta, TemplateKey, names};
+use eskadra_api::{GroupKind, MetaExt, ObjectMeta, TemplateKey, annotation, names};
 use regex::Regex;
 
 /// What the hub's operator has ruled out, on top of what describes the hub itself.
@@ -81,9 +80,9 @@ impl Skips {
 
     /// Whether a policy may claim objects in a namespace. A cluster-scoped one may name those that are skipped.
     pub fn lets_into(&self, policy: &ObjectMeta, namespace: &str) -> bool {
-        let included = policy.annotation(annotation::INCLUDE_NAMESPACES).filter(|_| policy.namespace.is_none());
+        let included = policy.get(annotation::INCLUDE_NAMESPACES).filter(|_| policy.namespace.is_none());
         self.allows_namespace(namespace)
-            || (!is_reserved(namespace) && included.is_some_and(|list| listed(list).any(|name| name == namespace)))
+            || (!is_reserved(namespace) && included.is_some_and(|list| list.iter().any(|name| name == namespace)))
     }
 
     /// Whether a workload may take this object along, or any policy at all may claim it.

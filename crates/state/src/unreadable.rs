@@ -1,9 +1,10 @@
 //! Finds the object or the record that cannot be read, and so stops a template.
 
+use eskadra_api::reason::BindingReason;
 use std::sync::Arc;
 
+use eskadra_api::annotation;
 use eskadra_api::binding::Standstill;
-use eskadra_api::keys::annotation;
 use eskadra_api::kinds::Twins;
 use eskadra_api::selector::Reach;
 use eskadra_api::{ApiKind, MetaExt, ObjectKey, TemplateKey};
@@ -11,10 +12,8 @@ use eskadra_api::{ApiKind, MetaExt, ObjectKey, TemplateKey};
 use crate::state::AnyStore;
 use crate::{Cached, Entry, State, Store, StoredBinding, StoredWork, Unreadable};
 
-pub const REASON: &str = "Unreadable";
-
 pub fn standstill(cause: &str) -> Standstill {
-    (REASON, format!("its copies stay as they are, as {cause}"))
+    (BindingReason::Unreadable, format!("its copies stay as they are, as {cause}"))
 }
 
 fn describe<T: Cached>(store: &Store<T>, key: &ObjectKey, cause: &dyn std::fmt::Display) -> String {
@@ -72,7 +71,7 @@ pub fn among_records(state: &State, template: &TemplateKey) -> Option<String> {
 pub fn may_be_staged_unseen(state: &State, template: &TemplateKey, work: &StoredWork) -> Option<String> {
     let cause = of_rollouts(state, Some(template.object.namespace()?))?;
     let is_staged_itself = state.binding_of(template).is_some_and(|own| own.rollout.is_some());
-    (!is_staged_itself && work.work.parse().ok()?.metadata.annotation(annotation::PART).is_some()).then_some(cause)
+    (!is_staged_itself && work.work.parse().ok()?.metadata.has(annotation::SNAPSHOT)).then_some(cause)
 }
 
 /// Why a template's binding cannot be read at all, or one of its Works.
@@ -103,10 +102,10 @@ pub fn of_rollouts(state: &State, namespace: Option<&str>) -> Option<String> {
             Some(describe(
                 store,
                 &own.key,
-                own.damage.as_ref().filter(|damage| damage.annotation == annotation::ROLLOUT)?,
+                own.damage.as_ref().filter(|damage| damage.annotation == annotation::ROLLOUT.key)?,
             ))
         });
-        damaged.or_else(|| first(store, namespace, |own| own.annotations.contains_key(annotation::ROLLOUT)))
+        damaged.or_else(|| first(store, namespace, |own| own.annotations.contains_key(annotation::ROLLOUT.key)))
     };
     in_store(&state.bindings.namespaced).or_else(|| in_store(&state.bindings.global))
 }

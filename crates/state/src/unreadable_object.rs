@@ -1,9 +1,9 @@
 //! What can still be told of an object that a cache cannot read: enough to find what depends on it.
 
+use eskadra_api::annotation;
 use eskadra_api::binding::TemplateReference;
 use eskadra_api::condition::shorten;
 use eskadra_api::customization::Target;
-use eskadra_api::keys::annotation;
 use eskadra_api::selector::ResourceSelector;
 use eskadra_api::{ApiKind, Condition, GroupKind, StringMap, TemplateKey};
 use eskadra_runtime::RawObject;
@@ -73,7 +73,7 @@ impl Unreadable {
         };
         Self {
             cause,
-            template: bound.or_else(|| TemplateKey::decode(annotations.get(annotation::TEMPLATE)?)),
+            template: bound.or_else(|| annotation::TEMPLATE.decode(annotations.get(annotation::TEMPLATE.key)?).ok()),
             annotations,
             conditions: status.conditions.0,
             selectors: spec.resource_selectors.0,

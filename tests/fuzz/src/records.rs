@@ -1,10 +1,10 @@
 //! The targets for what Eskadra stores. A record that passes its check is acted on, whatever values it has.
 
 use eskadra_api::MetaExt;
+use eskadra_api::annotation;
 use eskadra_api::binding::{Binding, Mobility};
 use eskadra_api::cluster::Cluster;
 use eskadra_api::eviction::History;
-use eskadra_api::keys::annotation;
 use eskadra_api::rollout::{Revision, RolloutState};
 use eskadra_api::stamp::Stamp;
 use eskadra_api::work::Work;
@@ -66,7 +66,7 @@ pub(crate) fn decision(last: &str, found_in: &str, evictions: &str) {
     let offers = clusters.each_ref().map(Offer::of);
     let members = Vec::from_iter(clusters.iter().zip(&offers).map(|(cluster, offer)| Member { cluster, offer }));
     eskadra_scheduler::take_up(&mut binding, &clusters.each_ref());
-    binding.metadata.set_annotation(annotation::DECISION, Some(last));
+    binding.metadata.set_annotation(annotation::DECISION.key, Some(last));
     eskadra_scheduler::schedule(&mut binding, Mobility::Free, &members, &Peers::default(), &eskadra_api::now());
     History::of(&binding).store(&mut binding);
     assert_eq!(binding.check_records(), Ok(()));

@@ -1,8 +1,8 @@
 //! The targets for what users write.
 
-use eskadra_api::annotations::{Bearer, annotation_flaws};
+use eskadra_api::annotation;
+use eskadra_api::annotation::{Bearer, annotation_flaws};
 use eskadra_api::cluster::Cluster;
-use eskadra_api::keys::annotation;
 use eskadra_api::quantity::Amount;
 use eskadra_api::selector::LabelSelector;
 use eskadra_api::{TemplateKey, room, schedule};
@@ -79,7 +79,7 @@ pub(crate) fn json_path(path: &str) {
 pub(crate) fn times(duration: &str, cron: &str) {
     let flaws =
         annotation_flaws(&typed(json!({"annotations": {annotation::FAILOVER_AFTER: duration}})), Bearer::Policy);
-    assert_eq!(flaws.is_empty(), failover::parse_limit(duration).is_ok());
+    assert_eq!(flaws.is_empty(), annotation::parse_limit(duration).is_ok());
     let _ = schedule::read(cron, Some(duration));
     let windows = json!([{"schedule": cron, "duration": duration}]);
     for text in [windows.to_string(), cron.to_owned()] {

@@ -1,5 +1,6 @@
 //! A hub with three members, and what a story can do to them and ask of them.
 
+use eskadra_api::reason::ClusterReason;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
@@ -137,7 +138,7 @@ impl Fleet {
 
     fn report_ready(&self, member: &str, is_ready: bool) -> Result<()> {
         let mut cluster: Cluster = self.get(&kinds::CLUSTER, member)?;
-        let reason = if is_ready { "ClusterReady" } else { "ClusterNotReachable" };
+        let reason = if is_ready { ClusterReason::ClusterReady } else { ClusterReason::ClusterNotReachable };
         cluster.status.conditions.set(Condition::new(READY, is_ready, reason, ""), &self.clock.now());
         Ok(self.memory.put(json!(cluster)).map(drop)?)
     }

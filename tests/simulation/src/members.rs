@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use eskadra_api::work::{APPLIED, ManifestStatus, REMOVED, STILL_NEEDED, Work};
+use eskadra_api::reason::WorkReason;
+use eskadra_api::work::{APPLIED, ManifestStatus, REMOVED, Work};
 use eskadra_api::{Condition, Conditions, MetaExt, ObjectKey, TemplateKey, kinds, names};
 use eskadra_interpreter::Interpreter;
 use eskadra_runtime::{Priority, Queue, Scope, Task};
@@ -130,7 +131,7 @@ impl Members {
             self.remove(&work, member, manifest)
         } else {
             status.manifest_statuses = vec![self.apply(&key, member, manifest)?];
-            Condition::new(APPLIED, true, "AppliedSuccessful", "")
+            Condition::new(APPLIED, true, WorkReason::AppliedSuccessful, "")
         };
         status.conditions.set(condition.at(entry.generation), &self.clock.now());
         if status != work.status {
@@ -161,12 +162,12 @@ impl Members {
     fn remove(&self, work: &Work, member: &str, manifest: &Value) -> Condition {
         if work.spares_needed_copy() && !self.works.users_of(&names::execution_namespace(member), manifest).is_empty() {
             self.queue.add_after(work.metadata.key(), Priority::Resync, POD_START);
-            return Condition::new(REMOVED, false, STILL_NEEDED, "");
+            return Condition::new(REMOVED, false, WorkReason::StillNeeded, "");
         }
         let (key, mut copies) = (TemplateKey::of(manifest), self.copies.lock());
         if let Some(copy) = copies.remove(&(key.clone(), member.to_owned())) {
             self.events.lock().push(Event::Removed { member: member.to_owned(), key, copy, others: copies.clone() });
         }
-        Condition::new(REMOVED, true, "Removed", "")
+        Condition::new(REMOVED, true, WorkReason::Removed, "")
     }
 }

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use eskadra_api::annotation::{self, OnConflict};
 use eskadra_api::customization::Operation;
 use eskadra_api::digest::digest;
-use eskadra_api::keys::{CONFIGURATION_HASH_PATH, annotation, label};
+use eskadra_api::keys::{CONFIGURATION_HASH_PATH, label};
 use eskadra_api::work::{Drift, Work};
 use eskadra_api::{ApiKind, MetaExt, ObjectKey, TemplateKey};
 use eskadra_interpreter::{Interpreter, fields, health, portable};
@@ -27,7 +28,7 @@ const LONGEST_REPAIR_PAUSE: Duration = Duration::from_secs(60);
 const DRIFT_RECHECK: Duration = Duration::from_secs(30);
 
 /// The annotations of a Work that its copy carries too, so that a hub which has lost the Work can learn them again.
-const HANDED_DOWN: [&str; 2] = [annotation::REPLICAS, annotation::WRITTEN];
+const HANDED_DOWN: [&str; 2] = [annotation::REPLICAS.key, annotation::WRITTEN.key];
 
 /// A manifest, and what the member made of it. While both hashes hold there is nothing to write.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -130,7 +131,7 @@ impl Courier {
         if found.as_ref().is_some_and(|copy| copy.deleting) {
             return Err(Problem::Terminating);
         }
-        if is_foreign && fields::annotation(manifest, annotation::CONFLICT_RESOLUTION) != Some("overwrite") {
+        if is_foreign && annotation::CONFLICT_RESOLUTION.of(manifest) != Some(OnConflict::Overwrite) {
             // A namespace that was there first serves just as well, and stays its owner's.
             return if group_kind.is_namespace() { Ok(()) } else { Err(Problem::Foreign) };
         }
@@ -265,9 +266,9 @@ impl Courier {
         fields::set_annotation(&mut object, annotation::HUB_ID, &self.link.hub.id);
         fields::set_annotation(&mut object, annotation::WORK_NAMESPACE, &self.namespace);
         fields::set_annotation(&mut object, annotation::WORK_NAME, work.name());
-        fields::remove(&mut object, "/metadata/annotations", &[annotation::CREATED]);
+        fields::remove(&mut object, "/metadata/annotations", &[annotation::CREATED.key]);
         if created {
-            fields::set_annotation(&mut object, annotation::CREATED, "true");
+            fields::annotate(&mut object, annotation::CREATED, &());
         }
         for key in HANDED_DOWN {
             match work.metadata.annotation(key) {

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use eskadra_api::ApiKind;
-use eskadra_api::keys::{annotation, label};
+use eskadra_api::keys::label;
+use eskadra_api::{ApiKind, annotation};
 use eskadra_runtime::{Priority, Queue, Scope, Server};
 use eskadra_state::{Store, Subscription};
 use parking_lot::Mutex;
@@ -75,7 +75,7 @@ impl Copies {
         let (group_kind, listener) = (kind.group_kind(), queue.clone());
         let is_scripted = move || !hub.customizations.lookup(&group_kind).is_empty();
         let unreadable = store.subscribe_to_unreadable(move |change| {
-            let work = change.versions().find_map(|copy| copy.annotations.get(annotation::WORK_NAME));
+            let work = change.versions().find_map(|copy| copy.annotations.get(annotation::WORK_NAME.key));
             work.into_iter().for_each(|work| listener.add(work.clone(), Priority::Resync));
         });
         let subscription = store.subscribe(move |change| {

@@ -2,11 +2,11 @@
 
 use std::borrow::Cow;
 
-use eskadra_api::ApiKind;
 use eskadra_api::digest::digest;
-use eskadra_api::keys::{CONFIGURATION_HASH_PATH, FIELD_MANAGER, annotation, label};
+use eskadra_api::keys::{CONFIGURATION_HASH_PATH, FIELD_MANAGER, label};
 use eskadra_api::stamp::Stamp;
 use eskadra_api::work::Health;
+use eskadra_api::{ApiKind, annotation};
 use eskadra_interpreter::reflect::{self, Reflection};
 use eskadra_interpreter::{fields, health, retain};
 use eskadra_runtime::{Compact, RawObject};
@@ -61,13 +61,12 @@ impl Copy {
             work_id: object["metadata"]["labels"][label::WORK_ID].as_str().unwrap_or_default().to_owned(),
             has_ended: status.as_ref().is_some_and(|status| health::has_ended(&kind, status)),
         });
-        let note = |key| fields::annotation(object, key).map(str::to_owned);
         Ok(Self {
-            hub: applied.and(note(annotation::HUB_ID)),
-            work: note(annotation::WORK_NAME),
-            written: fields::annotation(object, annotation::WRITTEN).and_then(Stamp::parse),
+            hub: applied.and(annotation::HUB_ID.of(object)),
+            work: annotation::WORK_NAME.of(object),
+            written: annotation::WRITTEN.of(object),
             configuration_hash: configuration_hash(object).map(Box::from),
-            created: note(annotation::CREATED).is_some(),
+            created: annotation::CREATED.of(object).is_some(),
             run: run.map(Box::new),
             own_fields: digest(&[&own_fields]),
             health: health::judge(&kind, object),

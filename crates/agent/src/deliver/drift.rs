@@ -1,7 +1,8 @@
 //! Finds a member's edits of a copy, by comparing it with what an apply would make of it.
 
+use eskadra_api::annotation;
+use eskadra_api::annotation::OnDrift;
 use eskadra_api::condition::shorten;
-use eskadra_api::keys::annotation;
 use eskadra_api::work::{Drift, Work};
 use eskadra_api::{GroupKind, MetaExt};
 use eskadra_interpreter::fields;
@@ -14,7 +15,7 @@ const MAX_TEXT: usize = 160;
 
 /// Whether edits are to be left in place now.
 pub(super) fn is_left(work: &Work) -> bool {
-    work.metadata.annotation(annotation::DRIFT) == Some("Report") && !work.awaits_sync()
+    work.metadata.get(annotation::DRIFT) == Some(OnDrift::Report) && !work.awaits_sync()
 }
 
 pub(super) struct Difference<'a> {

@@ -1,9 +1,9 @@
 //! Has the member merge a manifest into its copy, for real or as a dry run, and deals with what it refuses.
 
 use eskadra_api::digest::digest;
-use eskadra_api::keys::{FIELD_MANAGER, annotation};
+use eskadra_api::keys::FIELD_MANAGER;
 use eskadra_api::work::{Drift, Work};
-use eskadra_api::{MetaExt, ObjectKey};
+use eskadra_api::{MetaExt, ObjectKey, annotation};
 use eskadra_interpreter::{fields, origins};
 use eskadra_runtime::{Api, ApiError, RawObject, Trial};
 use serde_json::Value;
@@ -12,7 +12,8 @@ use super::clash::Clash;
 use super::{Courier, drift};
 
 /// What differs between two writes of the same manifest.
-const MARKS_OF_A_WRITE: [&str; 3] = [annotation::WRITTEN, annotation::TEMPLATE_GENERATION, annotation::TEMPLATE_UID];
+const MARKS_OF_A_WRITE: [&str; 3] =
+    [annotation::WRITTEN.key, annotation::TEMPLATE_GENERATION.key, annotation::TEMPLATE_UID.key];
 
 /// One manifest on its way to its copy.
 pub(super) struct Merge<'a> {
@@ -115,9 +116,12 @@ impl Merge<'_> {
 
     /// Goes without the hub's defaults that a refusal shows this member not to know. Returns whether there were any.
     fn drops_defaults(&self, object: &mut Value, refusal: &ApiError) -> bool {
-        let defaulted =
-            self.work.metadata.annotation(annotation::DEFAULTED).into_iter().flat_map(|list| list.split(','));
-        origins::drop_unknown_defaults(object, &Vec::from_iter(defaulted), &refusal.to_string())
+        let defaulted = self.work.metadata.get(annotation::DEFAULTED).unwrap_or_default();
+        origins::drop_unknown_defaults(
+            object,
+            &Vec::from_iter(defaulted.iter().map(String::as_str)),
+            &refusal.to_string(),
+        )
     }
 
     fn state(&self) -> String {

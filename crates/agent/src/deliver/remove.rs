@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use eskadra_api::keys::{annotation, label};
-use eskadra_api::work::{REMOVED, Removal, STILL_NEEDED, Work};
-use eskadra_api::{ApiKind, Condition, Conditions, GroupKind, ObjectKey, TemplateKey};
+use eskadra_api::keys::label;
+use eskadra_api::reason::WorkReason;
+use eskadra_api::work::{REMOVED, Removal, Work};
+use eskadra_api::{ApiKind, Condition, Conditions, GroupKind, ObjectKey, TemplateKey, annotation};
 use eskadra_interpreter::data;
 use eskadra_runtime::ApiError;
 use eskadra_state::{Entry, StoredWork};
@@ -34,11 +35,11 @@ impl Courier {
             });
         }
         let removed = match &result {
-            Ok(()) => Condition::new(REMOVED, true, "Removed", "nothing is left to remove"),
+            Ok(()) => Condition::new(REMOVED, true, WorkReason::Removed, "nothing is left to remove"),
             Err(problem @ Problem::StillNeeded(_)) => {
-                Condition::new(REMOVED, false, STILL_NEEDED, &problem.to_string())
+                Condition::new(REMOVED, false, WorkReason::StillNeeded, &problem.to_string())
             }
-            Err(problem) => Condition::new(REMOVED, false, "RemovalPending", &problem.to_string()),
+            Err(problem) => Condition::new(REMOVED, false, WorkReason::RemovalPending, &problem.to_string()),
         };
         let mut status = work.status.clone();
         status.conditions.set(removed.at(work.metadata.generation), &eskadra_api::now());

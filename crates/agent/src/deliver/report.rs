@@ -1,11 +1,10 @@
 //! The status of a Work that has had its turn.
 
-use eskadra_api::keys::annotation;
+use eskadra_api::reason::WorkReason;
 use eskadra_api::work::{
-    APPLIED, DISPATCHING, HUB_IS_BEHIND, IN_SYNC, INTERPRETED, ManifestIdentifier, ManifestStatus, OUT_OF_SYNC,
-    OUTCOME_UNKNOWN, SUSPENDED, Work, WorkStatus,
+    APPLIED, DISPATCHING, IN_SYNC, INTERPRETED, ManifestIdentifier, ManifestStatus, Work, WorkStatus,
 };
-use eskadra_api::{Condition, Conditions, GroupKind, MetaExt, TemplateKey, Time};
+use eskadra_api::{Condition, Conditions, GroupKind, MetaExt, TemplateKey, Time, annotation};
 use eskadra_interpreter::health;
 
 use super::Problem;
@@ -21,7 +20,7 @@ pub(super) fn delivered(work: &Work, outcomes: &[Outcome], receipts: &[Option<Re
         })
     });
     let is_held_back = |outcome: &Outcome| matches!(outcome.problem, None | Some(Problem::Suspended));
-    let success = |message| Condition::new(APPLIED, true, "AppliedSuccessful", message);
+    let success = |message| Condition::new(APPLIED, true, WorkReason::AppliedSuccessful, message);
     let applied = match problems.collect::<Vec<_>>().join("; ").as_str() {
         "" if outcomes.iter().any(|outcome| outcome.copy.is_none()) => {
             success("the member has a namespace of this name, which is used as it is")
@@ -30,30 +29,32 @@ pub(super) fn delivered(work: &Work, outcomes: &[Outcome], receipts: &[Option<Re
             success("it has ended and is gone from the member; it is not run again")
         }
         "" => success("the member has every manifest"),
-        problems if outcomes.iter().all(is_held_back) => Condition::new(APPLIED, false, SUSPENDED, problems),
+        problems if outcomes.iter().all(is_held_back) => {
+            Condition::new(APPLIED, false, WorkReason::SuspendDispatching, problems)
+        }
         problems if outcomes.iter().any(|outcome| matches!(outcome.problem, Some(Problem::HubIsBehind))) => {
-            Condition::new(APPLIED, false, HUB_IS_BEHIND, problems)
+            Condition::new(APPLIED, false, WorkReason::HubIsBehind, problems)
         }
         problems if outcomes.iter().any(|outcome| matches!(outcome.problem, Some(Problem::OutcomeUnknown))) => {
-            Condition::new(APPLIED, false, OUTCOME_UNKNOWN, problems)
+            Condition::new(APPLIED, false, WorkReason::OutcomeUnknown, problems)
         }
-        problems => Condition::new(APPLIED, false, "AppliedFailed", problems),
+        problems => Condition::new(APPLIED, false, WorkReason::AppliedFailed, problems),
     };
     let dispatching = match work.spec.suspend_dispatching {
-        Some(true) => Condition::new(DISPATCHING, false, SUSPENDED, "changes are held back"),
-        _ => Condition::new(DISPATCHING, true, "Dispatching", "changes are sent to the member"),
+        Some(true) => Condition::new(DISPATCHING, false, WorkReason::SuspendDispatching, "changes are held back"),
+        _ => Condition::new(DISPATCHING, true, WorkReason::Dispatching, "changes are sent to the member"),
     };
     let mut conditions = work.status.conditions.clone();
     conditions.set(applied.at(work.metadata.generation), now);
     conditions.set(dispatching.at(work.metadata.generation), now);
     let script_failure = outcomes.iter().find_map(|outcome| outcome.script_failure.as_ref());
-    let interpreted = script_failure.map(|cause| Condition::new(INTERPRETED, false, "ScriptFailed", cause));
+    let interpreted = script_failure.map(|cause| Condition::new(INTERPRETED, false, WorkReason::ScriptFailed, cause));
     let left_out = outcomes.iter().find_map(|outcome| outcome.copy.as_ref()?.left_out.as_ref());
-    let interpreted =
-        interpreted.or_else(|| left_out.map(|cause| Condition::new(INTERPRETED, false, "StatusTooLarge", cause)));
+    let interpreted = interpreted
+        .or_else(|| left_out.map(|cause| Condition::new(INTERPRETED, false, WorkReason::StatusTooLarge, cause)));
     conditions.set_or_drop(INTERPRETED, interpreted.map(|own| own.at(work.metadata.generation)), now);
     let drift = Vec::from_iter(outcomes.iter().flat_map(|outcome| &outcome.drift).map(ToString::to_string));
-    let in_sync = (!drift.is_empty()).then(|| Condition::new(IN_SYNC, false, OUT_OF_SYNC, &drift.join("; ")));
+    let in_sync = (!drift.is_empty()).then(|| Condition::new(IN_SYNC, false, WorkReason::OutOfSync, &drift.join("; ")));
     conditions.set_or_drop(IN_SYNC, in_sync.map(|own| own.at(work.metadata.generation)), now);
 
     let statuses = (0..).zip(outcomes.iter().zip(receipts)).filter_map(|(ordinal, (outcome, receipt))| {

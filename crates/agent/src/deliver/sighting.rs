@@ -1,8 +1,8 @@
 //! What is reported of a copy: as its watch last showed it, as a script judges it, or as it was when it ended.
 
-use eskadra_api::keys::{annotation, label};
+use eskadra_api::keys::label;
 use eskadra_api::work::{Health, Work};
-use eskadra_api::{ApiKind, MetaExt, ObjectKey};
+use eskadra_api::{ApiKind, MetaExt, ObjectKey, annotation};
 use eskadra_interpreter::reflect::Reflection;
 use eskadra_interpreter::{Interpreter, health};
 use eskadra_runtime::ApiError;
@@ -68,7 +68,7 @@ impl Courier {
             Departure::Ended(last) => Some(*last).filter(|last| last.key == *key),
             Departure::Interrupted => None,
         };
-        let known_to_hub = || work.metadata.annotation(annotation::FINISHED).map(|_| sighting(None, None));
+        let known_to_hub = || work.metadata.get(annotation::FINISHED).map(|()| sighting(None, None));
         reported.map(|own| sighting(own.health, own.status.clone())).or_else(unreported).or_else(known_to_hub)
     }
 

@@ -1,6 +1,7 @@
 //! Turns probes into the `Ready` condition.
 
 use eskadra_api::cluster::{ClusterStatus, READY};
+use eskadra_api::reason::ClusterReason;
 use eskadra_api::{Condition, ConditionStatus};
 use eskadra_runtime::ApiError;
 use tokio::time::Instant;
@@ -9,17 +10,21 @@ use crate::Probing;
 
 /// What one probe found, with the cause of a failure.
 pub(super) fn condition(failure: Option<&ApiError>) -> Condition {
-    let Some(failure) = failure else { return Condition::new(READY, true, "ClusterReady", "the API server is ready") };
+    let Some(failure) = failure else {
+        return Condition::new(READY, true, ClusterReason::ClusterReady, "the API server is ready");
+    };
     let text = failure.to_string();
     let failing_checks: Vec<&str> =
         text.lines().filter_map(|line| line.strip_prefix("[-]")?.split(' ').next()).collect();
     let (reason, message) = match failure.code() {
-        Some(401) => ("ClusterNotReachable", "the API server does not accept our credentials (401)".to_owned()),
-        Some(_) if !failing_checks.is_empty() => {
-            ("ClusterNotReady", format!("/readyz fails: {}", failing_checks.join(", ")))
+        Some(401) => {
+            (ClusterReason::ClusterNotReachable, "the API server does not accept our credentials (401)".to_owned())
         }
-        Some(code) => ("ClusterNotReachable", format!("the API server answered {code}: {text}")),
-        None => ("ClusterNotReachable", text),
+        Some(_) if !failing_checks.is_empty() => {
+            (ClusterReason::ClusterNotReady, format!("/readyz fails: {}", failing_checks.join(", ")))
+        }
+        Some(code) => (ClusterReason::ClusterNotReachable, format!("the API server answered {code}: {text}")),
+        None => (ClusterReason::ClusterNotReachable, text),
     };
     Condition::new(READY, false, reason, &message)
 }
@@ -71,7 +76,7 @@ mod tests {
         let seconds = Duration::from_secs;
         let probing = Probing { period: seconds(10), failure_threshold: seconds(30), success_threshold: seconds(30) };
         for status in [ConditionStatus::False, ConditionStatus::Unknown] {
-            let conditions = vec![Condition::new(READY, status, "", "")];
+            let conditions = vec![Condition::new(READY, status, ClusterReason::ClusterReady, "")];
             let down = ClusterStatus { conditions, kubernetes_version: Some("v1".into()), ..Default::default() };
             let (mut verdict, start) = (Verdict::default(), Instant::now());
             assert_eq!(

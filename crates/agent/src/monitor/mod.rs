@@ -3,11 +3,12 @@
 mod capacity;
 mod health;
 
+use eskadra_api::reason::ClusterReason;
 use std::sync::Arc;
 use std::time::Duration;
 
+use eskadra_api::annotation::HEADROOM;
 use eskadra_api::cluster::{COMPLETE_API_ENABLEMENTS, Cluster, ClusterStatus, HEADROOM_VALID, READY};
-use eskadra_api::keys::annotation::HEADROOM;
 use eskadra_api::membership::Conflict;
 use eskadra_api::room::parse_headroom;
 use eskadra_api::{Condition, Conditions, MetaExt, ObjectKey};
@@ -58,7 +59,7 @@ pub(crate) async fn run(link: &Link, probing: Probing) {
                     Condition::new(
                         HEADROOM_VALID,
                         false,
-                        "InvalidAnnotation",
+                        ClusterReason::InvalidAnnotation,
                         &format!("{HEADROOM} is ignored: {cause}"),
                     ),
                     &eskadra_api::now(),
@@ -115,15 +116,17 @@ fn record(status: &mut ClusterStatus, facts: &Facts) {
     status.kubernetes_version.clone_from(&facts.version);
     status.api_enablements = eskadra_api::cluster::ApiEnablement::of(facts.catalog.all());
     let complete = match Vec::from_iter(facts.catalog.stale_groups().iter().cloned()).join(", ").as_str() {
-        "" => Condition::new(COMPLETE_API_ENABLEMENTS, true, "Complete", "every API group answered"),
-        stale => Condition::new(COMPLETE_API_ENABLEMENTS, false, "Partial", &format!("no answer from {stale}")),
+        "" => Condition::new(COMPLETE_API_ENABLEMENTS, true, ClusterReason::Complete, "every API group answered"),
+        stale => {
+            Condition::new(COMPLETE_API_ENABLEMENTS, false, ClusterReason::Partial, &format!("no answer from {stale}"))
+        }
     };
     status.conditions.set(complete, &eskadra_api::now());
 }
 
 /// Says in a Cluster's status that no agent can be started for it.
 pub async fn report_unusable(clusters: &Store<Cluster>, cluster: &ObjectKey, cause: &str) -> Result<(), ApiError> {
-    let unusable = Condition::new(READY, false, "StatusCollectionFailed", cause);
+    let unusable = Condition::new(READY, false, ClusterReason::StatusCollectionFailed, cause);
     publish(clusters, cluster, |status| status.conditions.set(unusable, &eskadra_api::now())).await
 }
 

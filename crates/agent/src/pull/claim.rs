@@ -3,10 +3,10 @@
 //! The agent cannot see other Clusters or write its own spec. So it puts its cluster's ID in the status, and the hub
 //! answers by copying it to the spec, or with a condition.
 
+use eskadra_api::reason::ClusterReason;
 use std::time::Duration;
 
 use eskadra_api::cluster::{Cluster, READY, SyncMode};
-use eskadra_api::membership::Conflict;
 use eskadra_api::{ObjectKey, kinds};
 use eskadra_runtime::{ApiError, Server};
 
@@ -39,7 +39,7 @@ pub(super) fn is_settled(cluster: &Cluster, id: &str) -> Result<bool, Refusal> {
     }
     cluster.admits(id, []).map_err(|conflict| Refusal::Conflict(conflict.to_string()))?;
     let is_about_us = cluster.status.id.as_deref() == Some(id);
-    match cluster.status.ready().filter(|ready| is_about_us && ready.reason == Conflict::REASON) {
+    match cluster.status.ready().filter(|ready| is_about_us && ready.reason == ClusterReason::ClusterIdentityConflict) {
         Some(refusal) => Err(Refusal::Conflict(refusal.message.clone())),
         None => Ok(cluster.id().is_some()),
     }

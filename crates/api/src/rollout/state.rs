@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::Verb;
+use crate::annotation;
 use crate::binding::Binding;
-use crate::keys::annotation;
 use crate::object::is_default;
 use crate::{MetaExt, TemplateKey};
 
@@ -113,12 +113,11 @@ impl Revision {
 impl RolloutState {
     /// One that cannot be read shows as empty. Nothing acts on that, as it is [damage](crate::damage).
     pub fn of(binding: &Binding) -> Option<Self> {
-        binding.metadata.annotation(annotation::ROLLOUT).map(|json| serde_json::from_str(json).unwrap_or_default())
+        binding.metadata.read(annotation::ROLLOUT).unwrap_or_else(|_| Some(Self::default()))
     }
 
     pub fn store(state: Option<&Self>, binding: &mut Binding) {
-        let json = state.map(|state| serde_json::json!(state).to_string());
-        binding.metadata.set_annotation(annotation::ROLLOUT, json.as_deref());
+        binding.metadata.set(annotation::ROLLOUT, state);
     }
 
     pub fn revision(&self, number: u32) -> Option<&Revision> {

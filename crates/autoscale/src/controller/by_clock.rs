@@ -1,5 +1,6 @@
 //! CronFederatedHPAs.
 
+use eskadra_api::reason::CronReason;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -37,9 +38,9 @@ async fn reconcile(
     let refusal = set(&state, &entry, due.setting()).await?.err();
     let flaws = cron::flaws(&entry.spec);
     let ready = match &refusal {
-        _ if !flaws.is_empty() => Condition::new(READY, false, "InvalidRule", &flaws.join("; ")),
-        Some(cause) => Condition::new(READY, false, "TargetUnusable", cause),
-        None => Condition::new(READY, true, "Scheduled", "every rule is in force"),
+        _ if !flaws.is_empty() => Condition::new(READY, false, CronReason::InvalidRule, &flaws.join("; ")),
+        Some(cause) => Condition::new(READY, false, CronReason::TargetUnusable, cause),
+        None => Condition::new(READY, true, CronReason::Scheduled, "every rule is in force"),
     };
     let (mut conditions, execution_histories) = (entry.status.conditions.clone(), due.histories(refusal.as_deref()));
     conditions.set(ready.at(entry.generation), &now);

@@ -1,13 +1,14 @@
 //! FederatedHPAs. Each has a turn whenever one of its members reports, and once a period if none does.
 
+use eskadra_api::reason::AutoscalerReason;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use eskadra_api::annotation;
 use eskadra_api::autoscaler::{ABLE_TO_SCALE, Autoscaler, AutoscalerStatus, SCALING_ACTIVE};
 use eskadra_api::binding::Binding;
 use eskadra_api::digest::digest;
-use eskadra_api::keys::annotation;
 use eskadra_api::metrics_report::Query;
 use eskadra_api::selector::LabelSelector;
 use eskadra_api::{Condition, Conditions, MetaExt, ObjectKey, TemplateKey, kinds};
@@ -57,7 +58,7 @@ impl<E: Into<ApiError>> From<E> for Setback {
     }
 }
 
-fn unable(type_: &str, reason: &str, cause: &str) -> Setback {
+fn unable(type_: &str, reason: AutoscalerReason, cause: &str) -> Setback {
     Setback::Unable(Condition::new(type_, false, reason, cause))
 }
 
@@ -152,12 +153,12 @@ impl Controller {
         let message = format!("scaled from {present} to {replicas}, as {cause}");
         conditions.retain(|own| own.type_ != ABLE_TO_SCALE);
         conditions.push(match lasting(target.api.set_scale(&target.key.object, &live, replicas).await)? {
-            Err(refusal) => Condition::new(ABLE_TO_SCALE, false, "FailedUpdateScale", &refusal),
+            Err(refusal) => Condition::new(ABLE_TO_SCALE, false, AutoscalerReason::FailedUpdateScale, &refusal),
             Ok(()) => {
                 history.note_change(present, replicas, now);
                 (status.current_replicas, status.last_scale_time) = (Some(replicas), Some(self.state.clock.now()));
                 self.state.events.tell(entry.reference(&kinds::AUTOSCALER), "SuccessfulRescale", &message);
-                Condition::new(ABLE_TO_SCALE, true, "SucceededRescale", &message)
+                Condition::new(ABLE_TO_SCALE, true, AutoscalerReason::SucceededRescale, &message)
             }
         });
         Ok(conditions)
@@ -166,24 +167,25 @@ impl Controller {
     async fn target(&self, entry: &Entry<Autoscaler>, carried: &mut CarriedOver) -> Result<Target, Setback> {
         let (state, named) = (&self.state, &entry.spec.scale_target_ref);
         let (api, key) = locate(state, &entry.key, named)?
-            .map_err(|cause| unable(ABLE_TO_SCALE, "FailedGetScaleTargetRef", &cause))?;
+            .map_err(|cause| unable(ABLE_TO_SCALE, AutoscalerReason::FailedGetScaleTargetRef, &cause))?;
         let template = state.templates.get(&key);
         let version = template.map(|own| (own.uid.clone(), own.generation));
-        let scale = match carried
-            .scale
-            .take()
-            .filter(|(at, scale)| Some(at) == version.as_ref() && !scale.selector.is_empty())
-        {
-            Some((_, scale)) => scale,
-            None => read_scale(&api, &key).await?.map_err(|cause| unable(ABLE_TO_SCALE, "FailedGetScale", &cause))?,
-        };
+        let scale =
+            match carried.scale.take().filter(|(at, scale)| Some(at) == version.as_ref() && !scale.selector.is_empty())
+            {
+                Some((_, scale)) => scale,
+                None => read_scale(&api, &key)
+                    .await?
+                    .map_err(|cause| unable(ABLE_TO_SCALE, AutoscalerReason::FailedGetScale, &cause))?,
+            };
         carried.scale = version.map(|version| (version, scale.clone()));
-        let unbound = || unable(ABLE_TO_SCALE, "FailedGetBinding", &format!("no policy propagates the {named}"));
+        let unbound =
+            || unable(ABLE_TO_SCALE, AutoscalerReason::FailedGetBinding, &format!("no policy propagates the {named}"));
         let binding = state.binding_of(&key).ok_or_else(unbound)?.binding.parse()?;
         if binding.spec.clusters.is_empty() && scale.replicas > 0 {
             return Err(unable(
                 ABLE_TO_SCALE,
-                "FailedGetTargetClusters",
+                AutoscalerReason::FailedGetTargetClusters,
                 &format!("the {named} is not placed on any cluster"),
             ));
         }
@@ -193,10 +195,15 @@ impl Controller {
         let propagated =
             binding.metadata.annotation(annotation::AUTOSCALER).map(|name| format!("HorizontalPodAutoscaler {name}"));
         if let Some(other) = rival.or(propagated) {
-            return Err(unable(SCALING_ACTIVE, "AmbiguousSelector", &format!("the {other} scales the {named} too")));
+            return Err(unable(
+                SCALING_ACTIVE,
+                AutoscalerReason::AmbiguousSelector,
+                &format!("the {other} scales the {named} too"),
+            ));
         }
-        let invalid =
-            |cause: &str| unable(SCALING_ACTIVE, "InvalidSelector", &format!("the scale of the {named} {cause}"));
+        let invalid = |cause: &str| {
+            unable(SCALING_ACTIVE, AutoscalerReason::InvalidSelector, &format!("the scale of the {named} {cause}"))
+        };
         match scale.selector.parse::<LabelSelector>() {
             Err(cause) => Err(invalid(&format!("has a bad selector: {cause}"))),
             Ok(selector) if selector == LabelSelector::default() => Err(invalid("has no status.selector")),

@@ -1,5 +1,6 @@
 //! FederatedResourceQuotas: the Works of their static assignments, and their status.
 
+use eskadra_api::reason::QuotaReason;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -93,10 +94,10 @@ impl QuotaController {
         let placed = (self.requested)(namespace, is_edited);
         let obstacle = match () {
             () if !state.skips.allows_namespace(namespace) => {
-                Some(("NamespaceSkipped", "this namespace is skipped, so no assignment is sent to a member"))
+                Some((QuotaReason::NamespaceSkipped, "this namespace is skipped, so no assignment is sent to a member"))
             }
             () if !state.federated.covers(&TemplateKey { kind: kinds::QUOTA.group_kind(), object: key.clone() }) => {
-                Some(("NotFederated", eskadra_state::UNLABELLED))
+                Some((QuotaReason::NotFederated, eskadra_state::UNLABELLED))
             }
             () => None,
         };

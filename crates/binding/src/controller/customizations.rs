@@ -1,5 +1,6 @@
 //! Says in each ResourceInterpreterCustomization's status whether its scripts load and are used.
 
+use eskadra_api::reason::PolicyReason;
 use std::sync::Arc;
 
 use eskadra_api::customization::Target;
@@ -25,18 +26,18 @@ pub async fn reconcile(state: Arc<State>, key: ObjectKey) -> Result<(), ApiError
     let target = &entry.spec.target;
     let [broken, passed_over] = state.interpreter(&target.api_version, &target.kind).flaws_of(&key.name);
     let flaws = [
-        ("InvalidScript", broken),
-        ("Duplicate", passed_over),
-        ("TargetNotUsed", Vec::from_iter(why_unused(&state, target))),
+        (PolicyReason::InvalidScript, broken),
+        (PolicyReason::Duplicate, passed_over),
+        (PolicyReason::TargetNotUsed, Vec::from_iter(why_unused(&state, target))),
     ];
     let ready = match flaws.iter().find(|(_, causes)| !causes.is_empty()) {
         Some((reason, _)) => Condition::new(
             READY,
             false,
-            reason,
+            *reason,
             &Vec::from_iter(flaws.iter().flat_map(|(_, causes)| causes.clone())).join("; "),
         ),
-        None => Condition::new(READY, true, "Accepted", "every script loads and is used"),
+        None => Condition::new(READY, true, PolicyReason::Accepted, "every script loads and is used"),
     };
     let mut status = entry.status.clone();
     status.observed_generation = entry.generation;

@@ -1,5 +1,6 @@
 //! What becomes of the Works of a template that is gone, or whose binding is going.
 
+use eskadra_api::reason::BindingReason;
 use std::time::Duration;
 
 use eskadra_api::binding::Binding;
@@ -42,7 +43,7 @@ pub async fn follow_template_deletion(
         // A binding without an owner was orphaned on purpose, by `kubectl delete --cascade=orphan`.
         Some(_) => {
             let message = "the template is gone; its copies stay until this binding is deleted".to_owned();
-            report_standstill(state, key, ("Orphaned", message)).await
+            report_standstill(state, key, (BindingReason::Orphaned, message)).await
         }
         None => settle_works(state, key, None, Cause::TemplateDeleted { in_foreground: false }).await,
     }
@@ -83,7 +84,7 @@ pub async fn follow_binding_deletion(
         let awaited = Vec::from_iter(works.iter().filter(|work| work.deleting).filter_map(|work| work.cluster()));
         if !awaited.is_empty() {
             let message = format!("the template's deletion waits for its copies to go from {}", awaited.join(", "));
-            return report_standstill(state, key, ("Removing", message)).await;
+            return report_standstill(state, key, (BindingReason::Removing, message)).await;
         }
     }
     // Nothing else would lead to a Work that cannot be read, once it can.

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use eskadra_api::annotation::{self, Move};
 use eskadra_api::binding::{Binding, Scheduling, Standstill};
 use eskadra_api::eviction::{EvictionReport, Purge};
-use eskadra_api::keys::{annotation, finalizer};
+use eskadra_api::keys::finalizer;
 use eskadra_api::policy::PurgeMode;
 use eskadra_api::rollout::RolloutReport;
 use eskadra_api::work::Work;
@@ -112,7 +113,7 @@ pub async fn plan_delivery(
         targets.extend(sites.iter().map(|site| (site.cluster.name(), None)));
     }
     let manner = Manner {
-        directly: binding.is_some_and(|binding| binding.metadata.annotation(annotation::MOVE) == Some("Directly")),
+        directly: binding.is_some_and(|binding| binding.metadata.get(annotation::MOVE) == Some(Move::Directly)),
         gives_up_data: data::is_expendable(&template.object),
     };
     let staying =

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use eskadra_api::ObjectKey;
-use eskadra_api::annotations::{Bearer, annotation_flaws};
+use eskadra_api::annotation::{Bearer, annotation_flaws};
 use eskadra_api::overrides::OverridePolicy;
 use eskadra_api::policy::Warning;
 use eskadra_api::selector::Subject;

@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
+use eskadra_api::annotation;
 use eskadra_api::binding::Binding;
-use eskadra_api::keys::annotation;
 use eskadra_api::selector::ResourceSelector;
 use eskadra_api::work::{Outlives, Removal};
 use eskadra_api::{MetaExt, TemplateKey};
-use eskadra_interpreter::{data, fields};
+use eskadra_interpreter::data;
 use eskadra_runtime::ApiError;
 use eskadra_state::{Entry, State, StoredBinding, StoredWork, unreadable};
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use crate::removal::{self, Action, Cause, Dependants, Facts, Progress, Reason};
@@ -70,8 +70,7 @@ pub(super) async fn judge(
 
 impl Verdict {
     pub(super) async fn carry_out(&self, state: &State, work: &Entry<StoredWork>) -> Result<(), ApiError> {
-        let annotate = async |key: &str, value: &str| {
-            let mut patch = json!({"metadata": {"annotations": {key: value}}});
+        let annotate = async |mut patch: Value| {
             if self.is_preserved && self.action != Action::Insist {
                 patch["spec"] = json!({"preserveResourcesOnDeletion": true});
             }
@@ -81,13 +80,15 @@ impl Verdict {
             Action::Keep if self.reason == Reason::NewDependant => Err(ApiError::Outdated),
             Action::Keep => Ok(()),
             Action::Outlive(why) if work.work.parse()?.outlives() == Some(why) => Ok(()),
-            Action::Outlive(why) => annotate(annotation::OUTLIVES, why.as_str()).await.map(drop),
+            Action::Outlive(why) => annotate(annotation::OUTLIVES.patch(Some(&why))).await.map(drop),
             Action::Detach if work.template.is_some() => state.works.delete(work).await,
             // The deletion of a hand-written Work needs no mark to take its copies, so only preserving them keeps them.
-            Action::Detach => state.works.delete(&*annotate(annotation::REMOVE, Removal::Plain.as_str()).await?).await,
+            Action::Detach => {
+                state.works.delete(&*annotate(annotation::REMOVE.patch(Some(&Removal::Plain))).await?).await
+            }
             // An agent removes a copy only when it sees both the mark and the deletion.
-            Action::Remove(how) => state.works.delete(&*annotate(annotation::REMOVE, how.as_str()).await?).await,
-            Action::Insist => annotate(annotation::NOT_NEEDED, "true").await.map(drop),
+            Action::Remove(how) => state.works.delete(&*annotate(annotation::REMOVE.patch(Some(&how))).await?).await,
+            Action::Insist => annotate(annotation::NOT_NEEDED.patch(Some(&()))).await.map(drop),
         }
     }
 }
@@ -138,7 +139,7 @@ async fn is_used_by_old_pods(
             return Ok(true);
         }
         // The edit that drops the reference comes just before the deletion, and may not have been reconciled.
-        let rendered = fields::annotation(manifest, annotation::TEMPLATE_GENERATION).and_then(|own| own.parse().ok());
+        let rendered = annotation::TEMPLATE_GENERATION.of(manifest);
         if !user.deleting
             && state.read_template(workload).await?.is_some_and(|live| live.identity.generation > rendered)
         {

@@ -1,5 +1,6 @@
 //! Writes the status of a binding and its template, as seldom as keeps them true.
 
+use eskadra_api::reason::BindingReason;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -67,7 +68,7 @@ impl Reporter {
     pub async fn report_unreadable(&self, resource: &Resource, cause: &str) -> Result<Outcome, ApiError> {
         let (works, (reason, message)) =
             (TemplateWorks::read(&self.state, resource.key())?, unreadable::standstill(cause));
-        self.state.events.warn(resource.reference(), reason, &message);
+        self.state.events.warn(resource.reference(), reason.as_str(), &message);
         let decided = Decided { standstill: Some((reason, message)), ..Decided::default() };
         self.report(resource, decided.deliver_nothing(works), true).await
     }
@@ -143,7 +144,14 @@ fn announce_failures(state: &State, resource: &Resource, old: &BindingStatus, ne
         let has_failed = |found: &&Condition| {
             !found.is_true()
                 && (type_ != FULLY_APPLIED
-                    || matches!(found.reason.as_str(), "FullyAppliedFailed" | "InterpreterFailed" | unreadable::REASON))
+                    || matches!(
+                        found.reason_as(),
+                        Some(
+                            BindingReason::FullyAppliedFailed
+                                | BindingReason::InterpreterFailed
+                                | BindingReason::Unreadable
+                        )
+                    ))
         };
         if let Some(failure) = new.conditions.of_type(type_).filter(has_failed)
             && old.conditions.of_type(type_).filter(has_failed).is_none()

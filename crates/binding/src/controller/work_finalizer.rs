@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use eskadra_api::keys::{annotation, finalizer};
+use eskadra_api::keys::finalizer;
 use eskadra_api::work::REMOVED;
-use eskadra_api::{Condition, MetaExt, ObjectKey, names};
+use eskadra_api::{Condition, MetaExt, ObjectKey, annotation, names};
 use eskadra_runtime::{ApiError, Priority, Queue};
 use eskadra_state::{SIDE_CONCURRENCY, State, queue_changes};
 use serde_json::json;
@@ -36,7 +36,7 @@ async fn reconcile(state: Arc<State>, key: ObjectKey) -> Result<(), ApiError> {
     let cluster = work.cluster().and_then(|name| state.cluster(name));
     let is_unknown =
         work.cluster().is_some_and(|name| state.clusters.why_unreadable(&ObjectKey::cluster_scoped(name)).is_some());
-    let may_be_meant = work.removal_is_meant() || work.metadata.annotation(annotation::REMOVE).is_some();
+    let may_be_meant = work.removal_is_meant() || work.metadata.has(annotation::REMOVE);
     let awaits_agent = may_be_meant
         && (is_unknown || cluster.is_some_and(|cluster| cluster.is_served()))
         && !work.current(REMOVED).is_some_and(Condition::is_true);

@@ -1,5 +1,6 @@
 //! Autoscalers, schedules and the use of quotas.
 
+use eskadra_api::reason::AutoscalerReason;
 use std::sync::Arc;
 
 use eskadra_api::autoscaler::{Autoscaler, SCALING_LIMITED, ScaleTarget};
@@ -26,8 +27,9 @@ pub(super) trait Reported: Cached {
 
     /// What is wrong with it, if anything is.
     fn complaint(&self) -> Option<(Gravity, String)> {
-        let is_wrong =
-            |own: &&Condition| !own.is_true() && own.type_ != SCALING_LIMITED && own.reason != "ScalingDisabled";
+        let is_wrong = |own: &&Condition| {
+            !own.is_true() && own.type_ != SCALING_LIMITED && own.reason != AutoscalerReason::ScalingDisabled
+        };
         self.conditions().iter().find(is_wrong).map(|own| (Gravity::Failing, own.message.clone()))
     }
 }
@@ -84,7 +86,7 @@ impl Reported for Autoscaler {
             "target": target(sight, self.metadata.namespace.as_deref(), &spec.scale_target_ref),
             "bounds": [spec.least(), spec.max_replicas],
             "replicas": status.current_replicas,
-            "isAtMost": status.conditions.of_type(SCALING_LIMITED).is_some_and(|own| own.reason == "TooManyReplicas"),
+            "isAtMost": status.conditions.of_type(SCALING_LIMITED).is_some_and(|own| own.reason == AutoscalerReason::TooManyReplicas),
             "scaledAt": status.last_scale_time,
             "metrics": Vec::from_iter(Gauge::all(spec).iter().map(metric)),
         })

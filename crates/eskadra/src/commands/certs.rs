@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, ensure};
+use eskadra_api::annotation;
 use eskadra_api::digest::digest;
-use eskadra_api::keys::annotation;
 use eskadra_api::{MetaExt, ObjectKey, kinds};
 use eskadra_pki::{Authority, Pair, Subject, TokenKey, Validity};
 use eskadra_runtime::metrics::METRICS;
@@ -73,7 +73,7 @@ fn pair_in(secret: &Secret) -> Pair {
 }
 
 fn is_ours(secret: &Secret) -> bool {
-    secret.metadata.annotation(annotation::ISSUED).is_some()
+    secret.metadata.has(annotation::ISSUED)
 }
 
 fn publish_expiry(role: &str, certificate: &str) -> anyhow::Result<()> {

@@ -1,9 +1,8 @@
 //! `eskadra confirm-down`
 
 use anyhow::ensure;
+use eskadra_api::annotation;
 use eskadra_api::eviction::Confirmation;
-use eskadra_api::keys::annotation;
-use serde_json::json;
 
 use super::{Member, edit_cluster};
 use crate::terminal::say;
@@ -21,7 +20,7 @@ pub async fn run(Options { member, fenced }: Options) -> anyhow::Result<()> {
     let (name, said) = (&member.name, if fenced { Confirmation::Fenced } else { Confirmation::Down });
     edit_cluster(&member.connect().await?, name, |cluster| {
         ensure!(!cluster.status.is_ready(), "{name} is Ready. To move its workloads, use `eskadra drain {name}`");
-        Ok(json!({"metadata": {"annotations": {annotation::CONFIRMED: said.as_str()}}}))
+        Ok(annotation::CONFIRMED.patch(Some(&said)))
     })
     .await?;
     say(&format!("Workloads with failover.cluster leave {name} now. This holds until it is Ready again."));

@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use anyhow::Context;
 use eskadra_agent::Probing;
+use eskadra_api::annotation::parse_limit;
 use eskadra_api::cluster::LEASE_DURATION;
 use eskadra_fleet::controller::{FailoverOptions, cluster_api};
-use eskadra_fleet::failover::{Settings, parse_limit};
+use eskadra_fleet::failover::Settings;
 use eskadra_hub::{Process, ProcessSettings};
 use eskadra_runtime::{Readiness, Server, kubeconfig};
 use eskadra_state::hub_record;

@@ -1,5 +1,6 @@
 //! `eskadra init`
 
+use eskadra_api::annotation;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
@@ -138,7 +139,7 @@ async fn store(hub: &Server, record: HubRecord) -> anyhow::Result<HubRecord> {
     let key = hub_record::key();
     let mut metadata = json!({"name": key.name, "labels": {keys::label::DELETION_PROTECTED: "Always"}});
     if record.is_recovering {
-        metadata["annotations"] = json!({keys::annotation::RECOVERING: "true"});
+        metadata["annotations"] = json!({annotation::RECOVERING: annotation::RECOVERING.encode(&())});
     }
     let object =
         json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "immutable": true, "data": record});

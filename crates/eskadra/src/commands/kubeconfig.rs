@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, ensure};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use eskadra_api::keys::annotation;
+use eskadra_api::annotation;
 use eskadra_api::{ObjectKey, kinds};
 use eskadra_runtime::secrets::Secret;
 use eskadra_runtime::{Server, kubeconfig};
@@ -56,7 +56,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     let service = host.api(&kinds::SERVICE).get_as::<Value>(&own("apiserver")).await?;
     let service = service
         .with_context(|| format!("this cluster has no Service {}, and so no dedicated hub there", own("apiserver")))?;
-    let noted = |key| service["metadata"]["annotations"][key].as_str();
+    let noted = |key| eskadra_interpreter::fields::annotation(&service, key);
     let url = match options.server.as_deref().or(noted(annotation::HUB_URL)) {
         Some(url) => url.to_owned(),
         None => address(&host, &service).await?,

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, ensure};
+use eskadra_api::annotation;
 use eskadra_api::binding::{Binding, TargetCluster};
-use eskadra_api::keys::annotation;
 use eskadra_api::policy::PropagationPolicy;
 use eskadra_api::work::Work;
 use eskadra_api::{MetaExt, ObjectKey, TemplateKey, kinds};
@@ -134,7 +134,7 @@ async fn compare(hub: &Server, findings: &Findings) -> anyhow::Result<Outcome> {
                 new
             });
             names.insert(binding.metadata.key());
-            binding.metadata.set_annotation(annotation::FOUND_IN, Some(&json!(found).to_string()));
+            binding.metadata.set(annotation::FOUND_IN, Some(&found));
             outcome.bindings.push(binding);
         }
     }
@@ -161,12 +161,11 @@ fn other_size(template: &Template, policies: &[&PropagationPolicy], found: &[Tar
 
 /// Only a kind that counts generations shows that it has not been applied again.
 fn outdated(template: &Template, works: &[&Work], copies: &Copies) -> Option<String> {
-    let generation = template.metadata.generation?.to_string();
+    let generation = template.metadata.generation?;
     let is_behind = |work: &&Work| {
         let copy = work.cluster().and_then(|member| copies.get(member));
-        let rendered =
-            work.manifests().first().and_then(|own| fields::annotation(own, annotation::TEMPLATE_GENERATION));
-        rendered == Some(&generation) && work.lacks_a_revision_of(copy.and_then(|own| own.stamp()))
+        let rendered = work.manifests().first().and_then(|own| annotation::TEMPLATE_GENERATION.of(own));
+        rendered == Some(generation) && work.lacks_a_revision_of(copy.and_then(|own| own.stamp()))
     };
     let surprise =
         || format!("{} is newer in its members, and its template is still the snapshot's", template.key.title());
@@ -189,7 +188,7 @@ async fn correct(hub: &Server, work: &Work, correction: Correction) -> Result<()
     match correction {
         Correction::Drop => api.delete(&key, work.metadata.uid(), None).await.map(drop),
         Correction::Share(share) => {
-            let patch = json!({"metadata": {"annotations": {annotation::REPLICAS: share.to_string()}}});
+            let patch = annotation::REPLICAS.patch(Some(&share));
             api.merge_patch(&key, &patch).await.map(drop)
         }
     }

@@ -1,10 +1,10 @@
 //! `eskadra sync`
 
 use anyhow::ensure;
-use eskadra_api::keys::{annotation, label};
-use eskadra_api::work::{APPLIED, HUB_IS_BEHIND, OUTCOME_UNKNOWN, Work};
-use eskadra_api::{MetaExt, kinds};
-use serde_json::json;
+use eskadra_api::keys::label;
+use eskadra_api::reason::WorkReason;
+use eskadra_api::work::{APPLIED, Work};
+use eskadra_api::{MetaExt, annotation, kinds};
 
 use super::target::Target;
 use super::{DEADLINE, parse, wait_for};
@@ -40,7 +40,7 @@ pub async fn run(Options { target, clusters }: Options) -> anyhow::Result<()> {
     }
     let token = uuid::Uuid::new_v4().to_string();
     for work in &works {
-        api.merge_patch(&work.metadata.key(), &json!({"metadata": {"annotations": {annotation::SYNC: token}}})).await?;
+        api.merge_patch(&work.metadata.key(), &annotation::SYNC.patch(Some(&token))).await?;
     }
     for work in &works {
         let cluster = work.cluster().unwrap_or_default();
@@ -56,9 +56,9 @@ pub async fn run(Options { target, clusters }: Options) -> anyhow::Result<()> {
 
 /// What a sync does for a Work that its agent holds back until then.
 fn outcome_of_sync(work: &Work) -> Option<&'static str> {
-    match work.current(APPLIED)?.reason.as_str() {
-        HUB_IS_BEHIND => Some("went back to the hub's version"),
-        OUTCOME_UNKNOWN => Some("runs again"),
+    match work.current(APPLIED)?.reason_as()? {
+        WorkReason::HubIsBehind => Some("went back to the hub's version"),
+        WorkReason::OutcomeUnknown => Some("runs again"),
         _ => None,
     }
 }

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
+use eskadra_api::annotation;
 use eskadra_api::cluster::{Cluster, SyncMode};
-use eskadra_api::keys::annotation;
 use eskadra_api::membership::Leaving;
 use eskadra_api::work::{REMOVED, Work};
 use eskadra_api::{MetaExt, ObjectKey, TemplateKey, kinds, names};
@@ -58,7 +58,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     }
 
     let uid = cluster.metadata.uid();
-    let mark = |how: Option<Leaving>| json!({"metadata": {"uid": uid, "annotations": {annotation::UNJOIN: how.map(Leaving::as_str)}}});
+    let mark = |how: Option<Leaving>| json!({"metadata": {"uid": uid, "annotations": {annotation::UNJOIN: how}}});
     clusters.merge_patch(&key, &mark(Some(how))).await?;
     if let Err(error) = clusters.delete(&key, uid, None).await {
         // Left in place, the mark would turn some later `kubectl delete` into a purge.

@@ -1,5 +1,6 @@
 //! Gives failover's decisions what they need: the view of the fleet, the rate cap and the time.
 
+use eskadra_api::reason::PolicyReason;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
@@ -178,7 +179,7 @@ fn revision(state: &State, resource: &Resource, binding: &Binding) -> Option<Str
 /// What a propagation policy's status says of its fields for failover.
 pub fn review_policy(spec: &PropagationSpec) -> Review {
     Review {
-        flaws: failover::unreadable_paths(spec).map(|cause| ("InvalidJSONPath", cause)).collect(),
+        flaws: failover::unreadable_paths(spec).map(|cause| (PolicyReason::InvalidJSONPath, cause)).collect(),
         warnings: Vec::from_iter(about(
             "InvalidToleration",
             "may not match as meant",

@@ -30,7 +30,7 @@ pub use decide::{Dispatcher, decide};
 pub use pace::Pace;
 pub use progress::follow;
 pub use review::{unreadable_paths, unusable_tolerations};
-pub use settings::{Settings, parse_limit};
+pub use settings::Settings;
 pub use threat::tolerance;
 
 /// All that a decision about one template rests on, besides its binding.

@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use eskadra_api::MetaExt;
+use eskadra_api::annotation::{EVICTIONS, FENCE_TIMEOUT};
 use eskadra_api::binding::Binding;
 use eskadra_api::eviction::{Confirmation, EvictionTask, History, Phase, Purge};
 use eskadra_api::keys::FIELD_MANAGER;
-use eskadra_api::keys::annotation::{EVICTIONS, FENCE_TIMEOUT};
 use eskadra_api::policy::PurgeMode;
 use eskadra_api::work::Health;
 use eskadra_interpreter::Site;
@@ -57,10 +57,7 @@ pub fn follow(binding: &mut Binding, situation: &Situation, course: &mut Course)
 
 /// Whoever sets a fence timeout for `Directly` wants no two copies, so a move for any other cause is fenced too.
 fn fence_moves(binding: &mut Binding, situation: &Situation) {
-    if !binding.spec.purges_directly()
-        || binding.metadata.annotation(FENCE_TIMEOUT).is_none()
-        || binding.spec.clusters.is_empty()
-    {
+    if !binding.spec.purges_directly() || !binding.metadata.has(FENCE_TIMEOUT) || binding.spec.clusters.is_empty() {
         return;
     }
     for name in situation.sites.iter().filter(|site| site.live_work().is_some()).map(|site| site.cluster.name()) {
@@ -157,7 +154,7 @@ fn deadline(task: &EvictionTask, limit: Duration, situation: &Situation) -> Time
 }
 
 fn forget_the_past(binding: &mut Binding, situation: &Situation) {
-    if binding.metadata.annotation(EVICTIONS).is_none() {
+    if !binding.metadata.has(EVICTIONS) {
         return;
     }
     let mut history = History::of(binding);

@@ -2,9 +2,8 @@
 
 use std::time::Duration;
 
-use eskadra_api::keys::annotation::{FAILOVER_AFTER, FENCE_TIMEOUT};
+use eskadra_api::annotation::{FAILOVER_AFTER, FENCE_TIMEOUT};
 use eskadra_api::{MetaExt, ObjectMeta};
-use humantime::DurationError;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Settings {
@@ -19,18 +18,14 @@ pub struct Settings {
     pub settle: Duration,
 }
 
-/// A duration, or `never`.
-pub fn parse_limit(text: &str) -> Result<Duration, DurationError> {
-    if text == "never" { Ok(Duration::MAX) } else { humantime::parse_duration(text) }
-}
-
 impl Settings {
     /// A fence timeout that cannot be read is `never`: its author did not want the default, and may have wanted longer.
     pub(super) fn of(self, metadata: &ObjectMeta) -> Self {
-        let own = |key| metadata.annotation(key).map(parse_limit);
         Self {
-            failover_after: own(FAILOVER_AFTER).and_then(Result::ok).unwrap_or(self.failover_after),
-            fence_timeout: own(FENCE_TIMEOUT).map_or(self.fence_timeout, |limit| limit.unwrap_or(Duration::MAX)),
+            failover_after: metadata.get(FAILOVER_AFTER).unwrap_or(self.failover_after),
+            fence_timeout: metadata
+                .read(FENCE_TIMEOUT)
+                .map_or(Duration::MAX, |limit| limit.unwrap_or(self.fence_timeout)),
             ..self
         }
     }

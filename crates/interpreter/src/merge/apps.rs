@@ -1,8 +1,9 @@
 //! Merged status of the `apps` kinds, shaped so that `kubectl wait` and `kubectl rollout status` tell the truth.
 
+use eskadra_api::annotation::ReplicaStatus;
 use std::time::Duration;
 
-use eskadra_api::keys::annotation;
+use eskadra_api::annotation;
 use eskadra_api::work::Health;
 use eskadra_api::{MetaExt, Time};
 use serde_json::{Value, json};
@@ -64,10 +65,10 @@ pub(super) fn daemon_set(fleet: &Fleet) -> Value {
 /// Whether the counters must be comparable with the template's replicas. Helm and Flux see nothing else as ready.
 fn is_compared(fleet: &Fleet) -> bool {
     let metadata = &fleet.template.metadata;
-    match metadata.annotation(annotation::REPLICA_STATUS) {
-        Some("Sum") => false,
-        Some("PerCluster") => true,
-        _ => {
+    match metadata.get(annotation::REPLICA_STATUS) {
+        Some(ReplicaStatus::Sum) => false,
+        Some(ReplicaStatus::PerCluster) => true,
+        None => {
             metadata.annotation("meta.helm.sh/release-name").is_some()
                 || ["kustomize.toolkit.fluxcd.io/name", "helm.toolkit.fluxcd.io/name"]
                     .iter()
@@ -127,7 +128,7 @@ fn replicas_asked_of(member: &Member) -> i64 {
 /// Clients wait for as many replicas as the template names. Those that overrides have taken away will never come,
 /// so they count as ready once all the others are.
 fn excused_replicas(fleet: &Fleet) -> i64 {
-    let wants_sums = fleet.template.metadata.annotation(annotation::REPLICA_STATUS) == Some("Sum");
+    let wants_sums = fleet.template.metadata.get(annotation::REPLICA_STATUS) == Some(ReplicaStatus::Sum);
     if wants_sums || is_autoscaled(fleet) || !fleet.members.iter().all(|member| is_done(fleet, member)) {
         return 0;
     }
@@ -260,7 +261,7 @@ mod tests {
     }
 
     fn merged_with(annotations: Value, template_replicas: i32, members: &[(Delivery, i64, i64)]) -> Value {
-        let autoscaler = annotations.get(annotation::AUTOSCALER).map(|_| "web");
+        let autoscaler = annotations.get(annotation::AUTOSCALER.key).map(|_| "web");
         let template = json!({
             "apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"generation": 5, "annotations": annotations},
             "spec": {"replicas": template_replicas}, "status": {"observedGeneration": 4},

@@ -1,15 +1,15 @@
 //! What keeps a template from being applied and healthy everywhere, and the next thing to do about it.
 
+use BindingReason::*;
 use eskadra_api::binding::{Binding, DATA_LEFT_BEHIND, EVICTING, FULLY_APPLIED, SCHEDULED, STATUS_COLLECTED};
 use eskadra_api::policy::{PolicyStatus, READY};
-use eskadra_api::quota::QUOTA_EXCEEDED;
-use eskadra_api::rollout::ROLLED_OUT;
+use eskadra_api::reason::BindingReason;
+use eskadra_api::rollout::{self, ROLLED_OUT};
 use eskadra_api::work::{Health, IN_SYNC};
-use eskadra_api::{Condition, Conditions, MetaExt};
+use eskadra_api::{Condition, Conditions, MetaExt, eviction};
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
-use super::Tone;
-use super::{Facts, Row, row, sentence};
+use super::{Facts, Row, Tone, row, sentence};
 
 /// The gravest comes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
@@ -50,14 +50,16 @@ const LOOK_AT_PODS: &str = "Look at its pods, with `eskadra get pods` and `eskad
 pub fn troubles(binding: &Binding) -> Vec<Trouble> {
     let conditions = &binding.status.conditions;
     let is_idle = |own: &&Condition| {
-        own.reason == "NotScheduled" && (binding.spec.is_dependency_only() || conditions.of_type(SCHEDULED).is_some())
+        own.reason == BindingReason::NotScheduled
+            && (binding.spec.is_dependency_only() || conditions.of_type(SCHEDULED).is_some())
     };
     let failed = [SCHEDULED, ROLLED_OUT, FULLY_APPLIED, IN_SYNC, STATUS_COLLECTED]
         .into_iter()
         .filter_map(|type_| conditions.of_type(type_));
     // Its own rollout, or a quota, has said why.
-    let is_over_quota = conditions.of_type(SCHEDULED).is_some_and(|own| own.reason == QUOTA_EXCEEDED);
-    let failed = failed.filter(|own| own.reason != "Staged" || (binding.status.rollout.is_none() && !is_over_quota));
+    let is_over_quota = conditions.of_type(SCHEDULED).is_some_and(|own| own.reason == BindingReason::QuotaExceeded);
+    let failed = failed
+        .filter(|own| own.reason != BindingReason::Staged || (binding.status.rollout.is_none() && !is_over_quota));
     let present = [EVICTING, DATA_LEFT_BEHIND].into_iter().filter_map(|type_| conditions.of_type(type_));
     let told = failed.filter(|own| !own.is_true() && !is_idle(own)).chain(present);
     let mut troubles = Vec::from_iter(told.map(|own| Trouble::new(gravity_of(own), &own.message, next_for(own))));
@@ -86,79 +88,94 @@ pub fn complaint(status: &PolicyStatus) -> Option<(Gravity, String)> {
 }
 
 fn gravity_of(condition: &Condition) -> Gravity {
-    match (condition.type_.as_str(), condition.reason.as_str()) {
-        (_, "Pending") if condition.message.contains("suspended") => Gravity::Waiting,
-        (ROLLED_OUT, "Progressing" | "Soaking") | (_, "Pending" | "Moving" | "Removing") => Gravity::Changing,
-        (ROLLED_OUT, "WaitingForApproval" | "WaitingForWindow" | "Paused")
-        | (IN_SYNC | DATA_LEFT_BEHIND, _)
-        | (
-            _,
-            "Staged" | "Unclaimed" | "Deferred" | "NotScheduled" | "WaitingForOverride" | "WaitingForPriorityClass",
-        ) => Gravity::Waiting,
+    use BindingReason::*;
+    use rollout::Phase::{Paused, Progressing, Soaking, WaitingForApproval, WaitingForWindow};
+    match (condition.type_.as_str(), condition.reason_as(), condition.reason_as()) {
+        (_, Some(Pending), _) if condition.message.contains("suspended") => Gravity::Waiting,
+        (ROLLED_OUT, _, Some(Progressing | Soaking)) | (_, Some(Pending | Moving | Removing), _) => Gravity::Changing,
+        (ROLLED_OUT, _, Some(WaitingForApproval | WaitingForWindow | Paused))
+        | (IN_SYNC | DATA_LEFT_BEHIND, ..)
+        | (_, Some(Staged | Unclaimed | Deferred | NotScheduled | WaitingForOverride | WaitingForPriorityClass), _) => {
+            Gravity::Waiting
+        }
         _ => Gravity::Failing,
     }
 }
 
 fn next_for(condition: &Condition) -> &'static str {
     let says = |words: &str| condition.message.contains(words);
-    match (condition.type_.as_str(), condition.reason.as_str()) {
-        (SCHEDULED, "NoClusterFit") => {
+    match (condition.type_.as_str(), condition.reason_as()) {
+        (SCHEDULED, Some(NoClusterFit)) => {
             "Widen the policy's placement, or mend what rules a cluster out: its labels, a taint, a missing CRD."
         }
-        (SCHEDULED, QUOTA_EXCEEDED) => {
+        (SCHEDULED, Some(QuotaExceeded)) => {
             "Ask for fewer or smaller replicas, shrink another workload, or raise the quota. It goes on as soon as it fits."
         }
         (SCHEDULED, _) if says("room") => {
             "Add nodes or clusters, or ask for fewer or smaller replicas. It is placed as soon as there is room."
         }
         (SCHEDULED, _) => "Change the policy's placement, and try the edit with `eskadra plan` first.",
-        (STATUS_COLLECTED, _) | (_, "InterpreterFailed") => {
+        (STATUS_COLLECTED, _) | (_, Some(InterpreterFailed)) => {
             "Correct the kind's ResourceInterpreterCustomization, or what the message names."
         }
-        (ROLLED_OUT, "WaitingForApproval") => {
-            "Someone with that right runs `eskadra rollout approve KIND/NAME --stage STAGE`."
-        }
-        (ROLLED_OUT, "WaitingForWindow") => "Wait. For an urgent fix, there is `eskadra rollout force`.",
-        (ROLLED_OUT, "WaitingForMember") => "Bring the member back, or go on without it: `eskadra rollout skip`.",
-        (ROLLED_OUT, "Paused") => "Run `eskadra rollout resume`.",
-        (ROLLED_OUT, "Failed") => {
-            "Correct the change, or run `eskadra rollout undo`. `eskadra rollout resume` tries it again."
-        }
-        (ROLLED_OUT, "RolledBack") => {
-            "Correct or revert the change on the hub. `eskadra rollout resume` tries it again."
-        }
-        (ROLLED_OUT, "Blocked") => "Mend what the message names. The rollout then goes on.",
-        (ROLLED_OUT, _) => "Nothing. `eskadra rollout status` follows it.",
+        (ROLLED_OUT, _) => next_for_rollout(condition.reason_as()),
         (IN_SYNC, _) => "Make that edit on the hub too, or undo it with `eskadra sync`.",
-        (_, "Staged") => "`eskadra rollout status` of that workload says what it waits for.",
+        (_, Some(Staged)) => "`eskadra rollout status` of that workload says what it waits for.",
         (DATA_LEFT_BEHIND, _) => "Copy the data if it is needed, and then delete the old claim in that member.",
-        (EVICTING, "NotEnabled") => {
-            "Bring the member back, or add `failover: {cluster: {}}` to the policy, or run `eskadra drain`."
-        }
-        (EVICTING, "Paused") => {
-            "Check the hub's own network. If the member really is down, run `eskadra confirm-down`."
-        }
-        (EVICTING, "Blocked") => "Give it somewhere to go: widen the policy's placement, or add room.",
-        (EVICTING, _) => "Nothing, unless the member should come back sooner.",
-        (_, "Unclaimed") => "Apply a policy that selects it, or delete it to remove its copies.",
-        (_, "Unreadable") => "Mend or delete what the message names. Until then every copy stays as it is.",
-        (_, "Deferred") => "Edit the template, or take activationPreference out of the policy.",
-        (_, "WaitingForOverride") => "Create that override policy, or take it out of dependentOverrides.",
-        (_, "WaitingForPriorityClass") => "Create that PriorityClass on the hub.",
-        (_, "ClusterNotReady") => "`eskadra status` says why the member is not Ready.",
-        (_, "Moving") => {
+        (EVICTING, _) => next_for_eviction(condition.reason_as()),
+        (_, Some(Unclaimed)) => "Apply a policy that selects it, or delete it to remove its copies.",
+        (_, Some(Unreadable)) => "Mend or delete what the message names. Until then every copy stays as it is.",
+        (_, Some(Deferred)) => "Edit the template, or take activationPreference out of the policy.",
+        (_, Some(WaitingForOverride)) => "Create that override policy, or take it out of dependentOverrides.",
+        (_, Some(WaitingForPriorityClass)) => "Create that PriorityClass on the hub.",
+        (_, Some(ClusterNotReady)) => "`eskadra status` says why the member is not Ready.",
+        (_, Some(Moving)) => {
             "Make it healthy at its destination. The annotation `eskadra.dev/move: Directly` ends the wait."
         }
-        (_, "Removing") => "If this lasts, look for finalizers on the copy in that member.",
-        (_, "NotScheduled") => "Check that its scheduler runs, and that scheduling is not suspended.",
-        (_, "Pending") if says("suspended") => "Take the suspension out of the policy when the change should go out.",
-        (_, "Pending") => "If this lasts, check the member and its agent: `eskadra status`.",
+        (_, Some(Removing)) => "If this lasts, look for finalizers on the copy in that member.",
+        (_, Some(NotScheduled)) => "Check that its scheduler runs, and that scheduling is not suspended.",
+        (_, Some(Pending)) if says("suspended") => {
+            "Take the suspension out of the policy when the change should go out."
+        }
+        (_, Some(Pending)) => "If this lasts, check the member and its agent: `eskadra status`.",
         _ if says("conflictResolution") => {
             "Set `conflictResolution: Overwrite` in the policy to take the member's object over, or delete that object."
         }
         _ if says("eskadra sync") => "Choose one of the ways on that the message names.",
         _ if says("OverridePolicy") => "Correct that rule, and try the edit with `eskadra plan` first.",
         _ => "Correct what the message names. Eskadra keeps trying.",
+    }
+}
+
+fn next_for_rollout(phase: Option<rollout::Phase>) -> &'static str {
+    match phase {
+        Some(rollout::Phase::WaitingForApproval) => {
+            "Someone with that right runs `eskadra rollout approve KIND/NAME --stage STAGE`."
+        }
+        Some(rollout::Phase::WaitingForWindow) => "Wait. For an urgent fix, there is `eskadra rollout force`.",
+        Some(rollout::Phase::WaitingForMember) => "Bring the member back, or go on without it: `eskadra rollout skip`.",
+        Some(rollout::Phase::Paused) => "Run `eskadra rollout resume`.",
+        Some(rollout::Phase::Failed) => {
+            "Correct the change, or run `eskadra rollout undo`. `eskadra rollout resume` tries it again."
+        }
+        Some(rollout::Phase::RolledBack) => {
+            "Correct or revert the change on the hub. `eskadra rollout resume` tries it again."
+        }
+        Some(rollout::Phase::Blocked) => "Mend what the message names. The rollout then goes on.",
+        _ => "Nothing. `eskadra rollout status` follows it.",
+    }
+}
+
+fn next_for_eviction(phase: Option<eviction::Phase>) -> &'static str {
+    match phase {
+        Some(eviction::Phase::NotEnabled) => {
+            "Bring the member back, or add `failover: {cluster: {}}` to the policy, or run `eskadra drain`."
+        }
+        Some(eviction::Phase::Paused) => {
+            "Check the hub's own network. If the member really is down, run `eskadra confirm-down`."
+        }
+        Some(eviction::Phase::Blocked) => "Give it somewhere to go: widen the policy's placement, or add room.",
+        _ => "Nothing, unless the member should come back sooner.",
     }
 }
 

@@ -6,12 +6,11 @@ use eskadra_api::Conditions;
 use eskadra_api::binding::{Binding, SCHEDULED, TargetCluster};
 use eskadra_api::eviction::History;
 use eskadra_api::placement::Strategy;
-use eskadra_api::quota::QUOTA_EXCEEDED;
+use eskadra_api::reason::BindingReason;
 use eskadra_interpreter::replicas;
 use eskadra_scheduler::{Basis, Decision, Ledger, Leeway, Run, Verdict};
 
-use super::Tone;
-use super::{Facts, Row, row, sentence};
+use super::{Facts, Row, Tone, row, sentence};
 
 /// The rows on clusters, and those on shares.
 pub(super) fn explain(facts: &Facts, binding: &Binding) -> (Vec<Row>, Vec<Row>) {
@@ -26,7 +25,9 @@ pub(super) fn explain(facts: &Facts, binding: &Binding) -> (Vec<Row>, Vec<Row>) 
             Vec::new(),
         );
     }
-    if let Some(blocked) = binding.status.conditions.of_type(SCHEDULED).filter(|own| own.reason == QUOTA_EXCEEDED) {
+    if let Some(blocked) =
+        binding.status.conditions.of_type(SCHEDULED).filter(|own| own.reason == BindingReason::QuotaExceeded)
+    {
         let kept = (!spec.clusters.is_empty())
             .then(|| sentence(&format!("It keeps what it has: {}.", listed(&spec.clusters))));
         return (

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use eskadra_api::work::{APPLIED, Health, ManifestStatus, SUSPENDED};
+use eskadra_api::reason::WorkReason;
+use eskadra_api::work::{APPLIED, Health, ManifestStatus};
 use eskadra_api::{Condition, Conditions, GroupKind, ObjectKey, TemplateKey, kinds};
 use eskadra_interpreter::data;
 use eskadra_runtime::{ApiError, Priority};
@@ -25,7 +26,12 @@ pub(super) async fn act(memory: &Memory, state: &State) -> Result<Vec<(ObjectKey
         }
         let work = entry.work.parse()?;
         let (mut status, is_held) = (work.status.clone(), work.spec.suspend_dispatching == Some(true));
-        let applied = Condition::new(APPLIED, !is_held, if is_held { SUSPENDED } else { "AppliedSuccessful" }, "");
+        let applied = Condition::new(
+            APPLIED,
+            !is_held,
+            if is_held { WorkReason::SuspendDispatching } else { WorkReason::AppliedSuccessful },
+            "",
+        );
         status.conditions.set(applied.at(entry.generation), &state.clock.now());
         if !is_held {
             // Whether a claim is bound does not change with an edit. Any other status would tell of old pods.

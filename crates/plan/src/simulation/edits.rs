@@ -1,11 +1,12 @@
 //! The changes that a simulation can be given: an object applied or deleted, and a member lost.
 
+use eskadra_api::reason::ClusterReason;
 use std::sync::Arc;
 
 use anyhow::Context;
+use eskadra_api::annotation;
 use eskadra_api::cluster::{ApiEnablement, Cluster, READY};
 use eskadra_api::cron_scaler::CronScaler;
-use eskadra_api::keys::annotation;
 use eskadra_api::{ApiKind, Condition, ConditionStatus, Conditions, MetaExt, TemplateKey, Time, kinds};
 use eskadra_fleet::taints;
 use eskadra_manifests::suggestion;
@@ -82,9 +83,14 @@ impl Simulation {
         let found = clusters.iter().find(|cluster| cluster.name() == name);
         let hint = || suggestion(name, clusters.iter().map(|cluster| cluster.name()));
         let mut cluster = found.with_context(|| format!("the fleet has no member {name}{}", hint()))?.value.clone();
-        cluster.metadata.set_annotation(annotation::CONFIRMED, None);
+        cluster.metadata.set(annotation::CONFIRMED, None);
         cluster.status.conditions.retain(|condition| condition.type_ != READY);
-        let silence = Condition::new(READY, ConditionStatus::Unknown, "ClusterStatusUnknown", "it is taken to be lost");
+        let silence = Condition::new(
+            READY,
+            ConditionStatus::Unknown,
+            ClusterReason::ClusterStatusUnknown,
+            "it is taken to be lost",
+        );
         cluster.status.conditions.set(silence, &LONG_AGO);
         self.memory.put(json!(cluster))?;
         self.wake_all();
@@ -112,7 +118,7 @@ impl Simulation {
     fn probed(&mut self, mut cluster: Cluster) -> Cluster {
         let is_new = self.state.clusters.get(&cluster.metadata.key()).is_none();
         if is_new && cluster.status.ready().is_none() {
-            cluster.status.conditions.set(Condition::new(READY, true, "ClusterReady", ""), &LONG_AGO);
+            cluster.status.conditions.set(Condition::new(READY, true, ClusterReason::ClusterReady, ""), &LONG_AGO);
             cluster.status.kubernetes_version.get_or_insert_default();
             if self.source.is_some() {
                 self.caveats

@@ -1,16 +1,16 @@
 //! What a binding takes from its template, its policy and the workloads that need it.
 
+use eskadra_api::reason::BindingReason;
 use std::time::Duration;
 
+use eskadra_api::annotation;
 use eskadra_api::binding::{Binding, Standstill, TargetCluster};
-use eskadra_api::keys::annotation;
 use eskadra_api::policy::PropagationPolicy;
 use eskadra_api::work::{Outlives, Work};
 use eskadra_api::{GroupKind, MetaExt, ObjectKey, kinds};
 use eskadra_interpreter::Site;
 use eskadra_runtime::ApiError;
 use eskadra_state::{Resource, State, unreadable};
-use serde_json::json;
 
 use super::dependants::Dependants;
 use super::select::Selection;
@@ -39,7 +39,9 @@ pub fn draft_binding(
 ) -> Result<Draft, ApiError> {
     if !selection.calls_for_binding(resource) {
         let standstill = why_unreadable(state, resource);
-        standstill.iter().for_each(|(reason, message)| state.events.warn(resource.reference(), reason, message));
+        standstill
+            .iter()
+            .for_each(|(reason, message)| state.events.warn(resource.reference(), reason.as_str(), message));
         return Ok(Draft { standstill, ..Draft::default() });
     }
     let Selection { activation, dependants, .. } = selection;
@@ -49,9 +51,7 @@ pub fn draft_binding(
     let mut binding = resource.binding().cloned().unwrap_or_else(new);
     if resource.bound.is_none() && policy.is_some() {
         let found = left_by_last_binding(sites);
-        binding
-            .metadata
-            .set_annotation(annotation::FOUND_IN, (!found.is_empty()).then(|| json!(found).to_string()).as_deref());
+        binding.metadata.set(annotation::FOUND_IN, (!found.is_empty()).then_some(&found));
     }
     crate::record_selection(&mut binding, policy, activation);
     if policy.is_some() || !dependants.needs.is_empty() {
@@ -64,14 +64,14 @@ pub fn draft_binding(
     let is_follower = policy.is_some() && is_to_follow(state, resource, &binding, dependants, steady);
     crate::set_follower(&mut binding, is_follower);
     if is_follower {
-        binding.metadata.set_annotation(annotation::FOUND_IN, None);
+        binding.metadata.set(annotation::FOUND_IN, None);
     }
     let autoscaler = state.autoscalers_of(&template.key).into_values().min();
     binding.metadata.set_annotation(annotation::AUTOSCALER, autoscaler.as_deref());
     take_needs(state, resource, &mut binding, dependants);
     let was_needed = resource.binding().is_some_and(was_needed);
     let is_withdrawing = policy.is_none() && was_needed && has_strays(&template.key.kind, &binding, sites);
-    binding.metadata.set_annotation(annotation::WAS_NEEDED, is_withdrawing.then_some("true"));
+    binding.metadata.set_flag(annotation::WAS_NEEDED, is_withdrawing);
 
     let is_dependency =
         selection.is_template && (was_needed || !dependants.needs.is_empty() || binding.spec.is_dependency_only());
@@ -109,9 +109,12 @@ pub async fn store_binding(
 /// Why a template that no policy acts on is left alone.
 fn unselected(activation: &Activation) -> Standstill {
     if activation.is_dormant {
-        ("Deferred", "its policy is Lazy, so its copies stay as they are until the template is next edited".to_owned())
+        (
+            BindingReason::Deferred,
+            "its policy is Lazy, so its copies stay as they are until the template is next edited".to_owned(),
+        )
     } else {
-        ("Unclaimed", "no policy selects the template any more, so its copies stay as they are".to_owned())
+        (BindingReason::Unclaimed, "no policy selects the template any more, so its copies stay as they are".to_owned())
     }
 }
 
@@ -138,7 +141,7 @@ fn take_needs(state: &State, resource: &Resource, binding: &mut Binding, dependa
 /// Whether it has copies for a workload's sake. Those go with the last need, though all else of a template that no
 /// policy selects stays as it is. That can take more than one reconcile.
 fn was_needed(binding: &Binding) -> bool {
-    !binding.spec.required_by.is_empty() || binding.metadata.annotation(annotation::WAS_NEEDED).is_some()
+    !binding.spec.required_by.is_empty() || binding.metadata.has(annotation::WAS_NEEDED)
 }
 
 /// Whether a binding that nothing needs still has a copy to remove from outside its own clusters.
@@ -208,7 +211,7 @@ fn interpret(resource: &Resource, binding: &mut Binding) -> Result<(), Standstil
     let found = interpreter
         .size(object)
         .and_then(|size| Ok((size, if follows { interpreter.dependencies(object)? } else { Vec::new() })));
-    let (size, dependencies) = found.map_err(|error| ("InterpreterFailed", error.to_string()))?;
+    let (size, dependencies) = found.map_err(|error| (BindingReason::InterpreterFailed, error.to_string()))?;
     crate::take_interpretation(binding, size, &dependencies);
     Ok(())
 }
@@ -222,7 +225,7 @@ fn missing_override(state: &State, policy: &PropagationPolicy) -> Option<Standst
     let namespace = policy.metadata.namespace.as_deref();
     let is_missing = |name: &&String| state.overrides.of(namespace).get(&ObjectKey::new(namespace, name)).is_none();
     let name = policy.spec.dependent_overrides.iter().find(is_missing)?;
-    Some(("WaitingForOverride", format!("nothing is sent until the override policy {name} exists")))
+    Some((BindingReason::WaitingForOverride, format!("nothing is sent until the override policy {name} exists")))
 }
 
 /// The value of the PriorityClass that the policy names, or else why the template must wait.
@@ -242,7 +245,7 @@ fn priority_of(
     let value = class.map(|class| class.object["value"].as_i64().and_then(|value| value.try_into().ok()));
     Ok(value.ok_or_else(|| {
         (
-            "WaitingForPriorityClass",
+            BindingReason::WaitingForPriorityClass,
             format!("nothing is sent until Eskadra can read the PriorityClass {name} on the hub"),
         )
     }))

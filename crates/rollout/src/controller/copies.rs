@@ -2,7 +2,8 @@
 
 use eskadra_api::TemplateKey;
 use eskadra_api::cluster::Cluster;
-use eskadra_api::work::{APPLIED, SUSPENDED, Work};
+use eskadra_api::reason::WorkReason;
+use eskadra_api::work::{APPLIED, Work};
 use eskadra_interpreter::{Interpreter, Site, Template};
 use eskadra_render::{RenderError, Renderer, Share};
 use eskadra_state::{State, reaching, values};
@@ -54,7 +55,9 @@ pub(super) fn held_by_another(state: &State, key: &TemplateKey, part: &str, clus
 pub(super) fn undelivered(work: &Work) -> Option<Standing> {
     match work.current(APPLIED) {
         None => Some(Standing::on_its_way()),
-        Some(applied) if applied.reason == SUSPENDED => Some(Standing::Blocked(applied.message.clone())),
+        Some(applied) if applied.reason == WorkReason::SuspendDispatching => {
+            Some(Standing::Blocked(applied.message.clone()))
+        }
         Some(applied) if !applied.is_true() => Some(Standing::Unhealthy(applied.message.clone())),
         Some(_) => work.drift().next().map(|drift| Standing::Blocked(format!("it is out of sync: {drift}"))),
     }

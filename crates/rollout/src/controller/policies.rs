@@ -1,8 +1,9 @@
 //! Writes the status of each RolloutPolicy and ClusterRolloutPolicy.
 
+use eskadra_api::reason::PolicyReason;
 use std::sync::Arc;
 
-use eskadra_api::keys::annotation;
+use eskadra_api::annotation;
 use eskadra_api::policy::Warning;
 use eskadra_api::rollout::RolloutPolicy;
 use eskadra_api::selector::Subject;
@@ -38,7 +39,7 @@ pub async fn reconcile(state: Arc<State>, key: ObjectKey) -> Result<bool, ApiErr
         return Ok(false);
     };
     let mut flaws = policy_status::selector_flaws(&state, &policy.metadata, false, selectors);
-    flaws.extend(rules.as_ref().err().map(|cause| ("InvalidStages", cause.clone())));
+    flaws.extend(rules.as_ref().err().map(|cause| (PolicyReason::InvalidStages, cause.clone())));
     let warnings = warnings(&state, &policy, rules.as_ref().ok(), &matches);
     let review = Review { flaws, matched: matches.selected.len(), warnings };
     review.write(store, &policy, &state.clock.now()).await.map(|()| true)

@@ -1,9 +1,9 @@
 //! Which version of a template each cluster gets, by the rollouts that have a say.
 
+use eskadra_api::annotation;
 use eskadra_api::cluster::Cluster;
-use eskadra_api::keys::annotation;
 use eskadra_api::rollout::{RolloutReport, RolloutState};
-use eskadra_interpreter::{Site, fields};
+use eskadra_interpreter::Site;
 use eskadra_render::{Source, Version, Versions};
 use eskadra_runtime::Priority;
 use eskadra_state::{Resource, State};
@@ -83,7 +83,7 @@ fn stored(state: &State, resource: &Resource, digest: &str, site: &Site) -> Opti
     // A copy names the generation that it was rendered from. That stays, or else is any but the present one.
     let kept =
         site.live_work().filter(|work| work.snapshot() == Some(digest)).and_then(|work| work.manifests().first());
-    let kept = kept.and_then(|manifest| fields::annotation(manifest, annotation::TEMPLATE_GENERATION)?.parse().ok());
+    let kept = kept.and_then(|manifest| annotation::TEMPLATE_GENERATION.of(manifest));
     let generation = kept.or(resource.template.metadata.generation.map(|present| present - 1));
     let template = part.template(&resource.template, &resource.interpreter, generation).ok()?;
     Some(Source::Snapshot(Box::new(template), part.overrides))

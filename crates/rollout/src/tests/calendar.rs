@@ -1,5 +1,5 @@
 use eskadra_api::MetaExt;
-use eskadra_api::keys::annotation::WINDOWS;
+use eskadra_api::annotation::WINDOWS;
 
 use super::cluster;
 use crate::Calendar;

@@ -5,6 +5,7 @@ mod gates;
 mod properties;
 mod snapshots;
 
+use eskadra_api::reason::ClusterReason;
 use std::collections::{BTreeMap, BTreeSet};
 
 use eskadra_api::cluster::{Cluster, READY};
@@ -23,7 +24,7 @@ const MONDAY: Millis = 1_767_571_200_000;
 fn cluster(name: &str) -> Cluster {
     let mut cluster: Cluster =
         serde_json::from_value(json!({"metadata": {"name": name}, "spec": {"syncMode": "Push"}})).unwrap();
-    cluster.status.conditions.set(Condition::new(READY, true, "", ""), &eskadra_api::now());
+    cluster.status.conditions.set(Condition::new(READY, true, ClusterReason::ClusterReady, ""), &eskadra_api::now());
     cluster
 }
 

@@ -5,7 +5,7 @@
 use eskadra_api::TemplateKey;
 use eskadra_api::binding::{Binding, BindingSpec, Mobility, Scheduling};
 use eskadra_api::quantity::Resources;
-use eskadra_api::quota::QUOTA_EXCEEDED;
+use eskadra_api::reason::BindingReason;
 use eskadra_interpreter::replicas;
 use eskadra_state::{Resource, State, values};
 
@@ -117,7 +117,8 @@ pub(super) fn place_within<T: Default>(
     binding.spec.replicas = asked.spec.replicas;
     account(state, ledger, namespace).charge(key, charge_of(&binding.spec), refusal.is_some());
     Placed {
-        scheduling: refusal.map_or(scheduling, |message| Scheduling::Failed { reason: QUOTA_EXCEEDED, message }),
+        scheduling: refusal
+            .map_or(scheduling, |message| Scheduling::Failed { reason: BindingReason::QuotaExceeded, message }),
         beside,
         is_oversized: is_oversized(&binding.spec, &asked.spec),
     }

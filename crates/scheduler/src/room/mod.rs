@@ -5,9 +5,9 @@ mod claim;
 use std::collections::BTreeSet;
 
 use eskadra_api::MetaExt;
+use eskadra_api::annotation;
 use eskadra_api::binding::{BindingSpec, NodeClaim, PodRequirements};
 use eskadra_api::cluster::Cluster;
-use eskadra_api::keys::annotation;
 use eskadra_api::quantity::{Amount, ResourceList, Resources, is_extended};
 use eskadra_api::room::{NodeTaint, UNCAPPED, parse_headroom};
 

@@ -1,7 +1,7 @@
 //! How many pods an [`Offer`] has room for.
 
 use eskadra_api::MetaExt;
-use eskadra_api::keys::annotation::HEADROOM;
+use eskadra_api::annotation::HEADROOM;
 
 use super::*;
 use crate::room::Demand;

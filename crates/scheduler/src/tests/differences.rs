@@ -119,7 +119,7 @@ fn an_autoscaled_workload_has_a_replica_in_each_weighted_cluster() {
     ] {
         let (mut web, fleet) = (binding(replicas, placement), fleet(&[9, 2, 0]));
         let plain = run(&mut web, &fleet);
-        eskadra_api::MetaExt::set_annotation(&mut web.metadata, eskadra_api::keys::annotation::AUTOSCALER, Some("web"));
+        eskadra_api::MetaExt::set_annotation(&mut web.metadata, eskadra_api::annotation::AUTOSCALER, Some("web"));
         assert_eq!([run(&mut web, &fleet), run(&mut web, &fleet)], [expected; 2]);
         web.metadata.annotations = None;
         assert_eq!(run(&mut web, &fleet), plain);

@@ -74,7 +74,7 @@ fn shares(binding: &Binding) -> String {
 fn said(binding: &mut Binding, fleet: &[Cluster]) -> String {
     match run_as(binding, fleet, Mobility::Free, 0).scheduling {
         Scheduling::Placed { reasons, .. } => reasons,
-        Scheduling::Failed { reason, message } => format!("{reason}: {message}"),
+        Scheduling::Failed { reason, message } => format!("{reason:?}: {message}"),
         Scheduling::NotRun => "not run".to_owned(),
     }
 }

@@ -1,7 +1,7 @@
 //! When the scheduler runs, what it may change, and what it says.
 
 use eskadra_api::MetaExt;
-use eskadra_api::keys::annotation;
+use eskadra_api::annotation;
 use eskadra_api::room::StuckPods;
 
 use super::*;
@@ -88,7 +88,7 @@ fn an_edit_of_a_group_that_is_not_in_use_moves_nothing() {
 #[test]
 fn replicas_that_cannot_start_move_once_and_do_not_come_straight_back() {
     let (mut binding, mut fleet) = (binding(8, dynamic()), fleet(&[50, 50]));
-    binding.metadata.set_annotation(annotation::UNSCHEDULABLE_AFTER, Some("100s"));
+    binding.metadata.set_annotation(annotation::UNSCHEDULABLE_AFTER.key, Some("100s"));
     assert_eq!(run(&mut binding, &fleet), "a:4 b:4");
     let stuck = StuckPods { workload: "apps/Deployment/shop/web".into(), pods: 3, since: Some(at(0)) };
     fleet[0].status.room.as_mut().unwrap().unschedulable.push(stuck);
@@ -173,7 +173,7 @@ fn a_recovered_placement_stays_as_far_as_the_policy_allows() {
     let recovered = |replicas, placement, found: &[(&str, i32)]| {
         let (mut binding, fleet) = (binding(replicas, placement), fleet(&[9, 9, 9]));
         let found = Value::from_iter(found.iter().map(|(name, share)| json!({"name": name, "replicas": share})));
-        binding.metadata.set_annotation(annotation::FOUND_IN, Some(&found.to_string()));
+        binding.metadata.set_annotation(annotation::FOUND_IN.key, Some(&found.to_string()));
         crate::take_up(&mut binding, &Vec::from_iter(&fleet));
         assert_eq!(binding.found_in(), None);
         run(&mut binding, &fleet)

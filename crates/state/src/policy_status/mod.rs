@@ -5,6 +5,7 @@ mod matches;
 mod selectors;
 mod triggers;
 
+use eskadra_api::reason::PolicyReason;
 use std::collections::BTreeSet;
 use std::fmt::Display;
 
@@ -25,7 +26,7 @@ pub const READ: usize = 200;
 const NAMED: usize = 3;
 
 /// What keeps a policy from being Ready: a reason and a message.
-pub type Flaw = (&'static str, String);
+pub type Flaw = (PolicyReason, String);
 
 /// What has been found of one policy.
 #[derive(Default)]
@@ -49,8 +50,8 @@ impl Review {
     {
         let messages: Vec<&str> = self.flaws.iter().map(|(_, message)| message.as_str()).collect();
         let ready = match self.flaws.first() {
-            Some((reason, _)) => Condition::new(READY, false, reason, &messages.join("; ")),
-            None => Condition::new(READY, true, "Accepted", "every field is honoured"),
+            Some((reason, _)) => Condition::new(READY, false, *reason, &messages.join("; ")),
+            None => Condition::new(READY, true, PolicyReason::Accepted, "every field is honoured"),
         };
         let reasons = Vec::from_iter(self.warnings.iter().map(|warning| warning.reason.as_str())).join(",");
         let mut status = PolicyStatus {

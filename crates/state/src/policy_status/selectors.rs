@@ -1,15 +1,16 @@
 //! Why a policy's selectors cannot work.
 
+use eskadra_api::reason::PolicyReason;
 use std::collections::BTreeSet;
 
 use eskadra_api::ObjectMeta;
-use eskadra_api::keys::annotation::INCLUDE_NAMESPACES;
+use eskadra_api::annotation::INCLUDE_NAMESPACES;
 use eskadra_api::keys::label;
 use eskadra_api::selector::ResourceSelector;
 use eskadra_runtime::Catalog;
 
 use super::Flaw;
-use crate::{State, unreadable};
+use crate::State;
 
 /// `propagates` tells a policy that lets templates in from one that only adapts them.
 pub fn selector_flaws(
@@ -26,8 +27,8 @@ pub fn selector_flaws(
         .iter()
         .filter(|_| dead.is_empty())
         .filter_map(|selector| state.templates.fault(&selector.group_kind()));
-    let faults = BTreeSet::from_iter(faults).into_iter().map(|cause| (unreadable::REASON, cause));
-    dead.into_iter().map(|cause| ("InvalidSelector", cause)).chain(faults).collect()
+    let faults = BTreeSet::from_iter(faults).into_iter().map(|cause| (PolicyReason::Unreadable, cause));
+    dead.into_iter().map(|cause| (PolicyReason::InvalidSelector, cause)).chain(faults).collect()
 }
 
 /// Why a selector can never match, whatever is created.

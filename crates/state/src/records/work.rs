@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use eskadra_api::damage::Damage;
-use eskadra_api::keys::{annotation, finalizer};
+use eskadra_api::keys::finalizer;
+use eskadra_api::reason::WorkReason;
 use eskadra_api::selector::{Reach, ResourceSelector};
 use eskadra_api::work::{self, Outlives, Work};
-use eskadra_api::{ApiKind, MetaExt, StringMap, TemplateKey, names};
+use eskadra_api::{ApiKind, MetaExt, StringMap, TemplateKey, annotation, names};
 use eskadra_runtime::{Packed, RawObject};
 
 use super::{Result, intent};
@@ -50,7 +51,7 @@ impl Entry<StoredWork> {
 pub struct Needs {
     pub references: Vec<ResourceSelector>,
     /// What companions go by: its pods' labels, and its share, which divides a budget.
-    pods: Option<(Vec<StringMap>, Option<String>)>,
+    pods: Option<(Vec<StringMap>, Option<i32>)>,
     /// The name of the Work's binding.
     pub binding: String,
     pub preserves: bool,
@@ -59,7 +60,7 @@ pub struct Needs {
 
 impl Needs {
     fn of(work: &Work) -> Option<Box<Self>> {
-        let pods = work.pods().map(|pods| (pods, work.metadata.annotation(annotation::REPLICAS).map(str::to_owned)));
+        let pods = work.pods().map(|pods| (pods, work.metadata.get(annotation::REPLICAS)));
         let references = Some(work.dependencies()).filter(|references| !references.is_empty() || pods.is_some())?;
         Some(Box::new(Self {
             references,
@@ -113,19 +114,21 @@ impl Cached for StoredWork {
     fn read(_: &ApiKind, object: &RawObject) -> Result<Self> {
         let work: Work = object.parse_unmanaged()?;
         let awaited = if work.metadata.deletion_timestamp.is_some() { work::REMOVED } else { work::APPLIED };
-        let scales = work.metadata.annotation(annotation::SCALES).filter(|_| !work.metadata.is_deleting());
+        let scales = work.metadata.get(annotation::SCALES).filter(|_| !work.metadata.is_deleting());
         let template = work.cluster().and(work.template());
         Ok(Self {
             intent: intent(&work.metadata),
             has_finalizer: work.metadata.has_finalizer(finalizer::WORK),
             damage: work.check_records().err().map(Box::new),
             reported: work.current(awaited).is_some(),
-            has_failed: work.current(work::APPLIED).is_some_and(|own| !own.is_true() && own.reason != work::SUSPENDED),
+            has_failed: work
+                .current(work::APPLIED)
+                .is_some_and(|own| !own.is_true() && own.reason != WorkReason::SuspendDispatching),
             is_healthy: work.is_healthy(),
             has_drifted: work.drift().next().is_some(),
             needs: Needs::of(&work),
             outlives: work.outlives(),
-            scales: scales.and_then(TemplateKey::decode).map(Box::new),
+            scales: scales.map(Box::new),
             work: Packed::new(&work, (template.as_ref().map(|own| &own.kind), work.status.conditions.is_empty()))?,
             template,
         })

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
-use eskadra_api::keys::annotation;
+use eskadra_api::annotation;
 use eskadra_api::selector::Reach;
 use eskadra_api::versions::Conversion;
 use eskadra_api::{GroupKind, MetaExt, kinds};
@@ -122,7 +122,7 @@ pub fn wanted_kinds(state: &State) -> (BTreeSet<GroupKind>, BTreeSet<GroupKind>)
     let (mut required, mut keeps_together) = (BTreeSet::from([kinds::NAMESPACE.group_kind()]), false);
     for policy in list_both(&state.policies) {
         required.extend(policy.spec.resource_selectors.iter().map(|selector| selector.group_kind()));
-        keeps_together |= policy.metadata.annotation(annotation::KEEP_TOGETHER) == Some("true");
+        keeps_together |= policy.metadata.get(annotation::KEEP_TOGETHER) == Some(true);
         required.extend(policy.spec.schedule_priority.iter().map(|_| kinds::PRIORITY_CLASS.group_kind()));
     }
     required.extend(state.bound_templates().map(|template| template.kind));

@@ -2,7 +2,7 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use eskadra_api::annotations::{Bearer, annotation_flaws};
+use eskadra_api::annotation::{Bearer, annotation_flaws};
 use eskadra_api::{ApiKind, MetaExt, ObjectKey, ObjectMeta, StringMap};
 use eskadra_interpreter::companions::Tie;
 use eskadra_interpreter::external_secret::{self, Output};

@@ -1,9 +1,10 @@
 //! Refuses a promotion that would change anything in the member.
 
+use eskadra_api::annotation::OnConflict;
 use std::collections::BTreeSet;
 
 use anyhow::{Context, bail, ensure};
-use eskadra_api::keys::annotation;
+use eskadra_api::annotation;
 use eskadra_api::{MetaExt, TemplateKey};
 use eskadra_interpreter::fields;
 use eskadra_manifests::Reader;
@@ -76,8 +77,8 @@ pub(super) async fn nothing_changes(
             objects.iter().find(|own| TemplateKey::of(own) == key),
         );
         let is_overridden = [annotation::APPLIED_OVERRIDES, annotation::APPLIED_CLUSTER_OVERRIDES]
-            .iter()
-            .any(|own| work.metadata.annotation(own).is_some());
+            .into_iter()
+            .any(|record| work.metadata.has(record));
         let differs = |field: &str| object.is_some_and(|object| object[field] != manifest[field]);
         ensure!(
             !is_overridden || !["spec", "data", "binaryData"].into_iter().any(differs),
@@ -86,7 +87,7 @@ pub(super) async fn nothing_changes(
             options.cluster
         );
         ensure!(
-            work.metadata.annotation(annotation::CONFLICT_RESOLUTION) == Some("overwrite")
+            work.metadata.get(annotation::CONFLICT_RESOLUTION) == Some(OnConflict::Overwrite)
                 && object.is_none_or(|object| object["spec"]["replicas"] == manifest["spec"]["replicas"]),
             "another policy would claim {}, and would not take it over as it is; narrow that policy first",
             key.title()

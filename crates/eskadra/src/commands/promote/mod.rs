@@ -6,9 +6,9 @@ mod template;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
+use eskadra_api::annotation;
 use eskadra_api::binding::{Binding, FULLY_APPLIED};
 use eskadra_api::customization::Customization;
-use eskadra_api::keys::annotation;
 use eskadra_api::{ApiKind, Conditions, ObjectKey, TemplateKey, kinds};
 use eskadra_interpreter::companions::{self, AUTOSCALER, Tie};
 use eskadra_interpreter::{Interpreter, fields};

@@ -10,17 +10,17 @@ use std::sync::Arc;
 use anyhow::{Context, bail, ensure};
 use eskadra_api::cluster::{Cluster, ClusterSpec};
 use eskadra_api::digest::digest;
-use eskadra_api::keys::{annotation, finalizer, label};
+use eskadra_api::keys::{finalizer, label};
 use eskadra_api::membership::Leaving;
 use eskadra_api::names::{MAX_CLUSTER_NAME, is_cluster_name};
-use eskadra_api::{ApiKind, MetaExt, ObjectKey, ObjectMeta, StringMap, kinds};
+use eskadra_api::{ApiKind, MetaExt, ObjectKey, ObjectMeta, StringMap, annotation, kinds};
 use eskadra_runtime::aside::{self, Abandonment};
 use eskadra_runtime::events::Events;
 use eskadra_runtime::secrets::Secret;
 use eskadra_runtime::{Priority, Queue, RawObject, Scope, Server, describe};
 use eskadra_state::{Cached, Entry, SIDE_CONCURRENCY, State, Store};
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::join::join;
 
@@ -60,17 +60,13 @@ fn member_name(key: &ObjectKey) -> String {
     format!("{:.length$}-{:.8}", plain.replace('.', "-"), digest(&[&key.to_string()]), length = MAX_CLUSTER_NAME - 9)
 }
 
-fn origin_of(managed: &Entry<Managed>) -> String {
-    format!("{}/{}", managed.key, managed.uid)
+fn origin_of(managed: &Entry<Managed>) -> (ObjectKey, String) {
+    (managed.key.clone(), managed.uid.clone())
 }
 
 /// The Cluster API cluster that a member has joined for, and its UID.
-fn origin(member: &Cluster) -> Option<(ObjectKey, &str)> {
-    let [namespace, name, uid] = Vec::from_iter(member.metadata.annotation(annotation::CLUSTER_API)?.split('/'))[..]
-    else {
-        return None;
-    };
-    Some((ObjectKey::namespaced(namespace, name), uid))
+fn origin(member: &Cluster) -> Option<(ObjectKey, String)> {
+    member.metadata.get(annotation::CLUSTER_API)
 }
 
 struct Enroller {
@@ -100,7 +96,7 @@ pub async fn run(state: &Arc<State>, Source { server, namespaces }: Source) {
     }
     let listener = queue.clone();
     let _members = state.clusters.subscribe(move |change| {
-        if change.alters(|member| (member.status.is_ready(), origin(member).map(|(_, uid)| uid.to_owned()))) {
+        if change.alters(|member| (member.status.is_ready(), origin(member).map(|(_, uid)| uid))) {
             change.versions().filter_map(|own| origin(own)).for_each(|(key, _)| listener.add(key, Priority::Resync));
         }
     });
@@ -132,7 +128,7 @@ impl Enroller {
                 Some(own) if own.uid == uid => return Ok(()),
                 // Or its next outage would be taken for its end.
                 Some(own) => {
-                    let adopted = json!({"metadata": {"annotations": {annotation::CLUSTER_API: origin_of(&own)}}});
+                    let adopted = annotation::CLUSTER_API.patch(Some(&origin_of(&own)));
                     return Ok(self.state.clusters.patch(member, adopted).await.map(drop)?);
                 }
                 None => {}
@@ -169,11 +165,7 @@ impl Enroller {
 
     async fn release(&self, member: &Entry<Cluster>, how: Leaving) -> anyhow::Result<()> {
         tracing::info!(cluster = %member.key, "its Cluster API cluster is deleted, replaced or unlabelled, so it leaves the fleet");
-        let marked = self
-            .state
-            .clusters
-            .patch(member, json!({"metadata": {"annotations": {annotation::UNJOIN: how.as_str()}}}))
-            .await?;
+        let marked = self.state.clusters.patch(member, annotation::UNJOIN.patch(Some(&how))).await?;
         Ok(self.state.clusters.delete(&marked).await?)
     }
 
@@ -196,7 +188,7 @@ impl Enroller {
             .iter()
             .filter(|(key, _)| is_users(key))
             .for_each(|(key, value)| cluster.metadata.set_label(key, Some(value)));
-        cluster.metadata.set_annotation(annotation::CLUSTER_API, Some(&origin_of(managed)));
+        cluster.metadata.set(annotation::CLUSTER_API, Some(&origin_of(managed)));
         cluster.metadata.add_finalizer(finalizer::CLUSTER);
 
         aside::run(async move |abandonment: Abandonment| {

@@ -2,6 +2,7 @@
 
 use eskadra_api::cluster::{Cluster, READY, SyncMode};
 use eskadra_api::membership::Conflict;
+use eskadra_api::reason::ClusterReason;
 use eskadra_api::{Conditions, ObjectKey};
 use eskadra_runtime::ApiError;
 use serde_json::json;
@@ -10,7 +11,7 @@ use super::ClusterController;
 
 /// Whether the Cluster's `Ready` condition reports a conflict.
 pub(super) fn is_refused(cluster: &Cluster) -> bool {
-    cluster.status.ready().is_some_and(|ready| ready.reason == Conflict::REASON)
+    cluster.status.ready().is_some_and(|ready| ready.reason == ClusterReason::ClusterIdentityConflict)
 }
 
 impl ClusterController {

@@ -8,8 +8,9 @@ use std::time::Duration;
 
 use eskadra_api::cluster::{Cluster, EVICTION_PAUSED, LEASE_DURATION, READY, SyncMode};
 use eskadra_api::eviction::Confirmation;
-use eskadra_api::keys::{self, annotation, finalizer};
-use eskadra_api::{Condition, ConditionStatus, Conditions, MetaExt, ObjectKey, Time, kinds, names};
+use eskadra_api::keys::{self, finalizer};
+use eskadra_api::reason::ClusterReason;
+use eskadra_api::{Condition, ConditionStatus, Conditions, MetaExt, ObjectKey, Time, annotation, kinds, names};
 use eskadra_runtime::metrics::METRICS;
 use eskadra_runtime::{ApiError, Priority, Queue, Scope};
 use eskadra_state::{Entry, SIDE_CONCURRENCY, State, Store, queue_changes, values};
@@ -106,11 +107,11 @@ impl ClusterController {
         kept.metadata.add_finalizer(finalizer::CLUSTER);
         if kept.status.is_ready() {
             // It must not count for the next outage.
-            kept.metadata.set_annotation(annotation::CONFIRMED, None);
+            kept.metadata.set(annotation::CONFIRMED, None);
         }
         if kept != cluster.value {
-            let annotations =
-                [annotation::POLICY_TAINTS, annotation::CONFIRMED].map(|key| (key, kept.metadata.annotation(key)));
+            let annotations = [annotation::POLICY_TAINTS.key, annotation::CONFIRMED.key]
+                .map(|key| (key, kept.metadata.annotation(key)));
             let metadata =
                 json!({"finalizers": kept.metadata.finalizers, "annotations": Value::from_iter(annotations)});
             clusters.patch(&cluster, json!({"metadata": metadata, "spec": kept.spec.taints_patch()})).await?;
@@ -131,7 +132,9 @@ impl ClusterController {
         match is_suspect.then(outage).flatten() {
             Some(outage) => {
                 let message = format!("{outage}; `eskadra confirm-down {}` lets it go on here", cluster.name());
-                status.conditions.set(Condition::new(EVICTION_PAUSED, true, "MostMembersLookDown", &message), now);
+                status
+                    .conditions
+                    .set(Condition::new(EVICTION_PAUSED, true, ClusterReason::MostMembersLookDown, &message), now);
             }
             None => status.conditions.retain(|condition| condition.type_ != EVICTION_PAUSED),
         }
@@ -185,9 +188,9 @@ impl ClusterController {
         }
         let live = self.heartbeats.refresh(&lease).await?;
         let (reason, message) = match (last, live) {
-            (_, None) => ("ClusterStatusNeverUpdated", "no agent has called the hub"),
+            (_, None) => (ClusterReason::ClusterStatusNeverUpdated, "no agent has called the hub"),
             (Some(last), Some(live)) if last.version == live.version => {
-                ("ClusterStatusUnknown", "the agent has stopped calling the hub")
+                (ClusterReason::ClusterStatusUnknown, "the agent has stopped calling the hub")
             }
             _ => return Ok(None),
         };

@@ -19,7 +19,7 @@ fn one_line_moves_a_workload_after_five_minutes_and_nothing_moves_back() {
 
     world.binding.spec.reschedule_triggered_at = Some(world.now.clone());
     assert_eq!(world.after(0), "a:2 b:2");
-    assert_eq!(world.binding.metadata.annotation(annotation::EVICTIONS), None);
+    assert_eq!(world.binding.metadata.annotation(annotation::EVICTIONS.key), None);
 }
 
 #[test]
@@ -35,7 +35,7 @@ fn without_that_line_nothing_moves_and_the_binding_names_it() {
 fn an_annotation_sets_the_time_but_not_below_what_it_takes_to_see_the_whole_fleet() {
     for (asked, seconds) in [("2m", 120), ("1s", 50), ("soon", 300)] {
         let mut world = World::new(divided("ab"), graceful());
-        world.binding.metadata.set_annotation(annotation::FAILOVER_AFTER, Some(asked));
+        world.binding.metadata.set_annotation(annotation::FAILOVER_AFTER.key, Some(asked));
         assert_eq!([world.set_ready("a", false).after(seconds - 1), world.after(1)], ["a:2 b:2", "a:- b:4"], "{asked}");
     }
 }
@@ -122,12 +122,12 @@ fn when_most_members_look_down_only_an_operator_moves_anything() {
     assert!(world.phases() == [Phase::Paused] && world.says("3 of 5") && world.says("eskadra confirm-down a"));
 
     let [mut confirmed, mut by_hand, mut by_policy] = [world.clone(), world.clone(), world.clone()];
-    confirmed.cluster('a').metadata.set_annotation(annotation::CONFIRMED, Some("Down"));
+    confirmed.cluster('a').metadata.set_annotation(annotation::CONFIRMED.key, Some("Down"));
     by_policy
         .taint('a', "outage")
         .cluster('a')
         .metadata
-        .set_annotation(annotation::POLICY_TAINTS, Some("outage:NoExecute"));
+        .set_annotation(annotation::POLICY_TAINTS.key, Some("outage:NoExecute"));
     let results = [confirmed.after(0), by_hand.taint('a', "outage").after(0), by_policy.after(0)];
     assert_eq!(results, ["a:- e:4", "a:- e:4", "a:2 e:2"]);
 
@@ -142,9 +142,9 @@ fn directly_starts_no_second_copy_until_the_first_is_gone_or_given_up() {
     assert!(world.says("--fenced") && world.says("1970-01-01T01:15:00Z"));
 
     let [mut back, mut down, mut fenced, mut patient, mut cut_off] = std::array::from_fn(|_| world.clone());
-    down.cluster('a').metadata.set_annotation(annotation::CONFIRMED, Some("Down"));
-    fenced.cluster('a').metadata.set_annotation(annotation::CONFIRMED, Some("Fenced"));
-    patient.binding.metadata.set_annotation(annotation::FENCE_TIMEOUT, Some("never"));
+    down.cluster('a').metadata.set_annotation(annotation::CONFIRMED.key, Some("Down"));
+    fenced.cluster('a').metadata.set_annotation(annotation::CONFIRMED.key, Some("Fenced"));
+    patient.binding.metadata.set_annotation(annotation::FENCE_TIMEOUT.key, Some("never"));
     assert_eq!([back.set_ready("a", true).after(0), down.after(0), fenced.after(0)], ["b:4", "a:-", "a:- b:4"]);
     assert_eq!([patient.after(600 * MINUTE), cut_off.set_ready("cd", false).after(600 * MINUTE)], ["a:-", "a:-"]);
     assert_eq!([world.after(10 * MINUTE - 1), world.after(1)], ["a:-", "a:- b:4"]);
@@ -175,7 +175,7 @@ fn a_task_that_someone_else_wrote_is_carried_out_if_there_is_a_destination() {
 #[test]
 fn a_fence_timeout_fences_a_move_for_any_cause() {
     let mut world = World::new(duplicated("a"), json!({"cluster": {"purgeMode": "Directly"}}));
-    world.binding.metadata.set_annotation(annotation::FENCE_TIMEOUT, Some("never"));
+    world.binding.metadata.set_annotation(annotation::FENCE_TIMEOUT.key, Some("never"));
     world.binding.spec.placement = from_value(duplicated("b")).unwrap();
     assert_eq!(world.clone().breaks_in("b").after(0), "b:4");
     assert_eq!(world.set_ready("a", false).after(600 * MINUTE), "a:-");
@@ -194,7 +194,7 @@ fn the_pause_ends_once_every_member_that_looks_down_is_confirmed() {
     let mut world = World::new(duplicated("e"), Value::Null);
     world.set_ready("abc", false);
     let is_paused = ['a', 'b', 'c'].map(|name| {
-        world.cluster(name).metadata.set_annotation(annotation::CONFIRMED, Some("Down"));
+        world.cluster(name).metadata.set_annotation(annotation::CONFIRMED.key, Some("Down"));
         Outage::among(&world.clusters).is_some()
     });
     assert_eq!(is_paused, [true, true, false]);

@@ -4,13 +4,15 @@ mod application;
 mod cluster;
 mod properties;
 
+use eskadra_api::reason::ClusterReason;
+use eskadra_api::reason::WorkReason;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
+use eskadra_api::annotation;
 use eskadra_api::binding::{Binding, Mobility, Scheduling};
 use eskadra_api::cluster::{Cluster, Taint, TaintEffect};
 use eskadra_api::eviction::{History, Phase};
-use eskadra_api::keys::annotation;
 use eskadra_api::work::Work;
 use eskadra_api::{Condition, Conditions, MetaExt, TemplateKey, Time};
 use eskadra_binding::{Outcome, Report, Step};
@@ -81,7 +83,7 @@ impl World {
         let cluster = |name| {
             let served =
                 json!([{"groupVersion": "apps/v1", "resources": [{"name": "deployments", "kind": "Deployment"}]}]);
-            let conditions = [Condition::new("Ready", true, "", "")];
+            let conditions = [Condition::new("Ready", true, ClusterReason::ClusterReady, "")];
             let status = json!({"kubernetesVersion": "v1", "apiEnablements": served, "conditions": conditions});
             from_value(json!({"metadata": {"name": name}, "spec": {"syncMode": "Push"}, "status": status})).unwrap()
         };
@@ -108,7 +110,10 @@ impl World {
     fn set_ready(&mut self, names: &str, is_ready: bool) -> &mut Self {
         let now = self.now.clone();
         for name in names.chars() {
-            self.cluster(name).status.conditions.set(Condition::new("Ready", is_ready, "", ""), &now);
+            self.cluster(name)
+                .status
+                .conditions
+                .set(Condition::new("Ready", is_ready, ClusterReason::ClusterReady, ""), &now);
             // The taints follow a moment later.
             self.turn();
             taints::keep(self.cluster(name), &[], &now);
@@ -134,7 +139,7 @@ impl World {
         self.now = Time(after(&self.now, Duration::from_secs(seconds)));
         self.settle();
         let told = |(name, work): (&String, &Work)| {
-            let replicas = work.metadata.annotation(annotation::REPLICAS).filter(|_| !work.metadata.is_deleting());
+            let replicas = work.metadata.annotation(annotation::REPLICAS.key).filter(|_| !work.metadata.is_deleting());
             format!("{name}:{}", replicas.unwrap_or("-"))
         };
         Vec::from_iter(self.works.iter().map(told)).join(" ")
@@ -198,8 +203,8 @@ impl World {
             if let Step::Deliver(share) = step {
                 self.made += usize::from(!self.works.contains_key(name));
                 let (work, replicas) = (self.works.entry(name.clone()).or_default(), share.replicas.unwrap());
-                work.metadata.set_annotation(annotation::REPLICAS, Some(&replicas.to_string()));
-                work.metadata.set_annotation(annotation::RECEIVING, share.receiving.then_some("true"));
+                work.metadata.set_annotation(annotation::REPLICAS.key, Some(&replicas.to_string()));
+                work.metadata.set_flag(annotation::RECEIVING, share.receiving);
                 work.metadata.generation = Some(replicas.into());
             } else if *step == Step::Remove {
                 self.works.get_mut(name).unwrap().metadata.deletion_timestamp = Some(self.now.clone());
@@ -228,7 +233,7 @@ impl World {
                 json!({"availableReplicas": u8::from(is_well), "checkpoint": format!("{name}-7"), "note": "a b"});
             let health = if is_well { "Healthy" } else { "Unhealthy" };
             work.status = from_value(json!({
-                "conditions": [Condition::new("Applied", true, "", "").at(work.metadata.generation)],
+                "conditions": [Condition::new("Applied", true, WorkReason::AppliedSuccessful, "").at(work.metadata.generation)],
                 "manifestStatuses": [{"identifier": identifier, "health": health, "status": status}],
             }))
             .unwrap();

@@ -46,7 +46,7 @@ proptest! {
     #[test]
     fn directly_never_has_two_copies(form in 2..4u8, events in events()) {
         let mut world = World::new(placement(form), json!({"cluster": {"purgeMode": "Directly"}}));
-        world.binding.metadata.set_annotation(annotation::FENCE_TIMEOUT, Some("never"));
+        world.binding.metadata.set_annotation(annotation::FENCE_TIMEOUT.key, Some("never"));
         for event in events {
             play(&mut world, event);
             prop_assert!(world.works.len() <= 1, "{:?}", world.binding);

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use eskadra_api::annotation::KEEP_TOGETHER;
 use eskadra_api::binding::Binding;
-use eskadra_api::keys::annotation::KEEP_TOGETHER;
 use eskadra_api::policy::{PropagationPolicy, Warning};
 use eskadra_api::work::Work;
 use eskadra_api::{GroupKind, MetaExt, ObjectKey, TemplateKey, Time};
@@ -53,11 +53,8 @@ pub(super) fn warnings(
     let sets = held.iter().filter(|(key, _)| key.kind.as_pair() == ("apps", "StatefulSet")).take(READ);
     let retained =
         sets.filter(|(_, it)| it.cache.open(&it.stored).is_ok_and(|mut set| data::retain_claims(&mut set.object)));
-    let or_together = if policy.metadata.annotation(KEEP_TOGETHER) == Some("true") {
-        ""
-    } else {
-        ", or set eskadra.dev/keep-together"
-    };
+    let or_together =
+        if policy.metadata.get(KEEP_TOGETHER) == Some(true) { "" } else { ", or set eskadra.dev/keep-together" };
     let is_idle = |key: &&&TemplateKey| {
         let binding = || state.binding_of(key).and_then(|entry| entry.binding.parse().ok());
         state.works.of_template(key).is_empty() && binding().is_some_and(|own| crate::is_follower(&own))

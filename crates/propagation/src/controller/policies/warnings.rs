@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use eskadra_api::annotations::{Bearer, annotation_flaws};
+use eskadra_api::annotation::KEEP_TOGETHER;
+use eskadra_api::annotation::{Bearer, annotation_flaws};
 use eskadra_api::binding::Binding;
-use eskadra_api::keys::annotation::KEEP_TOGETHER;
 use eskadra_api::placement::Placement;
 use eskadra_api::policy::{PropagationPolicy, Warning};
 use eskadra_api::{GroupKind, MetaExt, TemplateKey};
@@ -17,7 +17,7 @@ pub(super) type Brought = BTreeMap<TemplateKey, Option<Marks>>;
 /// `None` while a cache is still filling.
 pub(super) fn brought_along(state: &State, policy: &PropagationPolicy, matches: &Matches) -> Option<Brought> {
     let mut brought = Brought::new();
-    if !policy.spec.propagates_dependencies() && policy.metadata.annotation(KEEP_TOGETHER).is_none() {
+    if !policy.spec.propagates_dependencies() && !policy.metadata.has(KEEP_TOGETHER) {
         return Some(brought);
     }
     let own = policy.metadata.key();
