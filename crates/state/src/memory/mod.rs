@@ -92,10 +92,18 @@ impl Memory {
     /// It is refused if the edit leaves the object with a `resourceVersion` other than its present one.
     pub fn edit(&self, key: &TemplateKey, edit: impl FnOnce(&mut Value)) -> Result<RawObject, ApiError> {
         let old = self.get(key).ok_or_else(|| refusal(404, "NotFound", key))?;
-        let mut object: Value = old.parse()?;
+        let unedited: Value = old.parse()?;
+        let mut object = unedited.clone();
         edit(&mut object);
+        // A server stores no empty list or map here.
+        if let Some(metadata) = object["metadata"].as_object_mut() {
+            metadata.retain(|_, field| *field != json!({}) && *field != json!([]));
+        }
         if object["metadata"]["resourceVersion"].as_str() != old.identity.resource_version.as_deref() {
             return Err(refusal(409, "Conflict", key));
+        }
+        if object == unedited {
+            return Ok(old);
         }
         let is_held = object["metadata"]["finalizers"].get(0).is_some();
         let stored = self.store(key, object)?;
