@@ -73,7 +73,7 @@ pub async fn promote_adopts_a_workload_with_its_dependencies(case: &mut Case<'_>
     .await
 }
 
-/// The members' objects are as Karmada leaves them, and the filter is the one in `docs/karmada.md`.
+/// The members' objects are as Karmada leaves them, and the filter is the one in `docs/tasks/move-from-karmada.md`.
 pub async fn karmadas_copies_are_taken_over_where_they_run(case: &mut Case<'_>) -> Result<()> {
     let (scratch, namespace, shares) = (Scratch::new()?, case.namespace.clone(), [("member1", 1), ("member3", 4)]);
     let mut before = Vec::new();

@@ -19,7 +19,7 @@ async fn ensure_metric(fleet: &Fleet, line: &str) -> Result<()> {
     .await
 }
 
-/// It follows `docs/failover.md`.
+/// It follows `docs/tasks/fail-over-or-drain.md`.
 pub async fn a_push_member_dies_and_comes_back(case: &mut Case<'_>) -> Result<()> {
     let fleet = case.fleet;
     // While it shuts down, /readyz fails.

@@ -1,4 +1,4 @@
-//! `samples/shop` from install to uninstall, as `docs/applications.md` tells it, with the members watched throughout.
+//! `samples/shop` from install to uninstall, as `docs/tasks/deploy-a-helm-chart.md` tells it, with the members watched throughout.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
