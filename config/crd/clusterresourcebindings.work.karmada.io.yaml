@@ -477,9 +477,9 @@ spec:
                           type: object
                           x-kubernetes-map-type: atomic
                         overflowAffinities:
-                          description: Further clusters, used in order for the replicas that the group has no room for.
+                          description: Further clusters, used in order for the replicas that the group has no capacity for.
                           items:
-                            description: Clusters that take what their group has no room for.
+                            description: Clusters that take what their group has no capacity for.
                             properties:
                               affinityName:
                                 description: Names these clusters.
@@ -719,7 +719,7 @@ spec:
                     description: How replicas are shared. Without it, every cluster runs them all.
                     properties:
                       replicaDivisionPreference:
-                        description: Weighted (the default) splits by weight; Aggregated uses as few clusters as have room.
+                        description: Weighted (the default) splits by weight; Aggregated uses as few clusters as have the capacity.
                         enum:
                         - Aggregated
                         - Weighted
@@ -735,7 +735,7 @@ spec:
                         description: The weights. Without them, all clusters weigh the same.
                         properties:
                           dynamicWeight:
-                            description: Weighs each cluster by the replicas that it has room for, in place of the list.
+                            description: Weighs each cluster by the replicas that it has capacity for, in place of the list.
                             enum:
                             - AvailableReplicas
                             type: string

@@ -363,7 +363,7 @@ spec:
                         bins:
                           description: The nodes, by how much they have free.
                           items:
-                            description: Nodes with about the same free room.
+                            description: Nodes with about the same free capacity.
                             properties:
                               free:
                                 additionalProperties:

@@ -270,9 +270,9 @@ spec:
                           type: object
                           x-kubernetes-map-type: atomic
                         overflowAffinities:
-                          description: Further clusters, used in order for the replicas that the group has no room for.
+                          description: Further clusters, used in order for the replicas that the group has no capacity for.
                           items:
-                            description: Clusters that take what their group has no room for.
+                            description: Clusters that take what their group has no capacity for.
                             properties:
                               affinityName:
                                 description: Names these clusters.
@@ -512,7 +512,7 @@ spec:
                     description: How replicas are shared. Without it, every cluster runs them all.
                     properties:
                       replicaDivisionPreference:
-                        description: Weighted (the default) splits by weight; Aggregated uses as few clusters as have room.
+                        description: Weighted (the default) splits by weight; Aggregated uses as few clusters as have the capacity.
                         enum:
                         - Aggregated
                         - Weighted
@@ -528,7 +528,7 @@ spec:
                         description: The weights. Without them, all clusters weigh the same.
                         properties:
                           dynamicWeight:
-                            description: Weighs each cluster by the replicas that it has room for, in place of the list.
+                            description: Weighs each cluster by the replicas that it has capacity for, in place of the list.
                             enum:
                             - AvailableReplicas
                             type: string
@@ -719,7 +719,7 @@ spec:
                   rule: '!has(self.clusterAffinities) || self.clusterAffinities.all(g, !has(g.overflowAffinities) || size(g.overflowAffinities) == 0) || (has(self.replicaScheduling) && self.replicaScheduling.replicaSchedulingType == ''Divided'' && (self.replicaScheduling.?replicaDivisionPreference.orValue('''') == ''Aggregated'' || self.replicaScheduling.?weightPreference.?dynamicWeight.hasValue()))'
               preemption:
                 default: Never
-                description: Whether this policy takes templates that a policy of lower priority has claimed.
+                description: Whether this policy takes templates that a policy of lower priority has selected.
                 enum:
                 - Always
                 - Never
@@ -729,7 +729,7 @@ spec:
                 type: boolean
               priority:
                 default: 0
-                description: Among policies that match an unclaimed template, the highest wins.
+                description: Among policies that match a template that has none yet, the highest wins.
                 format: int32
                 maximum: 2147483647
                 minimum: -2147483648
@@ -738,7 +738,7 @@ spec:
                 description: Sends the ConfigMaps, Secrets, claims and ServiceAccount that a workload names along with it.
                 type: boolean
               resourceSelectors:
-                description: 'The templates that this policy claims: those that any selector matches.'
+                description: 'The templates that this policy selects: those that any selector matches.'
                 items:
                   description: 'Selects templates of one kind: one by name, some by label, or all.'
                   properties:
@@ -811,7 +811,7 @@ spec:
                 minItems: 1
                 type: array
               schedulePriority:
-                description: The order in which bindings that wait for room get it.
+                description: The order in which bindings that wait for capacity get it.
                 properties:
                   priorityClassName:
                     description: The name of the class, on the hub.

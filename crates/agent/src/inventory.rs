@@ -17,15 +17,15 @@ const RETRY: Duration = Duration::from_secs(2);
 
 pub(crate) async fn run(link: &Link) {
     let (key, asked, store) = (inventory::key(&link.cluster.name), Arc::new(Notify::new()), &link.hub.inventories);
-    let (own, listener) = (key.clone(), asked.clone());
+    let (watched, listener) = (key.clone(), asked.clone());
     let _subscription = store.subscribe(move |change| {
-        if *change.key == own {
+        if *change.key == watched {
             listener.notify_one();
         }
     });
     let mut catalog = link.catalog.subscribe();
     loop {
-        let Some(question) = store.get(&key).filter(|own| own.status.taken_at.is_none()) else {
+        let Some(question) = store.get(&key).filter(|inventory| inventory.status.taken_at.is_none()) else {
             asked.notified().await;
             continue;
         };
@@ -59,10 +59,10 @@ async fn page(link: &Link, after: Option<TemplateKey>) -> Result<Vec<Found>, Api
             Err(error) if error.is_forbidden() => continue,
             listed => listed?,
         };
-        let mut own = Vec::from_iter(listed.iter().filter_map(|object| object.as_copy(kind, &link.hub.id)));
-        own.retain(|found| Some(found.key()) > after);
-        own.sort_by_cached_key(Found::key);
-        copies.append(&mut own);
+        let mut of_kind = Vec::from_iter(listed.iter().filter_map(|object| object.as_copy(kind, &link.hub.id)));
+        of_kind.retain(|found| Some(found.key()) > after);
+        of_kind.sort_by_cached_key(Found::key);
+        copies.append(&mut of_kind);
         if copies.len() >= PAGE_SIZE {
             break;
         }
@@ -91,15 +91,15 @@ impl Listed {
             entry.manager.as_deref() == Some(FIELD_MANAGER) && entry.operation.as_deref() == Some("Apply")
         });
         let is_ours = is_applied && metadata.annotation(annotation::HUB_ID) == Some(hub);
-        let is_claimed = [label::POLICY_ID, label::CLUSTER_POLICY_ID].iter().any(|key| metadata.label(key).is_some());
+        let is_selected = [label::POLICY_ID, label::CLUSTER_POLICY_ID].iter().any(|key| metadata.label(key).is_some());
         (is_ours && !metadata.is_deleting()).then(|| Found {
             api_version: kind.api_version(),
             kind: kind.kind.to_string(),
             namespace: metadata.namespace.clone(),
             name: metadata.name().to_owned(),
-            claimed: is_claimed.then_some(true),
+            selected: is_selected.then_some(true),
             replicas: metadata.get(annotation::REPLICAS),
-            written: Stamp::of(metadata).map(|own| own.to_string()),
+            written: Stamp::of(metadata).map(|stamp| stamp.to_string()),
         })
     }
 }

@@ -46,15 +46,15 @@ pub fn all() -> Vec<(&'static ApiKind, Value)> {
         policy(
             "quota-sum.eskadra.dev",
             writes_of(&[&kinds::QUOTA]),
-            "object.spec.overall.all(name, object.spec.?staticAssignments.orValue([]).filter(own, name in own.hard)\
-             .map(own, quantity(string(own.hard[name])).asApproximateFloat()).sum() \
+            "object.spec.overall.all(name, object.spec.?staticAssignments.orValue([]).filter(each, name in each.hard)\
+             .map(each, quantity(string(each.hard[name])).asApproximateFloat()).sum() \
              <= quantity(string(object.spec.overall[name])).asApproximateFloat() * 1.000000000001) \
-             && object.spec.?staticAssignments.orValue([]).all(own, own.hard.all(name, !string(own.hard[name]).startsWith('-')))",
+             && object.spec.?staticAssignments.orValue([]).all(each, each.hard.all(name, !string(each.hard[name]).startsWith('-')))",
             "no limit may be negative, and spec.overall must cover the sum of spec.staticAssignments for each resource",
         ),
         policy(
             SELECTOR_SCOPE,
-            writes_of(&[&kinds::PROPAGATION_POLICY, &kinds::OVERRIDE_POLICY, &kinds::ROLLOUT_POLICY].map(|own| &own.namespaced)),
+            writes_of(&[&kinds::PROPAGATION_POLICY, &kinds::OVERRIDE_POLICY, &kinds::ROLLOUT_POLICY].map(|twins| &twins.namespaced)),
             "object.spec.?resourceSelectors.orValue([]).all(s, s.?namespace.orValue('') in ['', request.namespace])",
             "spec.resourceSelectors[].namespace must be the policy's own namespace",
         ),

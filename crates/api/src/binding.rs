@@ -367,12 +367,15 @@ impl BindingSpec {
 
     /// Whether a workload needs it in this cluster.
     pub fn is_required_in(&self, cluster: &str) -> bool {
-        self.required_by.iter().flat_map(|own| &own.clusters).any(|own| own.name == cluster)
+        self.required_by.iter().flat_map(|dependant| &dependant.clusters).any(|target| target.name == cluster)
     }
 
     /// Whether it leaves a failed cluster by the purge mode `Directly`.
     pub fn purges_directly(&self) -> bool {
-        self.failover.iter().flat_map(|own| &own.cluster).any(|own| own.purge_mode == PurgeMode::Directly)
+        self.failover
+            .iter()
+            .flat_map(|failover| &failover.cluster)
+            .any(|failover| failover.purge_mode == PurgeMode::Directly)
     }
 
     pub fn task_for(&self, cluster: &str) -> Option<&EvictionTask> {
@@ -391,7 +394,7 @@ impl BindingSpec {
 
 impl BindingStatus {
     pub fn report_of(&self, cluster: &str) -> Option<&ClusterReport> {
-        self.aggregated_status.iter().find(|own| own.cluster_name == cluster)
+        self.aggregated_status.iter().find(|report| report.cluster_name == cluster)
     }
 }
 

@@ -1,8 +1,8 @@
 //! Cluster: a member, how to reach it, and what it has to offer.
 
 use crate::ApiKind;
+use crate::capacity::FreeCapacity;
 use crate::quantity::{Quantity, ResourceList};
-use crate::room::Room;
 use crate::schema::{self, LABEL_KEY, LABEL_VALUE, api_enums, api_structs, rules};
 use crate::{Condition, Conditions, Object, StringMap, Time};
 use std::collections::BTreeMap;
@@ -123,7 +123,8 @@ api_structs! {
         /// Its capacity.
         pub resource_summary: Option<ResourceSummary>,
         /// Its capacity by kind of node, for the scheduler.
-        pub room: Option<Room>,
+        #[serde(rename = "room")]
+        pub free_capacity: Option<FreeCapacity>,
         /// Actions asked for by Karmada's Remedy objects, which Eskadra does not serve.
         pub remedy_actions: Vec<String>,
     }
@@ -231,8 +232,9 @@ impl ClusterStatus {
 
     /// How much of a resource pods have asked for, and how much there is, if there is any.
     pub fn usage(&self, resource: &str) -> Option<(f64, f64)> {
-        let amount =
-            |list: &ResourceList| list.get(resource).and_then(|own| own.amount().ok()).unwrap_or_default().as_units();
+        let amount = |list: &ResourceList| {
+            list.get(resource).and_then(|quantity| quantity.amount().ok()).unwrap_or_default().as_units()
+        };
         let summary = self.resource_summary.as_ref()?;
         Some((amount(&summary.allocated), amount(&summary.allocatable))).filter(|(_, total)| *total > 0.0)
     }
@@ -248,7 +250,7 @@ impl ClusterStatus {
             api_version.split_once('/').map(|(group, _)| group)
         }
         let versions = self.api_enablements.iter().map(|served| served.group_version.as_str());
-        versions.filter(|own| group(own) == group(api_version)).find(|own| self.serves(own, kind))
+        versions.filter(|version| group(version) == group(api_version)).find(|version| self.serves(version, kind))
     }
 }
 

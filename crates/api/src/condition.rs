@@ -92,7 +92,7 @@ impl Conditions for Vec<Condition> {
     fn set_or_drop(&mut self, type_: &str, condition: Option<Condition>, now: &Time) {
         match condition {
             Some(condition) => self.set(condition, now),
-            None => self.retain(|own| own.type_ != type_),
+            None => self.retain(|other| other.type_ != type_),
         }
     }
 }

@@ -21,7 +21,7 @@ const KIND: &str = "GzippedManifest";
 impl Work {
     /// Reading the Work again gives the plain manifests back.
     pub fn compress(&mut self) -> std::io::Result<()> {
-        for manifest in self.spec.workload.iter_mut().flat_map(|own| &mut own.manifests) {
+        for manifest in self.spec.workload.iter_mut().flat_map(|workload| &mut workload.manifests) {
             let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
             encoder.write_all(&serde_json::to_vec(manifest)?)?;
             let (metadata, data) = (json!({"name": manifest["metadata"]["name"]}), BASE64.encode(&encoder.finish()?));
@@ -34,7 +34,9 @@ impl Work {
 pub(crate) fn manifests<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Value>, D::Error> {
     let mut manifests = Vec::<Value>::deserialize(deserializer)?;
     let mut bytes_left = MAX_MANIFEST_BYTES;
-    for manifest in manifests.iter_mut().filter(|own| own["kind"] == KIND && own["apiVersion"] == API_VERSION) {
+    for manifest in
+        manifests.iter_mut().filter(|manifest| manifest["kind"] == KIND && manifest["apiVersion"] == API_VERSION)
+    {
         *manifest = unpack(manifest, &mut bytes_left)
             .ok_or_else(|| D::Error::custom("a GzippedManifest is damaged or too large"))?;
     }

@@ -42,7 +42,8 @@ api_structs! {
         /// Its name.
         pub name: String,
         /// True if a policy held its template, which was then more than a dependency.
-        pub claimed: Option<bool>,
+        #[serde(rename = "claimed")]
+        pub selected: Option<bool>,
         /// The member's share, before overrides and autoscalers.
         #[schemars(range(min = 0))]
         pub replicas: Option<i32>,

@@ -38,8 +38,8 @@ pub mod label {
     /// On a namespace of a hub in host mode: `true` makes its objects templates.
     pub const FEDERATED: &str = "eskadra.dev/federated";
 
-    /// On a Secret in the system namespace: it holds a part of a rollout's revision.
-    pub const REVISION_PART: &str = "eskadra.dev/revision-part";
+    /// On a Secret in the system namespace: it holds a snapshot for a rollout's revision.
+    pub const REVISION_SNAPSHOT: &str = "eskadra.dev/revision-part";
 
     /// On the Work of a static assignment: its FederatedResourceQuota.
     pub const QUOTA_NAMESPACE: &str = "federatedresourcequota.karmada.io/namespace";

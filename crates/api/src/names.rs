@@ -115,7 +115,7 @@ mod tests {
     }
 
     #[test]
-    fn namesakes_in_two_groups_get_different_names() {
+    fn kinds_of_one_name_in_two_groups_get_different_names() {
         let names = ["a.io/Widget/x/one", "b.io/Widget/x/one"].map(|k| binding_name(&key(k), |n| n == "one-widget"));
         assert_ne!(names[0], names[1]);
         assert!(names.iter().all(|name| name.starts_with("one-widget-")));

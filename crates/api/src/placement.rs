@@ -95,12 +95,12 @@ api_structs! {
         pub affinity_name: String,
         #[serde(flatten)]
         pub affinity: ClusterAffinity,
-        /// Further clusters, used in order for the replicas that the group has no room for.
+        /// Further clusters, used in order for the replicas that the group has no capacity for.
         #[schemars(length(max = 32))]
         pub overflow_affinities: Vec<OverflowAffinity>,
     }
 
-    /// Clusters that take what their group has no room for.
+    /// Clusters that take what their group has no capacity for.
     pub struct OverflowAffinity {
         /// Names these clusters.
         #[schemars(length(min = 1, max = 32), pattern(LABEL_KEY))]
@@ -166,7 +166,7 @@ api_structs! {
         /// Duplicated runs the full count in each cluster; Divided splits it.
         #[serde(default)]
         pub replica_scheduling_type: SchedulingType,
-        /// Weighted (the default) splits by weight; Aggregated uses as few clusters as have room.
+        /// Weighted (the default) splits by weight; Aggregated uses as few clusters as have the capacity.
         pub replica_division_preference: Option<DivisionPreference>,
         /// The weights. Without them, all clusters weigh the same.
         pub weight_preference: Option<WeightPreference>,
@@ -177,7 +177,7 @@ api_structs! {
         /// A cluster weighs as much as the heaviest entry that matches it. One that no entry matches gets nothing.
         #[schemars(length(max = 1024))]
         pub static_weight_list: Vec<StaticWeight>,
-        /// Weighs each cluster by the replicas that it has room for, in place of the list.
+        /// Weighs each cluster by the replicas that it has capacity for, in place of the list.
         pub dynamic_weight: Option<DynamicWeight>,
     }
 
@@ -219,9 +219,9 @@ impl Placement {
     /// Every affinity in it, whatever it is for.
     pub fn affinities(&self) -> impl Iterator<Item = &ClusterAffinity> {
         let groups = self.cluster_affinities.iter();
-        let overflows = groups.clone().flat_map(|group| &group.overflow_affinities).map(|own| &own.affinity);
+        let overflows = groups.clone().flat_map(|group| &group.overflow_affinities).map(|overflow| &overflow.affinity);
         let weights = self.replica_scheduling.iter().flat_map(|rule| &rule.weight_preference);
-        let weighted = weights.flat_map(|own| &own.static_weight_list).map(|entry| &entry.target_cluster);
+        let weighted = weights.flat_map(|preference| &preference.static_weight_list).map(|entry| &entry.target_cluster);
         self.cluster_affinity.iter().chain(groups.map(|group| &group.affinity)).chain(overflows).chain(weighted)
     }
 
@@ -230,21 +230,22 @@ impl Placement {
         match &division.weight_preference {
             _ if division.replica_division_preference == Some(DivisionPreference::Aggregated) => Strategy::Aggregated,
             Some(weights) if weights.dynamic_weight.is_some() => Strategy::Dynamic,
-            weights => Strategy::Static(weights.as_ref().map_or(&[], |own| &own.static_weight_list)),
+            weights => Strategy::Static(weights.as_ref().map_or(&[], |preference| &preference.static_weight_list)),
         }
     }
 
     /// Whether it has spread constraints by more than cluster and region, whose minimums bind the replicas too.
     pub fn spreads_strictly(&self) -> bool {
-        let is_strict = |own: &SpreadConstraint| {
-            own.label().is_some() || matches!(own.spread_by_field, Some(SpreadField::Zone | SpreadField::Provider))
+        let is_strict = |constraint: &SpreadConstraint| {
+            constraint.label().is_some()
+                || matches!(constraint.spread_by_field, Some(SpreadField::Zone | SpreadField::Provider))
         };
         self.spread_constraints.iter().any(is_strict)
     }
 
     /// As in Karmada, static weights outrank constraints by cluster and region, but for an empty `weightPreference`.
     pub fn ignores_spread(&self) -> bool {
-        let has_preference = self.division().is_some_and(|own| own.weight_preference.is_some());
+        let has_preference = self.division().is_some_and(|division| division.weight_preference.is_some());
         !self.spreads_strictly()
             && matches!(self.strategy(), Strategy::Static(list) if !list.is_empty() || !has_preference)
     }
@@ -264,7 +265,7 @@ impl Strategy<'_> {
         !matches!(self, Self::Duplicated | Self::Aggregated)
     }
 
-    pub fn goes_by_room(self) -> bool {
+    pub fn goes_by_capacity(self) -> bool {
         matches!(self, Self::Dynamic | Self::Aggregated)
     }
 }
@@ -316,7 +317,7 @@ impl Toleration {
 
     pub fn matches(&self, key: &str, value: Option<&str>, effect: &str) -> bool {
         let open_or =
-            |own: &Option<String>, theirs: &str| own.as_deref().is_none_or(|own| own.is_empty() || own == theirs);
+            |ours: &Option<String>, theirs: &str| ours.as_deref().is_none_or(|text| text.is_empty() || text == theirs);
         let same_value = self.value.as_deref().unwrap_or_default() == value.unwrap_or_default();
         open_or(&self.effect, effect)
             && open_or(&self.key, key)

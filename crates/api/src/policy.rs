@@ -34,7 +34,7 @@ api_structs! {
         ),
     ])))]
     pub struct PropagationSpec {
-        /// The templates that this policy claims: those that any selector matches.
+        /// The templates that this policy selects: those that any selector matches.
         #[serde_with(skip_apply)]
         #[schemars(length(min = 1, max = 1024))]
         pub resource_selectors: Vec<ResourceSelector>,
@@ -44,10 +44,10 @@ api_structs! {
         pub propagate_deps: Option<bool>,
         /// Where the templates run. Without it, they are copied to every cluster.
         pub placement: Option<Placement>,
-        /// Among policies that match an unclaimed template, the highest wins.
+        /// Among policies that match a template that has none yet, the highest wins.
         #[serde(default)]
         pub priority: i32,
-        /// Whether this policy takes templates that a policy of lower priority has claimed.
+        /// Whether this policy takes templates that a policy of lower priority has selected.
         #[serde(default)]
         pub preemption: Preemption,
         /// Override policies, of the same scope, that must exist before anything is sent.
@@ -68,7 +68,7 @@ api_structs! {
         pub suspension: Option<Suspension>,
         /// Leaves copies running, unmanaged, when they would be deleted.
         pub preserve_resources_on_deletion: Option<bool>,
-        /// The order in which bindings that wait for room get it.
+        /// The order in which bindings that wait for capacity get it.
         pub schedule_priority: Option<SchedulePriority>,
     }
 
@@ -197,7 +197,7 @@ impl PropagationSpec {
     /// A ServiceImport is of no use without the Service that is derived from it.
     pub fn propagates_dependencies(&self) -> bool {
         let is_import =
-            |own: &ResourceSelector| own.group_kind().as_pair() == ("multicluster.x-k8s.io", "ServiceImport");
+            |selector: &ResourceSelector| selector.group_kind().as_pair() == ("multicluster.x-k8s.io", "ServiceImport");
         self.propagate_deps == Some(true) || self.resource_selectors.iter().any(is_import)
     }
 }

@@ -67,8 +67,8 @@ impl WorkloadReference {
 impl Rebalancer {
     /// The workloads of the spec that have no result yet.
     pub fn pending(&self) -> impl Iterator<Item = &WorkloadReference> {
-        let done = self.status.observed_workloads.iter().filter(|own| own.result.is_some());
-        let done: std::collections::BTreeSet<_> = done.map(|own| &own.workload).collect();
+        let done = self.status.observed_workloads.iter().filter(|observed| observed.result.is_some());
+        let done: std::collections::BTreeSet<_> = done.map(|observed| &observed.workload).collect();
         self.spec.workloads.iter().filter(move |workload| !done.contains(workload))
     }
 }

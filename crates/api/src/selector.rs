@@ -117,7 +117,7 @@ impl ResourceSelector {
     /// A dependency is the same object whichever version its reference names.
     pub fn specificity_at_any_version(&self, subject: Subject) -> Option<Specificity> {
         let object = &subject.key.object;
-        let in_scope = self.object_namespace().is_none_or(|own| object.namespace() == Some(own));
+        let in_scope = self.object_namespace().is_none_or(|namespace| object.namespace() == Some(namespace));
         if self.kind != subject.key.kind.kind || self.group_kind() != subject.key.kind || !in_scope {
             return None;
         }

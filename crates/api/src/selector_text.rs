@@ -26,25 +26,26 @@ impl FromStr for LabelSelector {
 }
 
 fn requirement(term: &str) -> Option<LabelRequirement> {
-    let (key, operator, values) = if let Some((head, list)) = term.strip_suffix(')').and_then(|own| own.split_once('('))
-    {
-        match head.trim().rsplit_once(' ')? {
-            (key, "in") => (key, LabelOperator::In, list.split(',').collect()),
-            (key, "notin") => (key, LabelOperator::NotIn, list.split(',').collect()),
-            _ => return None,
-        }
-    } else if let Some((key, value)) = term.split_once("!=") {
-        (key, LabelOperator::NotIn, vec![value])
-    } else if let Some((key, value)) = term.split_once("==").or(term.split_once('=')) {
-        (key, LabelOperator::In, vec![value])
-    } else if let Some(key) = term.strip_prefix('!') {
-        (key, LabelOperator::DoesNotExist, Vec::new())
-    } else {
-        (term, LabelOperator::Exists, Vec::new())
-    };
-    let (key, values) = (key.trim().to_owned(), Vec::from_iter(values.into_iter().map(|own| own.trim().to_owned())));
+    let (key, operator, values) =
+        if let Some((head, list)) = term.strip_suffix(')').and_then(|open| open.split_once('(')) {
+            match head.trim().rsplit_once(' ')? {
+                (key, "in") => (key, LabelOperator::In, list.split(',').collect()),
+                (key, "notin") => (key, LabelOperator::NotIn, list.split(',').collect()),
+                _ => return None,
+            }
+        } else if let Some((key, value)) = term.split_once("!=") {
+            (key, LabelOperator::NotIn, vec![value])
+        } else if let Some((key, value)) = term.split_once("==").or(term.split_once('=')) {
+            (key, LabelOperator::In, vec![value])
+        } else if let Some(key) = term.strip_prefix('!') {
+            (key, LabelOperator::DoesNotExist, Vec::new())
+        } else {
+            (term, LabelOperator::Exists, Vec::new())
+        };
+    let (key, values) =
+        (key.trim().to_owned(), Vec::from_iter(values.into_iter().map(|value| value.trim().to_owned())));
     let is_key = !key.is_empty() && key.chars().all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c));
-    (is_key && values.iter().all(|own| is_label_value(own))).then_some(LabelRequirement { key, operator, values })
+    (is_key && values.iter().all(|value| is_label_value(value))).then_some(LabelRequirement { key, operator, values })
 }
 
 impl fmt::Display for LabelSelector {
@@ -71,7 +72,7 @@ mod tests {
 
     #[test]
     fn selectors_read_as_for_kubectl() {
-        let read = |text: &str| text.parse::<LabelSelector>().map(|own| own.to_string());
+        let read = |text: &str| text.parse::<LabelSelector>().map(|selector| selector.to_string());
         assert_eq!(
             read("a=b, c!=d,e==f,g,!h,i in (j, k),l notin(m)").unwrap(),
             "a in (b),c notin (d),e in (f),g,!h,i in (j,k),l notin (m)"

@@ -43,11 +43,11 @@ impl Work {
     /// Whether the copy came from a later version of the Work than this one.
     pub fn is_older_than(&self, copy: Option<Stamp>) -> bool {
         let stamps = Stamp::of(&self.metadata).zip(copy);
-        stamps.is_some_and(|(own, copy)| own.written < copy.written) || self.lacks_a_revision_of(copy)
+        stamps.is_some_and(|(work, copy)| work.written < copy.written) || self.lacks_a_revision_of(copy)
     }
 
     pub fn lacks_a_revision_of(&self, copy: Option<Stamp>) -> bool {
-        Stamp::of(&self.metadata).zip(copy).is_some_and(|(own, copy)| own.revised < copy.revised)
+        Stamp::of(&self.metadata).zip(copy).is_some_and(|(work, copy)| work.revised < copy.revised)
     }
 
     /// Whether the copy was delivered anew after this Work's deletion, which a restore has brought back.

@@ -67,7 +67,8 @@ impl TaintPolicySpec {
 fn all_hold(tests: &[ConditionTest], cluster: &Cluster) -> bool {
     let holds = |test: &ConditionTest| {
         let condition = cluster.status.conditions.of_type(&test.condition_type);
-        condition.is_some_and(|own| test.status_values.contains(&own.status) == (test.operator == FieldOperator::In))
+        condition
+            .is_some_and(|found| test.status_values.contains(&found.status) == (test.operator == FieldOperator::In))
     };
     !tests.is_empty() && tests.iter().all(holds)
 }

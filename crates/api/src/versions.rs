@@ -31,10 +31,11 @@ impl Conversion {
         scripted: &[String],
         in_use: Option<&str>,
     ) -> Option<&'a String> {
-        let find = |version: Option<&str>| served.iter().find(|own| Some(own.as_str()) == version);
+        let find =
+            |version: Option<&str>| served.iter().find(|served_version| Some(served_version.as_str()) == version);
         let chosen = match self {
             Self::None { storage } => find(Some(storage)),
-            Self::ByServer => served.iter().find(|own| scripted.contains(own)).or(find(in_use)),
+            Self::ByServer => served.iter().find(|version| scripted.contains(version)).or(find(in_use)),
         };
         chosen.or(served.first())
     }
@@ -49,7 +50,7 @@ impl Conversion {
         served: &'a [String],
         sent: Option<&'a str>,
     ) -> &'a str {
-        let sent = sent.filter(|sent| *self != Self::ByServer || served.iter().any(|own| own == sent));
+        let sent = sent.filter(|sent| *self != Self::ByServer || served.iter().any(|version| version == sent));
         let mut possible = std::iter::once(read).chain(sent).chain(served.iter().map(String::as_str));
         // A member that has moved on to a version unknown to the hub refuses the fields that it has dropped.
         let members_own = || sent.filter(|_| *self != Self::ByServer).and(cluster.status.any_version_of(read, kind));
@@ -85,8 +86,9 @@ mod tests {
     fn a_member_is_sent_a_version_that_it_serves() {
         let (both, relabelled) = (versions(&["v2", "v1"]), Conversion::None { storage: "v2".into() });
         let send = |conversion: &Conversion, members: &[&str], served: &[String], sent| {
-            let served_there =
-                members.iter().map(|own| json!({"groupVersion": own, "resources": [{"name": "ws", "kind": "W"}]}));
+            let served_there = members
+                .iter()
+                .map(|version| json!({"groupVersion": version, "resources": [{"name": "ws", "kind": "W"}]}));
             let status = serde_json::from_value(json!({"apiEnablements": Vec::from_iter(served_there)})).unwrap();
             conversion.version_to_send(&Cluster { status, ..Cluster::default() }, "W", "v2", served, sent).to_owned()
         };

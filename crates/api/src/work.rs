@@ -140,7 +140,7 @@ impl std::fmt::Display for Drift {
 
 impl Work {
     pub fn drift(&self) -> impl Iterator<Item = &Drift> {
-        self.status.manifest_statuses.iter().flat_map(|own| &own.drift)
+        self.status.manifest_statuses.iter().flat_map(|status| &status.drift)
     }
 
     /// Whether `eskadra sync` has asked for something that the agent has not done yet.
@@ -165,7 +165,7 @@ impl Work {
     pub fn is_still_needed(&self) -> bool {
         self.metadata.is_deleting()
             && self.spares_needed_copy()
-            && self.current(REMOVED).is_some_and(|own| own.reason == WorkReason::StillNeeded)
+            && self.current(REMOVED).is_some_and(|condition| condition.reason == WorkReason::StillNeeded)
     }
 
     /// The `apiVersion` of its first manifest.
@@ -226,7 +226,7 @@ impl Work {
     /// Whether it is applied as it is now, and its copy healthy.
     pub fn is_healthy(&self) -> bool {
         self.current(APPLIED).is_some_and(Condition::is_true)
-            && self.status.manifest_statuses.first().is_some_and(|own| own.health == Some(Health::Healthy))
+            && self.status.manifest_statuses.first().is_some_and(|status| status.health == Some(Health::Healthy))
     }
 
     /// Whether deleting this Work takes its copies too. A rendered Work can also vanish with its namespace, its

@@ -48,11 +48,12 @@ impl Rules {
     pub(crate) fn of(spec: &AutoscalerSpec) -> Result<Self, String> {
         let behavior = spec.behavior.clone().unwrap_or_default();
         let [up, down] = [behavior.scale_up, behavior.scale_down].map(Option::unwrap_or_default);
-        let tolerance = |rules: &ScalingRules, name: &str| match rules.tolerance.as_ref().map(|own| own.amount()) {
-            None => Ok(TOLERANCE),
-            Some(Ok(amount)) if amount.thousandths() >= 0 => Ok(amount.as_units()),
-            Some(_) => Err(format!("behavior.{name}.tolerance must be a quantity of 0 or more")),
-        };
+        let tolerance =
+            |rules: &ScalingRules, name: &str| match rules.tolerance.as_ref().map(|tolerance| tolerance.amount()) {
+                None => Ok(TOLERANCE),
+                Some(Ok(amount)) if amount.thousandths() >= 0 => Ok(amount.as_units()),
+                Some(_) => Err(format!("behavior.{name}.tolerance must be a quantity of 0 or more")),
+            };
         let step = |type_, value| ScalingStep { type_, value, period_seconds: 15 };
         Ok(Self {
             up: Direction::of(&up, 0, &[step(StepType::Pods, 4), step(StepType::Percent, 100)]),
@@ -88,19 +89,19 @@ impl History {
 
     /// The counts that the policies allow now.
     pub(crate) fn reach(&self, rules: &Rules, present: i32, now: Instant) -> RangeInclusive<i32> {
-        let room = |way: &Direction, sign: f64| {
-            let rooms = way.steps.iter().map(|step| {
+        let free_capacity = |way: &Direction, sign: f64| {
+            let capacities = way.steps.iter().map(|step| {
                 let changed: f64 = within(&self.changes, seconds(step.period_seconds), now).map(f64::from).sum();
                 let (start, value) = (f64::from(present) - changed, f64::from(step.value));
                 let allowed = if step.type_ == StepType::Pods { value } else { (start * value / 100.0).ceil() };
                 (allowed - sign * changed).max(0.0) as i32
             });
             match way.choice {
-                PolicyChoice::Max => rooms.max().unwrap_or(0),
-                PolicyChoice::Min => rooms.min().unwrap_or(0),
+                PolicyChoice::Max => capacities.max().unwrap_or(0),
+                PolicyChoice::Min => capacities.min().unwrap_or(0),
                 PolicyChoice::Disabled => 0,
             }
         };
-        present.saturating_sub(room(&rules.down, -1.0))..=present.saturating_add(room(&rules.up, 1.0))
+        present.saturating_sub(free_capacity(&rules.down, -1.0))..=present.saturating_add(free_capacity(&rules.up, 1.0))
     }
 }

@@ -38,11 +38,11 @@ fn read(rule: &CronRule) -> Result<(croner::Cron, jiff::tz::TimeZone), String> {
 /// it skips comes an hour later, and one that it repeats comes once.
 fn times(rule: &CronRule, now: Timestamp) -> Result<(Option<Timestamp>, Option<Timestamp>), String> {
     let (cron, zone) = read(rule)?;
-    let wall = jiff::Timestamp::from_second(now.as_second()).ok().map(|own| zone.to_datetime(own));
+    let wall = jiff::Timestamp::from_second(now.as_second()).ok().map(|second| zone.to_datetime(second));
     let moment = |wall| Timestamp::from_second(zone.to_timestamp(wall).ok()?.as_second()).ok();
     let latest = wall.and_then(|wall| cron.find_previous_occurrence(&wall, true).ok());
-    let earlier = successors(latest, |own| cron.find_previous_occurrence(own, false).ok());
-    let later = successors(latest.or(wall), |own| cron.find_next_occurrence(own, false).ok());
+    let earlier = successors(latest, |time| cron.find_previous_occurrence(time, false).ok());
+    let later = successors(latest.or(wall), |time| cron.find_next_occurrence(time, false).ok());
     Ok((earlier.map_while(moment).find(|at| *at <= now), later.map_while(moment).find(|at| *at > now)))
 }
 
@@ -53,7 +53,7 @@ pub fn flaws(spec: &CronSpec) -> Vec<String> {
 }
 
 fn history_of<'a>(scaler: &'a CronScaler, rule: &CronRule) -> Option<&'a RuleHistory> {
-    scaler.status.execution_histories.iter().find(|own| own.rule_name == rule.name)
+    scaler.status.execution_histories.iter().find(|history| history.rule_name == rule.name)
 }
 
 impl<'a> Due<'a> {
@@ -96,7 +96,7 @@ impl<'a> Due<'a> {
             history.rule_name.clone_from(&rule.name);
             let next = times(rule, self.now).ok().and_then(|(_, next)| next);
             history.next_execution_time = next.filter(|_| rule.suspend != Some(true)).map(Time);
-            if let Some((at, _)) = self.firings.iter().find(|(_, own)| own.name == rule.name) {
+            if let Some((at, _)) = self.firings.iter().find(|(_, fired)| fired.name == rule.name) {
                 let execution = self.execution(*at, rule, refusal);
                 let has_failed = execution.message.is_some();
                 if has_failed { &mut history.failed_executions } else { &mut history.successful_executions }

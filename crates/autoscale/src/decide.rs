@@ -27,7 +27,7 @@ pub struct Member<'a> {
     pub readings: Result<&'a [Reading], &'a str>,
 }
 
-pub struct Sight<'a> {
+pub struct Observation<'a> {
     /// The template's.
     pub replicas: i32,
     /// How many pods each of those stands for: the number of clusters if it is duplicated, and 1 if it is divided.
@@ -49,7 +49,7 @@ pub struct Decision {
 
 /// What the metrics ask for between them.
 #[derive(Default)]
-struct Poll {
+struct Proposals {
     /// The greatest proposal, and its metric.
     greatest: Option<(i32, String)>,
     metrics: Vec<MetricStatus>,
@@ -67,25 +67,26 @@ fn reason_for_failure(metric: MetricType) -> AutoscalerReason {
     }
 }
 
-fn poll(spec: &AutoscalerSpec, sight: &Sight, rules: &Rules) -> Poll {
-    let (mut poll, mut places) = (Poll::default(), 0..);
+fn proposals(spec: &AutoscalerSpec, observation: &Observation, rules: &Rules) -> Proposals {
+    let (mut proposals, mut places) = (Proposals::default(), 0..);
     for gauge in Gauge::all(spec) {
-        let proposal = gauge.aim.clone().and_then(|aim| propose(sight, places.next().unwrap_or(0), aim, &rules.calm));
-        let flaw = proposal.map(|own| {
-            poll.greatest = poll.greatest.take().max(Some((own.replicas, gauge.to_string())));
-            poll.metrics.push(gauge.status(own.value));
-            own.gaps.join("; ")
+        let proposal =
+            gauge.goal.clone().and_then(|goal| propose(observation, places.next().unwrap_or(0), goal, &rules.calm));
+        let flaw = proposal.map(|proposed| {
+            proposals.greatest = proposals.greatest.take().max(Some((proposed.replicas, gauge.to_string())));
+            proposals.metrics.push(gauge.status(proposed.value));
+            proposed.gaps.join("; ")
         });
         let (Ok(flaw) | Err(flaw)) = flaw;
         if !flaw.is_empty() {
-            poll.flaws.push((reason_for_failure(gauge.type_), format!("{gauge}: {flaw}")));
+            proposals.flaws.push((reason_for_failure(gauge.type_), format!("{gauge}: {flaw}")));
         }
     }
-    poll
+    proposals
 }
 
-pub fn decide(spec: &AutoscalerSpec, sight: &Sight, history: &mut History, now: Instant) -> Decision {
-    let (present, least, most) = (sight.replicas, spec.least().min(spec.max_replicas), spec.max_replicas);
+pub fn decide(spec: &AutoscalerSpec, observation: &Observation, history: &mut History, now: Instant) -> Decision {
+    let (present, least, most) = (observation.replicas, spec.least().min(spec.max_replicas), spec.max_replicas);
     let able = |reason, message: &str| Condition::new(ABLE_TO_SCALE, true, reason, message);
     let ready = able(AutoscalerReason::ReadyForNewScale, "nothing holds a change back");
     let idle = |reason, message: &str| {
@@ -99,8 +100,8 @@ pub fn decide(spec: &AutoscalerSpec, sight: &Sight, history: &mut History, now: 
         Err(flaw) => return idle(AutoscalerReason::InvalidBehavior, &flaw),
         Ok(rules) => rules,
     };
-    let Poll { greatest, metrics, flaws } = poll(spec, sight, &rules);
-    let flaw = flaws.first().map(|(reason, _)| (*reason, Vec::from_iter(flaws.iter().map(|own| &*own.1)).join("; ")));
+    let Proposals { greatest, metrics, flaws } = proposals(spec, observation, &rules);
+    let flaw = flaws.first().map(|(reason, _)| (*reason, Vec::from_iter(flaws.iter().map(|flaw| &*flaw.1)).join("; ")));
     let active = match (&greatest, &flaw) {
         (None, Some((reason, message))) => Condition::new(SCALING_ACTIVE, false, *reason, message),
         _ => {
@@ -109,7 +110,7 @@ pub fn decide(spec: &AutoscalerSpec, sight: &Sight, history: &mut History, now: 
     };
     let (asked, metric) = greatest.unwrap_or((present, String::new()));
     // What cannot be seen may be under load.
-    let proposed = if flaw.is_some() || sight.may_be_old { asked.max(present) } else { asked };
+    let proposed = if flaw.is_some() || observation.may_be_old { asked.max(present) } else { asked };
 
     let (steady, reach) = (history.stabilise(&rules, (present, proposed), now), history.reach(&rules, present, now));
     // A count that is out of bounds is brought in at once, whatever the metrics and the behaviour say.

@@ -7,7 +7,7 @@ use eskadra_api::metrics_report::Source;
 use eskadra_api::quantity::{Amount, Quantity};
 
 #[derive(Clone, Copy)]
-pub(crate) enum Aim {
+pub(crate) enum Goal {
     /// In per cent of the requests.
     Utilization(f64),
     /// In thousandths, for each pod.
@@ -19,12 +19,12 @@ pub struct Gauge {
     pub(crate) source: Source,
     custom: Option<MetricName>,
     /// Or why it cannot be used.
-    pub(crate) aim: Result<Aim, String>,
+    pub(crate) goal: Result<Goal, String>,
 }
 
 /// What agents are asked for: each metric that can be used, in order.
 pub fn sources(spec: &AutoscalerSpec) -> Vec<Source> {
-    Gauge::all(spec).into_iter().filter(|own| own.aim.is_ok()).map(|own| own.source).collect()
+    Gauge::all(spec).into_iter().filter(|gauge| gauge.goal.is_ok()).map(|gauge| gauge.source).collect()
 }
 
 fn thousandths(quantity: Option<&Quantity>) -> Option<f64> {
@@ -37,28 +37,31 @@ impl Gauge {
     }
 
     fn of(Metric { type_, resource, container_resource, pods, object, external }: Metric) -> Self {
-        let named =
-            pods.or(external).map(|own| (own.metric, own.target)).or(object.map(|own| (own.metric, own.target)));
+        let named = pods
+            .or(external)
+            .map(|source| (source.metric, source.target))
+            .or(object.map(|source| (source.metric, source.target)));
         let (name, container, target) = match (resource, container_resource, &named) {
-            (Some(own), ..) => (own.name, None, own.target),
-            (_, Some(own), _) => (own.name, Some(own.container), own.target),
+            (Some(source), ..) => (source.name, None, source.target),
+            (_, Some(source), _) => (source.name, Some(source.container), source.target),
             (.., Some((metric, target))) => (metric.name.clone(), None, target.clone()),
             _ => (String::new(), None, MetricTarget::default()),
         };
         let custom = named.map(|(metric, _)| metric);
-        let series = custom.as_ref().map(|own| own.selector.as_ref().map(ToString::to_string).unwrap_or_default());
-        let aim = match (type_, target.type_) {
+        let series =
+            custom.as_ref().map(|metric| metric.selector.as_ref().map(ToString::to_string).unwrap_or_default());
+        let goal = match (type_, target.type_) {
             (MetricType::Object | MetricType::External, _) => Err(format!("{type_:?} metrics are not supported")),
             (MetricType::Resource | MetricType::ContainerResource, TargetType::Utilization) => {
-                Ok(Aim::Utilization(target.average_utilization.unwrap_or(1).max(1).into()))
+                Ok(Goal::Utilization(target.average_utilization.unwrap_or(1).max(1).into()))
             }
             (_, TargetType::AverageValue) => thousandths(target.average_value.as_ref())
                 .filter(|amount| *amount > 0.0)
-                .map(Aim::Average)
+                .map(Goal::Average)
                 .ok_or_else(|| "target.averageValue must be a quantity above 0".to_owned()),
             (_, other) => Err(format!("a {type_:?} metric cannot have a target of the type {other:?}")),
         };
-        Self { type_, source: Source { name, container, series }, custom, aim }
+        Self { type_, source: Source { name, container, series }, custom, goal }
     }
 
     pub(crate) fn status(&self, current: MetricValue) -> MetricStatus {
@@ -78,7 +81,7 @@ impl Gauge {
         statuses.iter().find_map(|status| {
             let value =
                 &[&status.resource, &status.container_resource, &status.pods].into_iter().flatten().next()?.current;
-            let is_alike = value.average_utilization.is_some() == matches!(self.aim, Ok(Aim::Utilization(_)));
+            let is_alike = value.average_utilization.is_some() == matches!(self.goal, Ok(Goal::Utilization(_)));
             (is_alike && self.status(value.clone()) == *status).then_some(value)
         })
     }
@@ -86,21 +89,24 @@ impl Gauge {
     /// What a status says of it, as a multiple of its target.
     pub fn ratio_in(&self, statuses: &[MetricStatus]) -> Option<f64> {
         let value = self.value_in(statuses)?;
-        match *self.aim.as_ref().ok()? {
-            Aim::Utilization(target) => Some(f64::from(value.average_utilization?) / target),
-            Aim::Average(target) => Some(thousandths(value.average_value.as_ref())? / target),
+        match *self.goal.as_ref().ok()? {
+            Goal::Utilization(target) => Some(f64::from(value.average_utilization?) / target),
+            Goal::Average(target) => Some(thousandths(value.average_value.as_ref())? / target),
         }
     }
 
     /// What a status says of it, and its target, for people.
     pub fn reading_in(&self, statuses: &[MetricStatus]) -> String {
         let value = self.value_in(statuses);
-        let (seen, target) = match &self.aim {
-            Ok(Aim::Utilization(target)) => {
-                (value.and_then(|own| own.average_utilization).map(|own| format!("{own}%")), format!("{target}%"))
-            }
-            Ok(Aim::Average(target)) => (
-                value.and_then(|own| own.average_value.as_ref()?.amount().ok()).map(|own| own.to_string()),
+        let (seen, target) = match &self.goal {
+            Ok(Goal::Utilization(target)) => (
+                value.and_then(|current| current.average_utilization).map(|percent| format!("{percent}%")),
+                format!("{target}%"),
+            ),
+            Ok(Goal::Average(target)) => (
+                value
+                    .and_then(|current| current.average_value.as_ref()?.amount().ok())
+                    .map(|amount| amount.to_string()),
                 Amount::from_thousandths(*target as i128).to_string(),
             ),
             Err(cause) => return cause.clone(),

@@ -14,5 +14,5 @@ pub mod quota;
 mod tests;
 
 pub use behavior::History;
-pub use decide::{Decision, Member, Sight, decide, is_news};
+pub use decide::{Decision, Member, Observation, decide, is_news};
 pub use gauge::{Gauge, sources};

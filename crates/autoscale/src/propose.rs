@@ -6,8 +6,8 @@ use eskadra_api::autoscaler::MetricValue;
 use eskadra_api::metrics_report::Tally;
 use eskadra_api::quantity::Amount;
 
-use crate::Sight;
-use crate::gauge::Aim;
+use crate::Observation;
+use crate::gauge::Goal;
 
 pub(crate) struct Proposal {
     pub replicas: i32,
@@ -29,26 +29,27 @@ struct Pool {
 }
 
 impl Pool {
-    fn of(sight: &Sight, place: usize, aim: Aim) -> Result<Self, String> {
+    fn of(observation: &Observation, place: usize, goal: Goal) -> Result<Self, String> {
         let (mut pool, mut unseen) = (Self::default(), 0i32);
-        for member in sight.members {
+        for member in observation.members {
             let reading = member.readings.and_then(|all| all.get(place).ok_or("its report is incomplete"));
-            let reading = reading.and_then(|own| match &own.failure {
+            let reading = reading.and_then(|taken| match &taken.failure {
                 Some(cause) => Err(cause.as_str()),
-                None if own.ready.pods == 0 && own.missing.pods > 0 => Err("none of its pods has a recent value"),
-                None => Ok(own),
+                None if taken.ready.pods == 0 && taken.missing.pods > 0 => Err("none of its pods has a recent value"),
+                None => Ok(taken),
             });
             match reading {
-                Ok(own) => {
-                    if let Some(container) = own.unrequested.as_ref().filter(|_| matches!(aim, Aim::Utilization(_))) {
+                Ok(taken) => {
+                    if let Some(container) = taken.unrequested.as_ref().filter(|_| matches!(goal, Goal::Utilization(_)))
+                    {
                         return Err(format!("the container {container} has no request for it"));
                     }
-                    if own.ready.pods == 0 && member.share > 0 {
+                    if taken.ready.pods == 0 && member.share > 0 {
                         pool.gaps.push(format!("{}: none of its pods is ready", member.name));
                     }
-                    pool.ready.add(own.ready);
-                    pool.missing.add(own.missing);
-                    pool.unready.add(own.unready);
+                    pool.ready.add(taken.ready);
+                    pool.missing.add(taken.missing);
+                    pool.unready.add(taken.unready);
                 }
                 Err(_) if member.share == 0 => {}
                 Err(cause) => {
@@ -69,24 +70,29 @@ impl Pool {
         let known = [pool.missing.pods, pool.unready.pods, pool.lost_replicas]
             .into_iter()
             .fold(pool.ready.pods, i32::saturating_add);
-        pool.unready.add(alike(sight.replicas.saturating_mul(sight.copies).saturating_sub(known).max(0)));
+        pool.unready.add(alike(observation.replicas.saturating_mul(observation.copies).saturating_sub(known).max(0)));
         Ok(pool)
     }
 }
 
 /// In whole per cent or whole thousandths, as Kubernetes has it, and then as a multiple of the target.
-fn measure(Tally { pods, usage, requests }: Tally, aim: Aim) -> (f64, f64) {
-    let (value, target) = match aim {
-        Aim::Utilization(target) => (usage as f64 * 100.0 / requests as f64, target),
-        Aim::Average(target) => (usage as f64 / f64::from(pods), target),
+fn measure(Tally { pods, usage, requests }: Tally, goal: Goal) -> (f64, f64) {
+    let (value, target) = match goal {
+        Goal::Utilization(target) => (usage as f64 * 100.0 / requests as f64, target),
+        Goal::Average(target) => (usage as f64 / f64::from(pods), target),
     };
     (value.floor(), value.floor() / target)
 }
 
 /// `place` is that of the metric in each member's readings. A ratio within `calm` calls for nothing.
-pub(crate) fn propose(sight: &Sight, place: usize, aim: Aim, calm: &RangeInclusive<f64>) -> Result<Proposal, String> {
-    let Pool { ready, mut missing, unready, gaps, lost_members, lost_replicas } = Pool::of(sight, place, aim)?;
-    let (value, ratio) = measure(ready, aim);
+pub(crate) fn propose(
+    observation: &Observation,
+    place: usize,
+    goal: Goal,
+    calm: &RangeInclusive<f64>,
+) -> Result<Proposal, String> {
+    let Pool { ready, mut missing, unready, gaps, lost_members, lost_replicas } = Pool::of(observation, place, goal)?;
+    let (value, ratio) = measure(ready, goal);
     if !ratio.is_finite() {
         return Err("its pods request none of it".to_owned());
     }
@@ -95,26 +101,28 @@ pub(crate) fn propose(sight: &Sight, place: usize, aim: Aim, calm: &RangeInclusi
     if ratio > 1.0 {
         all.add(unready);
     } else {
-        missing.usage = match aim {
-            Aim::Utilization(target) => missing.requests as f64 * target.max(100.0) / 100.0,
-            Aim::Average(target) => f64::from(missing.pods) * target,
+        missing.usage = match goal {
+            Goal::Utilization(target) => missing.requests as f64 * target.max(100.0) / 100.0,
+            Goal::Average(target) => f64::from(missing.pods) * target,
         } as i64;
     }
     all.add(missing);
-    let cautious = measure(all, aim).1;
-    let wanted = match sight.copies {
+    let cautious = measure(all, goal).1;
+    let wanted = match observation.copies {
         // Members shrink alike, so pods that one of them cannot start are not the ones that would go.
-        _ if ratio <= 1.0 && unready.pods > 0 && sight.members.len() > 1 => cautious * f64::from(sight.replicas),
+        _ if ratio <= 1.0 && unready.pods > 0 && observation.members.len() > 1 => {
+            cautious * f64::from(observation.replicas)
+        }
         ..=1 => cautious * f64::from(all.pods) + f64::from(lost_replicas),
         copies => cautious * f64::from(all.pods) / f64::from((copies - lost_members).max(1)),
     };
     let wanted = wanted.ceil() as i32;
     let replicas = match () {
-        () if calm.contains(&cautious) || (ratio > 1.0) != (cautious > 1.0) => sight.replicas,
-        () if ratio > 1.0 => wanted.max(sight.replicas),
-        () => wanted.min(sight.replicas),
+        () if calm.contains(&cautious) || (ratio > 1.0) != (cautious > 1.0) => observation.replicas,
+        () if ratio > 1.0 => wanted.max(observation.replicas),
+        () => wanted.min(observation.replicas),
     };
     let average = Amount::from_thousandths((ready.usage / i64::from(ready.pods)).into());
-    let average_utilization = matches!(aim, Aim::Utilization(_)).then_some(value as i32);
+    let average_utilization = matches!(goal, Goal::Utilization(_)).then_some(value as i32);
     Ok(Proposal { replicas, value: MetricValue { average_utilization, average_value: Some(average.into()) }, gaps })
 }

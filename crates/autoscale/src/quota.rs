@@ -68,7 +68,7 @@ impl Assigned<'_> {
 /// What no admission rule has caught, or a check without a hub could not.
 fn flaws(quota: &Quota) -> impl Iterator<Item = (QuotaReason, String)> {
     let (spec, mut assigned) = (&quota.spec, Resources::default());
-    spec.static_assignments.iter().for_each(|own| assigned.add(&Resources::from_list(&own.hard)));
+    spec.static_assignments.iter().for_each(|assignment| assigned.add(&Resources::from_list(&assignment.hard)));
     spec.overall.iter().filter_map(move |(name, limit)| match limit.amount() {
         Err(_) => {
             Some((QuotaReason::InvalidLimit, format!("overall.{name} is not a quantity that can be worked with")))
@@ -76,7 +76,7 @@ fn flaws(quota: &Quota) -> impl Iterator<Item = (QuotaReason, String)> {
         Ok(limit) if assigned.get(name) > limit => {
             Some((QuotaReason::InvalidLimit, format!("overall.{name} is below 0, or below the sum of its assignments")))
         }
-        Ok(_) if counted_as(name).is_none() && !assigned.names().any(|own| own == name) => Some((
+        Ok(_) if counted_as(name).is_none() && !assigned.names().any(|assigned_name| assigned_name == name) => Some((
             QuotaReason::NotEnforced,
             format!("{name} is not enforced: only members can, so give it staticAssignments"),
         )),
@@ -88,15 +88,15 @@ fn flaws(quota: &Quota) -> impl Iterator<Item = (QuotaReason, String)> {
 pub fn status(quota: &Quota, placed: &Resources, members: &[Assigned], now: &Time) -> QuotaStatus {
     let (aggregated_status, mut reported) =
         (Vec::from_iter(members.iter().filter_map(Assigned::usage)), Resources::default());
-    aggregated_status.iter().for_each(|own| reported.add(&Resources::from_list(&own.used)));
+    aggregated_status.iter().for_each(|report| reported.add(&Resources::from_list(&report.used)));
     let used = |name: &String| {
-        let in_members = reported.names().any(|own| own == name).then(|| reported.get(name));
-        Some((name.clone(), counted_as(name).map(|own| placed.get(own)).max(in_members)?.into()))
+        let in_members = reported.names().any(|reported_name| reported_name == name).then(|| reported.get(name));
+        Some((name.clone(), counted_as(name).map(|resource| placed.get(resource)).max(in_members)?.into()))
     };
     let flaws = Vec::from_iter(flaws(quota).chain(members.iter().filter_map(Assigned::flaw)));
     let ready = match flaws.first() {
         Some((reason, _)) => {
-            Condition::new(READY, false, *reason, &Vec::from_iter(flaws.iter().map(|own| &*own.1)).join("; "))
+            Condition::new(READY, false, *reason, &Vec::from_iter(flaws.iter().map(|flaw| &*flaw.1)).join("; "))
         }
         None => Condition::new(READY, true, QuotaReason::Enforced, "every limit is in force"),
     };

@@ -11,5 +11,5 @@ pub mod purge;
 pub mod removal;
 mod report;
 
-pub use plan::{Manner, Plan, Step, plan};
+pub use plan::{MoveRules, Plan, Step, plan};
 pub use report::{Outcome, Report, Staging};

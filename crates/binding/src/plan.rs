@@ -74,7 +74,7 @@ impl Plan {
 
 /// How a template moves.
 #[derive(Clone, Copy, Default)]
-pub struct Manner {
+pub struct MoveRules {
     /// Sources do not wait for destinations.
     pub directly: bool,
     /// A claim or a volume goes like anything else.
@@ -82,8 +82,8 @@ pub struct Manner {
 }
 
 /// Plans one template. `targets` maps each cluster that should end up with a copy to its replicas.
-pub fn plan(kind: &GroupKind, targets: &BTreeMap<&str, Option<i32>>, sites: &[Site], manner: Manner) -> Plan {
-    let Manner { directly, gives_up_data } = manner;
+pub fn plan(kind: &GroupKind, targets: &BTreeMap<&str, Option<i32>>, sites: &[Site], rules: MoveRules) -> Plan {
+    let MoveRules { directly, gives_up_data } = rules;
     let target = |site: &Site| targets.get(site.cluster.name()).copied();
     let stays_for_data = |site: &Site| !gives_up_data && target(site).is_none() && site.may_hold_data(kind);
     let shrinks = |site: &Site| {
@@ -148,7 +148,12 @@ mod tests {
     fn planned(kind: &str, targets: &[(&'static str, i32)], states: [State; 2], directly: bool) -> Plan {
         let targets = targets.iter().map(|(name, replicas)| (*name, Some(*replicas))).collect();
         with_sites(states, |sites| {
-            plan(&GroupKind::from_api_version("v1", kind), &targets, sites, Manner { directly, ..Manner::default() })
+            plan(
+                &GroupKind::from_api_version("v1", kind),
+                &targets,
+                sites,
+                MoveRules { directly, ..MoveRules::default() },
+            )
         })
     }
 

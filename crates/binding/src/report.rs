@@ -26,7 +26,7 @@ use crate::{Plan, Step};
 /// The Work has more.
 const MAX_CLUSTER_DRIFT: usize = 5;
 
-/// What came of one pass over a template.
+/// What came of one reconcile of a template.
 pub struct Outcome {
     pub scheduling: Scheduling,
     pub standstill: Option<Standstill>,
@@ -39,7 +39,7 @@ pub struct Outcome {
     pub staging: Staging,
 }
 
-/// What rollouts have made of a pass.
+/// What rollouts have made of a reconcile.
 #[derive(Default)]
 pub struct Staging {
     /// Of the template's own rollout.
@@ -68,10 +68,10 @@ pub struct Report<'a> {
 }
 
 impl<'a> Report<'a> {
-    /// `sites` are as they stand after the pass.
+    /// `sites` are as they stand after the reconcile.
     pub fn new(outcome: &'a Outcome, binding: &'a Binding, sites: &[Site<'a>]) -> Self {
         let named: Vec<ResourceSelector> = binding.metadata.get(annotation::DEPENDENCIES).unwrap_or_default();
-        let foreign = named.iter().filter(|own| own.namespace != binding.metadata.namespace);
+        let foreign = named.iter().filter(|reference| reference.namespace != binding.metadata.namespace);
         let gap = |site: &Site| {
             Some(format!("{}: {}", site.cluster.name(), site.live_work()?.current(work::INTERPRETED)?.message))
         };
@@ -165,7 +165,7 @@ impl<'a> Report<'a> {
             (ROLLED_OUT, status.rollout.as_ref().map(rolled_out)),
             (IN_SYNC, out_of_sync(&self.drift)),
         ] {
-            status.conditions.set_or_drop(type_, condition.map(|own| own.at(generation)), now);
+            status.conditions.set_or_drop(type_, condition.map(|found| found.at(generation)), now);
         }
         status.left_behind = self.left_behind.iter().map(|name| (*name).to_owned()).collect();
         status.evictions.clone_from(&self.outcome.evictions);
@@ -174,7 +174,7 @@ impl<'a> Report<'a> {
             let since = || {
                 let before = binding.status.report_of(member.cluster);
                 let before = before.filter(|_| binding.status.timed_revision == self.outcome.revision);
-                before.and_then(|own| own.unhealthy_since.clone()).unwrap_or_else(|| now.clone())
+                before.and_then(|report| report.unhealthy_since.clone()).unwrap_or_else(|| now.clone())
             };
             ClusterReport {
                 unhealthy_since: self.unhealthy.contains(member.cluster).then(since),
@@ -217,8 +217,8 @@ impl<'a> Report<'a> {
         let has_run = |site: &&Site| {
             let name = site.cluster.name();
             site.status().is_some()
-                || status.left_behind.iter().any(|own| own == name)
-                || status.aggregated_status.iter().any(|own| own.cluster_name == name && own.status.is_some())
+                || status.left_behind.iter().any(|left| left == name)
+                || status.aggregated_status.iter().any(|report| report.cluster_name == name && report.status.is_some())
         };
         let used = sites.iter().filter(has_run).map(|site| site.cluster.name());
         self.left_behind = used.filter(|name| !targets.contains_key(name) && remains(name)).collect();

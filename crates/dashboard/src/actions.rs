@@ -7,9 +7,9 @@ use eskadra_rollout::controller::submit;
 use serde::Deserialize;
 
 use super::Shared;
-use super::door::SignedIn;
+use super::authenticator::SignedIn;
 use super::problem::Problem;
-use super::viewer::Sight;
+use super::viewer::Visible;
 
 #[derive(Deserialize)]
 #[serde(tag = "action", rename_all = "lowercase")]
@@ -26,7 +26,7 @@ enum Action {
 }
 
 #[derive(Deserialize)]
-pub(super) struct Ask {
+pub(super) struct Params {
     id: String,
     #[serde(flatten)]
     action: Action,
@@ -36,15 +36,15 @@ pub(super) struct Ask {
 pub(super) async fn take(
     State(dashboard): Shared,
     SignedIn(viewer): SignedIn,
-    Json(ask): Json<Ask>,
+    Json(params): Json<Params>,
 ) -> Result<Json<String>, Problem> {
-    let binding = Sight { viewer: &viewer, live: &dashboard.live }.workload(&ask.id).await?.binding.parse()?;
-    let (action, stage, revision) = match ask.action {
+    let binding = Visible { viewer: &viewer, live: &dashboard.live }.workload(&params.id).await?.binding.parse()?;
+    let (action, stage, revision) = match params.action {
         Action::Approve { stage, revision } => (Verb::Approve, Some(stage), Some(revision)),
         Action::Pause => (Verb::Pause, None, None),
         Action::Resume { revision } => (Verb::Resume, None, Some(revision)),
     };
-    let reason = ask.reason.filter(|reason| !reason.trim().is_empty());
+    let reason = params.reason.filter(|reason| !reason.trim().is_empty());
     Ok(Json(
         submit(&viewer.hub, &binding, ActionSpec { action, stage, revision, reason, ..ActionSpec::default() }).await?,
     ))

@@ -17,9 +17,9 @@ use k8s_openapi::api::core::v1::Event;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::door::SignedIn;
+use super::authenticator::SignedIn;
 use super::problem::Problem;
-use super::viewer::Sight;
+use super::viewer::Visible;
 use super::workload::Workload;
 use super::{CONCURRENCY, Live, Shared};
 
@@ -28,19 +28,19 @@ const LISTED_EVENTS: usize = 30;
 const SECTIONS: [&str; 4] = ["Policy", "Clusters", "Shares", "Overrides"];
 
 #[derive(Deserialize)]
-pub(super) struct Ask {
+pub(super) struct Params {
     id: String,
 }
 
 pub(super) async fn show(
     State(dashboard): Shared,
     SignedIn(viewer): SignedIn,
-    Query(ask): Query<Ask>,
+    Query(params): Query<Params>,
 ) -> Result<Json<Value>, Problem> {
-    let sight = Sight { viewer: &viewer, live: &dashboard.live };
-    let workload = sight.workload(&ask.id).await?;
+    let visible = Visible { viewer: &viewer, live: &dashboard.live };
+    let workload = visible.workload(&params.id).await?;
     let (binding, key, mut inquiry) = (workload.binding.parse()?, &workload.template, Inquiry::new(&viewer.hub));
-    let events = events(sight, &binding, &mut inquiry).await?;
+    let events = events(visible, &binding, &mut inquiry).await?;
     let catalog = Catalog::fetch(&viewer.hub, &Catalog::default()).await?;
     let object = match catalog.versions(&key.kind).first() {
         Some(served) => viewer.hub.api(&served.kind).get_as::<Value>(&key.object).await,
@@ -60,13 +60,14 @@ pub(super) async fn show(
     };
 
     let mut facts = inquiry.facts(object, &catalog, dashboard.skips.clone()).await?;
-    if !sight.may("list", &kinds::CLUSTER, None).await? {
+    if !visible.may("list", &kinds::CLUSTER, None).await? {
         inquiry.go_without(&kinds::CLUSTER);
     }
-    facts.clusters = sight.list(&sight.live.clusters, |_| true).await?.iter().map(|own| own.value.clone()).collect();
-    facts.bindings = related(sight.live, &workload).into_iter().chain([binding]).collect();
+    facts.clusters =
+        visible.list(&visible.live.clusters, |_| true).await?.iter().map(|cluster| cluster.value.clone()).collect();
+    facts.bindings = related(visible.live, &workload).into_iter().chain([binding]).collect();
     let mut caveats = Vec::from_iter(inquiry.caveat());
-    let reads = Vec::from_iter(workload.cells.iter().map(|cell| sent(sight.live, key, &cell.cluster)));
+    let reads = Vec::from_iter(workload.cells.iter().map(|cell| sent(visible.live, key, &cell.cluster)));
     let manifests = match futures::stream::iter(reads).buffered(CONCURRENCY).try_collect().await {
         Err(error) if error.is_forbidden() => {
             caveats.push("this dashboard may not read Works, so there are no manifests to show".to_owned());
@@ -89,10 +90,11 @@ pub(super) async fn show(
 /// The bindings of its namespace that bear on where it goes.
 fn related(live: &Live, workload: &Entry<Workload>) -> Vec<Binding> {
     let mut beside = live.bindings.of(workload.key.namespace()).list(workload.key.namespace());
-    beside.retain(|own| {
-        own.key != workload.key && ((workload.has_peers && own.has_peers) || workload.needed_by.contains(&own.key))
+    beside.retain(|other| {
+        other.key != workload.key
+            && ((workload.has_peers && other.has_peers) || workload.needed_by.contains(&other.key))
     });
-    beside.iter().filter_map(|own| own.binding.parse().ok()).collect()
+    beside.iter().filter_map(|other| other.binding.parse().ok()).collect()
 }
 
 /// What a cluster has been sent. It is read with the dashboard's rights, so the viewer must be one who may read the template.
@@ -102,7 +104,7 @@ pub(super) async fn sent(live: &Live, template: &TemplateKey, cluster: &str) -> 
             ObjectKey::namespaced(&names::execution_namespace(cluster), &names::work_name(template, |_| is_taken));
         let work: Option<Work> = live.hub.api(&kinds::WORK).get_as(&key).await?;
         let mut manifests = work.iter().flat_map(Work::manifests);
-        if let Some(manifest) = manifests.find(|own| TemplateKey::of(own) == *template) {
+        if let Some(manifest) = manifests.find(|candidate| TemplateKey::of(candidate) == *template) {
             return Ok(Some(content(manifest)));
         }
     }
@@ -129,24 +131,27 @@ fn sections(facts: &Facts) -> Vec<Value> {
     };
     let sections = explain::explain(facts).into_iter().filter(|section| SECTIONS.contains(&section.title));
     let row = |row: &Row| json!({"tone": tone(row.tone), "cells": row.cells});
-    sections.map(|own| json!({"title": own.title, "rows": Vec::from_iter(own.rows.iter().map(row))})).collect()
+    sections
+        .map(|section| json!({"title": section.title, "rows": Vec::from_iter(section.rows.iter().map(row))}))
+        .collect()
 }
 
 /// The newest first.
-async fn events(sight: Sight<'_>, binding: &Binding, inquiry: &mut Inquiry<'_>) -> Result<Vec<Value>, ApiError> {
+async fn events(visible: Visible<'_>, binding: &Binding, inquiry: &mut Inquiry<'_>) -> Result<Vec<Value>, ApiError> {
     let Some(uid) = &binding.spec.resource.uid else { return Ok(Vec::new()) };
     let (namespace, about) =
         (binding.metadata.namespace.as_deref().or(Some("default")), format!("involvedObject.uid={uid}"));
-    let found = match sight.viewer.hub.api(&kinds::EVENT).list(namespace, &[("fieldSelector", &about)]).await {
+    let found = match visible.viewer.hub.api(&kinds::EVENT).list(namespace, &[("fieldSelector", &about)]).await {
         Err(error) if error.is_forbidden() => {
             inquiry.go_without(&kinds::EVENT);
             Vec::new()
         }
         found => found?,
     };
-    let mut events = Vec::from_iter(found.iter().filter_map(|own| own.parse::<Event>().ok()));
-    let at = |own: &Event| own.last_timestamp.clone().or(own.metadata.creation_timestamp.clone());
-    events.sort_by_key(|own| std::cmp::Reverse(at(own)));
-    let shown = |own: &Event| json!({"at": at(own), "type": own.type_, "reason": own.reason, "message": own.message});
+    let mut events = Vec::from_iter(found.iter().filter_map(|event| event.parse::<Event>().ok()));
+    let at = |event: &Event| event.last_timestamp.clone().or(event.metadata.creation_timestamp.clone());
+    events.sort_by_key(|event| std::cmp::Reverse(at(event)));
+    let shown =
+        |event: &Event| json!({"at": at(event), "type": event.type_, "reason": event.reason, "message": event.message});
     Ok(events.iter().take(LISTED_EVENTS).map(shown).collect())
 }

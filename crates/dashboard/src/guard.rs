@@ -22,7 +22,7 @@ const CONTENT_POLICY: &str = "default-src 'none'; script-src 'self'; style-src '
 
 pub(super) async fn guard(State(dashboard): Shared, request: Request, next: Next) -> Response {
     let late = |_| Problem::new(StatusCode::GATEWAY_TIMEOUT, format!("it took over {} s", DEADLINE.as_secs()));
-    let mut response = match refusal(request.headers(), dashboard.door.is_local()) {
+    let mut response = match refusal(request.headers(), dashboard.authenticator.is_local()) {
         Some(why) => Problem::forbidden(why).into_response(),
         None => tokio::time::timeout(DEADLINE, next.run(request)).await.map_err(late).into_response(),
     };
@@ -44,10 +44,10 @@ fn refusal(headers: &HeaderMap, is_local: bool) -> Option<&'static str> {
     if is_local && !host.as_ref().is_some_and(is_loopback) {
         return Some("this dashboard answers only to localhost");
     }
-    let origin = headers.get(header::ORIGIN)?.to_str().ok().and_then(|own| own.parse::<Uri>().ok());
-    let origin = origin.as_ref().filter(|own| own.scheme().is_some()).and_then(Uri::authority);
+    let origin = headers.get(header::ORIGIN)?.to_str().ok().and_then(|text| text.parse::<Uri>().ok());
+    let origin = origin.as_ref().filter(|uri| uri.scheme().is_some()).and_then(Uri::authority);
     let ours = [host, authority("x-forwarded-host").filter(|_| !is_local)];
-    let is_ours = origin.is_some_and(|origin| ours.iter().flatten().any(|own| own == origin));
+    let is_ours = origin.is_some_and(|origin| ours.iter().flatten().any(|allowed| allowed == origin));
     (!is_ours).then_some("the request comes from another site, or a proxy has not passed its Host header on")
 }
 

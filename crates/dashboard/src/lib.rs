@@ -6,8 +6,8 @@
 mod actions;
 mod approval;
 mod assets;
+mod authenticator;
 mod details;
-mod door;
 mod guard;
 mod live;
 mod planning;
@@ -26,8 +26,8 @@ use axum::routing::{get, post};
 use eskadra_state::Skips;
 use tokio::sync::Semaphore;
 
-pub use self::door::Door;
-pub use self::live::{Horizon, Live};
+pub use self::authenticator::Authenticator;
+pub use self::live::{Live, WatchScope};
 pub use self::viewer::Viewer;
 
 /// Of any request but a plan's.
@@ -36,7 +36,7 @@ const MAX_BODY: usize = 8 << 10;
 const CONCURRENCY: usize = 8;
 
 struct Dashboard {
-    door: Door,
+    authenticator: Authenticator,
     live: Arc<Live>,
     skips: Skips,
     /// A plan holds a copy of the hub in memory, so there is one at a time.
@@ -45,10 +45,10 @@ struct Dashboard {
 
 type Shared = State<Arc<Dashboard>>;
 
-pub fn routes(door: Door, live: Arc<Live>, skips: Skips) -> Router {
-    let dashboard = Arc::new(Dashboard { door, live, skips, planner: Arc::new(Semaphore::new(1)) });
+pub fn routes(authenticator: Authenticator, live: Arc<Live>, skips: Skips) -> Router {
+    let dashboard = Arc::new(Dashboard { authenticator, live, skips, planner: Arc::new(Semaphore::new(1)) });
     Router::new()
-        .route("/api/session", get(door::describe).post(door::redeem))
+        .route("/api/session", get(authenticator::describe).post(authenticator::redeem))
         .route("/api/live", get(stream::follow))
         .route("/api/details", get(details::show))
         .route("/api/approval", get(approval::show))

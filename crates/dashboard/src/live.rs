@@ -10,7 +10,7 @@ use eskadra_api::kinds::{self, Twins};
 use eskadra_api::policy::PolicyStatus;
 use eskadra_api::quota::Quota;
 use eskadra_api::{ApiKind, Object, TemplateKey};
-use eskadra_plan::explain::{Gravity, complaint};
+use eskadra_plan::explain::{Severity, complaint};
 use eskadra_runtime::{ApiError, RawObject, Scope, Server, Task};
 use eskadra_state::{Cached, Entry, Store, Subscription, hub_record};
 use parking_lot::Mutex;
@@ -28,12 +28,12 @@ fn policy_kinds() -> impl Iterator<Item = &'static ApiKind> {
 
 /// What is watched.
 #[derive(Default)]
-pub struct Horizon {
+pub struct WatchScope {
     namespace: Option<String>,
     hidden: Vec<&'static ApiKind>,
 }
 
-impl Horizon {
+impl WatchScope {
     pub fn everything() -> Self {
         Self::default()
     }
@@ -42,27 +42,27 @@ impl Horizon {
     pub async fn of_caller(hub: &Server, asked: Option<String>, usual: String) -> anyhow::Result<Self> {
         let bindings = &kinds::BINDING.namespaced;
         let sees_all = asked.is_none() && hub.allows(("watch", bindings), None, None).await?;
-        let mut horizon = Self { namespace: (!sees_all).then(|| asked.unwrap_or(usual)), hidden: Vec::new() };
+        let mut scope = Self { namespace: (!sees_all).then(|| asked.unwrap_or(usual)), hidden: Vec::new() };
         let others = [&kinds::CLUSTER, &kinds::AUTOSCALER, &kinds::CRON_SCALER, &kinds::QUOTA];
         for kind in policy_kinds().chain(kinds::BINDING.both()).chain(others) {
-            let namespace = horizon.namespace.as_deref().filter(|_| kind.namespaced);
-            let is_outside = horizon.namespace.is_some() && !kind.namespaced && *kind != kinds::CLUSTER;
+            let namespace = scope.namespace.as_deref().filter(|_| kind.namespaced);
+            let is_outside = scope.namespace.is_some() && !kind.namespaced && *kind != kinds::CLUSTER;
             if is_outside || !hub.allows(("watch", kind), namespace, None).await? {
-                horizon.hidden.push(kind);
+                scope.hidden.push(kind);
             }
         }
         anyhow::ensure!(
-            !horizon.hidden.contains(&bindings),
+            !scope.hidden.contains(&bindings),
             "you may not watch {} in the namespace {}. Name another with --namespace, or ask for the role eskadra-viewer",
             bindings.plural,
-            horizon.namespace.as_deref().unwrap_or_default()
+            scope.namespace.as_deref().unwrap_or_default()
         );
-        Ok(horizon)
+        Ok(scope)
     }
 }
 
 /// All that is kept of a policy: what is wrong with it, if anything is.
-pub(super) struct Complaint(pub Option<(Gravity, String)>);
+pub(super) struct Complaint(pub Option<(Severity, String)>);
 
 impl Cached for Complaint {
     type Index = ();
@@ -73,7 +73,7 @@ impl Cached for Complaint {
 }
 
 #[derive(Clone)]
-enum Doubt {
+enum Staleness {
     CutOff(String),
     Unattended(String),
     /// The hub answers, and will not say whether its process lives.
@@ -103,11 +103,11 @@ struct Watches {
 }
 
 impl Watches {
-    fn add<T: Cached>(&mut self, hub: &Server, horizon: &Horizon, kind: &'static ApiKind) -> Arc<Store<T>> {
+    fn add<T: Cached>(&mut self, hub: &Server, scope: &WatchScope, kind: &'static ApiKind) -> Arc<Store<T>> {
         let (store, changes) = (Store::new(hub, kind), self.changes.clone());
-        if !horizon.hidden.contains(&kind) {
+        if !scope.hidden.contains(&kind) {
             let subscription = store.subscribe(move |_| changes.send_replace(()));
-            let scope = Scope { namespace: horizon.namespace.clone().filter(|_| kind.namespaced), ..Scope::default() };
+            let scope = Scope { namespace: scope.namespace.clone().filter(|_| kind.namespaced), ..Scope::default() };
             self.running.push((store.clone(), subscription, store.follow(scope)));
         }
         store
@@ -126,28 +126,28 @@ pub struct Live {
     /// The only one that is watched, if not all are.
     pub(super) namespace: Option<String>,
     watches: Watches,
-    doubt: Arc<Mutex<Option<Doubt>>>,
+    staleness: Arc<Mutex<Option<Staleness>>>,
     _probe: Task,
 }
 
 impl Live {
-    pub fn start(hub: Server, horizon: Horizon) -> Arc<Self> {
-        let (mut watches, doubt) = (Watches::default(), Arc::<Mutex<_>>::default());
+    pub fn start(hub: Server, scope: WatchScope) -> Arc<Self> {
+        let (mut watches, staleness) = (Watches::default(), Arc::<Mutex<_>>::default());
         Arc::new(Self {
-            clusters: watches.add(&hub, &horizon, &kinds::CLUSTER),
+            clusters: watches.add(&hub, &scope, &kinds::CLUSTER),
             bindings: Twins {
-                namespaced: watches.add(&hub, &horizon, &kinds::BINDING.namespaced),
-                global: watches.add(&hub, &horizon, &kinds::BINDING.global),
+                namespaced: watches.add(&hub, &scope, &kinds::BINDING.namespaced),
+                global: watches.add(&hub, &scope, &kinds::BINDING.global),
             },
-            autoscalers: watches.add(&hub, &horizon, &kinds::AUTOSCALER),
-            cron_scalers: watches.add(&hub, &horizon, &kinds::CRON_SCALER),
-            quotas: watches.add(&hub, &horizon, &kinds::QUOTA),
-            policies: policy_kinds().map(|kind| watches.add(&hub, &horizon, kind)).collect(),
-            _probe: eskadra_runtime::spawn(probe(hub.with_deadline(PROBE_PERIOD), doubt.clone())),
-            namespace: horizon.namespace,
+            autoscalers: watches.add(&hub, &scope, &kinds::AUTOSCALER),
+            cron_scalers: watches.add(&hub, &scope, &kinds::CRON_SCALER),
+            quotas: watches.add(&hub, &scope, &kinds::QUOTA),
+            policies: policy_kinds().map(|kind| watches.add(&hub, &scope, kind)).collect(),
+            _probe: eskadra_runtime::spawn(probe(hub.with_deadline(PROBE_PERIOD), staleness.clone())),
+            namespace: scope.namespace,
             hub,
             watches,
-            doubt,
+            staleness,
         })
     }
 
@@ -161,22 +161,22 @@ impl Live {
     }
 
     pub(super) fn is_cut_off(&self) -> bool {
-        matches!(*self.doubt.lock(), Some(Doubt::CutOff(_)))
+        matches!(*self.staleness.lock(), Some(Staleness::CutOff(_)))
     }
 
     /// Why the caches may be behind the fleet, if they may.
     pub(super) fn staleness(&self) -> Option<String> {
-        let doubt = match self.doubt.lock().clone() {
-            Some(Doubt::CutOff(why) | Doubt::Unattended(why)) => Some(why),
-            Some(Doubt::Unverified) | None => None,
+        let staleness = match self.staleness.lock().clone() {
+            Some(Staleness::CutOff(why) | Staleness::Unattended(why)) => Some(why),
+            Some(Staleness::Unverified) | None => None,
         };
-        doubt.or_else(|| self.watches.running.iter().find_map(|(store, ..)| store.failure()))
+        staleness.or_else(|| self.watches.running.iter().find_map(|(store, ..)| store.failure()))
     }
 
     /// What this dashboard cannot tell, for want of rights of its own.
     pub(super) fn limits(&self) -> Vec<String> {
         let scope = self.namespace.as_ref().map(|name| format!("This dashboard shows only the namespace {name}."));
-        let unverified = matches!(*self.doubt.lock(), Some(Doubt::Unverified))
+        let unverified = matches!(*self.staleness.lock(), Some(Staleness::Unverified))
             .then(|| "It may not read the hub's Lease, so it cannot tell if Eskadra stops reporting.".to_owned());
         scope.into_iter().chain(unverified).collect()
     }
@@ -186,26 +186,26 @@ impl Live {
     }
 }
 
-async fn probe(hub: Server, doubt: Arc<Mutex<Option<Doubt>>>) {
+async fn probe(hub: Server, staleness: Arc<Mutex<Option<Staleness>>>) {
     loop {
         let found = doubt_after(hub_record::silent_since(&hub).await);
-        *doubt.lock() = found;
+        *staleness.lock() = found;
         tokio::time::sleep(PROBE_PERIOD).await;
     }
 }
 
-fn doubt_after(silence: Result<Option<eskadra_api::Time>, ApiError>) -> Option<Doubt> {
+fn doubt_after(silence: Result<Option<eskadra_api::Time>, ApiError>) -> Option<Staleness> {
     match silence {
         Ok(since) => since.map(|since| {
-            Doubt::Unattended(format!(
+            Staleness::Unattended(format!(
                 "Eskadra's hub process has not been heard from for {}.",
                 eskadra_plan::explain::age(&since)
             ))
         }),
-        Err(error) if error.is_forbidden() => Some(Doubt::Unverified),
+        Err(error) if error.is_forbidden() => Some(Staleness::Unverified),
         Err(error) if error.status().is_some() => {
-            Some(Doubt::Unattended(format!("The hub refuses the dashboard: {error}.")))
+            Some(Staleness::Unattended(format!("The hub refuses the dashboard: {error}.")))
         }
-        Err(error) => Some(Doubt::CutOff(format!("The hub is out of reach: {error}."))),
+        Err(error) => Some(Staleness::CutOff(format!("The hub is out of reach: {error}."))),
     }
 }

@@ -14,9 +14,9 @@ use serde_json::{Value, json};
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
-use super::door::SignedIn;
-use super::viewer::Sight;
-use super::views::{self, Ask};
+use super::authenticator::SignedIn;
+use super::viewer::Visible;
+use super::views::{self, Params};
 use super::{Dashboard, Shared, Viewer};
 
 /// Changes that follow each other more closely than this make one view.
@@ -29,7 +29,7 @@ const PULSE: Duration = Duration::from_secs(2);
 struct Follower {
     dashboard: Arc<Dashboard>,
     viewer: Arc<Viewer>,
-    ask: Ask,
+    params: Params,
     changes: watch::Receiver<()>,
     last: Option<Value>,
 }
@@ -46,7 +46,7 @@ impl Follower {
                 sleep(GAP).await;
             }
             self.changes.mark_unchanged();
-            let message = match views::make(Sight { viewer: &self.viewer, live }, &self.ask).await {
+            let message = match views::make(Visible { viewer: &self.viewer, live }, &self.params).await {
                 Ok(view) => json!({"view": view}),
                 Err(problem) => json!({"problem": {"status": problem.status.as_u16(), "message": problem.message}}),
             };
@@ -60,17 +60,17 @@ impl Follower {
 pub(super) async fn follow(
     State(dashboard): Shared,
     SignedIn(viewer): SignedIn,
-    Query(ask): Query<Ask>,
+    Query(params): Query<Params>,
 ) -> impl IntoResponse {
     let live = dashboard.live.clone();
-    let follower = Follower { changes: live.changes(), dashboard, viewer, ask, last: None };
-    let views = futures::stream::unfold(follower, |mut own| async move { Some((own.next().await, own)) });
+    let follower = Follower { changes: live.changes(), dashboard, viewer, params, last: None };
+    let views = futures::stream::unfold(follower, |mut stream| async move { Some((stream.next().await, stream)) });
     let pulses = futures::stream::unfold((live, Duration::ZERO), |(live, pause)| async move {
         sleep(pause).await;
         Some((json!({"pulse": {"stale": live.staleness(), "limits": live.limits()}}), (live, PULSE)))
     });
-    let events =
-        futures::stream::select(pulses, views).map(|own| Ok::<_, Infallible>(Event::default().data(own.to_string())));
+    let events = futures::stream::select(pulses, views)
+        .map(|message| Ok::<_, Infallible>(Event::default().data(message.to_string())));
     // Or nginx would hold the events back.
     ([("x-accel-buffering", "no")], Sse::new(events))
 }

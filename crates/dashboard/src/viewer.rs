@@ -39,12 +39,12 @@ impl Viewer {
 
 /// What one viewer may see of the shared caches. Nothing leaves them but through this.
 #[derive(Clone, Copy)]
-pub(super) struct Sight<'a> {
+pub(super) struct Visible<'a> {
     pub viewer: &'a Viewer,
     pub live: &'a Live,
 }
 
-impl Sight<'_> {
+impl Visible<'_> {
     pub(super) async fn may(
         self,
         verb: &'static str,
@@ -80,8 +80,9 @@ impl Sight<'_> {
         let namespaces = BTreeSet::from_iter(entries.iter().filter_map(|entry| entry.key.namespace.clone()));
         let asks = Vec::from_iter(namespaces.iter().map(|namespace| self.may("list", kind, Some(namespace))));
         let answers: Vec<bool> = futures::stream::iter(asks).buffered(CONCURRENCY).try_collect().await?;
-        let allowed = BTreeSet::from_iter(namespaces.iter().zip(answers).filter_map(|(own, is)| is.then_some(own)));
-        entries.retain(|entry| entry.key.namespace.as_ref().is_some_and(|own| allowed.contains(own)));
+        let allowed =
+            BTreeSet::from_iter(namespaces.iter().zip(answers).filter_map(|(namespace, is)| is.then_some(namespace)));
+        entries.retain(|entry| entry.key.namespace.as_ref().is_some_and(|namespace| allowed.contains(namespace)));
         Ok(entries)
     }
 

@@ -5,7 +5,7 @@ use eskadra_api::condition::shorten;
 use eskadra_api::rollout::Phase;
 use eskadra_api::work::Health;
 use eskadra_api::{ApiKind, MetaExt, ObjectKey, TemplateKey};
-use eskadra_plan::explain::{Gravity, Trouble, troubles};
+use eskadra_plan::explain::{Severity, Trouble, troubles};
 use eskadra_runtime::{Packed, RawObject};
 use eskadra_state::Cached;
 use serde::Serialize;
@@ -66,14 +66,15 @@ impl Cell {
 /// By cluster. One that has just been chosen has no report yet.
 fn cells(binding: &Binding) -> Box<[Cell]> {
     let reports = &binding.status.aggregated_status;
-    let new = binding.spec.clusters.iter().filter(|own| reports.iter().all(|report| report.cluster_name != own.name));
-    let awaited = new.map(|own| ClusterReport {
-        cluster_name: own.name.clone(),
-        replicas: own.replicas,
+    let new =
+        binding.spec.clusters.iter().filter(|target| reports.iter().all(|report| report.cluster_name != target.name));
+    let awaited = new.map(|target| ClusterReport {
+        cluster_name: target.name.clone(),
+        replicas: target.replicas,
         applied: Some(false),
         ..ClusterReport::default()
     });
-    let mut cells = Vec::from_iter(reports.iter().map(Cell::of).chain(awaited.map(|own| Cell::of(&own))));
+    let mut cells = Vec::from_iter(reports.iter().map(Cell::of).chain(awaited.map(|report| Cell::of(&report))));
     cells.sort_by(|a, b| a.cluster.cmp(&b.cluster));
     cells.into()
 }
@@ -108,14 +109,14 @@ impl Cached for Workload {
             cells: cells(&binding),
             troubles: troubles
                 .into_iter()
-                .map(|own| Trouble { what: shorten(&own.what, LONGEST_MESSAGE), ..own })
+                .map(|trouble| Trouble { what: shorten(&trouble.what, LONGEST_MESSAGE), ..trouble })
                 .collect(),
-            rollout: binding.status.rollout.as_ref().map(|own| own.phase),
+            rollout: binding.status.rollout.as_ref().map(|report| report.phase),
             needed_by: binding
                 .spec
                 .required_by
                 .iter()
-                .map(|own| ObjectKey::new(namespace.as_deref(), &own.name))
+                .map(|dependant| ObjectKey::new(namespace.as_deref(), &dependant.name))
                 .collect(),
             has_peers: binding.spec.workload_affinity_groups.is_some(),
             binding: Packed::new(&binding, &binding.spec.resource.kind)?,
@@ -139,21 +140,21 @@ pub(super) struct Label<'a> {
 }
 
 impl Workload {
-    /// The first of each gravity as of now, the gravest first.
-    pub(super) fn troubles(&self) -> Vec<(Gravity, &Trouble)> {
-        let mut troubles = Vec::from_iter(self.troubles.iter().map(|own| (own.gravity(), own)));
-        troubles.sort_by_key(|(gravity, _)| *gravity);
-        troubles.dedup_by_key(|(gravity, _)| *gravity);
+    /// The first of each severity as of now, the gravest first.
+    pub(super) fn troubles(&self) -> Vec<(Severity, &Trouble)> {
+        let mut troubles = Vec::from_iter(self.troubles.iter().map(|trouble| (trouble.severity(), trouble)));
+        troubles.sort_by_key(|(severity, _)| *severity);
+        troubles.dedup_by_key(|(severity, _)| *severity);
         troubles
     }
 
     /// One that fails also counts as waiting, if it is, or an outage would hide its approval.
     pub(super) fn states(&self) -> &'static [&'static str] {
         match self.troubles()[..] {
-            [(Gravity::Failing, _), (Gravity::Waiting, _), ..] => &["failing", "waiting"],
-            [(Gravity::Failing, _), ..] => &["failing"],
-            [(Gravity::Waiting, _), ..] => &["waiting"],
-            [(Gravity::Changing, _), ..] => &["changing"],
+            [(Severity::Failing, _), (Severity::Waiting, _), ..] => &["failing", "waiting"],
+            [(Severity::Failing, _), ..] => &["failing"],
+            [(Severity::Waiting, _), ..] => &["waiting"],
+            [(Severity::Changing, _), ..] => &["changing"],
             [] => &["healthy"],
         }
     }

@@ -37,7 +37,7 @@ type Member = {
   } | null;
 };
 type Attention = {
-  gravity: State;
+  severity: State;
   message: string;
   member?: string;
   since?: string | null;
@@ -82,7 +82,7 @@ type WorkloadView = {
   copies: Copy[];
   needs: Label[];
   neededBy: Label[];
-  troubles: { gravity: State; what: string; next: string }[];
+  troubles: { severity: State; what: string; next: string }[];
   rollout: string | null;
 };
 type Details = {

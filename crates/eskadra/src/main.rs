@@ -14,7 +14,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::terminal::{ClosedPipe, printable};
 
-/// A turn builds and drops trees of many small nodes, at which the system's allocator is slow.
+/// A reconcile builds and drops trees of many small nodes, at which the system's allocator is slow.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

@@ -93,7 +93,10 @@ fn secrets_and_control_characters_stay_out_of_every_format() {
     for format in ["text", "json", "markdown"] {
         let (code, said) = plan(&format!("-o {format}"), &input);
         assert!(code == Some(0) && said.contains("(hidden)") && said.contains(r"a\u001b[2J\u009b"), "{said}");
-        assert!(!["hunter2", "aHVudGVyMg", "\u{1b}", "\u{9b}"].iter().any(|own| said.contains(own)), "{said}");
+        assert!(
+            !["hunter2", "aHVudGVyMg", "\u{1b}", "\u{9b}"].iter().any(|forbidden| said.contains(forbidden)),
+            "{said}"
+        );
     }
 }
 

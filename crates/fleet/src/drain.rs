@@ -35,13 +35,13 @@ pub fn progress(kind: &GroupKind, site: &Site, binding: Option<&Binding>) -> Pro
         };
     };
     let (spec, status) = (&binding.spec, &binding.status);
-    let report = status.evictions.iter().find(|own| own.cluster_name == name);
+    let report = status.evictions.iter().find(|eviction| eviction.cluster_name == name);
     let is_placed = spec.uses(name);
     if is_placed && tolerance(spec.tolerations(), &Taint::new(taint::DRAIN, TaintEffect::NoExecute)).is_none() {
         return Progress::Stuck(format!("its policy tolerates the taint {} without a limit", taint::DRAIN));
     }
     if is_placed || spec.task_for(name).is_some() {
-        return match report.map(|own| (own.phase, own.message.clone())) {
+        return match report.map(|eviction| (eviction.phase, eviction.message.clone())) {
             Some((Phase::Blocked | Phase::Kept, message)) => Progress::Stuck(message),
             Some((Phase::Finished | Phase::SetAside, message)) => Progress::Stays(message),
             Some((Phase::Waiting | Phase::Replacing | Phase::Purging, message)) => Progress::Moving(message),
@@ -63,7 +63,10 @@ pub fn progress(kind: &GroupKind, site: &Site, binding: Option<&Binding>) -> Pro
     // After a direct purge, nothing else has waited for the replacement.
     let is_direct = spec.purges_directly();
     let is_well = |cluster: &str| {
-        status.aggregated_status.iter().any(|own| own.cluster_name == cluster && own.health == Some(Health::Healthy))
+        status
+            .aggregated_status
+            .iter()
+            .any(|reported| reported.cluster_name == cluster && reported.health == Some(Health::Healthy))
     };
     match spec.clusters.iter().find(|target| is_direct && !is_well(&target.name)) {
         Some(target) => Progress::Moving(format!("it is not healthy in {} yet", target.name)),

@@ -83,8 +83,11 @@ impl Join {
             );
             ensure!(!existing.metadata.is_deleting(), "{name} is leaving the fleet; join it again once it has gone");
             // An address that was once given is not lost by leaving the flag out.
-            if let Some(kept) =
-                existing.spec.api_endpoint.as_ref().filter(|own| cluster.spec.api_endpoint.is_none() && **own != url)
+            if let Some(kept) = existing
+                .spec
+                .api_endpoint
+                .as_ref()
+                .filter(|endpoint| cluster.spec.api_endpoint.is_none() && **endpoint != url)
             {
                 (self.remark)(&format!("The hub goes on reaching {name} at {kept}. --api-endpoint changes that."));
             }
@@ -149,7 +152,7 @@ impl Join {
         self.store_credentials(&key, &secret).await.context("cannot store the credentials on the hub")?;
         let uid = if self.has_joined {
             let updated = hub.api(&kinds::CLUSTER).merge_patch(&cluster.metadata.key(), &update_of(cluster)).await;
-            updated.map(|own| own.identity.uid().to_owned())
+            updated.map(|stored| stored.identity.uid().to_owned())
         } else {
             self.create(&hub, &kinds::CLUSTER, &json!(cluster)).await
         };
@@ -163,7 +166,7 @@ impl Join {
         stored.map(drop).map_err(redacted).context("cannot store the credentials on the hub")
     }
 
-    /// One that is there may be this member's, or left by a join that was killed, or by a namesake that has just left.
+    /// One that is there may be this member's, or left by a join that was killed, or by a member of the same name that has just left.
     async fn store_credentials(&mut self, key: &ObjectKey, secret: &Value) -> anyhow::Result<()> {
         let (hub, secrets) = (self.hub.clone(), self.hub.api(&kinds::SECRET));
         if let Some(Secret { metadata, .. }) = Secret::read(&hub, key).await? {

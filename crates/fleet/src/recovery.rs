@@ -26,22 +26,22 @@ pub fn by_template(survey: &Survey) -> BTreeMap<&TemplateKey, Copies<'_>> {
 
 /// Where a template is, if a policy had placed it. For a member that was not asked, the binding's word counts.
 pub fn placement(survey: &Survey, copies: &Copies, binding: Option<&Binding>) -> Option<Vec<TargetCluster>> {
-    let claimed = copies.iter().filter(|(_, found)| found.claimed == Some(true));
+    let selected = copies.iter().filter(|(_, found)| found.selected == Some(true));
     let mut targets =
-        Vec::from_iter(claimed.map(|(name, found)| TargetCluster::new(name, found.replicas.unwrap_or(0))));
+        Vec::from_iter(selected.map(|(name, found)| TargetCluster::new(name, found.replicas.unwrap_or(0))));
     if targets.is_empty() {
         return None;
     }
     let remembered = binding.into_iter().flat_map(|binding| &binding.spec.clusters);
-    targets.extend(remembered.filter(|own| !survey.contains_key(&own.name)).cloned());
+    targets.extend(remembered.filter(|target| !survey.contains_key(&target.name)).cloned());
     targets.sort_by(|a, b| a.name.cmp(&b.name));
     Some(targets)
 }
 
 /// Whether the shares that run are what a template's replicas come to under a placement.
 pub fn adds_up(replicas: i64, placement: &Placement, found: &[TargetCluster]) -> bool {
-    let mut shares = found.iter().map(|own| i64::from(own.share()));
-    if placement.division().is_some() { shares.sum::<i64>() == replicas } else { shares.all(|own| own == replicas) }
+    let mut shares = found.iter().map(|target| i64::from(target.share()));
+    if placement.division().is_some() { shares.sum::<i64>() == replicas } else { shares.all(|share| share == replicas) }
 }
 
 /// How a Work from a snapshot is brought in line with its member, so that a move since then is not begun again.
@@ -81,7 +81,7 @@ pub fn unknown<'a>(survey: &'a Survey, works: &[Work], bindings: &[Binding]) -> 
     let delivered = BTreeSet::from_iter(works.iter().flat_map(of_work));
     let mut awaited = BTreeMap::new();
     for (binding, key) in bindings.iter().filter_map(|binding| Some((binding, binding.template()?))) {
-        let needed = binding.spec.required_by.iter().flat_map(|own| &own.clusters);
+        let needed = binding.spec.required_by.iter().flat_map(|dependant| &dependant.clusters);
         for target in binding.found_in().iter().flatten().chain(&binding.spec.clusters).chain(needed) {
             if !delivered.contains(&place(&target.name, key.clone())) {
                 awaited.insert((target.name.clone(), key.object.namespace.clone()), key.clone());
@@ -92,8 +92,8 @@ pub fn unknown<'a>(survey: &'a Survey, works: &[Work], bindings: &[Binding]) -> 
     for (member, copies) in survey {
         // A hand-written Work may give a cluster-scoped object a namespace, so those are also compared without one.
         let is_written_with_namespace = |key: &TemplateKey| {
-            let is_it = |(name, own): &(String, TemplateKey)| {
-                name == member && own.kind == key.kind && own.object.name == key.object.name
+            let is_it = |(name, sent): &(String, TemplateKey)| {
+                name == member && sent.kind == key.kind && sent.object.name == key.object.name
             };
             key.object.namespace.is_none() && delivered.iter().any(is_it)
         };
@@ -174,7 +174,7 @@ mod tests {
     fn a_copy_without_a_work_is_spared_while_a_neighbour_waits_for_its_own() {
         let survey = survey(&[("a", "web", 1, 1), ("a", "old", 1, 1), ("b", "web", 1, 1), ("b", "old", 1, 1)]);
         let found = unknown(&survey, &[work("a", "web")], &[binding("web", &["a", "b"])]);
-        let found = Vec::from_iter(found.iter().map(|own| (own.member, &*own.found.name, own.awaited.is_some())));
+        let found = Vec::from_iter(found.iter().map(|copy| (copy.member, &*copy.found.name, copy.awaited.is_some())));
         assert_eq!(found, [("a", "old", false), ("b", "old", true), ("b", "web", true)]);
     }
 }

@@ -15,8 +15,8 @@ pub fn is_from_policy(cluster: &Cluster, taint: &Taint) -> bool {
     from_policies(cluster).any(|id| id == taint.id())
 }
 
-pub fn follows_health(own: &Taint) -> bool {
-    own.effect == TaintEffect::NoSchedule && [taint::NOT_READY, taint::UNREACHABLE].contains(&own.key.as_str())
+pub fn follows_health(taint: &Taint) -> bool {
+    taint.effect == TaintEffect::NoSchedule && [taint::NOT_READY, taint::UNREACHABLE].contains(&taint.key.as_str())
 }
 
 /// Whether it is Ready, and its taints have caught up with that.
@@ -26,11 +26,11 @@ pub fn is_back(cluster: &Cluster) -> bool {
 
 /// Whether a policy's taints would not all fit beside the one that follows health.
 pub fn is_full(cluster: &Cluster) -> bool {
-    cluster.spec.taints.iter().filter(|own| !follows_health(own)).count() + 1 >= MAX_TAINTS
+    cluster.spec.taints.iter().filter(|taint| !follows_health(taint)).count() + 1 >= MAX_TAINTS
 }
 
-fn of_policy(own: &PolicyTaint) -> Taint {
-    Taint { value: own.value.clone(), ..Taint::new(&own.key, own.effect) }
+fn of_policy(listed: &PolicyTaint) -> Taint {
+    Taint { value: listed.value.clone(), ..Taint::new(&listed.key, listed.effect) }
 }
 
 /// Brings a cluster's taints up to date, with the record of which came from policies. Done again, it changes nothing.
@@ -38,17 +38,18 @@ pub fn keep(cluster: &mut Cluster, policies: &[&TaintPolicy], now: &Time) {
     let before = cluster.clone();
     let mut policies = Vec::from_iter(policies.iter().filter(|policy| policy.spec.targets(&before)));
     policies.sort_by_key(|policy| (&policy.metadata.creation_timestamp, policy.name()));
-    let listed = BTreeSet::from_iter(policies.iter().flat_map(|own| &own.spec.taints).map(|own| of_policy(own).id()));
-    let is_orphan = |own: &Taint| is_from_policy(&before, own) && !listed.contains(&own.id());
-    cluster.spec.taints.retain(|own| !is_orphan(own) && !follows_health(own));
+    let listed =
+        BTreeSet::from_iter(policies.iter().flat_map(|policy| &policy.spec.taints).map(|taint| of_policy(taint).id()));
+    let is_orphan = |taint: &Taint| is_from_policy(&before, taint) && !listed.contains(&taint.id());
+    cluster.spec.taints.retain(|taint| !is_orphan(taint) && !follows_health(taint));
 
     for policy in policies {
-        for own in policy.spec.taints.iter().map(of_policy).filter(|own| !follows_health(own)) {
-            let is_there = cluster.spec.taints.iter().any(|other| other.id() == own.id());
+        for listed_taint in policy.spec.taints.iter().map(of_policy).filter(|taint| !follows_health(taint)) {
+            let is_there = cluster.spec.taints.iter().any(|other| other.id() == listed_taint.id());
             if policy.spec.removes_from(&before) {
-                cluster.spec.taints.retain(|other| other.id() != own.id());
+                cluster.spec.taints.retain(|other| other.id() != listed_taint.id());
             } else if policy.spec.adds_to(&before) && !is_there && !is_full(cluster) {
-                cluster.spec.taints.push(Taint { time_added: Some(now.clone()), ..own });
+                cluster.spec.taints.push(Taint { time_added: Some(now.clone()), ..listed_taint });
             }
         }
     }
@@ -64,15 +65,15 @@ pub fn keep(cluster: &mut Cluster, policies: &[&TaintPolicy], now: &Time) {
     }
 
     // One that was there already keeps its place, its value and its time.
-    let place = |own: &Taint| before.spec.taints.iter().position(|old| old.id() == own.id());
-    taints.sort_by_key(|own| place(own).unwrap_or(usize::MAX));
+    let place = |taint: &Taint| before.spec.taints.iter().position(|old| old.id() == taint.id());
+    taints.sort_by_key(|taint| place(taint).unwrap_or(usize::MAX));
     let mut ours = Vec::new();
-    for own in taints {
-        let old = place(own).and_then(|place| before.spec.taints.get(place));
-        ours.extend((!follows_health(own) && old.is_none_or(|old| is_from_policy(&before, old))).then(|| own.id()));
-        *own = old.unwrap_or(own).clone();
-        if own.effect == TaintEffect::NoExecute {
-            own.time_added.get_or_insert_with(|| now.clone());
+    for taint in taints {
+        let old = place(taint).and_then(|place| before.spec.taints.get(place));
+        ours.extend((!follows_health(taint) && old.is_none_or(|old| is_from_policy(&before, old))).then(|| taint.id()));
+        *taint = old.unwrap_or(taint).clone();
+        if taint.effect == TaintEffect::NoExecute {
+            taint.time_added.get_or_insert_with(|| now.clone());
         }
     }
     cluster.metadata.set(annotation::POLICY_TAINTS, (!ours.is_empty()).then_some(&ours));
@@ -101,7 +102,7 @@ mod tests {
     fn kept(cluster: &mut Cluster, status: ConditionStatus, policies: &[&TaintPolicy], second: i64) -> String {
         cluster.status.conditions = vec![Condition::new("Ready", status, ClusterReason::ClusterReady, "")];
         keep(cluster, policies, &Time(Timestamp::from_second(second).unwrap()));
-        let told = |own: &Taint| format!("{}@{}", own.id(), own.time_added.as_ref().unwrap().0.as_second());
+        let told = |taint: &Taint| format!("{}@{}", taint.id(), taint.time_added.as_ref().unwrap().0.as_second());
         Vec::from_iter(cluster.spec.taints.iter().map(told)).join(" ").replace("cluster.karmada.io/", "")
     }
 
@@ -120,7 +121,10 @@ mod tests {
         let policies = ["mine", "new"].map(|key| policy(key, "NoExecute", [up, unknown]));
         cluster.spec.taints.push(Taint::new("mine", TaintEffect::NoExecute));
         assert_eq!(kept(&mut cluster, up, &policies.each_ref(), 1), "mine:NoExecute@1 new:NoExecute@1");
-        assert_eq!(Vec::from_iter(cluster.spec.taints.iter().map(|own| is_from_policy(&cluster, own))), [false, true]);
+        assert_eq!(
+            Vec::from_iter(cluster.spec.taints.iter().map(|taint| is_from_policy(&cluster, taint))),
+            [false, true]
+        );
         assert!(
             kept(&mut cluster, down, &policies.each_ref(), 2).contains("new:NoExecute@1"),
             "nothing removes it yet"

@@ -1,4 +1,4 @@
-//! Queues the templates that a change in the fleet concerns, and to no others.
+//! Queues the templates that a change in the fleet concerns, and no others.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -34,8 +34,8 @@ pub(crate) async fn run(reconciler: &Reconciler, mut known: Known, report_period
         let present = self::known(state);
         for key in known.keys().filter(|key| !present.contains_key(key)).chain(present.keys()) {
             let [old, new] = [&known, &present].map(|fleet| fleet.get(key));
-            if old.map(|own| &own.version) != new.map(|own| &own.version) {
-                cluster_changed(reconciler, &key.name, old.map(|own| &own.value), new.map(|own| &own.value));
+            if old.map(|entry| &entry.version) != new.map(|entry| &entry.version) {
+                cluster_changed(reconciler, &key.name, old.map(|entry| &entry.value), new.map(|entry| &entry.value));
             }
         }
         known = present;
@@ -50,10 +50,13 @@ pub(crate) async fn run(reconciler: &Reconciler, mut known: Known, report_period
 
 /// The `apiVersion` and the kind of all that a cluster serves, as far as their versions come and go.
 fn changing_kinds(cluster: Option<&Cluster>) -> BTreeSet<(&str, &str)> {
-    let versions = cluster.into_iter().flat_map(|own| &own.status.api_enablements);
-    let versions = versions.filter(|own| GroupKind::from_api_version(&own.group_version, "").has_changing_versions());
+    let versions = cluster.into_iter().flat_map(|member| &member.status.api_enablements);
+    let versions =
+        versions.filter(|served| GroupKind::from_api_version(&served.group_version, "").has_changing_versions());
     versions
-        .flat_map(|own| own.resources.iter().map(|resource| (own.group_version.as_str(), resource.kind.as_str())))
+        .flat_map(|served| {
+            served.resources.iter().map(|resource| (served.group_version.as_str(), resource.kind.as_str()))
+        })
         .collect()
 }
 
@@ -69,7 +72,9 @@ fn cluster_changed(reconciler: &Reconciler, name: &str, old: Option<&Cluster>, n
     let state = &*reconciler.state;
     let has_new_standing = old.map(standing) != new.map(standing);
     let mut concerned = Vec::new();
-    if has_new_standing || old.map(|own| &own.status.api_enablements) != new.map(|own| &own.status.api_enablements) {
+    if has_new_standing
+        || old.map(|cluster| &cluster.status.api_enablements) != new.map(|cluster| &cluster.status.api_enablements)
+    {
         reconciler.fleet_changes.fetch_add(1, Ordering::SeqCst);
         concerned = reconciler.scheduler.concerned_by(old, new);
         // They may have been waiting for the kind, or need another version of it now.
@@ -92,8 +97,11 @@ fn cluster_changed(reconciler: &Reconciler, name: &str, old: Option<&Cluster>, n
         let staged = state.bindings.both().into_iter().flat_map(|store| store.staged());
         concerned.extend(staged.filter_map(|binding| binding.template.clone()));
     }
-    let [before, after] =
-        [old, new].map(|own| own.and_then(|own| own.status.room.as_ref()).map_or(&[][..], |room| &room.unschedulable));
+    let [before, after] = [old, new].map(|version| {
+        version
+            .and_then(|cluster| cluster.status.free_capacity.as_ref())
+            .map_or(&[][..], |free_capacity| &free_capacity.unschedulable)
+    });
     let changed = [(before, after), (after, before)]
         .into_iter()
         .flat_map(|(these, those)| these.iter().filter(|cohort| !those.contains(cohort)));

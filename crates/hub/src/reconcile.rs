@@ -50,8 +50,8 @@ impl Reconciler {
                 &works.clusters(),
                 why_unscheduled.is_none(),
                 |attempt, binding| {
-                    let course = evictions.begin(binding, |variant, barred| attempt.try_out(variant, barred));
-                    (attempt.schedule(binding, &course.barred), evictions.follow(binding, course))
+                    let plan = evictions.begin(binding, |variant, barred| attempt.try_out(variant, barred));
+                    (attempt.schedule(binding, &plan.barred), evictions.follow(binding, plan))
                 },
             );
             (decided.scheduling, decided.is_oversized) = (placed.scheduling, placed.is_oversized);

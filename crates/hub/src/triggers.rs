@@ -110,13 +110,18 @@ fn template_changed(state: &State, key: &TemplateKey, change: &Change<StoredTemp
     }
     if *kind == kinds::PRIORITY_CLASS.group_kind() {
         let policies = list_both(&state.policies);
-        let users = policies.filter(|own| {
-            own.spec.schedule_priority.as_ref().is_some_and(|own| own.priority_class_name == change.key.name)
+        let users = policies.filter(|policy| {
+            policy
+                .spec
+                .schedule_priority
+                .as_ref()
+                .is_some_and(|priority| priority.priority_class_name == change.key.name)
         });
         users.flat_map(|policy| policy.indexes()).for_each(|reach| state.wake(&reach));
     }
     state.workloads_staging(key).into_iter().for_each(|workload| state.queue.add(workload, change.priority()));
-    let [was_held, is_held] = [change.old, change.new].map(|own| Some(own?.marks.parse().ok()?.policy().is_some()));
+    let [was_held, is_held] =
+        [change.old, change.new].map(|stored| Some(stored?.marks.parse().ok()?.policy().is_some()));
     let is_our_mark = !change.listed && was_held == Some(false) && is_held == Some(true);
     follow_up(state, key.clone(), change, is_our_mark);
 }
@@ -142,7 +147,7 @@ fn customization_changed(state: &State, change: &Change<Customization>) {
 
 fn binding_changed(state: &State, change: &Change<StoredBinding>) {
     fn allowances(state: &RolloutState) -> impl PartialEq {
-        (state.stable, Vec::from_iter(state.clusters.iter().map(|(name, own)| (name, own.revision))))
+        (state.stable, Vec::from_iter(state.clusters.iter().map(|(name, assignment)| (name, assignment.revision))))
     }
     if change.alters(|binding| binding.rollout.as_deref().map(allowances)) {
         let staged = change.versions().flat_map(|binding| &binding.rollout).flat_map(|state| state.dependencies());
@@ -217,7 +222,7 @@ fn rebalancer_changed(state: &State, change: &Change<Rebalancer>) {
         change
             .new
             .iter()
-            .flat_map(|own| own.indexes())
+            .flat_map(|entry| entry.indexes())
             .for_each(|template| state.queue.add(template, Priority::Resync));
     }
 }

@@ -47,8 +47,8 @@ pub(crate) fn find(object: &Value, managers: &[&Value]) -> Vec<String> {
     }
     // The server mirrors whichever of the account's two names was written.
     let account = ["/spec/serviceAccountName", "/spec/serviceAccount"];
-    if !account.iter().all(|name| found.iter().any(|own| own == name)) {
-        found.retain(|own| !account.contains(&own.as_str()));
+    if !account.iter().all(|name| found.iter().any(|volume| volume == name)) {
+        found.retain(|volume| !account.contains(&volume.as_str()));
     }
     found.sort();
     found.dedup();

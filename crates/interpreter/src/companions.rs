@@ -37,7 +37,8 @@ impl Tie {
         match GroupKind::of(object).as_pair() {
             // A Service with an empty selector selects nothing, and a budget with one everything.
             SERVICE => {
-                let match_labels = StringMap::deserialize(&spec["selector"]).ok().filter(|own| !own.is_empty())?;
+                let match_labels =
+                    StringMap::deserialize(&spec["selector"]).ok().filter(|selector| !selector.is_empty())?;
                 Some(Self::Pods(LabelSelector { match_labels, ..LabelSelector::default() }))
             }
             BUDGET => LabelSelector::deserialize(&spec["selector"]).ok().map(Self::Pods),
@@ -72,7 +73,8 @@ impl Tie {
 /// The labels of a workload's pods. A custom kind counts if it has a pod template where a Deployment does.
 pub fn pod_labels(manifest: &Value) -> Option<StringMap> {
     let spec = pod::spec_pointer(&GroupKind::of(manifest)).unwrap_or("/spec/template/spec");
-    let template = manifest.pointer(spec.strip_suffix("/spec")?).filter(|own| own["spec"]["containers"].is_array())?;
+    let template =
+        manifest.pointer(spec.strip_suffix("/spec")?).filter(|pods| pods["spec"]["containers"].is_array())?;
     Some(StringMap::deserialize(&template["metadata"]["labels"]).unwrap_or_default())
 }
 
@@ -80,14 +82,14 @@ pub fn pod_labels(manifest: &Value) -> Option<StringMap> {
 /// they are leaving has no share, and keeps the part in `existing`.
 pub fn divide_budget(manifest: &mut Value, workloads: &[Dependant], cluster: &str, existing: Option<&Value>) {
     let total = manifest["spec"]["minAvailable"].as_u64().and_then(|total| u32::try_from(total).ok());
-    let is_divided = |workload: &Dependant| workload.clusters.iter().any(|own| own.replicas.is_some());
+    let is_divided = |workload: &Dependant| workload.clusters.iter().any(|target| target.replicas.is_some());
     let Some(total) = total.filter(|_| GroupKind::of(manifest).as_pair() == BUDGET && workloads.iter().all(is_divided))
     else {
         return;
     };
     let mut shares = std::collections::BTreeMap::<&str, u64>::new();
-    for own in workloads.iter().flat_map(|workload| &workload.clusters) {
-        *shares.entry(&own.name).or_default() += u64::from(own.share().unsigned_abs());
+    for target in workloads.iter().flat_map(|workload| &workload.clusters) {
+        *shares.entry(&target.name).or_default() += u64::from(target.share().unsigned_abs());
     }
     let shares = Vec::from_iter(shares);
     let part = match shares.iter().zip(apportion(total, &shares, "")).find(|((name, _), _)| *name == cluster) {
@@ -117,12 +119,18 @@ mod tests {
             Tie::of(&object(api_version, kind, spec)).is_some_and(|tie| tie.holds(&TemplateKey::of(&workload), &pods))
         };
         let selectors = [json!({"app": "web"}), json!({"app": "web", "tier": "a"}), json!({}), Value::Null];
-        assert_eq!(selectors.map(|own| holds("v1", "Service", json!({"selector": own}))), [true, false, false, false]);
+        assert_eq!(
+            selectors.map(|selector| holds("v1", "Service", json!({"selector": selector}))),
+            [true, false, false, false]
+        );
         let selectors = [json!({"matchLabels": {"app": "db"}}), json!({}), Value::Null];
-        assert_eq!(selectors.map(|own| holds("policy/v1", BUDGET.1, json!({"selector": own}))), [false, true, false]);
+        assert_eq!(
+            selectors.map(|selector| holds("policy/v1", BUDGET.1, json!({"selector": selector}))),
+            [false, true, false]
+        );
         let target = |kind| json!({"scaleTargetRef": {"apiVersion": "apps/v1", "kind": kind, "name": "web"}});
         assert_eq!(
-            ["Deployment", "StatefulSet"].map(|own| holds("autoscaling/v2", AUTOSCALER.1, target(own))),
+            ["Deployment", "StatefulSet"].map(|kind| holds("autoscaling/v2", AUTOSCALER.1, target(kind))),
             [true, false]
         );
 
@@ -139,7 +147,7 @@ mod tests {
     fn only_an_absolute_minimum_over_divided_workloads_is_divided() {
         let parts = |minimum: Value, shares: [Option<i32>; 3]| {
             let clusters = Value::from_iter(
-                ["a", "b", "c"].iter().zip(shares).map(|(name, own)| json!({"name": name, "replicas": own})),
+                ["a", "b", "c"].iter().zip(shares).map(|(name, share)| json!({"name": name, "replicas": share})),
             );
             let workloads: Vec<Dependant> =
                 serde_json::from_value(json!([{"name": "web", "clusters": clusters}])).unwrap();

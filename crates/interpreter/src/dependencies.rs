@@ -72,7 +72,7 @@ pub(crate) fn built_in(manifest: &Value, namespace: &str) -> Vec<ResourceSelecto
         let mut found = of_pod(pod_spec, namespace);
         found.retain(|needed| {
             needed.kind != "PersistentVolumeClaim"
-                || !own_claims.iter().any(|own| own.as_str() == needed.name.as_deref())
+                || !own_claims.iter().any(|claim| claim.as_str() == needed.name.as_deref())
         });
         return found;
     }
@@ -102,7 +102,9 @@ pub fn are_passed_on(kind: &GroupKind) -> bool {
 
 /// Sorted, and each once.
 pub fn tidy(mut references: Vec<ResourceSelector>) -> Vec<ResourceSelector> {
-    references.sort_by_cached_key(|own| (own.group_kind(), own.name.clone(), format!("{:?}", own.label_selector)));
+    references.sort_by_cached_key(|reference| {
+        (reference.group_kind(), reference.name.clone(), format!("{:?}", reference.label_selector))
+    });
     references.dedup();
     references
 }
@@ -116,7 +118,10 @@ pub(crate) mod tests {
     pub(crate) fn needs(api_version: &str, kind: &str, spec: Value) -> Vec<String> {
         let manifest = json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": "web"}, "spec": spec});
         let found = tidy(built_in(&manifest, "shop"));
-        found.iter().map(|own| format!("{} {}", own.kind, own.name.as_deref().unwrap_or("*"))).collect()
+        found
+            .iter()
+            .map(|reference| format!("{} {}", reference.kind, reference.name.as_deref().unwrap_or("*")))
+            .collect()
     }
 
     #[test]

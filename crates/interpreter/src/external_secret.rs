@@ -79,7 +79,7 @@ mod tests {
     }
 
     #[test]
-    fn its_output_is_its_target_or_else_its_namesake() {
+    fn its_output_is_its_target_or_else_has_its_name() {
         let output = |target: Value| {
             let (metadata, spec) = (json!({"name": "own"}), json!({"target": target}));
             output(&json!({"apiVersion": "external-secrets.io/v1", "kind": KIND.1, "metadata": metadata, "spec": spec}))

@@ -60,15 +60,15 @@ fn trimmed(fields: Map<String, Value>) -> Reflection {
 }
 
 fn chosen(kind: &GroupKind, copy: &Value) -> Option<Value> {
-    let own = copy["status"].as_object();
+    let status = copy["status"].as_object();
     let only = |names: &[&str]| -> Map<String, Value> {
-        names.iter().filter_map(|name| Some(((*name).to_owned(), own?.get(*name)?.clone()))).collect()
+        names.iter().filter_map(|name| Some(((*name).to_owned(), status?.get(*name)?.clone()))).collect()
     };
     Some(match kind.as_pair() {
         // A kubelet gives the last phase to a pod that it stops, too, though that has not finished its work.
         ("", "Pod") if !copy["metadata"]["deletionTimestamp"].is_null() => return None,
         ("apps", "Deployment" | "ReplicaSet" | "StatefulSet" | "DaemonSet") => {
-            with_generations(copy, own.cloned().unwrap_or_default(), false)
+            with_generations(copy, status.cloned().unwrap_or_default(), false)
         }
         ("", "Service") if copy["spec"]["type"] != "LoadBalancer" => return None,
         // Metrics change with every reading.
@@ -78,7 +78,7 @@ fn chosen(kind: &GroupKind, copy: &Value) -> Option<Value> {
             only(&[&flux::STATUS_FIELDS[..], &["conditions", "observedGeneration"]].concat()),
             true,
         ),
-        _ => Value::Object(own.filter(|own| !own.is_empty())?.clone()),
+        _ => Value::Object(status.filter(|fields| !fields.is_empty())?.clone()),
     })
 }
 
@@ -90,10 +90,10 @@ pub(crate) fn fits(status: &Value) -> bool {
 fn with_generations(copy: &Value, mut status: Map<String, Value>, keeps_messages: bool) -> Value {
     // Without their timestamps, conditions change only when there is news.
     if let Some(conditions) = status.get_mut("conditions") {
-        let news = |own: &Value| {
-            let text = |field: &str| shorten(own[field].as_str().unwrap_or_default(), MAX_MESSAGE);
-            let mut news = json!({"type": own["type"], "status": own["status"], "reason": text("reason")});
-            if keeps_messages || own["type"] == "ReplicaFailure" {
+        let news = |condition: &Value| {
+            let text = |field: &str| shorten(condition[field].as_str().unwrap_or_default(), MAX_MESSAGE);
+            let mut news = json!({"type": condition["type"], "status": condition["status"], "reason": text("reason")});
+            if keeps_messages || condition["type"] == "ReplicaFailure" {
                 news["message"] = text("message").into();
             }
             news

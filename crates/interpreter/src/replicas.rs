@@ -80,8 +80,9 @@ pub fn revise_completions(template: &Template, manifest: &mut Value, shares: &[T
     let Some(total) = completions(&template.object) else { return };
     let weights: Vec<_> = shares.iter().map(|s| (s.name.as_str(), u64::from(s.share().unsigned_abs()))).collect();
     let split = apportion(total.unsigned_abs(), &weights, template.metadata.uid.as_deref().unwrap_or_default());
-    if let Some((_, own)) = weights.iter().zip(split).find(|((name, weight), _)| *name == cluster && *weight > 0) {
-        fields::set(manifest, &["spec", "completions"], own);
+    if let Some((_, its_share)) = weights.iter().zip(split).find(|((name, weight), _)| *name == cluster && *weight > 0)
+    {
+        fields::set(manifest, &["spec", "completions"], its_share);
     }
 }
 

@@ -39,9 +39,9 @@ pub(crate) fn applies_to(manifest: &Value) -> bool {
 pub(crate) fn built_in(desired: &mut Value, observed: &Value) {
     let kind = GroupKind::of(desired);
     for pointer in pointers(&kind) {
-        let own = observed.pointer(pointer).filter(|own| **own != "" && **own != 0);
-        if let (Some(field), Some(own)) = (desired.pointer_mut(pointer), own) {
-            field.clone_from(own);
+        let in_member = observed.pointer(pointer).filter(|value| **value != "" && **value != 0);
+        if let (Some(field), Some(value)) = (desired.pointer_mut(pointer), in_member) {
+            field.clone_from(value);
         }
     }
     if is_account(&kind) {

@@ -46,7 +46,7 @@ impl<'a> Site<'a> {
             && self.lack.is_none()
     }
 
-    /// How many pods the member has made, which count against its room. A kind that does not say has all or none.
+    /// How many pods the member has made, which count against its free capacity. A kind that does not say has all or none.
     pub fn pods_made(&self) -> u32 {
         let counted = self.status().and_then(|status| status["replicas"].as_u64().or(status["active"].as_u64()));
         match counted.filter(|_| self.replicas().is_some()) {

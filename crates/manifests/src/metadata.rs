@@ -32,7 +32,9 @@ pub(crate) fn flaws(object: &Value) -> Vec<(FieldPath, &'static str)> {
         ),
     };
     flaws.extend(flaw.map(|flaw| (at("name"), flaw)));
-    flaws.extend(metadata["namespace"].as_str().filter(|own| !is_label(own)).map(|_| (at("namespace"), as_label)));
+    flaws.extend(
+        metadata["namespace"].as_str().filter(|namespace| !is_label(namespace)).map(|_| (at("namespace"), as_label)),
+    );
     for (field, is_labels) in [("labels", true), ("annotations", false)] {
         for (key, value) in metadata[field].as_object().into_iter().flatten() {
             if !is_key(&if is_labels { key.clone() } else { key.to_lowercase() }) {

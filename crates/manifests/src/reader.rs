@@ -30,7 +30,9 @@ impl Reader {
         }
         for entry in WalkDir::new(path).max_depth(if is_recursive { usize::MAX } else { 1 }).sort_by_file_name() {
             let path = entry.map_err(|error| failure(&path.display().to_string(), error))?.into_path();
-            if path.extension().is_some_and(|own| EXTENSIONS.iter().any(|known| own == *known)) && !path.is_dir() {
+            if path.extension().is_some_and(|extension| EXTENSIONS.iter().any(|known| extension == *known))
+                && !path.is_dir()
+            {
                 self.file(&path)?;
             }
         }

@@ -42,7 +42,8 @@ impl Rules {
         let covers = |rule: &Value| rule["apiGroups"][0] == *kind.group && rule["resources"][0] == *kind.plural;
         let applies =
             |policy: &&Value| policy["matchConstraints"]["resourceRules"].as_array().into_iter().flatten().any(covers);
-        let checks = Vec::from_iter(self.admission.iter().filter(applies).map(|own| own["validations"][0].clone()));
+        let checks =
+            Vec::from_iter(self.admission.iter().filter(applies).map(|policy| policy["validations"][0].clone()));
         let request = json!({"namespace": object["metadata"]["namespace"]});
         let refusal = |check: Value| {
             let holds = self.evaluate(check["expression"].as_str()?, &[("object", object), ("request", &request)])?;

@@ -30,9 +30,9 @@ pub(crate) struct Check<'a> {
 
 impl<'a> Check<'a> {
     pub(crate) fn run(&mut self, value: &mut Value, schema: &'a Value) {
-        let reference = schema["$ref"].as_str().and_then(|own| own.strip_prefix('#'));
+        let reference = schema["$ref"].as_str().and_then(|pointer| pointer.strip_prefix('#'));
         let schema = reference.and_then(|pointer| self.root.pointer(pointer)).unwrap_or(schema);
-        let is_quantity = reference.is_some_and(|own| own.ends_with("Quantity"));
+        let is_quantity = reference.is_some_and(|pointer| pointer.ends_with("Quantity"));
         if self.flaws.len() >= MAX_FLAWS
             || (value.is_null() && (self.is_built_in || schema["nullable"] == true))
             || (is_quantity && value.is_number())
@@ -68,11 +68,13 @@ impl<'a> Check<'a> {
 
     fn object(&mut self, map: &mut Map<String, Value>, schema: &'a Value) {
         let (known, others) = (&schema["properties"], &schema["additionalProperties"]);
-        let schema_of = |key: &str| known.get(key).or(Some(others).filter(|own| own.is_object()));
+        let schema_of = |key: &str| known.get(key).or(Some(others).filter(|additional| additional.is_object()));
         let names = || known.as_object().into_iter().flatten();
         if !self.is_built_in {
-            map.retain(|key, inner| !inner.is_null() || schema_of(key).is_none_or(|own| own["nullable"] == true));
-            for (key, default) in names().filter_map(|(key, own)| Some((key, own.get("default")?))) {
+            map.retain(|key, inner| {
+                !inner.is_null() || schema_of(key).is_none_or(|field_schema| field_schema["nullable"] == true)
+            });
+            for (key, default) in names().filter_map(|(key, property)| Some((key, property.get("default")?))) {
                 map.entry(key).or_insert_with(|| default.clone());
             }
         }

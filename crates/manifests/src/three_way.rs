@@ -14,7 +14,7 @@ pub fn apply_patch(file: &Value, live: &Value) -> Value {
     let is_built_in = !group.contains('.') || (group.ends_with(".k8s.io") && !group.starts_with("gateway."));
     let managers = live["metadata"]["managedFields"].as_array().filter(|_| is_built_in).into_iter().flatten();
     let mut patch =
-        patch(&Versions { last: &last, file, live }, &Vec::from_iter(managers.map(|own| &own["fieldsV1"])), "");
+        patch(&Versions { last: &last, file, live }, &Vec::from_iter(managers.map(|manager| &manager["fieldsV1"])), "");
     let mut recorded = file.clone();
     fields::remove(&mut recorded, "/metadata/annotations", &[LAST_APPLIED]);
     fields::set_annotation(&mut patch, LAST_APPLIED, &recorded.to_string());
@@ -69,13 +69,13 @@ fn merge_items(last: &[Value], wanted: &[Value], present: &[Value], sets: &[&Val
     let are_one =
         |a: &Value, b: &Value| keys.keys().all(|key| a[key] == b[key] || a[key].is_null() || b[key].is_null());
     let merged = wanted.iter().map(|file| {
-        let Some(live) = present.iter().find(|own| are_one(own, file)) else { return file.clone() };
-        let last = last.iter().find(|own| are_one(own, file)).unwrap_or(&Value::Null);
+        let Some(live) = present.iter().find(|item| are_one(item, file)) else { return file.clone() };
+        let last = last.iter().find(|item| are_one(item, file)).unwrap_or(&Value::Null);
         let mut item = live.clone();
         json_patch::merge(&mut item, &patch(&Versions { last, file, live }, &inner, name));
         item
     });
-    let of_others = present.iter().filter(|live| !wanted.iter().chain(last).any(|own| are_one(own, live)));
+    let of_others = present.iter().filter(|live| !wanted.iter().chain(last).any(|item| are_one(item, live)));
     merged.chain(of_others.cloned()).collect()
 }
 

@@ -9,7 +9,9 @@ use crate::{image, rule};
 
 /// Whether [`warnings`] has any use for the templates that the policy selects.
 pub fn looks_at_templates(spec: &OverrideSpec) -> bool {
-    spec.rules().any(|(_, own)| own.image_overrider.len() + own.command_overrider.len() + own.args_overrider.len() > 0)
+    spec.rules().any(|(_, overriders)| {
+        overriders.image_overrider.len() + overriders.command_overrider.len() + overriders.args_overrider.len() > 0
+    })
 }
 
 /// At most one warning of each kind, with the first template that shows it.
@@ -29,12 +31,13 @@ pub fn warnings(spec: &OverrideSpec, templates: &[Value]) -> Vec<Warning> {
 }
 
 fn skipped_init_container(images: &[&ImageOverrider], template: &Value) -> Option<Warning> {
-    let is_named =
-        |path: &String| images.iter().flat_map(|own| &own.predicate).any(|predicate| predicate.path == *path);
+    let is_named = |path: &String| {
+        images.iter().flat_map(|overrider| &overrider.predicate).any(|predicate| predicate.path == *path)
+    };
     images.iter().find(|overrider| overrider.predicate.is_none())?;
     let path = rule::containers(template, "initContainers")
         .into_iter()
-        .map(|own| own + "/image")
+        .map(|container| container + "/image")
         .find(|path| !is_named(path))?;
     let message = format!(
         "the image override skips an init container of {}; add one with predicate.path {path}",
@@ -51,11 +54,11 @@ fn replaced_default(rules: &[&Overriders], template: &Value) -> Option<Warning> 
     };
     let lists = rules
         .iter()
-        .flat_map(|own| [("command", "ENTRYPOINT", &own.command_overrider), ("args", "CMD", &own.args_overrider)]);
+        .flat_map(|rule| [("command", "ENTRYPOINT", &rule.command_overrider), ("args", "CMD", &rule.args_overrider)]);
     lists.into_iter().find_map(|(field, default, overriders)| {
         let name = &overriders
             .iter()
-            .find(|own| own.operator == ListOperator::Add && lacks(&own.container_name, field))?
+            .find(|overrider| overrider.operator == ListOperator::Add && lacks(&overrider.container_name, field))?
             .container_name;
         let message = format!(
             "the container {name} of {} has no {field}, so what is added replaces the image's {default}",

@@ -189,9 +189,9 @@ mod tests {
 
     #[test]
     fn the_rest_of_a_chain_is_not_trusted() {
-        let [own, root] = ["own", "root"].map(|name| Authority::create(name, None, start()).unwrap());
-        let chained = Pair { certificate: own.certificate.clone() + &root.certificate, key: own.key };
-        assert_eq!(Authority::load(&chained, start()).unwrap().certificate, own.certificate);
+        let [intermediate, root] = ["own", "root"].map(|name| Authority::create(name, None, start()).unwrap());
+        let chained = Pair { certificate: intermediate.certificate.clone() + &root.certificate, key: intermediate.key };
+        assert_eq!(Authority::load(&chained, start()).unwrap().certificate, intermediate.certificate);
     }
 
     #[test]

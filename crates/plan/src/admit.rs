@@ -69,7 +69,7 @@ pub async fn admit(hub: &Server, manifests: Vec<Manifest>, home: &Home, verb: Ve
     let (mut findings, mut located) = (Findings::default(), Vec::new());
     for mut manifest in manifests {
         let (api_version, name) = type_of(&manifest.object);
-        let Some(kind) = catalog.find(api_version, name).map(|own| own.kind.clone()) else {
+        let Some(kind) = catalog.find(api_version, name).map(|served| served.kind.clone()) else {
             let (field, hint) = Kinds::misspelling((api_version, name), catalog.all())
                 .unwrap_or_else(|| (FieldPath::parse("kind"), "; is its CRD on the hub?".to_owned()));
             findings.mistakes.push(manifest.mistake(&field, &format!("the hub has no {name} in {api_version}{hint}")));
@@ -85,7 +85,9 @@ pub async fn admit(hub: &Server, manifests: Vec<Manifest>, home: &Home, verb: Ve
     located.sort_by_key(|(kind, _)| !describes_the_hub(&kind.group_kind()));
     let keys = located.iter().map(|(_, manifest)| TemplateKey::of(&manifest.object));
     let namespaces = BTreeSet::from_iter(keys.filter(|key| key.kind.is_namespace()).map(|key| key.object.name));
-    let trials = Vec::from_iter(located.iter().map(|(kind, own)| try_out(hub, (kind, &own.object), &namespaces, verb)));
+    let trials = Vec::from_iter(
+        located.iter().map(|(kind, manifest)| try_out(hub, (kind, &manifest.object), &namespaces, verb)),
+    );
     let results: Vec<_> = futures::stream::iter(trials).buffered(CONCURRENCY).collect().await;
 
     let (mut objects, mut caveats) = (Vec::new(), BTreeSet::new());
@@ -143,7 +145,10 @@ async fn try_out(
         };
         match result {
             Err(error) if error.is_conflict() && attempt < ATTEMPTS => {}
-            Err(error) if error.is_not_found() && key.namespace.as_ref().is_some_and(|own| coming.contains(own)) => {
+            Err(error)
+                if error.is_not_found()
+                    && key.namespace.as_ref().is_some_and(|namespace| coming.contains(namespace)) =>
+            {
                 return elsewhere(hub, kind, object).await;
             }
             result => return result.map(Some),
@@ -167,11 +172,12 @@ async fn elsewhere(hub: &Server, kind: &ApiKind, object: &Value) -> Result<Optio
 /// Who applies the object server-side, if anyone does. The files are taken to be that one's next version.
 fn server_side_manager(live: &Value) -> Option<&str> {
     let managers = live["metadata"]["managedFields"].as_array()?;
-    let is_client_side =
-        fields::annotation(live, LAST_APPLIED).is_some() && managers.iter().any(|own| own["manager"] == CLIENT_SIDE);
-    let applies =
-        |own: &&Value| own["operation"] == "Apply" && own["subresource"].is_null() && own["manager"] != FIELD_MANAGER;
-    let largest = managers.iter().filter(applies).max_by_key(|own| own["fieldsV1"].to_string().len());
+    let is_client_side = fields::annotation(live, LAST_APPLIED).is_some()
+        && managers.iter().any(|manager| manager["manager"] == CLIENT_SIDE);
+    let applies = |manager: &&Value| {
+        manager["operation"] == "Apply" && manager["subresource"].is_null() && manager["manager"] != FIELD_MANAGER
+    };
+    let largest = managers.iter().filter(applies).max_by_key(|manager| manager["fieldsV1"].to_string().len());
     largest.filter(|_| !is_client_side)?["manager"].as_str()
 }
 

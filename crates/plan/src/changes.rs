@@ -117,11 +117,13 @@ impl Change {
 /// Where an object goes from and to, if some members lose what others gain.
 pub fn movement(changes: &[Change]) -> Option<String> {
     let size = |replicas: Option<i32>, exists: bool| (replicas.unwrap_or(0), exists);
-    let trend = |own: &Change| {
-        size(own.replicas, own.action != Action::Delete).cmp(&size(own.replicas_before, own.action != Action::Create))
+    let trend = |change: &Change| {
+        size(change.replicas, change.action != Action::Delete)
+            .cmp(&size(change.replicas_before, change.action != Action::Create))
     };
     let [from, to] = [std::cmp::Ordering::Less, std::cmp::Ordering::Greater].map(|way| {
-        Vec::from_iter(changes.iter().filter(|own| trend(own) == way).map(|own| own.cluster.as_str())).join(", ")
+        Vec::from_iter(changes.iter().filter(|change| trend(change) == way).map(|change| change.cluster.as_str()))
+            .join(", ")
     });
     (!from.is_empty() && !to.is_empty()).then(|| format!("moves from {from} to {to}"))
 }
@@ -131,8 +133,8 @@ pub fn distinct_diffs(changes: &[Change]) -> Vec<(String, &str)> {
     let mut members = BTreeMap::<&str, Vec<&str>>::new();
     changes
         .iter()
-        .filter(|own| !own.diff.is_empty())
-        .for_each(|own| members.entry(&own.diff).or_default().push(&own.cluster));
+        .filter(|change| !change.diff.is_empty())
+        .for_each(|change| members.entry(&change.diff).or_default().push(&change.cluster));
     let mut diffs = Vec::from_iter(members.into_iter().map(|(diff, members)| (members.join(", "), diff)));
     diffs.sort();
     diffs

@@ -21,7 +21,8 @@ impl Plan {
         let rollouts = after.stages.iter().map(|(key, stages)| format!("{} goes in stages: {stages}", key.title()));
         let mut plan = Self { rollouts: rollouts.collect(), ..Self::default() };
         plan.warnings.extend(simulation.caveats.iter().map(|caveat| (caveat.clone(), BTreeSet::new())));
-        for (key, note) in after.notes.iter().filter(|own| after.edited.contains(&own.0) || !before.notes.contains(own))
+        for (key, note) in
+            after.notes.iter().filter(|noted| after.edited.contains(&noted.0) || !before.notes.contains(noted))
         {
             plan.warn(key, note);
         }
@@ -36,9 +37,9 @@ impl Plan {
             // A Work that vanishes without the hub's mark, or loses a manifest, leaves the copy alone.
             for manifest in new.manifests().iter().filter(|_| !new.metadata.is_deleting() || new.removal_is_meant()) {
                 let key = TemplateKey::of(manifest);
-                let old = old
-                    .as_ref()
-                    .and_then(|old| Some((old, old.manifests().iter().find(|own| TemplateKey::of(own) == key)?)));
+                let old = old.as_ref().and_then(|old| {
+                    Some((old, old.manifests().iter().find(|manifest| TemplateKey::of(manifest) == key)?))
+                });
                 plan.compare(key, (old, (&new, manifest)), &mut differ, simulation)?;
             }
         }
@@ -57,14 +58,14 @@ impl Plan {
         let has_copy = old.is_some_and(|(old, _)| applied.is_none() || !old.status.manifest_statuses.is_empty());
         let (is_held, was_held) = (
             work.spec.suspend_dispatching == Some(true),
-            applied.is_some_and(|own| own.reason == WorkReason::SuspendDispatching),
+            applied.is_some_and(|condition| condition.reason == WorkReason::SuspendDispatching),
         );
         let sent = old.map(|(_, manifest)| without_bookkeeping(manifest));
         let after = (!work.metadata.is_deleting()).then(|| without_bookkeeping(manifest));
         let is_released = was_held && !is_held;
         // A namespace that the member had first is applied, and has no copy.
         if (sent == after && !is_released)
-            || (!has_copy && (after.is_none() || applied.is_some_and(|own| own.is_true())))
+            || (!has_copy && (after.is_none() || applied.is_some_and(|condition| condition.is_true())))
         {
             return Ok(());
         }
@@ -78,7 +79,7 @@ impl Plan {
         }
         if is_released && has_copy && after.is_some() {
             self.warn(&key, "what was held back goes out now, and the diff does not show that part");
-        } else if let Some(failure) = applied.filter(|own| !own.is_true() && !was_held && after.is_some()) {
+        } else if let Some(failure) = applied.filter(|condition| !condition.is_true() && !was_held && after.is_some()) {
             self.warn(
                 &key,
                 &format!("{cluster} refused the last version, and may refuse this one: {}", failure.message),

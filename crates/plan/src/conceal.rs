@@ -17,7 +17,7 @@ pub fn conceal(object: &mut Value, other: Option<&Value>) {
                 // Tools keep a copy of the whole object in an annotation.
                 let may_hold_one = |value: &Value| !pointer.ends_with("annotations") || value.to_string().contains('{');
                 for (key, value) in entries.iter_mut().filter(|(_, value)| may_hold_one(value)) {
-                    let is_changed = before.and_then(|own| own.get(key)).is_some_and(|old| old != value);
+                    let is_changed = before.and_then(|entries| entries.get(key)).is_some_and(|old| old != value);
                     *value = if is_changed { "(hidden, changed)" } else { HIDDEN }.into();
                 }
             }

@@ -17,7 +17,8 @@ const PATIENCE: Duration = Duration::from_secs(1);
 pub fn without_bookkeeping(manifest: &Value) -> Value {
     let mut manifest = manifest.clone();
     for (field, ours) in [("labels", &label::ON_COPIES[..]), ("annotations", &annotation::ON_COPIES[..])] {
-        let marks = manifest.get_mut("metadata").and_then(|own| own.get_mut(field)).and_then(Value::as_object_mut);
+        let marks =
+            manifest.get_mut("metadata").and_then(|metadata| metadata.get_mut(field)).and_then(Value::as_object_mut);
         let Some(marks) = marks else { continue };
         marks.retain(|key, _| !ours.contains(&key.as_str()));
         if marks.is_empty() {
@@ -57,7 +58,7 @@ impl Differ {
             return Ok(shown.clone());
         }
         let interpreter = interpreter();
-        let replicas = versions.each_ref().map(|own| interpreter.size(own.as_ref()?).ok()?.replicas);
+        let replicas = versions.each_ref().map(|version| interpreter.size(version.as_ref()?).ok()?.replicas);
         let shown = Shown { diff: unified(versions[0].as_ref(), versions[1].as_ref())?.into(), replicas };
         self.known.push((versions, shown.clone()));
         Ok(shown)

@@ -52,7 +52,7 @@ pub fn admit(mut manifests: Vec<Manifest>, home: &Home) -> Result<Admitted, Mist
 
 /// Checks a manifest, and does to it what a server would, as far as that is known.
 pub(super) fn as_stored(known: &mut Kinds, manifest: &mut Manifest, findings: &mut Findings) {
-    // A Cluster's is how the files can tell of its room and its health.
+    // A Cluster's is how the files can tell of its free capacity and its health.
     if GroupKind::of(&manifest.object) != kinds::CLUSTER.group_kind() {
         fields::remove(&mut manifest.object, "", &["status"]);
     }
@@ -64,6 +64,6 @@ pub(super) fn as_stored(known: &mut Kinds, manifest: &mut Manifest, findings: &m
 fn guess(api_version: &str, kind: &str) -> ApiKind {
     let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
     let [group, version, plural] =
-        [group, version, &format!("{}s", kind.to_lowercase())].map(|own| own.to_owned().into());
+        [group, version, &format!("{}s", kind.to_lowercase())].map(|name| name.to_owned().into());
     ApiKind { group, version, kind: kind.to_owned().into(), plural, namespaced: !kind.starts_with("Cluster") }
 }

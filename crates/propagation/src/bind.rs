@@ -55,7 +55,7 @@ pub fn attach(binding: &mut Binding, template: &Template) {
     };
 }
 
-/// Without a holder only the claim goes; the copies run on.
+/// Without a holder only the policy's marks go; the copies run on.
 pub fn record_selection(binding: &mut Binding, holder: Option<&PropagationPolicy>, activation: &Activation) {
     choose::record(&mut binding.metadata, holder);
     binding.metadata.set_annotation(annotation::ACTIVATED, holder.and(activation.on_binding.as_deref()));
@@ -72,10 +72,11 @@ pub fn take_policy(binding: &mut Binding, template: &Template, policy: &Propagat
         let key = &grouping.as_ref()?.group_by_label_key;
         Some(format!("{key}={}", template.metadata.label(key)?))
     };
-    let groups = placement.workload_affinity.as_ref().filter(|_| is_namespaced).map(|own| WorkloadAffinityGroups {
-        affinity_group: group(&own.affinity),
-        anti_affinity_group: group(&own.anti_affinity),
-    });
+    let groups =
+        placement.workload_affinity.as_ref().filter(|_| is_namespaced).map(|affinity| WorkloadAffinityGroups {
+            affinity_group: group(&affinity.affinity),
+            anti_affinity_group: group(&affinity.anti_affinity),
+        });
     *spec = BindingSpec {
         placement: Some(placement),
         propagate_deps: asked.propagates_dependencies().then_some(true).or(asked.propagate_deps),

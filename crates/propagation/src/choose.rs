@@ -1,4 +1,4 @@
-//! Which policy holds a template. The claim is recorded in the template's own labels and annotations.
+//! Which policy holds a template. The choice is recorded in the template's own labels and annotations.
 
 use std::cmp::Reverse;
 
@@ -13,7 +13,7 @@ use crate::Activation;
 /// The policy that should hold the template.
 ///
 /// A namespaced policy beats a cluster-scoped one, then the higher priority wins, then the narrower selector, then
-/// the first name. But a claim lasts for as long as its policy matches, unless another one preempts it.
+/// the first name. But a policy keeps a template for as long as it matches, unless another one preempts it.
 pub fn choose<'a>(
     subject: Subject,
     holder: Option<&ObjectKey>,
@@ -35,13 +35,13 @@ fn standing(policy: &PropagationPolicy) -> (bool, i32) {
 /// Why [`choose`] took `winner` and not `loser`. `None` if the loser does not match at all.
 pub fn why_lost(subject: Subject, winner: &PropagationPolicy, loser: &PropagationPolicy) -> Option<String> {
     let (narrowness, (theirs, its)) = (loser.specificity(subject)?, (standing(winner), standing(loser)));
-    let is_better = choose(subject, None, &[winner, loser]).is_some_and(|own| std::ptr::eq(own, loser));
+    let is_better = choose(subject, None, &[winner, loser]).is_some_and(|chosen| std::ptr::eq(chosen, loser));
     Some(match () {
         () if is_better && its > theirs => {
-            "it came later, and takes a claim over only with preemption: Always and the object's name".into()
+            "it came later, and takes a template over only with preemption: Always and the object's name".into()
         }
         () if is_better => {
-            "it came later, and takes a claim over only with a higher priority and preemption: Always".into()
+            "it came later, and takes a template over only with a higher priority and preemption: Always".into()
         }
         () if theirs.0 != its.0 => "a PropagationPolicy outranks a ClusterPropagationPolicy".into(),
         () if theirs.1 != its.1 => format!("its priority is {}, against {}", its.1, theirs.1),
@@ -62,7 +62,7 @@ fn preempts(policy: &PropagationPolicy, subject: Subject) -> bool {
 
 type Marks<'a, const N: usize> = [(&'static str, Option<&'a str>); N];
 
-/// Every label and annotation of a claim, with its value for this holder.
+/// Every label and annotation that names a template's policy, with its value for this holder.
 fn marks(holder: Option<&PropagationPolicy>) -> (Marks<'_, 2>, Marks<'_, 3>) {
     let namespaced = holder.filter(|policy| policy.metadata.namespace.is_some());
     let global = holder.filter(|policy| policy.metadata.namespace.is_none());
@@ -137,12 +137,12 @@ mod tests {
 
     #[test]
     fn a_preemptor_needs_a_higher_standing_and_the_exact_name() {
-        let (own, exact) = (Some("shop"), json!({"namespace": "shop", "name": "web"}));
+        let (in_shop, exact) = (Some("shop"), json!({"namespace": "shop", "name": "web"}));
         for (holder, (namespace, priority), selector, is_taken) in [
-            (own, (own, 1), &exact, true),
-            (own, (own, 0), &exact, false),
-            (None, (own, -1), &json!({"name": "web"}), true),
-            (own, (None, 9), &exact, false),
+            (in_shop, (in_shop, 1), &exact, true),
+            (in_shop, (in_shop, 0), &exact, false),
+            (None, (in_shop, -1), &json!({"name": "web"}), true),
+            (in_shop, (None, 9), &exact, false),
             (None, (None, 1), &exact, true),
             (None, (None, 1), &json!({"name": "web"}), false),
         ] {
@@ -156,7 +156,7 @@ mod tests {
     }
 
     #[test]
-    fn a_claim_lasts_while_its_policy_matches() {
+    fn a_policy_keeps_a_template_while_it_matches() {
         let weak = policy(None, "weak", 0, json!({"labelSelector": {"matchLabels": {"stage": "test"}}}));
         let strong = policy(Some("shop"), "strong", 9, json!({}));
         let mut template = deployment(json!({"stage": "test"}));

@@ -14,11 +14,11 @@ use serde_json::json;
 pub struct Activation {
     /// The policy, as it is now, must not reach the binding yet.
     pub waits: bool,
-    /// The template has no claimed binding to go on with meanwhile.
+    /// The template has no binding of a policy's to go on with meanwhile.
     pub is_dormant: bool,
     /// What the template must note.
     pub on_template: Option<String>,
-    /// What a claimed binding must note.
+    /// What the binding of a selected template must note.
     pub on_binding: Option<String>,
 }
 
@@ -33,8 +33,8 @@ pub fn activation(
         return Activation::default();
     }
     let content = content(template, salt);
-    if let Some(claimed) = binding.filter(|binding| binding.metadata.policy().is_some()) {
-        let waits = claimed.metadata.annotation(annotation::ACTIVATED).is_none_or(|noted| noted == content);
+    if let Some(selected) = binding.filter(|binding| binding.metadata.policy().is_some()) {
+        let waits = selected.metadata.annotation(annotation::ACTIVATED).is_none_or(|noted| noted == content);
         return Activation { waits, is_dormant: false, on_template: None, on_binding: Some(content) };
     }
     // The note stays until the binding has been written, or a failed write would start the wait again.
@@ -44,13 +44,13 @@ pub fn activation(
     let is_edited =
         template.origins.written_at.as_deref().and_then(|time| time.parse().ok()).map(Time).as_ref() > since;
     let is_newer = (template.metadata.creation_timestamp.as_ref() >= since || is_edited)
-        && binding.is_none_or(|own| own.spec.is_dependency_only());
+        && binding.is_none_or(|bound| bound.spec.is_dependency_only());
     let waits = noted.map_or(!is_newer, |noted| noted == content);
     let on_template = noted.map(str::to_owned).or_else(|| waits.then(|| content.clone()));
     Activation { waits, is_dormant: waits, on_template, on_binding: Some(content) }
 }
 
-/// Has the next turn take the policy again, because what it names is not there yet.
+/// Has the next reconcile take the policy again, because what it names is not there yet.
 pub fn prolong_activation(binding: &mut Binding) {
     if binding.metadata.has(annotation::ACTIVATED) {
         binding.metadata.set_annotation(annotation::ACTIVATED, Some("pending"));

@@ -27,10 +27,11 @@ pub fn require(binding: &mut Binding, needs: &[Need], workloads: &[Binding]) -> 
         by_workload.entry(&need.binding).or_default().insert(&need.cluster);
     }
     // Nothing else depends on the shares, so nothing else is written again when they change.
-    let is_budget = binding.template().is_some_and(|own| own.kind.as_pair() == companions::BUDGET);
+    let is_budget = binding.template().is_some_and(|template| template.kind.as_pair() == companions::BUDGET);
     let share = |name: &str, cluster: &str| {
-        let workload = workloads.iter().find(|own| is_budget && own.name() == name && own.spec.is_divided())?;
-        workload.spec.clusters.iter().find(|own| own.name == cluster)?.replicas
+        let workload =
+            workloads.iter().find(|candidate| is_budget && candidate.name() == name && candidate.spec.is_divided())?;
+        workload.spec.clusters.iter().find(|target| target.name == cluster)?.replicas
     };
     let dependant = |(name, clusters): (&str, BTreeSet<&str>)| Dependant {
         namespace: namespace.clone(),
@@ -40,10 +41,10 @@ pub fn require(binding: &mut Binding, needs: &[Need], workloads: &[Binding]) -> 
             .map(|cluster| TargetCluster::new(cluster, share(name, cluster).unwrap_or(0)))
             .collect(),
     };
-    let is_still_needed = |own: &Dependant| {
-        own.clusters
-            .iter()
-            .all(|cluster| by_workload.get(own.name.as_str()).is_some_and(|now| now.contains(cluster.name.as_str())))
+    let is_still_needed = |dependant: &Dependant| {
+        dependant.clusters.iter().all(|cluster| {
+            by_workload.get(dependant.name.as_str()).is_some_and(|now| now.contains(cluster.name.as_str()))
+        })
     };
     let has_lost_a_need = !binding.spec.required_by.iter().all(is_still_needed);
     // A workload that was preserved runs on, unseen, and still needs it when the others have gone.
@@ -56,9 +57,9 @@ pub fn require(binding: &mut Binding, needs: &[Need], workloads: &[Binding]) -> 
 
     let mut labels = binding.metadata.labels.take().unwrap_or_default();
     labels.retain(|key, _| !key.starts_with(label::DEPENDED_BY));
-    labels.extend(workloads.iter().filter_map(|own| {
-        let key = names::depended_by(&ObjectKey::new(namespace.as_deref(), own.name()));
-        Some((key, own.metadata.label(label::BINDING_ID)?.to_owned()))
+    labels.extend(workloads.iter().filter_map(|workload| {
+        let key = names::depended_by(&ObjectKey::new(namespace.as_deref(), workload.name()));
+        Some((key, workload.metadata.label(label::BINDING_ID)?.to_owned()))
     }));
     binding.metadata.labels = (!labels.is_empty()).then_some(labels);
 
@@ -68,7 +69,7 @@ pub fn require(binding: &mut Binding, needs: &[Need], workloads: &[Binding]) -> 
 
 fn inherit(binding: &mut Binding, needs: &[Need], workloads: &[Binding]) -> bool {
     let overwrites: BTreeSet<bool> =
-        workloads.iter().map(|own| own.spec.conflict_resolution == ConflictResolution::Overwrite).collect();
+        workloads.iter().map(|workload| workload.spec.conflict_resolution == ConflictResolution::Overwrite).collect();
     let preserves: BTreeSet<bool> = needs.iter().map(|need| need.preserves).collect();
     let clusters = |is_suspended: bool| {
         BTreeSet::from_iter(
@@ -84,7 +85,7 @@ fn inherit(binding: &mut Binding, needs: &[Need], workloads: &[Binding]) -> bool
     spec.preserve_resources_on_deletion = (is_in_use || preserves.contains(&true)).then_some(true);
     if !workloads.is_empty() {
         spec.propagate_deps =
-            (passes_on && workloads.iter().any(|own| own.spec.propagate_deps == Some(true))).then_some(true);
+            (passes_on && workloads.iter().any(|workload| workload.spec.propagate_deps == Some(true))).then_some(true);
     }
     spec.suspension = (!cluster_names.is_empty()).then_some(BindingSuspension {
         delivery: Suspension { dispatching: None, dispatching_on_clusters: Some(ClusterNames { cluster_names }) },
@@ -125,8 +126,8 @@ mod tests {
             require(&mut binding, &needs, &[]);
             for cluster in ["x", "y", "z"] {
                 let here = || needs.iter().filter(|need| need.cluster == cluster);
-                let is_wanted = binding.spec.required_by.iter().flat_map(|own| &own.clusters).any(|own| own.name == cluster);
-                let is_held = binding.spec.suspension.as_ref().is_some_and(|own| own.delivery.holds_back(cluster));
+                let is_wanted = binding.spec.required_by.iter().flat_map(|dependant| &dependant.clusters).any(|target| target.name == cluster);
+                let is_held = binding.spec.suspension.as_ref().is_some_and(|suspension| suspension.delivery.holds_back(cluster));
                 prop_assert_eq!((is_wanted, is_held), (here().count() > 0, is_wanted && here().all(|need| need.is_suspended)));
             }
 

@@ -73,7 +73,9 @@ pub fn follow(work: &mut Work, present: &Configuration) {
     let (is_due, new) = (has_changed(work, present), updated(&recorded(work), present));
     // No member knows the Work's UID, so the hash lets nobody there try out a Secret's values.
     let hash = digest(&[work.metadata.uid(), &json!(new).to_string()]);
-    if let Some(manifest) = work.spec.workload.as_mut().and_then(|own| own.manifests.first_mut()).filter(|_| is_due) {
+    if let Some(manifest) =
+        work.spec.workload.as_mut().and_then(|workload| workload.manifests.first_mut()).filter(|_| is_due)
+    {
         fields::set(manifest, &HASH, hash);
     }
     record(work, &new);

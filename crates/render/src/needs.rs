@@ -69,7 +69,7 @@ mod tests {
             Vec::from_iter(
                 of(&manifest(2), named, Some(&serde_json::from_value(work).unwrap()))
                     .into_iter()
-                    .flat_map(|own| own.name),
+                    .flat_map(|reference| reference.name),
             )
         };
         let (deployment, both) = (("apps/v1", "Deployment"), ["new", "old"]);

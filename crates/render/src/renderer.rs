@@ -122,7 +122,7 @@ impl Renderer<'_> {
         let is_revision = !site.work.is_some_and(|old| {
             is_alike(old)
                 || (site.replicas() != share.replicas
-                    && self.rescale(site.cluster, share, old).is_ok_and(|own| is_alike(&own)))
+                    && self.rescale(site.cluster, share, old).is_ok_and(|rescaled| is_alike(&rescaled)))
         });
         let stamp = Stamp::after(site.work.and_then(|old| Stamp::of(&old.metadata)), now, is_revision);
         work.metadata.set(annotation::WRITTEN, Some(&stamp));
@@ -143,7 +143,9 @@ impl Renderer<'_> {
         let suspension = spec.and_then(|spec| spec.suspension.as_ref());
         work.spec = WorkSpec {
             workload: Some(Workload { manifests: vec![manifest] }),
-            suspend_dispatching: suspension.is_some_and(|own| own.delivery.holds_back(cluster.name())).then_some(true),
+            suspend_dispatching: suspension
+                .is_some_and(|suspended| suspended.delivery.holds_back(cluster.name()))
+                .then_some(true),
             preserve_resources_on_deletion: spec.and_then(|spec| spec.preserve_resources_on_deletion),
         };
         work
@@ -170,7 +172,7 @@ impl Renderer<'_> {
             companions::divide_budget(&mut manifest, workloads, cluster.name(), old);
         }
         let overrides = eskadra_overrides::apply(&mut manifest, &template.api_versions, cluster, self.overrides)?;
-        if let Some(history) = self.binding.map(History::of).filter(|own| own.heirs.contains(cluster.name())) {
+        if let Some(history) = self.binding.map(History::of).filter(|history| history.heirs.contains(cluster.name())) {
             history.labels.iter().for_each(|(key, value)| fields::set_label(&mut manifest, key, value));
         }
         // The source of a move keeps its size even if its autoscaler has left before it.

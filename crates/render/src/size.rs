@@ -4,7 +4,7 @@ use eskadra_api::work::{MAX_MANIFEST_BYTES, Work};
 
 use crate::RenderError;
 
-/// etcd takes 1.5 MiB by default, and the Work's status needs room too.
+/// etcd takes 1.5 MiB by default, and the Work's status needs space too.
 pub(crate) const MAX_BYTES: usize = 1_500_000;
 /// A member's agent adds its marks before it applies a manifest.
 const MARKS_BYTES: usize = 4096;

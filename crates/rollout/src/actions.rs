@@ -57,7 +57,7 @@ pub(crate) fn take(
             state
                 .clusters
                 .values_mut()
-                .for_each(|own| *own = Assignment { revision: state.stable, ..Default::default() });
+                .for_each(|assignment| *assignment = Assignment { revision: state.stable, ..Default::default() });
             (newest.outcome, newest.cause) = (Outcome::RolledBack, format!("undone by {}", spec.by));
         }
     }
@@ -81,14 +81,17 @@ fn check_stage(name: &str, rules: Option<&Rules>) -> Result<(), String> {
 
 /// An undo passes no gate, so it goes only to what has been healthy everywhere.
 fn last_good<'a>(state: &'a RolloutState, newest: &Revision, spec: &ActionSpec) -> Result<&'a Revision, String> {
-    let mut good =
-        state.revisions.iter().rev().filter(|own| own.outcome == Outcome::Complete && !own.has_content_of(newest));
+    let mut good = state
+        .revisions
+        .iter()
+        .rev()
+        .filter(|revision| revision.outcome == Outcome::Complete && !revision.has_content_of(newest));
     match spec.to_revision {
         Some(asked) => good
-            .find(|own| i64::from(own.number) == i64::from(asked))
+            .find(|revision| i64::from(revision.number) == i64::from(asked))
             .ok_or_else(|| format!("{asked} is no earlier revision that was complete and differs from the newest")),
         None => good
-            .find(|own| Some(own.number) <= state.stable)
+            .find(|revision| Some(revision.number) <= state.stable)
             .ok_or_else(|| "the history has no earlier revision that was complete".to_owned()),
     }
 }

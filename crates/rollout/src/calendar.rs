@@ -114,7 +114,7 @@ impl Calendar {
 
     /// Why a change may not begin now, if any of the calendars is closed.
     pub(crate) fn closure(calendars: &[&Self], now: Millis) -> Option<String> {
-        let closed_until = |at| calendars.iter().filter_map(|own| own.closed_until(at)).max();
+        let closed_until = |at| calendars.iter().filter_map(|calendar| calendar.closed_until(at)).max();
         let mut at = closed_until(now)?.max(now);
         for _ in 0..HORIZON {
             match closed_until(at) {

@@ -19,7 +19,7 @@ pub(crate) fn record(state: &mut RolloutState, live: &Revision, now: Millis) {
         ..live.clone()
     };
     // After a revert, clusters that never got the change have nothing to wait for.
-    let is_same = |cluster: &&String| state.allowed(cluster).is_some_and(|own| own.has_content_of(live));
+    let is_same = |cluster: &&String| state.allowed(cluster).is_some_and(|revision| revision.has_content_of(live));
     for cluster in Vec::from_iter(state.clusters.keys().filter(is_same).cloned()) {
         state.clusters.insert(cluster, Assignment { revision: Some(revision.number), ..Assignment::default() });
     }
@@ -35,23 +35,26 @@ pub(crate) fn record(state: &mut RolloutState, live: &Revision, now: Millis) {
 }
 
 fn change(old: &Revision, new: &Revision) -> String {
-    let own = (old.part != new.part).then(|| "the template or its overrides".to_owned());
-    let edited =
-        new.dependencies.iter().filter(|(key, part)| old.dependencies.get(*key).is_some_and(|was| was != *part));
+    let of_workload = (old.snapshot != new.snapshot).then(|| "the template or its overrides".to_owned());
+    let edited = new
+        .dependencies
+        .iter()
+        .filter(|(key, snapshot)| old.dependencies.get(*key).is_some_and(|was| was != *snapshot));
     let edited = edited.filter_map(|(key, _)| TemplateKey::decode(key));
-    let changed =
-        Vec::from_iter(own.into_iter().chain(edited.map(|key| format!("{} {}", key.kind.kind, key.object.name))));
+    let changed = Vec::from_iter(
+        of_workload.into_iter().chain(edited.map(|key| format!("{} {}", key.kind.kind, key.object.name))),
+    );
     if changed.is_empty() { "its dependencies".to_owned() } else { shorten(&changed.join(", "), MAX_CHANGE) }
 }
 
 /// Keeps the newest `limit` revisions, the last good one, and those that clusters are allowed.
 pub(crate) fn trim(state: &mut RolloutState, limit: usize) {
     let RolloutState { revisions, stable, clusters, acts, .. } = state;
-    let newest = revisions.iter().rev().take(limit.max(1)).next_back().map_or(0, |own| own.number);
-    revisions.retain(|own| {
-        own.number >= newest
-            || *stable == Some(own.number)
-            || clusters.values().any(|it| it.revision == Some(own.number))
+    let newest = revisions.iter().rev().take(limit.max(1)).next_back().map_or(0, |revision| revision.number);
+    revisions.retain(|revision| {
+        revision.number >= newest
+            || *stable == Some(revision.number)
+            || clusters.values().any(|it| it.revision == Some(revision.number))
     });
-    acts.retain(|act| revisions.iter().any(|own| own.number == act.revision));
+    acts.retain(|act| revisions.iter().any(|revision| revision.number == act.revision));
 }

@@ -5,12 +5,12 @@ use eskadra_api::rollout::{Millis, RolloutState};
 
 /// What one rollout allows of one template in one cluster.
 ///
-/// The least of several decides. Each revision is a snapshot of the hub, so the earliest has the oldest version.
+/// The least of several decides. Each revision is a state of the hub, so the earliest has the oldest version.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Pin {
     at: Millis,
     /// `None` keeps what the cluster has, be it nothing.
-    pub part: Option<String>,
+    pub snapshot: Option<String>,
     /// Whose rollout it is.
     pub owner: TemplateKey,
 }
@@ -18,12 +18,12 @@ pub struct Pin {
 impl Pin {
     /// What the rollout of `owner` allows of `template`, which is itself or a dependency. `None` if it does not care.
     pub fn of((owner, state): (&TemplateKey, &RolloutState), template: &TemplateKey, cluster: &str) -> Option<Self> {
-        let (at, part) = match state.allowed(cluster) {
-            Some(revision) if owner == template => (revision.at, Some(revision.part.clone())),
+        let (at, snapshot) = match state.allowed(cluster) {
+            Some(revision) if owner == template => (revision.at, Some(revision.snapshot.clone())),
             Some(revision) => (revision.at, revision.dependencies.get(&template.encode())?.clone()),
             None if owner == template || state.clusters.contains_key(cluster) => (Millis::MIN, None),
             None => return None,
         };
-        Some(Self { at, part, owner: owner.clone() })
+        Some(Self { at, snapshot, owner: owner.clone() })
     }
 }

@@ -51,8 +51,10 @@ pub fn title(policy: &RolloutPolicy) -> String {
 }
 
 pub(crate) fn duration(field: &str, text: &str) -> Result<Millis, String> {
-    let parsed = humantime::parse_duration(text).ok().and_then(|own| Millis::try_from(own.as_millis()).ok());
-    parsed.filter(|own| *own <= LONGEST).ok_or_else(|| format!("{field} {} is no duration of up to 366d", quoted(text)))
+    let parsed = humantime::parse_duration(text).ok().and_then(|duration| Millis::try_from(duration.as_millis()).ok());
+    parsed
+        .filter(|millis| *millis <= LONGEST)
+        .ok_or_else(|| format!("{field} {} is no duration of up to 366d", quoted(text)))
 }
 
 pub(crate) fn spell(duration: Millis) -> String {
@@ -89,7 +91,7 @@ impl Rules {
     }
 
     pub fn stage_of(&self, cluster: &Cluster) -> &str {
-        let selects = |stage: &&Stage| stage.clusters.as_ref().is_none_or(|own| own.matches(cluster));
+        let selects = |stage: &&Stage| stage.clusters.as_ref().is_none_or(|affinity| affinity.matches(cluster));
         self.stages.iter().find(selects).map_or(REST, |stage| &stage.name)
     }
 }

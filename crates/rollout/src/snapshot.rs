@@ -22,7 +22,7 @@ pub struct Snapshot {
 /// Labels and annotations that say how a template is handled, and so always come from the live one.
 fn is_bookkeeping(key: &str) -> bool {
     let domain = key.split_once('/').map_or("", |(domain, _)| domain);
-    let is_ours = |own: &str| domain.strip_suffix(own).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'));
+    let is_ours = |suffix: &str| domain.strip_suffix(suffix).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'));
     key == LAST_APPLIED || is_ours("karmada.io") || is_ours("eskadra.dev")
 }
 

@@ -28,7 +28,7 @@ pub(crate) struct Walk<'a> {
     pub state: &'a mut RolloutState,
     pub rules: &'a Rules,
     pub situation: &'a Situation<'a>,
-    pub fares: BTreeMap<&'a str, Standing>,
+    pub standings: BTreeMap<&'a str, Standing>,
     pub halt: Option<Wait>,
     pub recheck_at: &'a mut Option<Millis>,
 }
@@ -43,10 +43,11 @@ impl Walk<'_> {
         for stage in &self.rules.stages {
             // A stage that has begun needs those before it healthy, but does not wait for them to soak again.
             let has_begun = newest.started.contains(&stage.name);
-            let holds_it =
-                |own: &&StageReport| own.phase != Phase::Complete && !(has_begun && own.phase == Phase::Soaking);
+            let holds_it = |report: &&StageReport| {
+                report.phase != Phase::Complete && !(has_begun && report.phase == Phase::Soaking)
+            };
             let earlier = reports.iter().find(holds_it).filter(|_| newest.outcome != Outcome::Complete);
-            let report = self.stage(stage, &mut newest, earlier.map(|own| own.name.as_str()));
+            let report = self.stage(stage, &mut newest, earlier.map(|report| report.name.as_str()));
             if report.phase != Phase::Complete {
                 unfinished.get_or_insert_with(|| {
                     Wait::new(report.phase, format!("stage {}: {}", stage.name, report.message))
@@ -56,19 +57,20 @@ impl Walk<'_> {
                 reports.push(report);
             }
         }
-        let is_proven = |own: &ClusterProgress| own.phase == Phase::Complete;
+        let is_proven = |progress: &ClusterProgress| progress.phase == Phase::Complete;
         if newest.outcome == Outcome::Rolling && unfinished.is_none() {
             if reports.iter().flat_map(|report| &report.clusters).any(is_proven) {
                 (newest.outcome, self.state.stable) = (Outcome::Complete, Some(newest.number));
-                for own in self.state.clusters.values_mut() {
-                    (own.healthy_since, own.unhealthy_since) = (None, None);
+                for assignment in self.state.clusters.values_mut() {
+                    (assignment.healthy_since, assignment.unhealthy_since) = (None, None);
                 }
             } else {
                 unfinished = Some(Wait::new(Phase::Pending, "no cluster has run the revision yet"));
             }
         }
-        let but = Vec::from_iter(reports.iter().flat_map(|own| &own.clusters).filter(|own| !is_proven(own)));
-        let but = Vec::from_iter(but.into_iter().map(|own| format!("; {} is skipped", own.name))).concat();
+        let but =
+            Vec::from_iter(reports.iter().flat_map(|report| &report.clusters).filter(|progress| !is_proven(progress)));
+        let but = Vec::from_iter(but.into_iter().map(|progress| format!("; {} is skipped", progress.name))).concat();
         let done = Wait::new(Phase::Complete, format!("revision {} is rolled out{but}", newest.name()));
         self.state.revisions.pop();
         self.state.revisions.push(newest);
@@ -78,7 +80,7 @@ impl Walk<'_> {
     fn stage(&mut self, stage: &Stage, newest: &mut Revision, earlier: Option<&str>) -> StageReport {
         let situation = self.situation;
         let in_stage =
-            Vec::from_iter(situation.places.iter().filter(|own| self.rules.stage_of(own.cluster) == stage.name));
+            Vec::from_iter(situation.places.iter().filter(|place| self.rules.stage_of(place.cluster) == stage.name));
         let members = Vec::from_iter(in_stage.iter().copied().filter(|place| place.is_target));
         let is_hurried = newest.forced || situation.waives_waits;
         let lacks_approval = stage.is_manual && !is_hurried && !newest.approved.contains(&stage.name);
@@ -102,7 +104,7 @@ impl Walk<'_> {
                 None => {
                     let assignment = Assignment { revision: Some(newest.number), ..Assignment::default() };
                     self.state.clusters.insert(name.to_owned(), assignment);
-                    self.fares.insert(name, Standing::on_its_way());
+                    self.standings.insert(name, Standing::on_its_way());
                     newest.started.insert(stage.name.clone());
                 }
             }
@@ -136,13 +138,13 @@ impl Walk<'_> {
     }
 
     fn has_revision(&self, cluster: &str, newest: &Revision) -> bool {
-        self.state.clusters.get(cluster).is_some_and(|own| own.revision == Some(newest.number))
+        self.state.clusters.get(cluster).is_some_and(|assignment| assignment.revision == Some(newest.number))
     }
 
     /// What holds one cluster of a stage that is open.
     fn own_gate(&mut self, place: &Place, (stage, members): (&Stage, &[&Place]), newest: &Revision) -> Option<Wait> {
         // It would get the change on its return, whatever the time then.
-        if place.fare == Standing::Unseen {
+        if place.standing == Standing::Unseen {
             return Some(unseen());
         }
         if let Some(closed) = self.closure(place, stage).filter(|_| !newest.forced && !self.situation.waives_waits) {
@@ -152,17 +154,17 @@ impl Walk<'_> {
         let is_changing = |name: &&str| {
             self.has_revision(name, newest)
                 && !newest.skipped.contains(*name)
-                && self.fares.get(name) != Some(&Standing::Healthy)
+                && self.standings.get(name) != Some(&Standing::Healthy)
         };
-        let changing = members.iter().map(|own| own.cluster.name()).filter(is_changing).count();
+        let changing = members.iter().map(|place| place.cluster.name()).filter(is_changing).count();
         stage.max_concurrent.filter(|most| changing >= *most).map(|_| Wait::new(Phase::Pending, "waits for its turn"))
     }
 
     fn closure(&self, place: &Place, stage: &Stage) -> Option<Wait> {
         match Calendar::of(place.cluster) {
-            Ok(own) => Some(Wait::new(
+            Ok(calendar) => Some(Wait::new(
                 Phase::WaitingForWindow,
-                Calendar::closure(&[&stage.calendar, &own], self.situation.now)?,
+                Calendar::closure(&[&stage.calendar, &calendar], self.situation.now)?,
             )),
             Err(flaw) => Some(Wait::new(Phase::Blocked, flaw)),
         }
@@ -170,13 +172,13 @@ impl Walk<'_> {
 
     fn progress(&self, place: &Place, wait: Option<Wait>, newest: &Revision) -> ClusterProgress {
         let name = place.cluster.name();
-        let wait = wait.map(|wait| match self.fares.get(name) {
+        let wait = wait.map(|wait| match self.standings.get(name) {
             Some(Standing::Unhealthy(cause)) if wait.phase == Phase::RolledBack => {
                 Wait::new(Phase::Progressing, format!("not back to health yet: {cause}"))
             }
             _ => wait,
         });
-        let wait = wait.unwrap_or_else(|| match self.fares.get(name) {
+        let wait = wait.unwrap_or_else(|| match self.standings.get(name) {
             Some(Standing::Healthy) => Wait::new(Phase::Complete, ""),
             // Another workload's rollback may take a shared dependency back, even after the end.
             Some(Standing::Blocked(cause)) if !place.is_sent => Wait::new(Phase::Blocked, cause),
@@ -203,7 +205,8 @@ impl Walk<'_> {
     }
 
     fn soak(&mut self, stage: &Stage, clusters: &[ClusterProgress]) -> Option<Wait> {
-        let since = clusters.iter().filter_map(|own| self.state.clusters.get(&own.name)?.healthy_since).max()?;
+        let since =
+            clusters.iter().filter_map(|progress| self.state.clusters.get(&progress.name)?.healthy_since).max()?;
         let end = Some(since.saturating_add(stage.soak)).filter(|end| *end > self.situation.now)?;
         self.recheck(end);
         Some(Wait::new(Phase::Soaking, format!("soaks until {}", instant(end))))
@@ -220,9 +223,10 @@ fn unseen() -> Wait {
 
 /// The wait that best says why a stage is not through, with the clusters that have it.
 fn summary(clusters: &[ClusterProgress]) -> Option<Wait> {
-    let waiting = clusters.iter().filter(|own| !matches!(own.phase, Phase::Complete | Phase::Skipped));
-    let first = waiting.min_by_key(|own| (own.phase == Phase::Pending, own.phase != Phase::Progressing))?;
-    let alike = clusters.iter().filter(|own| (own.phase, &own.message) == (first.phase, &first.message));
-    let names = shorten(&Vec::from_iter(alike.map(|own| own.name.as_str())).join(", "), MAX_CLUSTER_MESSAGE);
+    let waiting = clusters.iter().filter(|progress| !matches!(progress.phase, Phase::Complete | Phase::Skipped));
+    let first =
+        waiting.min_by_key(|progress| (progress.phase == Phase::Pending, progress.phase != Phase::Progressing))?;
+    let alike = clusters.iter().filter(|progress| (progress.phase, &progress.message) == (first.phase, &first.message));
+    let names = shorten(&Vec::from_iter(alike.map(|progress| progress.name.as_str())).join(", "), MAX_CLUSTER_MESSAGE);
     Some(Wait::new(first.phase, format!("{names}: {}", first.message)))
 }

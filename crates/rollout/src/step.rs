@@ -37,12 +37,12 @@ pub struct Place<'a> {
     pub runs_live: bool,
     /// Its Work has all of the revision that it is allowed, the restart for a changed ConfigMap included.
     pub is_sent: bool,
-    pub fare: Standing,
+    pub standing: Standing,
 }
 
 pub struct Situation<'a> {
     pub policy: Option<&'a RolloutPolicy>,
-    /// The `part` and `dependencies` of what the hub holds now, or why no revision can be made of that.
+    /// The `snapshot` and `dependencies` of what the hub holds now, or why no revision can be made of that.
     pub live: Result<Revision, String>,
     /// In order of their names.
     pub places: Vec<Place<'a>>,
@@ -88,11 +88,11 @@ pub fn step(mut state: RolloutState, situation: &Situation) -> Decision {
     let answers = situation.actions.iter().map(answer).collect();
 
     let (rules, flaw) = rules.map_or_else(|flaw| (Rules::none(), Some(flaw)), |rules| (rules, None));
-    let fares = fares(&before, &state, situation);
-    let mut recheck_at = watch_health(&mut state, &rules, &fares, situation);
+    let standings = standings(&before, &state, situation);
+    let mut recheck_at = watch_health(&mut state, &rules, &standings, situation);
     place_newcomers(&mut state, &rules, situation);
     let halt = halt(&state, flaw.as_deref());
-    let mut walk = Walk { state: &mut state, rules: &rules, situation, fares, halt, recheck_at: &mut recheck_at };
+    let mut walk = Walk { state: &mut state, rules: &rules, situation, standings, halt, recheck_at: &mut recheck_at };
     let (stages, wait) = walk.through_stages();
     history::trim(&mut state, rules.history);
 
@@ -117,7 +117,9 @@ pub fn step(mut state: RolloutState, situation: &Situation) -> Decision {
 fn holds_nothing(state: &RolloutState, situation: &Situation) -> bool {
     let Ok(live) = &situation.live else { return false };
     let mut targets = situation.places.iter().filter(|place| place.is_target);
-    targets.all(|place| state.allowed(place.cluster.name()).map_or(place.runs_live, |own| own.has_content_of(live)))
+    targets.all(|place| {
+        state.allowed(place.cluster.name()).map_or(place.runs_live, |revision| revision.has_content_of(live))
+    })
 }
 
 /// When a policy is deleted, a laxer one may be next in line. That must not release what the first one held.
@@ -133,7 +135,7 @@ fn follow_policy(state: &mut RolloutState, situation: &Situation) {
 fn take_stock(state: &mut RolloutState, situation: &Situation, is_first: bool) {
     let places = Vec::from_iter(situation.places.iter().filter(|place| place.is_target || place.has_copy));
     state.clusters.retain(|name, _| places.iter().any(|place| place.cluster.name() == name));
-    let newest = state.revisions.last().filter(|_| situation.live.is_ok()).map(|own| own.number);
+    let newest = state.revisions.last().filter(|_| situation.live.is_ok()).map(|revision| revision.number);
     let copies = Vec::from_iter(places.into_iter().filter(|place| place.has_copy));
     for place in &copies {
         if state.allowed(place.cluster.name()).is_none() {
@@ -148,13 +150,16 @@ fn take_stock(state: &mut RolloutState, situation: &Situation, is_first: bool) {
 }
 
 /// What was seen of a cluster says nothing of a revision that it has only just been allowed.
-fn fares<'a>(before: &RolloutState, state: &RolloutState, situation: &'a Situation) -> BTreeMap<&'a str, Standing> {
-    let fare = |place: &'a Place| {
+fn standings<'a>(before: &RolloutState, state: &RolloutState, situation: &'a Situation) -> BTreeMap<&'a str, Standing> {
+    let standing = |place: &'a Place| {
         let name = place.cluster.name();
         let is_same = before.allowed(name).zip(state.allowed(name)).is_some_and(|(old, new)| old.has_content_of(new));
-        (name, if is_same || place.fare == Standing::Unseen { place.fare.clone() } else { Standing::on_its_way() })
+        (
+            name,
+            if is_same || place.standing == Standing::Unseen { place.standing.clone() } else { Standing::on_its_way() },
+        )
     };
-    situation.places.iter().filter(|place| place.is_target).map(fare).collect()
+    situation.places.iter().filter(|place| place.is_target).map(standing).collect()
 }
 
 impl Standing {
@@ -167,21 +172,23 @@ impl Standing {
 fn watch_health(
     state: &mut RolloutState,
     rules: &Rules,
-    fares: &BTreeMap<&str, Standing>,
+    standings: &BTreeMap<&str, Standing>,
     situation: &Situation,
 ) -> Option<Millis> {
     let RolloutState { revisions, clusters, .. } = state;
     let (newest, now) = (revisions.last()?, situation.now);
     let (mut failure, mut deadlines) = (None, Vec::new());
-    for (name, own) in clusters.iter_mut() {
-        let is_on_trial = newest.outcome == Outcome::Rolling && own.revision == Some(newest.number);
-        let fare = fares.get(name.as_str()).filter(|_| is_on_trial && !newest.skipped.contains(name));
-        own.healthy_since = (fare == Some(&Standing::Healthy)).then(|| own.healthy_since.unwrap_or(now));
-        own.unhealthy_since = matches!(fare, Some(Standing::Unhealthy(_))).then(|| own.unhealthy_since.unwrap_or(now));
+    for (name, assignment) in clusters.iter_mut() {
+        let is_on_trial = newest.outcome == Outcome::Rolling && assignment.revision == Some(newest.number);
+        let standing = standings.get(name.as_str()).filter(|_| is_on_trial && !newest.skipped.contains(name));
+        assignment.healthy_since =
+            (standing == Some(&Standing::Healthy)).then(|| assignment.healthy_since.unwrap_or(now));
+        assignment.unhealthy_since =
+            matches!(standing, Some(Standing::Unhealthy(_))).then(|| assignment.unhealthy_since.unwrap_or(now));
         let deadline =
-            own.unhealthy_since.map(|since| since.max(situation.watching_since).saturating_add(rules.deadline));
+            assignment.unhealthy_since.map(|since| since.max(situation.watching_since).saturating_add(rules.deadline));
         deadlines.extend(deadline);
-        failure = failure.or(match fare {
+        failure = failure.or(match standing {
             Some(Standing::Broken(cause)) => Some(format!("it cannot be sent to {name}: {cause}")),
             Some(Standing::Unhealthy(cause)) if deadline <= Some(now) => {
                 Some(format!("{name} was not healthy within {}: {cause}", spell(rules.deadline)))
@@ -200,8 +207,9 @@ fn fail(state: &mut RolloutState, cause: &str, on_failure: OnFailure) {
     let way_back = stable.filter(|stable| on_failure == OnFailure::Rollback && !stable.has_content_of(newest));
     newest.outcome = if way_back.is_some() { Outcome::RolledBack } else { Outcome::Failed };
     newest.cause = shorten(cause, MAX_CAUSE);
-    for own in state.clusters.values_mut().filter(|own| own.revision == Some(newest.number)) {
-        *own = Assignment { revision: Some(way_back.as_ref().unwrap_or(newest).number), ..Assignment::default() };
+    for assignment in state.clusters.values_mut().filter(|assignment| assignment.revision == Some(newest.number)) {
+        *assignment =
+            Assignment { revision: Some(way_back.as_ref().unwrap_or(newest).number), ..Assignment::default() };
     }
 }
 

@@ -122,7 +122,7 @@ impl Server {
     pub(crate) async fn send(&self, request: http::request::Builder, body: Vec<u8>) -> Result<String, ApiError> {
         let request = request.body(body).map_err(kube::Error::HttpError)?;
         let method = request.method().clone();
-        let _place = OptionFuture::from(self.throttle.as_ref().map(|own| own.calls.acquire())).await;
+        let _place = OptionFuture::from(self.throttle.as_ref().map(|throttle| throttle.calls.acquire())).await;
         let reply = tokio::time::timeout(self.deadline, self.exchange(request)).await;
         let reply = reply.unwrap_or(Err(ApiError::TimedOut(self.deadline)));
         let overload = reply.as_ref().ok().filter(|reply| reply.status() == StatusCode::TOO_MANY_REQUESTS);
@@ -250,7 +250,8 @@ impl Api {
             {"op": "replace", "path": "/metadata/resourceVersion", "value": version},
             {"op": "add", "path": "/status", "value": serde_json::to_value(status)?},
         ]);
-        let _place = OptionFuture::from(self.server.throttle.as_ref().map(|own| own.status_writes.acquire())).await;
+        let _place =
+            OptionFuture::from(self.server.throttle.as_ref().map(|throttle| throttle.status_writes.acquire())).await;
         self.write(Method::PATCH, self.object_path(key)? + "/status", "", "application/json-patch+json", &patch).await
     }
 

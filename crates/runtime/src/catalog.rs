@@ -75,13 +75,18 @@ impl Catalog {
             let group = scope.strip_prefix(&format!("{}.", kind.version)).unwrap_or(scope);
             scope.is_empty() || kind.group == group || kind.group.starts_with(&format!("{group}."))
         };
-        let served = self.kinds.values().filter_map(|versions| versions.iter().find(|own| is_in_scope(&own.kind)));
-        let is_own_name = |own: &&ServedKind| own.kind.plural == name || own.kind.kind.eq_ignore_ascii_case(name);
+        let served =
+            self.kinds.values().filter_map(|versions| versions.iter().find(|version| is_in_scope(&version.kind)));
+        let is_own_name =
+            |served: &&ServedKind| served.kind.plural == name || served.kind.kind.eq_ignore_ascii_case(name);
         // Kubernetes' own groups outrank those of extensions.
-        let rank = |own: &&ServedKind| (own.kind.group.contains('.'), !own.kind.group.ends_with(".k8s.io"));
+        let rank = |served: &&ServedKind| (served.kind.group.contains('.'), !served.kind.group.ends_with(".k8s.io"));
         match served.clone().filter(is_own_name).min_by_key(rank) {
             Some(found) => vec![&found.kind],
-            None => served.filter(|own| own.aliases.iter().any(|alias| alias == name)).map(|own| &own.kind).collect(),
+            None => served
+                .filter(|candidate| candidate.aliases.iter().any(|alias| alias == name))
+                .map(|candidate| &candidate.kind)
+                .collect(),
         }
     }
 

@@ -58,7 +58,7 @@ impl Server {
             return Ok(Some(served.kind.clone()));
         }
         if catalog.stale_groups().contains(&kind.group)
-            || self.unserved(&catalog).await?.iter().any(|own| own.kind == *kind)
+            || self.unserved(&catalog).await?.iter().any(|unserved| unserved.kind == *kind)
         {
             return Err(ApiError::NotServed(kind.to_string()));
         }
@@ -70,7 +70,8 @@ impl Server {
         let api = self.api(&kinds::CRD);
         let pages: Vec<Items> = api.pages(None, &[], (PAGE_SIZE, METADATA)).try_collect().await?;
         let served = HashSet::<String>::from_iter(catalog.all().map(|kind| format!("{}.{}", kind.plural, kind.group)));
-        let listed = pages.into_iter().flat_map(|page| page.items).flatten().map(|own| own.identity.key());
+        let listed =
+            pages.into_iter().flat_map(|page| page.items).flatten().map(|definition| definition.identity.key());
         let mut unserved = Vec::new();
         for key in Vec::from_iter(listed.filter(|key| !served.contains(&key.name))) {
             let Some(Definition { spec }) = api.get_as(&key).await? else { continue };
@@ -83,10 +84,12 @@ impl Server {
     /// How the server converts a kind between its versions.
     pub async fn conversion_of(&self, kind: &ApiKind) -> Result<Conversion, ApiError> {
         let name = ObjectKey::cluster_scoped(&format!("{}.{}", kind.plural, kind.group));
-        let spec = self.api(&kinds::CRD).get_as::<Definition>(&name).await?.map(|own| own.spec);
-        let unconverted = spec.filter(|spec| spec.conversion.as_ref().is_none_or(|own| own.strategy == "None"));
+        let spec = self.api(&kinds::CRD).get_as::<Definition>(&name).await?.map(|definition| definition.spec);
+        let unconverted =
+            spec.filter(|spec| spec.conversion.as_ref().is_none_or(|conversion| conversion.strategy == "None"));
         let storage = unconverted.and_then(|spec| spec.versions.into_iter().find(|version| version.storage));
-        Ok(storage
-            .map_or(Conversion::ByServer, |own| Conversion::None { storage: format!("{}/{}", kind.group, own.name) }))
+        Ok(storage.map_or(Conversion::ByServer, |version| Conversion::None {
+            storage: format!("{}/{}", kind.group, version.name),
+        }))
     }
 }

@@ -56,13 +56,15 @@ impl ApiError {
 
     /// A server also answers 404 for a version that it does not serve, and so does a proxy that has lost its way.
     pub fn proves_absence_of(&self, key: &ObjectKey) -> bool {
-        let details = self.status().filter(|status| status.reason == "NotFound").and_then(|own| own.details.as_ref());
+        let details =
+            self.status().filter(|status| status.reason == "NotFound").and_then(|status| status.details.as_ref());
         self.is_not_found() && details.is_some_and(|details| details.name == key.name)
     }
 
     /// The fields that the server finds invalid, once for each complaint. `None` for any other error.
     pub fn invalid_fields(&self) -> Option<Vec<&str>> {
-        let causes = self.status().filter(|status| status.code == 422)?.details.iter().flat_map(|own| &own.causes);
+        let causes =
+            self.status().filter(|status| status.code == 422)?.details.iter().flat_map(|details| &details.causes);
         Some(causes.map(|cause| cause.field.as_str()).collect())
     }
 

@@ -126,7 +126,9 @@ impl Election {
         };
         std::thread::Builder::new().name("lease".to_owned()).spawn(move || {
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-            runtime.map(|own| own.block_on(held)).inspect_err(|error| tracing::error!(%error, "cannot renew the Lease"))
+            runtime
+                .map(|built| built.block_on(held))
+                .inspect_err(|error| tracing::error!(%error, "cannot renew the Lease"))
         })?;
         Ok(lost)
     }
@@ -156,7 +158,7 @@ impl Election {
     async fn try_to_hold(&mut self) -> Result<bool, ApiError> {
         let Some(mut lease) = self.leases.get_as::<Lease>(&self.key).await? else {
             let metadata = ObjectMeta { name: Some(self.key.name.clone()), ..ObjectMeta::default() };
-            let lease = Lease { metadata, spec: Some(self.claim(LeaseSpec::default())) };
+            let lease = Lease { metadata, spec: Some(self.held_by_us(LeaseSpec::default())) };
             return self.leases.create(self.key.namespace(), &lease).await.map(|_| true);
         };
         let unchanged_for = self.observe(&lease);
@@ -167,11 +169,11 @@ impl Election {
         if !holder.is_empty() && holder != self.identity && !expired {
             return Ok(false);
         }
-        lease.spec = Some(self.claim(spec));
+        lease.spec = Some(self.held_by_us(spec));
         self.leases.replace(&self.key, &lease).await.map(|_| true)
     }
 
-    fn claim(&self, mut spec: LeaseSpec) -> LeaseSpec {
+    fn held_by_us(&self, mut spec: LeaseSpec) -> LeaseSpec {
         let now = Some(MicroTime(Timestamp::now()));
         if spec.holder_identity.as_ref() != Some(&self.identity) {
             spec.holder_identity = Some(self.identity.clone());

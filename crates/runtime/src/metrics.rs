@@ -37,8 +37,8 @@ impl Metrics {
         let registry = Registry::new_custom(Some("eskadra".to_owned()), None)?;
         let counters = |name, help, labels| add(&registry, IntCounterVec::new(Opts::new(name, help), labels)?);
         let counter = |name, help| add(&registry, IntCounter::new(name, help)?);
-        let seconds = HistogramOpts::new("reconcile_duration_seconds", "Time that one turn of a queue took.");
-        let depth = Opts::new("queue_depth", "Objects waiting for a turn.");
+        let seconds = HistogramOpts::new("reconcile_duration_seconds", "Time that one reconcile took.");
+        let depth = Opts::new("queue_depth", "Objects that wait to be reconciled.");
         let clusters = Opts::new("clusters", "Members, by the status of their Ready condition.");
         let rollouts = Opts::new("rollouts", "Templates under a rollout policy, by where their rollout stands.");
         let expiry = Opts::new("certificate_expiry_timestamp_seconds", "When each certificate of the hub expires.");
@@ -46,7 +46,7 @@ impl Metrics {
             requests: counters("api_requests_total", "Calls to API servers.", &["server", "method", "outcome"])?,
             watch_errors: counters("watch_errors_total", "Lists and watches that failed.", &["server"])?,
             unreadable_objects: counter("unreadable_objects_total", "Versions of objects that could not be read.")?,
-            reconciles: counters("reconciles_total", "Turns of each queue.", &["queue", "outcome"])?,
+            reconciles: counters("reconciles_total", "Reconciles of each queue.", &["queue", "outcome"])?,
             reconcile_seconds: add(&registry, HistogramVec::new(seconds, &["queue"])?)?,
             queue_depth: add(&registry, IntGaugeVec::new(depth, &["queue"])?)?,
             leader: add(&registry, IntGauge::new("leader", "1 while this process runs the controllers.")?)?,
@@ -93,27 +93,27 @@ mod tests {
 
     #[test]
     fn names_and_labels_are_as_promised() {
-        let own = &*METRICS;
+        let metrics = &*METRICS;
         let all: [&dyn Collector; 14] = [
-            &own.requests,
-            &own.watch_errors,
-            &own.unreadable_objects,
-            &own.reconciles,
-            &own.reconcile_seconds,
-            &own.queue_depth,
-            &own.leader,
-            &own.tasks,
-            &own.drift_repairs,
-            &own.clusters,
-            &own.evictions,
-            &own.eviction_paused,
-            &own.rollouts,
-            &own.certificate_expiry,
+            &metrics.requests,
+            &metrics.watch_errors,
+            &metrics.unreadable_objects,
+            &metrics.reconciles,
+            &metrics.reconcile_seconds,
+            &metrics.queue_depth,
+            &metrics.leader,
+            &metrics.tasks,
+            &metrics.drift_repairs,
+            &metrics.clusters,
+            &metrics.evictions,
+            &metrics.eviction_paused,
+            &metrics.rollouts,
+            &metrics.certificate_expiry,
         ];
-        let found = all
-            .map(|metric| metric.desc()[0])
-            .map(|own| [std::slice::from_ref(&own.fq_name), &own.variable_labels].concat().join(" "));
+        let found = all.map(|metric| metric.desc()[0]).map(|description| {
+            [std::slice::from_ref(&description.fq_name), &description.variable_labels].concat().join(" ")
+        });
         assert_eq!(found, PROMISED);
-        assert!(own.render().unwrap().contains("\neskadra_leader 0\n"));
+        assert!(metrics.render().unwrap().contains("\neskadra_leader 0\n"));
     }
 }

@@ -24,9 +24,9 @@ const LEAST_USES: u32 = 64;
 type Dictionary = Box<[u8]>;
 
 /// By family: its present dictionary, and how many objects that has served badly.
-static DICTIONARIES: LazyLock<Mutex<HashMap<u64, Tenure>>> = LazyLock::new(Mutex::default);
+static DICTIONARIES: LazyLock<Mutex<HashMap<u64, DictionaryUse>>> = LazyLock::new(Mutex::default);
 
-struct Tenure {
+struct DictionaryUse {
     dictionary: Weak<Dictionary>,
     poor_uses: u32,
 }
@@ -47,7 +47,7 @@ impl<T: Serialize + DeserializeOwned> Packed<T> {
         let dictionary = dictionary_of(family, &json);
         let bytes = compress_prepend_size_with_dict(&json, &dictionary);
         if bytes.len() * GOOD_RATIO > json.len() {
-            DICTIONARIES.lock().entry(family).and_modify(|tenure| tenure.poor_uses += 1);
+            DICTIONARIES.lock().entry(family).and_modify(|in_use| in_use.poor_uses += 1);
         }
         // A copy rather than a shrink, which would leave odd holes all over the heap.
         Ok(Self { bytes: bytes.as_slice().into(), dictionary, parsed: PhantomData })
@@ -62,11 +62,11 @@ impl<T: Serialize + DeserializeOwned> Packed<T> {
 
 fn dictionary_of(family: u64, json: &[u8]) -> Arc<Dictionary> {
     let mut tenures = DICTIONARIES.lock();
-    let present = tenures.get(&family).filter(|tenure| tenure.poor_uses < LEAST_USES);
-    present.and_then(|tenure| tenure.dictionary.upgrade()).unwrap_or_else(|| {
+    let present = tenures.get(&family).filter(|in_use| in_use.poor_uses < LEAST_USES);
+    present.and_then(|in_use| in_use.dictionary.upgrade()).unwrap_or_else(|| {
         let dictionary = Arc::new(Dictionary::from(&json[..json.len().min(LONGEST_DICTIONARY)]));
-        tenures.retain(|_, tenure| tenure.dictionary.strong_count() > 0);
-        tenures.insert(family, Tenure { dictionary: Arc::downgrade(&dictionary), poor_uses: 0 });
+        tenures.retain(|_, in_use| in_use.dictionary.strong_count() > 0);
+        tenures.insert(family, DictionaryUse { dictionary: Arc::downgrade(&dictionary), poor_uses: 0 });
         dictionary
     })
 }
@@ -88,8 +88,8 @@ mod tests {
     fn every_value_comes_back_whole_and_unlike_ones_share_dictionaries() {
         let values = Vec::from_iter((0..640).map(|size| noise(&size.to_string(), size) + &"é".repeat(size % 3)));
         let packed = Vec::from_iter(values.iter().map(|value| Packed::new(value, "unlike").unwrap()));
-        assert_eq!(Vec::from_iter(packed.iter().map(|own| own.parse().unwrap())), values);
-        assert!(HashSet::<_>::from_iter(packed.iter().map(|own| Arc::as_ptr(&own.dictionary))).len() <= 10);
+        assert_eq!(Vec::from_iter(packed.iter().map(|object| object.parse().unwrap())), values);
+        assert!(HashSet::<_>::from_iter(packed.iter().map(|object| Arc::as_ptr(&object.dictionary))).len() <= 10);
     }
 
     #[test]

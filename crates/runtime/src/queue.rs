@@ -1,4 +1,4 @@
-//! A work queue: one turn at a time for each key, delivery before status, and backoff for each key that fails.
+//! A work queue: one reconcile at a time for each key, delivery before status, and backoff for each key that fails.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::fmt::Display;
@@ -17,14 +17,14 @@ use crate::metrics::METRICS;
 
 const FIRST_RETRY: Duration = Duration::from_millis(50);
 const LAST_RETRY: Duration = Duration::from_secs(30);
-/// One turn in this many goes to each of the two lowest priorities, so that steady churn cannot starve them.
+/// One reconcile in this many goes to each of the two lowest priorities, so that steady churn cannot starve them.
 const FAIR_SHARE: u64 = 32;
-/// The least time between two status turns of a queue that yields to a [`Backlog`].
+/// The least time between two status reconciles of a queue that yields to a [`Backlog`].
 const TRICKLE: Duration = Duration::from_millis(500);
 /// Lost races and short waits heal by themselves, so a key is worth a warning only after about half a minute.
 const WARN_AFTER: u32 = 10;
 
-/// Why a key needs a turn, most urgent first.
+/// Why a key needs a reconcile, most urgent first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Priority {
     /// Someone just changed it.
@@ -53,12 +53,12 @@ struct State<K> {
     /// By priority. A key that was promoted also stays in its old lane, where `waiting` tells that it is stale.
     lanes: [VecDeque<K>; 4],
     waiting: HashMap<K, Priority>,
-    /// Keys in their turn, with the priority of the next one if they were added meanwhile.
+    /// Keys that are being reconciled, with the priority of the next one if they were added meanwhile.
     running: HashMap<K, Option<Priority>>,
     timers: BTreeSet<(Instant, K, Priority)>,
     due: HashMap<(K, Priority), Instant>,
     failures: HashMap<K, u32>,
-    turns: u64,
+    reconciles: u64,
 }
 
 impl<K: Clone + Ord + Hash + Display + Send + Sync + 'static> Queue<K> {
@@ -66,7 +66,7 @@ impl<K: Clone + Ord + Hash + Display + Send + Sync + 'static> Queue<K> {
         Self::yielding_to(name, Backlog::default())
     }
 
-    /// Its status turns slow to a trickle while another queue, which writes to the same server, has a backlog.
+    /// Its status reconciles slow to a trickle while another queue, which writes to the same server, has a backlog.
     pub fn yielding_to(name: &'static str, yields_to: Backlog) -> Arc<Self> {
         let state = State {
             lanes: Default::default(),
@@ -75,7 +75,7 @@ impl<K: Clone + Ord + Hash + Display + Send + Sync + 'static> Queue<K> {
             timers: BTreeSet::new(),
             due: HashMap::new(),
             failures: HashMap::new(),
-            turns: 0,
+            reconciles: 0,
         };
         Arc::new(Self { name, state: Mutex::new(state), wake: Notify::new(), backlog: Backlog::default(), yields_to })
     }
@@ -84,31 +84,31 @@ impl<K: Clone + Ord + Hash + Display + Send + Sync + 'static> Queue<K> {
         self.backlog.clone()
     }
 
-    /// Asks for a turn. Requests for a key that is already waiting merge into the most urgent of them.
+    /// Queues a key. Requests for a key that is already waiting merge into the most urgent of them.
     pub fn add(&self, key: K, priority: Priority) {
         self.state.lock().add(key, priority);
         self.wake.notify_one();
     }
 
-    /// Asks for a turn later. The earliest request stands, so a stream of them is coalesced and never put off.
+    /// Queues a key later. The earliest request stands, so a stream of them is coalesced and never put off.
     pub fn add_after(&self, key: K, priority: Priority, delay: Duration) {
         self.state.lock().add_at(key, priority, Instant::now() + delay);
         self.wake.notify_one();
     }
 
-    /// Moves a key ahead if it is waiting for a turn. One that is backing off goes on doing so.
+    /// Moves a key ahead if it is waiting. One that is backing off goes on doing so.
     pub fn promote(&self, key: K) {
         if self.state.lock().waiting.contains_key(&key) {
             self.add(key, Priority::Change);
         }
     }
 
-    /// Whether a key's present turn holds a change up.
+    /// Whether a key's present reconcile holds a change up.
     pub fn holds_up_a_change(&self, key: &K) -> bool {
         self.state.lock().running.get(key) == Some(&Some(Priority::Change))
     }
 
-    /// Gives every key that is backing off a turn now, because what it waited for may have come.
+    /// Queues every key that is backing off now, because what it waited for may have come.
     pub fn retry_failed(&self) {
         let failed: BTreeSet<K> = self.state.lock().failures.keys().cloned().collect();
         failed.into_iter().for_each(|key| self.add(key, Priority::Resync));
@@ -126,7 +126,7 @@ impl<K: Clone + Ord + Hash + Display + Send + Sync + 'static> Queue<K> {
         drained
     }
 
-    /// Runs `reconcile` for each turn, up to `concurrency` at once, until the future is dropped.
+    /// Runs `reconcile` for each key, up to `concurrency` at once, until the future is dropped.
     pub async fn run<F, E>(self: Arc<Self>, concurrency: usize, reconcile: impl Fn(K, Priority) -> F)
     where
         F: Future<Output = Result<(), E>> + Send + 'static,
@@ -134,8 +134,8 @@ impl<K: Clone + Ord + Hash + Display + Send + Sync + 'static> Queue<K> {
     {
         // An earlier run was dropped in the middle of these.
         self.state.lock().running.clear();
-        let mut turns = JoinSet::new();
-        let mut in_turn = HashMap::new();
+        let mut reconciles = JoinSet::new();
+        let mut in_flight = HashMap::new();
         let mut depth = Depth { gauge: METRICS.queue_depth.with_label_values(&[self.name]), reported: 0 };
         let mut trickles_at = Instant::now();
         loop {
@@ -143,17 +143,18 @@ impl<K: Clone + Ord + Hash + Display + Send + Sync + 'static> Queue<K> {
                 let (mut state, now) = (self.state.lock(), Instant::now());
                 state.fire_timers(now);
                 let is_yielding = self.yields_to.0.load(Ordering::Relaxed);
-                let running =
-                    |in_turn: &HashMap<_, (K, Priority, _)>| Vec::from_iter(in_turn.values().map(|own| own.1));
+                let running = |in_flight: &HashMap<_, (K, Priority, _)>| {
+                    Vec::from_iter(in_flight.values().map(|waiting| waiting.1))
+                };
                 while let Some(least) =
-                    least_admitted(&running(&in_turn), concurrency, is_yielding && now < trickles_at)
+                    least_admitted(&running(&in_flight), concurrency, is_yielding && now < trickles_at)
                     && let Some((key, priority)) = state.pop(least)
                 {
                     if priority == Priority::Status {
                         trickles_at = now + TRICKLE;
                     }
-                    let task = turns.spawn(reconcile(key.clone(), priority).in_current_span());
-                    in_turn.insert(task.id(), (key, priority, now));
+                    let task = reconciles.spawn(reconcile(key.clone(), priority).in_current_span());
+                    in_flight.insert(task.id(), (key, priority, now));
                 }
                 let [deliveries @ .., statuses] = state.lanes.each_ref().map(VecDeque::len);
                 self.backlog.0.store(deliveries.iter().sum::<usize>() >= concurrency, Ordering::Relaxed);
@@ -165,12 +166,12 @@ impl<K: Clone + Ord + Hash + Display + Send + Sync + 'static> Queue<K> {
                 biased;
                 () = self.wake.notified() => continue,
                 () = tokio::time::sleep_until(next_timer.unwrap_or_else(Instant::now)), if next_timer.is_some() => continue,
-                Some(ended) = turns.join_next_with_id() => match ended {
+                Some(ended) = reconciles.join_next_with_id() => match ended {
                     Ok((id, result)) => (id, result.map_err(|error| error.to_string())),
                     Err(panic) => (panic.id(), Err(panic.to_string())),
                 },
             };
-            if let Some((key, priority, started)) = in_turn.remove(&id) {
+            if let Some((key, priority, started)) = in_flight.remove(&id) {
                 METRICS.reconcile_seconds.with_label_values(&[self.name]).observe(started.elapsed().as_secs_f64());
                 self.finish(key, priority, result);
             }
@@ -189,7 +190,7 @@ impl<K: Clone + Ord + Hash + Display + Send + Sync + 'static> Queue<K> {
     }
 }
 
-/// The lowest priority that may start a turn now. A quarter of the places is kept for changes.
+/// The lowest priority that may start a reconcile now. A quarter of the places is kept for changes.
 fn least_admitted(running: &[Priority], concurrency: usize, holds_status: bool) -> Option<Priority> {
     let others = running.iter().filter(|priority| **priority != Priority::Change).count();
     (running.len() < concurrency).then_some(match holds_status {
@@ -229,10 +230,10 @@ impl<K: Clone + Ord + Hash> State<K> {
 
     fn pop(&mut self, least: Priority) -> Option<(K, Priority)> {
         use Priority::{Change, New, Resync, Status};
-        let favoured = match (self.turns + 1) % FAIR_SHARE {
+        let favoured = match (self.reconciles + 1) % FAIR_SHARE {
             0 => Status,
-            turn if turn == FAIR_SHARE / 2 => Resync,
-            turn if turn % 4 == 3 => New,
+            slot if slot == FAIR_SHARE / 2 => Resync,
+            slot if slot % 4 == 3 => New,
             _ => Change,
         };
         for priority in [favoured, Change, New, Resync, Status].into_iter().filter(|priority| *priority <= least) {
@@ -241,7 +242,7 @@ impl<K: Clone + Ord + Hash> State<K> {
                     self.waiting.remove(&key);
                     self.running.insert(key.clone(), None);
                     // A place that is kept for changes does not use up another priority's share.
-                    self.turns += u64::from(least > Change);
+                    self.reconciles += u64::from(least > Change);
                     return Some((key, priority));
                 }
             }
@@ -249,7 +250,7 @@ impl<K: Clone + Ord + Hash> State<K> {
         None
     }
 
-    /// Returns how many turns in a row have failed.
+    /// Returns how many reconciles in a row have failed.
     fn finish(&mut self, key: &K, priority: Priority, succeeded: bool, now: Instant) -> u32 {
         if let Some(next) = self.running.remove(key).flatten() {
             self.add(key.clone(), next);
@@ -296,12 +297,12 @@ mod tests {
         for (key, priority) in [(1, Status), (2, Resync), (3, Status), (3, Change), (3, Resync), (4, New)] {
             queue.add(key, priority);
         }
-        let turns: Vec<_> = std::iter::from_fn(|| queue.state.lock().pop(Status)).collect();
-        assert_eq!(turns, [(3, Change), (4, New), (2, Resync), (1, Status)]);
+        let reconciles: Vec<_> = std::iter::from_fn(|| queue.state.lock().pop(Status)).collect();
+        assert_eq!(reconciles, [(3, Change), (4, New), (2, Resync), (1, Status)]);
     }
 
     #[test]
-    fn a_key_added_during_its_turn_gets_one_more_afterwards() {
+    fn a_key_added_while_it_is_reconciled_is_reconciled_once_more() {
         let queue = Queue::new("test");
         let mut state = queue.state.lock();
         state.add(1, Status);
@@ -324,7 +325,8 @@ mod tests {
 
     #[test]
     fn a_burst_leaves_places_for_changes_and_a_backlog_holds_status() {
-        let admitted = |holds_status| [0, 5, 6, 7, 8].map(|turns| least_admitted(&vec![New; turns], 8, holds_status));
+        let admitted =
+            |holds_status| [0, 5, 6, 7, 8].map(|reconciles| least_admitted(&vec![New; reconciles], 8, holds_status));
         assert_eq!(admitted(false), [Some(Status), Some(Status), Some(Change), Some(Change), None]);
         assert_eq!(admitted(true), [Some(Resync), Some(Resync), Some(Change), Some(Change), None]);
         assert_eq!(least_admitted(&[], 1, false), Some(Status));
@@ -339,17 +341,17 @@ mod tests {
     }
 
     #[test]
-    fn promotion_hastens_a_turn_and_adds_none() {
+    fn promotion_hastens_a_reconcile_and_adds_none() {
         let queue = Queue::new("test");
         (1..=2).for_each(|key| queue.add(key, New));
         queue.state.lock().finish(&3, New, false, Instant::now());
         (2..=4).for_each(|key| queue.promote(key));
-        let turns: Vec<_> = std::iter::from_fn(|| queue.state.lock().pop(Status)).collect();
-        assert_eq!(turns, [(2, Change), (1, New)]);
+        let reconciles: Vec<_> = std::iter::from_fn(|| queue.state.lock().pop(Status)).collect();
+        assert_eq!(reconciles, [(2, Change), (1, New)]);
     }
 
     #[test]
-    fn a_turn_can_tell_that_a_change_waits_for_it() {
+    fn a_reconcile_can_tell_that_a_change_waits_for_it() {
         let queue = Queue::new("test");
         queue.add(1, Resync);
         queue.state.lock().pop(Status);

@@ -7,11 +7,11 @@ use eskadra_api::binding::{BindingSpec, TargetCluster};
 use eskadra_api::cluster::Cluster;
 use eskadra_api::placement::{Placement, Strategy};
 
+use crate::capacity::{Demand, Offer};
 use crate::filter::{Filter, Group, Peers};
-use crate::room::{Demand, Offer};
 use crate::{Basis, Failure, Rejection, Verdict, divide, spread};
 
-/// The room of every cluster for what needs none.
+/// The free capacity of every cluster for what needs none.
 const UNLIMITED: u32 = i32::MAX.unsigned_abs();
 
 #[derive(Clone, Copy)]
@@ -24,7 +24,7 @@ pub struct Member<'a> {
 pub enum Run {
     /// Divided replicas stay if they add up and their clusters still fit, so a cluster that joins moves nothing.
     IfNeeded,
-    /// Replicas that were placed by room stay as far as they can.
+    /// Replicas that were placed by free capacity stay as far as they can.
     Steady,
     /// From the first affinity group, and with every replica free to move.
     Fresh,
@@ -38,7 +38,7 @@ pub struct Request<'a> {
     /// The affinity group in use.
     pub group: Option<&'a str>,
     pub peers: &'a Peers,
-    /// Clusters where its pods could not start, whatever room they claim to have.
+    /// Clusters where its pods could not start, whatever free capacity they report.
     pub full: &'a BTreeSet<String>,
     /// Autoscalers in the members own its replicas, and each needs one to start from.
     pub is_autoscaled: bool,
@@ -54,7 +54,7 @@ pub struct Decision<'a> {
     pub verdicts: Vec<(&'a str, Verdict<'a>)>,
     /// A spread constraint that the chosen clusters meet, but those with replicas do not.
     pub unmet: Option<Failure>,
-    /// After a failure: the clusters of any group in which more room could help, each with the room that it has.
+    /// After a failure: the clusters of any group in which more capacity could help, each with the free capacity that it has.
     pub short: Vec<(&'a str, u32)>,
 }
 
@@ -96,7 +96,11 @@ pub fn decide<'a>(request: &Request<'a>, members: &[Member<'a>]) -> Decision<'a>
         request,
         placement,
         members: &members,
-        previous: spec.clusters.iter().map(|own| (own.name.as_str(), own.share().max(0).unsigned_abs())).collect(),
+        previous: spec
+            .clusters
+            .iter()
+            .map(|target| (target.name.as_str(), target.share().max(0).unsigned_abs()))
+            .collect(),
         replicas: spec
             .replicas
             .or(spec.replica_requirements.as_ref().map(|_| 0))
@@ -137,38 +141,43 @@ impl<'a> Attempt<'a, '_> {
         }
         let (mut verdicts, mut candidates) = self.filter(group);
         let shares = self.share_out(&mut candidates, &mut verdicts);
-        let is_short = matches!(shares, Err(Failure::NoRoom { .. } | Failure::SpreadTooSmall { .. }));
-        for own in &candidates {
-            verdicts[own.index].1 = match &shares {
-                _ if self.request.full.contains(own.cluster.name()) => Verdict::Shunned(own.had()),
+        let is_short = matches!(shares, Err(Failure::NoCapacity { .. } | Failure::SpreadTooSmall { .. }));
+        for candidate in &candidates {
+            verdicts[candidate.index].1 = match &shares {
+                _ if self.request.full.contains(candidate.cluster.name()) => Verdict::Shunned(candidate.had()),
                 Ok(_) => Verdict::NotNeeded,
-                Err(_) if is_short => Verdict::Short { room: own.available(), of: self.replicas.unwrap_or(0) },
+                Err(_) if is_short => {
+                    Verdict::Short { free_capacity: candidate.available(), of: self.replicas.unwrap_or(0) }
+                }
                 Err(_) => Verdict::Fits,
             };
         }
         let mut short = Vec::new();
         if shares.is_err() {
-            let open = candidates
-                .iter()
-                .filter(|own| is_short && !own.is_tainted && !self.request.full.contains(own.cluster.name()));
+            let open = candidates.iter().filter(|candidate| {
+                is_short && !candidate.is_tainted && !self.request.full.contains(candidate.cluster.name())
+            });
             let lacking_a_set =
-                verdicts.iter().filter(|(_, verdict)| *verdict == Verdict::Rejected(Rejection::NoRoomForSet));
+                verdicts.iter().filter(|(_, verdict)| *verdict == Verdict::Rejected(Rejection::NoCapacityForSet));
             short = open
-                .map(|own| (own.cluster.name(), own.free))
+                .map(|candidate| (candidate.cluster.name(), candidate.free))
                 .chain(lacking_a_set.map(|(name, _)| (*name, 0)))
                 .collect();
         }
         let mut unmet = None;
         let clusters = shares.map(|mut shares| {
-            for (own, share, basis) in &shares {
-                let verdict = &mut verdicts[own.index].1;
+            for (candidate, share, basis) in &shares {
+                let verdict = &mut verdicts[candidate.index].1;
                 let is_shunned = matches!(verdict, Verdict::Shunned(_));
                 *verdict = if is_shunned { Verdict::Shunned(*share) } else { Verdict::Share(*share, *basis) };
             }
             shares.retain(|(_, share, _)| *share > 0 || self.replicas.is_none_or(|total| total == 0));
-            shares.sort_unstable_by_key(|(own, ..)| own.index);
-            unmet = spread::too_few(self.placement, shares.iter().map(|(own, ..)| own));
-            shares.iter().map(|(own, share, _)| TargetCluster::new(own.cluster.name(), share.cast_signed())).collect()
+            shares.sort_unstable_by_key(|(candidate, ..)| candidate.index);
+            unmet = spread::too_few(self.placement, shares.iter().map(|(candidate, ..)| candidate));
+            shares
+                .iter()
+                .map(|(candidate, share, _)| TargetCluster::new(candidate.cluster.name(), share.cast_signed()))
+                .collect()
         });
         Decision { clusters, affinity_name: group.name, verdicts, unmet, short }
     }
@@ -211,60 +220,70 @@ impl<'a> Attempt<'a, '_> {
         verdicts: &mut [(&str, Verdict)],
     ) -> Result<Shares<'a>, Failure> {
         let (spec, strategy) = (self.request.spec, self.placement.strategy());
-        let in_use: Vec<Candidate> = candidates.iter().filter(|own| own.current.is_some()).copied().collect();
+        let in_use: Vec<Candidate> =
+            candidates.iter().filter(|candidate| candidate.current.is_some()).copied().collect();
         let all_still_fit = !in_use.is_empty() && in_use.len() == self.previous.len();
         let is_settled = self.request.run == Run::IfNeeded && all_still_fit;
         let divided = self.replicas.filter(|_| !matches!(strategy, Strategy::Duplicated));
-        let adds_up =
-            divided.is_some_and(|total| in_use.iter().map(|own| u64::from(own.had())).sum::<u64>() == u64::from(total));
+        let adds_up = divided.is_some_and(|total| {
+            in_use.iter().map(|candidate| u64::from(candidate.had())).sum::<u64>() == u64::from(total)
+        });
         let seeds_all = self.request.is_autoscaled && strategy.is_weighted() && divided > Some(0);
         // Scaled to zero, it stays where it is.
         if (is_settled && adds_up && !seeds_all && spread::is_kept(self.placement, &in_use))
             || (divided == Some(0) && !in_use.is_empty())
         {
-            return Ok(in_use.into_iter().map(|own| (own, own.had().min(divided.unwrap_or(0)), Basis::Kept)).collect());
+            return Ok(in_use
+                .into_iter()
+                .map(|candidate| (candidate, candidate.had().min(divided.unwrap_or(0)), Basis::Kept))
+                .collect());
         }
 
         self.measure(candidates, verdicts);
         if candidates.is_empty() {
             return Err(Failure::NoClusterFit);
         }
-        candidates.sort_unstable_by_key(|own| (own.tier, own.current.is_none(), Reverse(own.available()), own.index));
+        candidates.sort_unstable_by_key(|candidate| {
+            (candidate.tier, candidate.current.is_none(), Reverse(candidate.available()), candidate.index)
+        });
         let selection = spread::select(self.placement, self.replicas.unwrap_or(0), candidates);
         let Some(total) = divided else {
-            // Room changes all the time, and is no reason to trade one cluster for another.
+            // Free capacity changes all the time, and is no reason to trade one cluster for another.
             let stays = is_settled && spread::allows(self.placement, &in_use);
             let keeps_all = |new: &spread::Selection| {
-                new.clusters.iter().filter(|own| own.current.is_some()).count() == in_use.len()
+                new.clusters.iter().filter(|candidate| candidate.current.is_some()).count() == in_use.len()
             };
             let chosen = if stays && !selection.as_ref().is_ok_and(keeps_all) { in_use } else { selection?.clusters };
-            return Ok(chosen.into_iter().map(|own| (own, self.replicas.unwrap_or(0), Basis::Whole)).collect());
+            return Ok(chosen
+                .into_iter()
+                .map(|candidate| (candidate, self.replicas.unwrap_or(0), Basis::Whole))
+                .collect());
         };
         let uid = spec.resource.uid.as_deref().unwrap_or_default();
         let mut shares = divide::divide(strategy, total, &selection?, self.request.run == Run::Fresh, uid)?;
         for (_, share, basis) in
-            shares.iter_mut().filter(|(own, share, _)| seeds_all && *share == 0 && own.can_take_one())
+            shares.iter_mut().filter(|(candidate, share, _)| seeds_all && *share == 0 && candidate.can_take_one())
         {
             (*share, *basis) = (1, Basis::Seed);
         }
         Ok(shares)
     }
 
-    /// Finds each cluster's room, if anything depends on it.
+    /// Finds each cluster's free capacity, if anything depends on it.
     fn measure(&self, candidates: &mut Vec<Candidate<'a>>, verdicts: &mut [(&str, Verdict)]) {
         let (spec, constraints) = (self.request.spec, &self.placement.spread_constraints);
         let needs_a_set = !spec.components.is_empty() && spread::is_single_cluster(self.placement);
-        let goes_by_room = self.placement.strategy().goes_by_room() || !constraints.is_empty();
-        if !(needs_a_set || (goes_by_room && self.replicas.is_some_and(|total| total > 0))) {
+        let goes_by_capacity = self.placement.strategy().goes_by_capacity() || !constraints.is_empty();
+        if !(needs_a_set || (goes_by_capacity && self.replicas.is_some_and(|total| total > 0))) {
             return;
         }
         let demand = Demand::of(spec);
-        candidates.retain_mut(|own| {
-            let is_full = self.request.full.contains(own.cluster.name());
-            own.free = if is_full { 0 } else { self.members[own.index].offer.fits(&demand).min(UNLIMITED) };
-            let lacks_a_set = needs_a_set && own.free == 0 && own.current.is_none();
+        candidates.retain_mut(|candidate| {
+            let is_full = self.request.full.contains(candidate.cluster.name());
+            candidate.free = if is_full { 0 } else { self.members[candidate.index].offer.fits(&demand).min(UNLIMITED) };
+            let lacks_a_set = needs_a_set && candidate.free == 0 && candidate.current.is_none();
             if lacks_a_set {
-                verdicts[own.index].1 = Verdict::Rejected(Rejection::NoRoomForSet);
+                verdicts[candidate.index].1 = Verdict::Rejected(Rejection::NoCapacityForSet);
             }
             !lacks_a_set
         });

@@ -31,10 +31,10 @@ pub(crate) struct Group<'a> {
 impl<'a> Group<'a> {
     /// There is at least one.
     pub(crate) fn all(placement: &'a Placement) -> Vec<Self> {
-        let listed = placement.cluster_affinities.iter().map(|own| Self {
-            name: Some(&own.affinity_name),
-            affinity: Some(&own.affinity),
-            overflow: &own.overflow_affinities,
+        let listed = placement.cluster_affinities.iter().map(|group| Self {
+            name: Some(&group.affinity_name),
+            affinity: Some(&group.affinity),
+            overflow: &group.overflow_affinities,
         });
         let only = Self { name: None, affinity: placement.cluster_affinity.as_ref(), overflow: &[] };
         listed.chain(placement.cluster_affinities.is_empty().then_some(only)).collect()
@@ -75,7 +75,7 @@ impl<'a> Filter<'a, '_> {
                     .group
                     .overflow
                     .iter()
-                    .position(|own| own.affinity.matches(cluster))
+                    .position(|overflow| overflow.affinity.matches(cluster))
                     .ok_or(Rejection::Affinity(part))?
             }
         };
@@ -83,7 +83,8 @@ impl<'a> Filter<'a, '_> {
         if let Some(lacking) = dimensions.find(|dimension| dimension.groups_of(cluster).next().is_none()) {
             return Err(Rejection::Topology(lacking.name()));
         }
-        let is_tolerated = |taint: &&Taint| self.placement.cluster_tolerations.iter().any(|own| own.tolerates(taint));
+        let is_tolerated =
+            |taint: &&Taint| self.placement.cluster_tolerations.iter().any(|toleration| toleration.tolerates(taint));
         let taint = cluster.spec.taints.iter().find(|taint| !is_tolerated(taint));
         // Neither a taint, a gap in discovery nor another workload takes one off a cluster that it is already on.
         match taint {

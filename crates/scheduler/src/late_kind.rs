@@ -32,7 +32,8 @@ pub(crate) fn lacking(binding: &Binding, members: &[Member], peers: &Peers) -> B
         peers,
     });
     let filters = Vec::from_iter(filters);
-    let clusters = members.iter().map(|member| member.cluster).filter(|own| !own.status.api_enablements.is_empty());
+    let clusters =
+        members.iter().map(|member| member.cluster).filter(|cluster| !cluster.status.api_enablements.is_empty());
     let lacking = clusters.filter(|cluster| {
         filters.iter().any(|filter| matches!(filter.check(cluster, spec.uses(cluster.name())), Err(Rejection::Api(..))))
     });
@@ -44,7 +45,8 @@ pub(crate) fn run_due(binding: &Binding, lacked: &BTreeSet<String>, members: &[M
     let (resource, mut versions) = (&binding.spec.resource, binding.other_versions());
     versions.push(resource.api_version.clone());
     let mut clusters = members.iter().map(|member| member.cluster).filter(|cluster| lacked.contains(cluster.name()));
-    let has_come = clusters.any(|cluster| versions.iter().any(|own| cluster.status.serves(own, &resource.kind)));
+    let has_come =
+        clusters.any(|cluster| versions.iter().any(|version| cluster.status.serves(version, &resource.kind)));
     let is_young = binding.metadata.creation_timestamp.as_ref().is_none_or(|at| time_between(at, now) < YOUNG);
     has_come.then_some(if is_young { Run::Fresh } else { Run::Steady })
 }

@@ -4,13 +4,13 @@
 //! a [`Verdict`] for every cluster. [`schedule`] applies it to a binding, and a [`Ledger`] holds what decisions share.
 //! Only [`controller`] has a client or reads a clock.
 
+mod capacity;
 pub mod controller;
 mod decide;
 mod divide;
 mod filter;
 mod late_kind;
 mod ledger;
-mod room;
 mod schedule;
 mod spread;
 mod stuck;
@@ -19,10 +19,10 @@ mod take_up;
 mod tests;
 mod verdict;
 
+pub use capacity::Offer;
 pub use decide::{Decision, Member, Request, Run, decide};
 pub use filter::Peers;
-pub use ledger::{Account, Ledger, Leeway, charge_of, likely_charge_of};
-pub use room::Offer;
+pub use ledger::{Account, Constraints, Ledger, charge_of, likely_charge_of};
 pub use schedule::{Scheduled, is_ours, schedule};
 pub use take_up::take_up;
 pub use verdict::{Basis, Failure, Rejection, Verdict};

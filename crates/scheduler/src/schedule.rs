@@ -17,7 +17,7 @@ const SHUNNED_FOR: Duration = Duration::from_secs(30 * 60);
 
 pub struct Scheduled {
     pub scheduling: Scheduling,
-    /// The clusters in which more room could help, each with the room that it had.
+    /// The clusters in which more capacity could help, each with the free capacity that it had.
     pub short: Vec<(String, u32)>,
     /// When the passing of time alone may change the answer.
     pub recheck: Option<Duration>,
@@ -37,7 +37,7 @@ pub fn schedule(binding: &mut Binding, mobility: Mobility, members: &[Member], p
     let last = binding.last_decision();
     let group = last.affinity_name.clone().or_else(|| binding.status.scheduler_observing_affinity_name.clone());
     let applied: Option<Placement> = binding.metadata.get(annotation::APPLIED_PLACEMENT).flatten();
-    let essence = |placement: &Option<Placement>| placement.as_ref().map(|own| essence(own, group.as_deref()));
+    let essence = |placement: &Option<Placement>| placement.as_ref().map(|given| essence(given, group.as_deref()));
     let run = match () {
         () if binding.awaits_rebalance() => Run::Fresh,
         () if applied == binding.spec.placement || essence(&applied) == essence(&binding.spec.placement) => {
@@ -124,7 +124,7 @@ pub fn schedule(binding: &mut Binding, mobility: Mobility, members: &[Member], p
             Scheduling::Failed { reason: failure.reason(), message: format!("{failure}: {causes}{waits}") }
         }
     };
-    Scheduled { scheduling, short: stranded.map_or(answer.short, |own| own.short), recheck }
+    Scheduled { scheduling, short: stranded.map_or(answer.short, |earlier| earlier.short), recheck }
 }
 
 fn joined(parts: [Option<String>; 3]) -> String {
@@ -161,7 +161,7 @@ impl Answer {
 /// What of a placement calls for a run when it changes.
 fn essence(placement: &Placement, group: Option<&str>) -> Placement {
     let mut essence = Placement { workload_affinity: None, ..placement.clone() };
-    essence.cluster_affinities.retain(|own| group.is_none_or(|group| own.affinity_name == group));
+    essence.cluster_affinities.retain(|named| group.is_none_or(|group| named.affinity_name == group));
     essence
 }
 

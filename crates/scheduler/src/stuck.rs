@@ -35,13 +35,15 @@ pub(crate) struct Stuck {
 impl Stuck {
     pub(crate) fn of(binding: &Binding, shunned: &BTreeMap<String, Time>, members: &[Member], now: &Time) -> Self {
         let mut stuck = Self::default();
-        let goes_by_room = binding.spec.placement_or_default().strategy().goes_by_room();
-        let Some(workload) = binding.template().filter(|_| goes_by_room).map(|key| key.encode()) else { return stuck };
+        let goes_by_capacity = binding.spec.placement_or_default().strategy().goes_by_capacity();
+        let Some(workload) = binding.template().filter(|_| goes_by_capacity).map(|key| key.encode()) else {
+            return stuck;
+        };
         let patience = patience(&binding.metadata);
         for cluster in members.iter().map(|member| member.cluster).filter(|cluster| cluster.status.is_ready()) {
             let (name, mut pods) = (cluster.name(), 0_i64);
-            let cohorts = cluster.status.room.iter().flat_map(|room| &room.unschedulable);
-            for cohort in cohorts.filter(|own| own.workload == workload) {
+            let cohorts = cluster.status.free_capacity.iter().flat_map(|free_capacity| &free_capacity.unschedulable);
+            for cohort in cohorts.filter(|pods| pods.workload == workload) {
                 let Some(since) = &cohort.since else { continue };
                 stuck.clusters.insert(name.to_owned());
                 // Those that were taken back already stay in the report for a while.
@@ -52,11 +54,12 @@ impl Stuck {
                     None => {}
                 }
             }
-            let Some(target) = binding.spec.clusters.iter().filter(|_| pods > 0).find(|own| own.name == name) else {
+            let Some(target) = binding.spec.clusters.iter().filter(|_| pods > 0).find(|target| target.name == name)
+            else {
                 continue;
             };
             let report = binding.status.report_of(name);
-            let count = |field: &str| report.and_then(|own| own.status.as_ref()?[field].as_i64());
+            let count = |field: &str| report.and_then(|reported| reported.status.as_ref()?[field].as_i64());
             let left = i64::from(target.share()).saturating_sub(pods).max(count("readyReplicas").unwrap_or(0)).max(0);
             let left = i32::try_from(left).unwrap_or(i32::MAX);
             stuck.shares.extend((left < target.share()).then(|| (name.to_owned(), left)));
@@ -68,7 +71,7 @@ impl Stuck {
 
     /// In a rollout the new revision may be what cannot start, so the replicas that still work must not go with it.
     pub(crate) fn allows(&self, new: &[TargetCluster]) -> bool {
-        let share = |name: &String| new.iter().find(|own| own.name == *name).map_or(0, TargetCluster::share);
+        let share = |name: &String| new.iter().find(|target| target.name == *name).map_or(0, TargetCluster::share);
         self.shares.iter().all(|(name, left)| !self.rolling.contains(name) || share(name) >= *left)
     }
 }

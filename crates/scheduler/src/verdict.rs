@@ -7,10 +7,12 @@ use std::fmt;
 pub enum Failure {
     #[error("no cluster fits")]
     NoClusterFit,
-    #[error("there is room for {room} of the {wanted} replicas that need a place")]
-    NoRoom { room: u64, wanted: u32 },
-    #[error("the best {clusters} clusters that maxGroups allows have room for {room} of {wanted} replicas")]
-    SpreadTooSmall { clusters: usize, room: u64, wanted: u32 },
+    #[error("there is capacity for {free_capacity} of the {wanted} replicas that need a place")]
+    NoCapacity { free_capacity: u64, wanted: u32 },
+    #[error(
+        "the best {clusters} clusters that maxGroups allows have capacity for {free_capacity} of {wanted} replicas"
+    )]
+    SpreadTooSmall { clusters: usize, free_capacity: u64, wanted: u32 },
     #[error("minGroups asks for {wanted} by {by}, and the clusters that fit make {found}")]
     TooFewGroups { by: String, wanted: usize, found: usize },
     #[error("no choice of clusters meets all the spread constraints")]
@@ -34,7 +36,7 @@ impl Failure {
     pub fn reason(&self) -> BindingReason {
         match self {
             Self::NoClusterFit => BindingReason::NoClusterFit,
-            Self::NoRoom { .. }
+            Self::NoCapacity { .. }
             | Self::AllTainted
             | Self::Indivisible
             | Self::SharedAlready
@@ -65,8 +67,8 @@ pub enum Rejection<'a> {
     AwayFromGroup,
     #[error("runs another of its anti-affinity group")]
     BesideRival,
-    #[error("has no room for all its components")]
-    NoRoomForSet,
+    #[error("has no capacity for all its components")]
+    NoCapacityForSet,
 }
 
 /// How a cluster's share was reached.
@@ -78,8 +80,8 @@ pub enum Basis {
     Weight(u64),
     /// It is tainted, so it has no more than it had.
     Capped,
-    /// It had `kept`, and room for `free` more.
-    Room {
+    /// It had `kept`, and capacity for `free` more.
+    Capacity {
         kept: u32,
         free: u32,
     },
@@ -100,7 +102,7 @@ pub enum Verdict<'a> {
     NotNeeded,
     /// `room` includes its present replicas.
     Short {
-        room: u64,
+        free_capacity: u64,
         of: u32,
     },
     Share(u32, Basis),
@@ -114,15 +116,15 @@ impl fmt::Display for Verdict<'_> {
             Self::Rejected(rejection) => rejection.fmt(f),
             Self::Fits => f.write_str("fits"),
             Self::NotNeeded => f.write_str("is not needed"),
-            Self::Short { room, of } => write!(f, "room for {room} of {of}"),
+            Self::Short { free_capacity, of } => write!(f, "capacity for {free_capacity} of {of}"),
             Self::Shunned(share) => write!(f, "{share} and no more for now, as pods could not start there"),
             Self::Share(_, Basis::Whole) => f.write_str("gets it whole"),
             Self::Share(share, Basis::Kept) => write!(f, "keeps {share}"),
             Self::Share(share, Basis::Weight(weight)) => write!(f, "{share} for a weight of {weight}"),
             Self::Share(share, Basis::Capped) => write!(f, "{share}, as it is tainted"),
-            Self::Share(share, Basis::Room { kept: 0, free }) => write!(f, "{share} with room for {free}"),
-            Self::Share(share, Basis::Room { kept, free }) => {
-                write!(f, "{share} with {kept} there and room for {free} more")
+            Self::Share(share, Basis::Capacity { kept: 0, free }) => write!(f, "{share} with capacity for {free}"),
+            Self::Share(share, Basis::Capacity { kept, free }) => {
+                write!(f, "{share} with {kept} there and capacity for {free} more")
             }
             Self::Share(share, Basis::Shrunk(had)) => write!(f, "{share}, down from {had}"),
             Self::Share(share, Basis::Spread) => write!(f, "{share} for the spread"),

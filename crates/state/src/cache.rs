@@ -217,7 +217,7 @@ impl<T: Cached> Cache<T> {
         self.announce(&Change { key: &new.key, old: old.as_deref(), new: Some(new), listed: source == Source::List });
     }
 
-    /// The watch says that an object was deleted. A namesake that we have created since then stays.
+    /// The watch says that an object was deleted. One of the same name that we have created since then stays.
     pub(crate) fn delete(&self, identity: &ObjectMeta) {
         self.notice(identity);
         let version = identity.resource_version.as_deref().unwrap_or_default();

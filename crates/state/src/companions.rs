@@ -15,7 +15,11 @@ impl State {
     fn tied(&self, kind: GroupKind, namespace: Option<&str>, test: impl Fn(&Tie) -> bool) -> Vec<TemplateKey> {
         let Some(cache) = self.templates.of_kind(&kind).filter(|_| namespace.is_some()) else { return Vec::new() };
         let templates = cache.store.list(namespace);
-        templates.iter().filter(|own| own.tie.as_deref().is_some_and(&test)).map(|own| cache.key_of(own)).collect()
+        templates
+            .iter()
+            .filter(|template| template.tie.as_deref().is_some_and(&test))
+            .map(|template| cache.key_of(template))
+            .collect()
     }
 
     pub fn services_of(&self, workload: &TemplateKey, pods: &[StringMap]) -> Vec<TemplateKey> {
@@ -38,11 +42,9 @@ impl State {
             for entry in self.works.of_template(&service).iter().filter(|work| work.has_failed) {
                 let work = entry.work.parse()?;
                 let said = work.cluster().zip(work.current(APPLIED));
-                refusals.extend(
-                    said.map(|(cluster, own)| {
-                        (cluster.to_owned(), format!("{service} is not applied: {}", own.message))
-                    }),
-                );
+                refusals.extend(said.map(|(cluster, applied)| {
+                    (cluster.to_owned(), format!("{service} is not applied: {}", applied.message))
+                }));
             }
         }
         Ok(refusals)

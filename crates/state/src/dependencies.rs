@@ -47,16 +47,18 @@ impl State {
     }
     /// The templates whose revisions hold this one, as a dependency.
     pub fn workloads_staging(&self, dependency: &TemplateKey) -> Vec<TemplateKey> {
-        self.bindings.namespaced.staging(dependency).iter().filter_map(|own| own.template.clone()).collect()
+        self.bindings.namespaced.staging(dependency).iter().filter_map(|binding| binding.template.clone()).collect()
     }
 
     /// Whether a deleted dependency must stay in a cluster, for a revision that is held there or may be returned to.
     pub fn is_kept_for_a_revision(&self, dependency: &TemplateKey, cluster: &str) -> bool {
         let staging = self.bindings.namespaced.staging(dependency);
-        staging.iter().filter(|own| !own.deleting).filter_map(|own| own.rollout.as_deref()).any(|rollout| {
-            let stable = rollout.stable.and_then(|number| rollout.revision(number));
-            let says = |revision: &Revision| revision.dependencies.get(&dependency.encode()).map(Option::is_some);
-            rollout.allowed(cluster).and_then(|allowed| says(allowed).or_else(|| says(stable?))).unwrap_or(false)
-        })
+        staging.iter().filter(|binding| !binding.deleting).filter_map(|binding| binding.rollout.as_deref()).any(
+            |rollout| {
+                let stable = rollout.stable.and_then(|number| rollout.revision(number));
+                let says = |revision: &Revision| revision.dependencies.get(&dependency.encode()).map(Option::is_some);
+                rollout.allowed(cluster).and_then(|allowed| says(allowed).or_else(|| says(stable?))).unwrap_or(false)
+            },
+        )
     }
 }

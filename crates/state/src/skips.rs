@@ -67,7 +67,7 @@ impl Skips {
     pub fn allows_kind(&self, kind: &GroupKind, api_version: &str) -> bool {
         let is_skipped = self.apis.iter().any(|skipped| {
             skipped.group == kind.group
-                && skipped.api_version.as_ref().is_none_or(|own| own == api_version)
+                && skipped.api_version.as_ref().is_none_or(|version| version == api_version)
                 && (skipped.kinds.is_empty() || skipped.kinds.contains(&kind.kind))
         });
         !describes_the_hub(kind) && !is_skipped
@@ -78,14 +78,14 @@ impl Skips {
         !is_reserved(namespace) && !self.namespaces.iter().any(|skipped| skipped.0.is_match(namespace))
     }
 
-    /// Whether a policy may claim objects in a namespace. A cluster-scoped one may name those that are skipped.
+    /// Whether a policy may select objects in a namespace. A cluster-scoped one may name those that are skipped.
     pub fn lets_into(&self, policy: &ObjectMeta, namespace: &str) -> bool {
         let included = policy.get(annotation::INCLUDE_NAMESPACES).filter(|_| policy.namespace.is_none());
         self.allows_namespace(namespace)
             || (!is_reserved(namespace) && included.is_some_and(|list| list.iter().any(|name| name == namespace)))
     }
 
-    /// Whether a workload may take this object along, or any policy at all may claim it.
+    /// Whether a workload may take this object along, or any policy at all may select it.
     pub fn is_template(&self, subject: Subject) -> bool {
         let key = subject.key;
         self.allows_kind(&key.kind, subject.api_versions.first().map_or("", String::as_str))
@@ -95,7 +95,8 @@ impl Skips {
     }
 
     pub fn may_select(&self, policy: &ObjectMeta, subject: Subject) -> bool {
-        self.is_template(subject) && subject.key.object.namespace().is_none_or(|own| self.lets_into(policy, own))
+        self.is_template(subject)
+            && subject.key.object.namespace().is_none_or(|namespace| self.lets_into(policy, namespace))
     }
 
     /// Whether the hub has made it for itself, so that nobody can have meant to send it.

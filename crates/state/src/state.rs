@@ -150,7 +150,7 @@ impl State {
 
     fn watched(&self) -> Vec<(Arc<dyn AnyStore>, Scope)> {
         let mut watched = Vec::from_iter(self.stores().into_iter().map(|store| (store, Scope::default())));
-        let (namespace, labels) = (Some(SYSTEM_NAMESPACE.to_owned()), Some(label::REVISION_PART.to_owned()));
+        let (namespace, labels) = (Some(SYSTEM_NAMESPACE.to_owned()), Some(label::REVISION_SNAPSHOT.to_owned()));
         watched.push((self.snapshots.clone(), Scope { namespace, labels, fields: None }));
         if let Some(labelled) = &self.federated.labelled {
             let labels = Some(format!("{}=true", label::FEDERATED));

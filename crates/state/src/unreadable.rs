@@ -25,17 +25,17 @@ fn first<T: Cached>(
     namespace: Option<&str>,
     matters: impl Fn(&Entry<Unreadable>) -> bool,
 ) -> Option<String> {
-    let found = store.unreadable(namespace).into_iter().find(|own| matters(own))?;
+    let found = store.unreadable(namespace).into_iter().find(|entry| matters(entry))?;
     Some(describe(store, &found.key, &found.cause))
 }
 
 /// A policy that may select the template. Labels are not looked at, as an override can add any.
 fn reaching<T: Cached>(stores: &Twins<Arc<Store<T>>>, template: &TemplateKey) -> Option<String> {
-    let reaches = |own: &Entry<Unreadable>| {
+    let reaches = |policy: &Entry<Unreadable>| {
         let is_for_it = |reach: &Reach| {
             reach.kind.as_ref().is_none_or(|kind| *kind == template.kind) && reach.covers(&template.object)
         };
-        Reach::of_policy(own.key.namespace(), &own.selectors).iter().any(is_for_it)
+        Reach::of_policy(policy.key.namespace(), &policy.selectors).iter().any(is_for_it)
     };
     let namespaced =
         template.object.namespace().and_then(|namespace| first(&stores.namespaced, Some(namespace), reaches));
@@ -47,7 +47,9 @@ pub fn among_inputs(state: &State, template: &TemplateKey) -> Option<String> {
     reaching(&state.overrides, template)
         .or_else(|| reaching(&state.rollout_policies, template))
         .or_else(|| {
-            first(&state.customizations, None, |own| own.target.as_ref().is_none_or(|kind| *kind == template.kind))
+            first(&state.customizations, None, |customization| {
+                customization.target.as_ref().is_none_or(|kind| *kind == template.kind)
+            })
         })
         .or_else(|| first(&state.quotas, Some(template.object.namespace()?), |_| true))
 }
@@ -59,7 +61,7 @@ pub fn among_records(state: &State, template: &TemplateKey) -> Option<String> {
         |cluster: &str| state.works.of_template(template).iter().any(|work| work.cluster() == Some(cluster));
     own_records(state, template)
         .or_else(|| reaching(&state.policies, template))
-        .or_else(|| first(&state.clusters, None, |own| has_work_in(&own.key.name)))
+        .or_else(|| first(&state.clusters, None, |cluster| has_work_in(&cluster.key.name)))
         .or_else(workloads)
         .or_else(|| {
             state.works.of_template(template).iter().find_map(|work| may_be_staged_unseen(state, template, work))
@@ -70,14 +72,14 @@ pub fn among_records(state: &State, template: &TemplateKey) -> Option<String> {
 /// rollout has a say in it and it has none of its own.
 pub fn may_be_staged_unseen(state: &State, template: &TemplateKey, work: &StoredWork) -> Option<String> {
     let cause = of_rollouts(state, Some(template.object.namespace()?))?;
-    let is_staged_itself = state.binding_of(template).is_some_and(|own| own.rollout.is_some());
+    let is_staged_itself = state.binding_of(template).is_some_and(|binding| binding.rollout.is_some());
     (!is_staged_itself && work.work.parse().ok()?.metadata.has(annotation::SNAPSHOT)).then_some(cause)
 }
 
 /// Why a template's binding cannot be read at all, or one of its Works.
 pub fn own_objects(state: &State, template: &TemplateKey) -> Option<String> {
     let namespace = template.object.namespace();
-    let is_its = |own: &Entry<Unreadable>| own.template.as_ref() == Some(template);
+    let is_its = |entry: &Entry<Unreadable>| entry.template.as_ref() == Some(template);
     first(state.bindings.of(namespace), namespace, is_its).or_else(|| first(&state.works, None, is_its))
 }
 
@@ -87,7 +89,7 @@ fn own_records(state: &State, template: &TemplateKey) -> Option<String> {
         Some(describe(state.bindings.of(binding.key.namespace()), &binding.key, binding.damage.as_ref()?))
     };
     let of_work = || {
-        let work = state.works.damaged().into_iter().find(|own| own.template.as_ref() == Some(template))?;
+        let work = state.works.damaged().into_iter().find(|entry| entry.template.as_ref() == Some(template))?;
         Some(describe(&state.works, &work.key, work.damage.as_ref()?))
     };
     own_objects(state, template).or_else(of_binding).or_else(of_work)
@@ -97,15 +99,15 @@ fn own_records(state: &State, template: &TemplateKey) -> Option<String> {
 pub fn of_rollouts(state: &State, namespace: Option<&str>) -> Option<String> {
     let in_store = |store: &Store<StoredBinding>| {
         let mut damaged =
-            store.damaged().into_iter().filter(|own| namespace.is_none() || own.key.namespace() == namespace);
-        let damaged = damaged.find_map(|own| {
+            store.damaged().into_iter().filter(|entry| namespace.is_none() || entry.key.namespace() == namespace);
+        let damaged = damaged.find_map(|entry| {
             Some(describe(
                 store,
-                &own.key,
-                own.damage.as_ref().filter(|damage| damage.annotation == annotation::ROLLOUT.key)?,
+                &entry.key,
+                entry.damage.as_ref().filter(|damage| damage.annotation == annotation::ROLLOUT.key)?,
             ))
         });
-        damaged.or_else(|| first(store, namespace, |own| own.annotations.contains_key(annotation::ROLLOUT.key)))
+        damaged.or_else(|| first(store, namespace, |entry| entry.annotations.contains_key(annotation::ROLLOUT.key)))
     };
     in_store(&state.bindings.namespaced).or_else(|| in_store(&state.bindings.global))
 }

@@ -60,10 +60,9 @@ impl Unreadable {
     pub(crate) fn new(object: &RawObject, error: &serde_json::Error) -> Self {
         let Outline { metadata: Lenient(metadata), spec: Lenient(spec), status: Lenient(status) } =
             object.parse().unwrap_or_default();
-        let bound = spec
-            .resource
-            .0
-            .map(|own| TemplateKey::new(&own.api_version, &own.kind, own.namespace.as_deref(), &own.name));
+        let bound = spec.resource.0.map(|resource| {
+            TemplateKey::new(&resource.api_version, &resource.kind, resource.namespace.as_deref(), &resource.name)
+        });
         let annotations = metadata.annotations.0;
         // The position moves with each write of the status, which quotes this.
         let message = error.to_string();
@@ -77,7 +76,7 @@ impl Unreadable {
             annotations,
             conditions: status.conditions.0,
             selectors: spec.resource_selectors.0,
-            target: spec.target.0.map(|own| GroupKind::from_api_version(&own.api_version, &own.kind)),
+            target: spec.target.0.map(|target| GroupKind::from_api_version(&target.api_version, &target.kind)),
         }
     }
 }
@@ -104,6 +103,6 @@ mod tests {
         let object: RawObject = serde_json::from_str(&text).unwrap();
         let found = Unreadable::new(&object, &object.parse::<serde_json::Value>().unwrap_err());
         assert_eq!(found.cause, "it is nested more than 127 levels deep");
-        assert_eq!(Vec::from_iter(found.selectors.iter().map(|own| &own.kind)), ["Secret"]);
+        assert_eq!(Vec::from_iter(found.selectors.iter().map(|selector| &selector.kind)), ["Secret"]);
     }
 }

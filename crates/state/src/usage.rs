@@ -23,9 +23,9 @@ pub struct Usage {
 impl Usage {
     pub fn of(manifest: &Value) -> Self {
         let key = TemplateKey::of(manifest);
-        let output = external_secret::output(manifest).map(|own| TemplateKey {
+        let output = external_secret::output(manifest).map(|secret| TemplateKey {
             kind: kinds::SECRET.group_kind(),
-            object: ObjectKey::new(key.object.namespace(), &own.name),
+            object: ObjectKey::new(key.object.namespace(), &secret.name),
         });
         let labels = StringMap::deserialize(&manifest["metadata"]["labels"]).unwrap_or_default();
         Self { key, labels, output, tie: Tie::of(manifest) }
@@ -39,7 +39,7 @@ impl Usage {
         };
         let no_labels = StringMap::new();
         let reads_output =
-            || workload.kind != self.key.kind && self.output.as_ref().is_some_and(|own| names(own, &no_labels));
+            || workload.kind != self.key.kind && self.output.as_ref().is_some_and(|output| names(output, &no_labels));
         let is_tied = || self.tie.as_ref().zip(work.pods()).is_some_and(|(tie, (_, pods))| tie.holds(workload, pods));
         *workload != self.key
             && workload.object.namespace == self.key.object.namespace
@@ -54,6 +54,6 @@ impl Store<StoredWork> {
         let naming = std::iter::once(&usage.key).chain(&usage.output).flat_map(|key| self.needing(key));
         let tied = usage.tie.as_ref().and(usage.key.object.namespace()).map(|home| self.kept_together(home));
         let candidates = naming.chain(tied.into_iter().flatten());
-        candidates.filter(|own| own.key.namespace() == Some(namespace) && usage.is_needed_by(own)).collect()
+        candidates.filter(|work| work.key.namespace() == Some(namespace) && usage.is_needed_by(work)).collect()
     }
 }

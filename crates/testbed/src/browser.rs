@@ -97,7 +97,7 @@ impl Browser {
     async fn act_on(&self, selector: &str, action: &str, body: Value) -> anyhow::Result<()> {
         eventually(PATIENCE, async || {
             let found = self.command("/element", json!({"using": "css selector", "value": selector})).await?;
-            let id = found.as_object().and_then(|own| own.values().next()?.as_str()).context("no element")?;
+            let id = found.as_object().and_then(|element| element.values().next()?.as_str()).context("no element")?;
             self.command(&format!("/element/{id}/{action}"), body.clone()).await.map(drop)
         })
         .await
@@ -106,7 +106,7 @@ impl Browser {
     /// Fails if a script has thrown, or has run into the content security policy.
     pub async fn check_console(&self) -> anyhow::Result<()> {
         let log = self.command("/se/log", json!({"type": "browser"})).await?;
-        let errors = Vec::from_iter(log.as_array().into_iter().flatten().filter(|own| own["source"] != "network"));
+        let errors = Vec::from_iter(log.as_array().into_iter().flatten().filter(|entry| entry["source"] != "network"));
         ensure!(errors.is_empty(), "the console has errors: {errors:?}");
         Ok(())
     }

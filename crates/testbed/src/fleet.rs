@@ -119,11 +119,11 @@ impl Fleet {
     pub fn switch(dir: &Path, member: &str, power: Power) -> anyhow::Result<()> {
         let processes = Processes::of(dir, true);
         ensure!(processes.is_running("etcd"), "no fleet is running in {}", dir.display());
-        let mut own =
+        let mut its_processes =
             vec![format!("{member}-apiserver"), format!("{member}-controllers"), format!("eskadra-agent-{member}")];
-        own.retain(|name| member != HUB && processes.names().contains(name));
-        ensure!(!own.is_empty(), "the fleet has no member named {member}");
-        own.iter().try_for_each(|name| match power {
+        its_processes.retain(|name| member != HUB && processes.names().contains(name));
+        ensure!(!its_processes.is_empty(), "the fleet has no member named {member}");
+        its_processes.iter().try_for_each(|name| match power {
             Power::Off => processes.stop(name, Signal::KILL),
             Power::On => processes.start_again(name),
         })
@@ -150,9 +150,9 @@ impl Fleet {
 
     /// Whether just the clusters asked for were started here, and still run. A member may be switched off.
     fn has_running_clusters(&self) -> bool {
-        let own =
+        let of_clusters =
             self.clusters().into_iter().flat_map(|name| [format!("{name}-apiserver"), format!("{name}-controllers")]);
-        let mut expected: Vec<String> = own.chain(["etcd", SIMULATOR].map(str::to_owned)).collect();
+        let mut expected: Vec<String> = of_clusters.chain(["etcd", SIMULATOR].map(str::to_owned)).collect();
         let mut running = self.processes.names();
         running.retain(|name| {
             !name.starts_with("eskadra-") && (name.starts_with("member") || self.processes.is_running(name))
@@ -171,8 +171,8 @@ impl Fleet {
         // etcd has no password, so other users of the machine must at least not read its files or our keys.
         fs::set_permissions(self.state(), std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
         let (shared, clusters) = (self.start_etcd("etcd")?, self.clusters());
-        let own = self.options.hub_etcd.then(|| self.start_etcd(HUB_ETCD)).transpose()?;
-        let etcd_of = |name: &str| own.as_ref().filter(|_| name == HUB).unwrap_or(&shared);
+        let hub_etcd = self.options.hub_etcd.then(|| self.start_etcd(HUB_ETCD)).transpose()?;
+        let etcd_of = |name: &str| hub_etcd.as_ref().filter(|_| name == HUB).unwrap_or(&shared);
         try_join_all(clusters.iter().enumerate().map(|(index, name)| self.start_cluster(name, index, etcd_of(name))))
             .await?;
 
@@ -241,9 +241,9 @@ impl Fleet {
 
     /// Starts `eskadra hub`, `agent` or `certs` as the process `name`.
     pub fn start_daemon(&self, name: &str, command: &str, flags: &[String]) -> anyhow::Result<()> {
-        let own = [command.to_owned(), format!("--metrics-bind-address=127.0.0.1:{}", free_port()?)];
+        let common = [command.to_owned(), format!("--metrics-bind-address=127.0.0.1:{}", free_port()?)];
         let shared = if command == "certs" { &[][..] } else { &self.options.eskadra_args };
-        self.processes.start(name, &self.binaries.join("eskadra"), [&own, flags, shared].concat())
+        self.processes.start(name, &self.binaries.join("eskadra"), [&common, flags, shared].concat())
     }
 
     /// Reads `/metrics`, `/healthz` or `/readyz` of one of Eskadra's processes.

@@ -117,7 +117,7 @@ fn open_record(access: &Access) -> anyhow::Result<Record> {
 pub async fn switch(dir: &Path, member: &str, power: Power) -> anyhow::Result<()> {
     let record = Record::read(dir)?;
     ensure!(
-        member != HOST && record.clusters.iter().any(|own| own == member),
+        member != HOST && record.clusters.iter().any(|cluster| cluster == member),
         "the fleet has no member named {member}"
     );
     let verb = if power == Power::On { "unpause" } else { "pause" };

@@ -95,7 +95,7 @@ impl Meter {
 
     /// A list with an item for each pod that the query selects, and whose app has a load.
     async fn list(&self, namespace: &str, query: Option<String>, item: impl Fn(&Value, String) -> Value) -> Response {
-        let selector = query.iter().flat_map(|own| own.split('&')).find(|own| own.starts_with("labelSelector="));
+        let selector = query.iter().flat_map(|text| text.split('&')).find(|pair| pair.starts_with("labelSelector="));
         let pods =
             self.member.list(&format!("/api/v1/namespaces/{namespace}/pods?{}", selector.unwrap_or_default())).await;
         let mut loads = self.loads();

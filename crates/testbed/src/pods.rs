@@ -76,7 +76,8 @@ async fn advance(kube: &Kube, pod: &Pod) -> anyhow::Result<()> {
     let (namespace, name) = (pod.namespace().unwrap_or_default(), pod.name_any());
     let path = format!("/api/v1/namespaces/{namespace}/pods/{name}");
     let Some(spec) = &pod.spec else { return Ok(()) };
-    let images = || spec.containers.iter().chain(spec.init_containers.iter().flatten()).flat_map(|own| &own.image);
+    let images =
+        || spec.containers.iter().chain(spec.init_containers.iter().flatten()).flat_map(|container| &container.image);
     let has_image = |word| images().any(|image| image.contains(word));
     let is_pending = pod.status.as_ref().and_then(|status| status.phase.as_deref()) == Some("Pending");
 
@@ -119,9 +120,9 @@ async fn has_its_config(kube: &Kube, pod: &Pod) -> anyhow::Result<bool> {
     let variables = spec.containers.iter().flat_map(|container| container.env.iter().flatten());
     let whole = sources.filter_map(|source| source.config_map_ref.as_ref());
     let keyed = variables.filter_map(|variable| variable.value_from.as_ref()?.config_map_key_ref.as_ref());
-    let references = (mounted.map(|own| (&own.name, own.optional)))
-        .chain(whole.map(|own| (&own.name, own.optional)))
-        .chain(keyed.map(|own| (&own.name, own.optional)));
+    let references = (mounted.map(|reference| (&reference.name, reference.optional)))
+        .chain(whole.map(|reference| (&reference.name, reference.optional)))
+        .chain(keyed.map(|reference| (&reference.name, reference.optional)));
     let api = Api::<ConfigMap>::namespaced(kube.client.clone(), &pod.namespace().unwrap_or_default());
     for (name, optional) in Vec::from_iter(references) {
         let is_usable = match api.get_opt(name).await? {
@@ -151,7 +152,7 @@ fn started(pod: &Pod) -> Value {
         json!({"terminated": {"exitCode": 0, "reason": "Completed", "startedAt": now, "finishedAt": now}})
     };
     let containers = pod.spec.iter().flat_map(|spec| &spec.containers);
-    let containers = containers.map(|own| json!({"name": own.name, "image": own.image, "imageID": "", "restartCount": 0, "ready": runs_on, "state": state}));
+    let containers = containers.map(|container| json!({"name": container.name, "image": container.image, "imageID": "", "restartCount": 0, "ready": runs_on, "state": state}));
     let conditions = [("PodScheduled", true), ("Initialized", true), ("ContainersReady", runs_on), ("Ready", runs_on)]
         .map(|(type_, holds)| json!({"type": type_, "status": if holds { "True" } else { "False" }, "lastTransitionTime": now}));
     json!({

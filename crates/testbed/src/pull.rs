@@ -37,11 +37,11 @@ impl Fleet {
         hub_flags: &[String],
     ) -> anyhow::Result<()> {
         pki::write_private(&self.join_token_file(process), token)?;
-        let own = [
+        let flags = [
             format!("--cluster-name={name}"),
             format!("--cluster-kubeconfig={}", self.kubeconfig(cluster).display()),
             format!("--join-token-file={}", self.join_token_file(process).display()),
         ];
-        self.start_daemon(process, "agent", &[&own, hub_flags].concat())
+        self.start_daemon(process, "agent", &[&flags, hub_flags].concat())
     }
 }

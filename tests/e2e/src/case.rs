@@ -200,7 +200,11 @@ impl<'a> Case<'a> {
             let summary = json!([
                 [metadata["namespace"], metadata["name"], metadata["generation"], metadata["deletionTimestamp"]],
                 metadata["annotations"]["resourcebinding.karmada.io/dependencies"],
-                Vec::from_iter(conditions.map(|own| [&own["observedGeneration"], &own["reason"], &own["message"]])),
+                Vec::from_iter(conditions.map(|condition| [
+                    &condition["observedGeneration"],
+                    &condition["reason"],
+                    &condition["message"]
+                ])),
                 [status["manifestStatuses"][0]["health"], status["manifestStatuses"][0]["status"]],
             ]);
             format!("\n  {:.900}", summary.to_string())

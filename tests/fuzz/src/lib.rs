@@ -43,7 +43,7 @@ mod tests {
     fn every_case_passes() {
         let mut count = 0;
         for folder in fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/cases")).unwrap().map(Result::unwrap) {
-            for case in fs::read_dir(folder.path()).unwrap().map(|own| own.unwrap().path()) {
+            for case in fs::read_dir(folder.path()).unwrap().map(|entry| entry.unwrap().path()) {
                 println!("{}", case.display());
                 super::run(folder.file_name().to_str().unwrap(), &fs::read(case).unwrap());
                 count += 1;

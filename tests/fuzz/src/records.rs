@@ -29,7 +29,7 @@ fn sound_binding(annotations: Value) -> Option<Binding> {
     let placement = json!({"replicaScheduling": {"weightPreference": {"dynamicWeight": "AvailableReplicas"}}});
     let spec = json!({"resource": {"apiVersion": "a.io/v1", "kind": "Widget", "name": "one"}, "replicas": 4, "placement": placement});
     Some(typed::<Binding>(json!({"metadata": {"annotations": annotations}, "spec": spec})))
-        .filter(|own| own.check_records().is_ok())
+        .filter(|binding| binding.check_records().is_ok())
 }
 
 pub(crate) fn rollout(state: &str) {
@@ -39,12 +39,12 @@ pub(crate) fn rollout(state: &str) {
         (typed(json!({"metadata": {}, "spec": {"resourceSelectors": [], "stages": stages}})), clusters());
     for (part, is_healthy) in [("p2", true), ("p2", false), ("new", true)] {
         let place = |cluster| {
-            let fare = if is_healthy { Standing::Healthy } else { Standing::Unhealthy(String::new()) };
-            Place { cluster, is_target: true, has_copy: true, runs_live: false, is_sent: true, fare }
+            let standing = if is_healthy { Standing::Healthy } else { Standing::Unhealthy(String::new()) };
+            Place { cluster, is_target: true, has_copy: true, runs_live: false, is_sent: true, standing }
         };
         let situation = Situation {
             policy: Some(&policy),
-            live: Ok(Revision { part: part.to_owned(), ..Revision::default() }),
+            live: Ok(Revision { snapshot: part.to_owned(), ..Revision::default() }),
             places: clusters.iter().map(place).collect(),
             actions: &[],
             check_restorable: &|_| Ok(()),
@@ -73,7 +73,9 @@ pub(crate) fn decision(last: &str, found_in: &str, evictions: &str) {
 }
 
 pub(crate) fn work(json: &str) {
-    let Some(work) = serde_json::from_str::<Work>(json).ok().filter(|own| own.check_records().is_ok()) else { return };
+    let Some(work) = serde_json::from_str::<Work>(json).ok().filter(|work| work.check_records().is_ok()) else {
+        return;
+    };
     let _ = (work.template(), work.dependencies(), work.pods(), work.prerequisites(), work.removal());
     let next = Stamp::after(Stamp::of(&work.metadata), NOW, true);
     assert_eq!(Stamp::parse(&next.to_string()), Some(next));

@@ -5,7 +5,7 @@ use eskadra_api::annotation::{Bearer, annotation_flaws};
 use eskadra_api::cluster::Cluster;
 use eskadra_api::quantity::Amount;
 use eskadra_api::selector::LabelSelector;
-use eskadra_api::{TemplateKey, room, schedule};
+use eskadra_api::{TemplateKey, capacity, schedule};
 use eskadra_fleet::failover;
 use eskadra_interpreter::{Interpreter, fields};
 use eskadra_rollout::{Calendar, Rules};
@@ -18,7 +18,7 @@ pub(crate) fn quantity(text: &str) {
     if let Ok(amount) = text.parse::<Amount>() {
         assert_eq!(amount.to_string().parse(), Ok(amount));
     }
-    let _ = room::parse_headroom(text);
+    let _ = capacity::parse_headroom(text);
 }
 
 pub(crate) fn selector(text: &str) {

@@ -18,8 +18,8 @@ use tokio::time::Instant;
 
 use super::copy::{Copy, configuration_hash};
 use super::merge::Merge;
-use super::sighting::Sighting;
-use super::{Courier, Problem, drift, takeover};
+use super::observed::ObservedCopy;
+use super::{Problem, WorkController, drift, takeover};
 
 /// Repairs in quick succession that are made at once. After them, each waits twice as long as the last.
 const FREE_REPAIRS: u32 = 4;
@@ -32,7 +32,7 @@ const HANDED_DOWN: [&str; 2] = [annotation::REPLICAS.key, annotation::WRITTEN.ke
 
 /// A manifest, and what the member made of it. While both hashes hold there is nothing to write.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(super) struct Receipt {
+pub(super) struct LastApply {
     pub manifest: String,
     /// Empty while edits are left in place: those are no longer among our fields, so no hash could vouch for the copy.
     pub own_fields: String,
@@ -40,10 +40,10 @@ pub(super) struct Receipt {
     pub repairs: Option<(Instant, u32)>,
 }
 
-/// What is known of one manifest after its turn. A refused update leaves a copy whose status still counts.
+/// What is known of one manifest after its reconcile. A refused update leaves a copy whose status still counts.
 #[derive(Default)]
 pub(super) struct Outcome {
-    pub copy: Option<Sighting>,
+    pub copy: Option<ObservedCopy>,
     pub problem: Option<Problem>,
     /// It is a Job or a Pod that has ended and is gone, so `copy` is the last that was seen of it.
     pub has_ended: bool,
@@ -70,18 +70,18 @@ pub(super) fn locate(work: &Work, manifest: &Value, kind: &ApiKind) -> Result<Ob
     }
 }
 
-impl Courier {
+impl WorkController {
     pub(super) async fn apply(
         &self,
         (work, manifest): (&Work, &Value),
-        receipt: &mut Option<Receipt>,
+        last_apply: &mut Option<LastApply>,
         priority: Priority,
     ) -> Outcome {
         let mut outcome = Outcome::default();
         let text = |field: &str| manifest[field].as_str().unwrap_or_default();
         let interpreter = self.link.hub.interpreter(text("apiVersion"), text("kind"));
         outcome.problem =
-            self.try_to_apply((work, manifest), priority, &interpreter, receipt, &mut outcome).await.err();
+            self.try_to_apply((work, manifest), priority, &interpreter, last_apply, &mut outcome).await.err();
         if let Some(seen) = outcome.copy.as_mut().filter(|_| interpreter.observes_by_script() && !outcome.has_ended) {
             match self.judge_by_script(&interpreter, seen).await {
                 Ok(failure) => outcome.script_failure = failure,
@@ -96,7 +96,7 @@ impl Courier {
         (work, manifest): (&Work, &Value),
         priority: Priority,
         interpreter: &Interpreter,
-        receipt: &mut Option<Receipt>,
+        last_apply: &mut Option<LastApply>,
         outcome: &mut Outcome,
     ) -> Result<(), Problem> {
         work.check_records()?;
@@ -121,13 +121,13 @@ impl Courier {
                 return Err(Problem::OutcomeUnknown);
             }
         }
-        let own = found.clone().filter(|copy| copy.belongs_to(&self.link.hub.id));
-        outcome.is_absent = own.is_none();
-        let is_foreign = found.is_some() && own.is_none();
-        if let Some(other) = own.as_ref().and_then(|copy| self.other_owner(copy, work)) {
+        let ours = found.clone().filter(|copy| copy.belongs_to(&self.link.hub.id));
+        outcome.is_absent = ours.is_none();
+        let is_foreign = found.is_some() && ours.is_none();
+        if let Some(other) = ours.as_ref().and_then(|copy| self.other_owner(copy, work)) {
             return Err(Problem::OtherWork(other));
         }
-        outcome.copy = own.as_ref().map(|copy| Sighting::of(&kind, copy));
+        outcome.copy = ours.as_ref().map(|copy| ObservedCopy::of(&kind, copy));
         if found.as_ref().is_some_and(|copy| copy.deleting) {
             return Err(Problem::Terminating);
         }
@@ -139,21 +139,24 @@ impl Courier {
         let [share, stamp] = HANDED_DOWN.map(|key| work.metadata.annotation(key).unwrap_or_default());
         let wanted =
             digest(&[&manifest.to_string(), interpreter.source(Operation::Retain).unwrap_or_default(), share, stamp]);
-        let same_manifest = receipt.clone().filter(|receipt| receipt.manifest == wanted);
-        if same_manifest.as_ref().zip(own.as_ref()).is_some_and(|(receipt, copy)| receipt.own_fields == copy.own_fields)
+        let same_manifest = last_apply.clone().filter(|last_apply| last_apply.manifest == wanted);
+        if same_manifest
+            .as_ref()
+            .zip(ours.as_ref())
+            .is_some_and(|(last_apply, copy)| last_apply.own_fields == copy.own_fields)
         {
             return Ok(());
         }
-        let created = group_kind.is_namespace() && (found.is_none() || own.as_ref().is_some_and(|copy| copy.created));
+        let created = group_kind.is_namespace() && (found.is_none() || ours.as_ref().is_some_and(|copy| copy.created));
         let mut object = self.marked(work, manifest, found.as_deref(), created);
         if found.is_some() && interpreter.retains(manifest) {
             let live: Value = api.get_as(&key).await?.ok_or(ApiError::Outdated)?;
             object = self.marked(work, &interpreter.retain(manifest, &live)?, found.as_deref(), created);
             // The member has changed only what it may keep.
             if let Some((last, copy)) =
-                same_manifest.as_ref().zip(own.as_ref()).filter(|_| fields::is_within(&object, &live))
+                same_manifest.as_ref().zip(ours.as_ref()).filter(|_| fields::is_within(&object, &live))
             {
-                *receipt = Some(Receipt { own_fields: copy.own_fields.clone(), ..last.clone() });
+                *last_apply = Some(LastApply { own_fields: copy.own_fields.clone(), ..last.clone() });
                 return Ok(());
             }
             // Taking a foreign object over moves its version first.
@@ -162,13 +165,13 @@ impl Courier {
             }
         }
         let version = found.as_ref().map(|copy| copy.version.as_str());
-        let merge = Merge { courier: self, api: &api, work, key: &key, wanted: &wanted, version };
+        let merge = Merge { controller: self, api: &api, work, key: &key, wanted: &wanted, version };
         let redact = |error: ApiError| error.redacted(&group_kind);
-        let is_behind = own.as_ref().is_some_and(|copy| work.is_older_than(copy.written)) && !work.awaits_sync();
+        let is_behind = ours.as_ref().is_some_and(|copy| work.is_older_than(copy.written)) && !work.awaits_sync();
         if is_behind && !merge.changes_nothing(&mut object).await.map_err(redact)? {
             return Err(Problem::HubIsBehind);
         }
-        let spares_edits = own.is_some() && drift::is_left(work);
+        let spares_edits = ours.is_some() && drift::is_left(work);
         if spares_edits {
             outcome.drift = merge.spare_edits(&mut object, same_manifest.is_some()).await.map_err(redact)?;
         }
@@ -176,14 +179,14 @@ impl Courier {
         if has_drift {
             self.queue.add_after(work.name().to_owned(), Priority::Resync, DRIFT_RECHECK);
             if let Some(last) = same_manifest {
-                *receipt = Some(Receipt { own_fields: String::new(), ..last });
+                *last_apply = Some(LastApply { own_fields: String::new(), ..last });
                 return Ok(());
             }
         }
         if work.spec.suspend_dispatching == Some(true) {
             return Err(Problem::Suspended);
         }
-        let repairs = same_manifest.map(|receipt| self.pace_repair(work, &receipt)).transpose()?;
+        let repairs = same_manifest.map(|last_apply| self.pace_repair(work, &last_apply)).transpose()?;
         let applied = async {
             if is_foreign {
                 takeover::fold_managers(&api, &key, manifest).await?;
@@ -209,8 +212,8 @@ impl Courier {
             self.queue.retry_failed();
         }
         let own_fields = if has_drift { String::new() } else { copy.own_fields.clone() };
-        *receipt = Some(Receipt { manifest: wanted, own_fields, repairs });
-        outcome.copy = Some(Sighting::of(&kind, &copy));
+        *last_apply = Some(LastApply { manifest: wanted, own_fields, repairs });
+        outcome.copy = Some(ObservedCopy::of(&kind, &copy));
         Ok(())
     }
 
@@ -242,8 +245,8 @@ impl Courier {
     }
 
     /// Slows repairs down when something in the member undoes each one.
-    fn pace_repair(&self, work: &Work, receipt: &Receipt) -> Result<(Instant, u32), Problem> {
-        let recent = receipt.repairs.filter(|(at, _)| at.elapsed() < 2 * LONGEST_REPAIR_PAUSE);
+    fn pace_repair(&self, work: &Work, last_apply: &LastApply) -> Result<(Instant, u32), Problem> {
+        let recent = last_apply.repairs.filter(|(at, _)| at.elapsed() < 2 * LONGEST_REPAIR_PAUSE);
         let Some((at, count)) = recent else { return Ok((Instant::now(), 1)) };
         let doubled = |steps| Duration::from_secs(2u64.saturating_pow(steps)).min(LONGEST_REPAIR_PAUSE);
         let pause = count.checked_sub(FREE_REPAIRS).map_or(Duration::ZERO, doubled);
@@ -256,7 +259,7 @@ impl Courier {
         }
     }
 
-    /// The manifest with the marks of ownership. With the UID of `found`, the apply fails rather than touch a namesake.
+    /// The manifest with the marks of ownership. With the UID of `found`, the apply fails rather than touch another object of the same name.
     fn marked(&self, work: &Work, manifest: &Value, found: Option<&Entry<Copy>>, created: bool) -> Value {
         let mut object = manifest.clone();
         if work.template().is_none() {

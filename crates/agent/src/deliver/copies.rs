@@ -16,7 +16,7 @@ use super::copy::Copy;
 use super::departures::Departures;
 use crate::HubView;
 
-/// After this long without a list, a turn goes ahead and reads its object from the member itself.
+/// After this long without a list, a reconcile goes ahead and reads its object from the member itself.
 const SYNC_PATIENCE: Duration = Duration::from_secs(5);
 const SYNC_POLL: Duration = Duration::from_millis(100);
 
@@ -56,7 +56,7 @@ impl Copies {
         store
     }
 
-    /// Gives a turn to each copy whose watch is failing, so that what is reported of it is read afresh.
+    /// Queues each copy whose watch is failing, so that what is reported of it is read afresh.
     pub(super) fn poll_unwatched(&self) {
         let stores: Vec<_> = self.watches.lock().values().map(|watch| watch.store.clone()).collect();
         for copy in stores.iter().filter(|store| store.is_failing()).flat_map(|store| store.list(None)) {
@@ -81,7 +81,7 @@ impl Copies {
         let subscription = store.subscribe(move |change| {
             let Some(work) = change.versions().find_map(|copy| copy.work.clone()) else { return };
             departures.note(&kind, &work, change);
-            // A new copy is the echo of our own apply, and the turn that reports it compares it too.
+            // A new copy is the echo of our own apply, and the reconcile that reports it compares it too.
             if change.alters(|copy| &copy.own_fields) && !change.is_creation() {
                 queue.add(work, change.priority());
             } else if change.alters(|copy| (copy.health, &copy.status, &copy.left_out)) || is_scripted() {

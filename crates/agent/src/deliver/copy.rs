@@ -49,9 +49,9 @@ impl Copy {
         let mut own_fields = object["metadata"]["uid"].to_string();
         if let Some(applied) = applied {
             let mut owned = Cow::Borrowed(&applied["fieldsV1"]);
-            if retain::replicas_kept_from(object)
-                .is_some_and(|least| object["spec"]["replicas"].as_i64().is_none_or(|own| own >= least.into()))
-            {
+            if retain::replicas_kept_from(object).is_some_and(|least| {
+                object["spec"]["replicas"].as_i64().is_none_or(|replicas| replicas >= least.into())
+            }) {
                 fields::remove(owned.to_mut(), "/f:spec", &["f:replicas"]);
             }
             write_owned(&owned, object, &mut own_fields);

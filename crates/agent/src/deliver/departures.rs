@@ -7,11 +7,11 @@ use eskadra_state::Change;
 use parking_lot::Mutex;
 
 use super::copy::Copy;
-use super::sighting::Sighting;
+use super::observed::ObservedCopy;
 
 #[derive(Clone)]
 pub(super) enum Departure {
-    Ended(Box<Sighting>),
+    Ended(Box<ObservedCopy>),
     /// It was seen to be deleted before its end.
     Interrupted,
 }
@@ -29,12 +29,12 @@ impl Departures {
             departures.remove(work);
         }
         let Some(old) = change.old.filter(|_| !is_another) else { return };
-        let is_ended_still = change.new.and_then(|new| new.run.as_ref()).is_some_and(|own| own.has_ended);
+        let is_ended_still = change.new.and_then(|new| new.run.as_ref()).is_some_and(|run| run.has_ended);
         // One that a list no longer has may have done anything since it was last seen.
         let is_seen_to_go = change.new.map_or(!change.listed, |new| new.deleting);
         // An end is final, though an eviction or a deletion takes its signs away.
         let departure = if run.has_ended && !is_ended_still {
-            Departure::Ended(Sighting::of(kind, old).into())
+            Departure::Ended(ObservedCopy::of(kind, old).into())
         } else if !run.has_ended && is_seen_to_go && !departures.contains_key(work) {
             Departure::Interrupted
         } else {
@@ -44,7 +44,7 @@ impl Departures {
     }
 
     pub(super) fn of(&self, work: &str, id: &str) -> Option<Departure> {
-        self.0.lock().get(work).filter(|(own, _)| own == id).map(|(_, departure)| departure.clone())
+        self.0.lock().get(work).filter(|(seen_id, _)| seen_id == id).map(|(_, departure)| departure.clone())
     }
 
     pub(super) fn forget(&self, work: &str) {

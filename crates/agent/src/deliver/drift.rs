@@ -82,11 +82,11 @@ pub(super) fn describe(differences: &[Difference], live: &Value) -> Vec<Drift> {
         }
         (_, name) => format!(".{name}"),
     };
-    let drift = |own: &Difference| Drift {
-        path: shorten(&String::from_iter(own.path.iter().map(spell)), MAX_TEXT),
-        wanted: show(own.wanted),
-        found: own.found.map(show),
-        manager: own.manager.map(str::to_owned),
+    let drift = |difference: &Difference| Drift {
+        path: shorten(&String::from_iter(difference.path.iter().map(spell)), MAX_TEXT),
+        wanted: show(difference.wanted),
+        found: difference.found.map(show),
+        manager: difference.manager.map(str::to_owned),
     };
     differences.iter().take(MAX_FIELDS).map(drift).collect()
 }
@@ -125,7 +125,10 @@ mod tests {
         assert_eq!(said(&secret)[1], ".spec.containers[name=app].image is (hidden), not (hidden) (by kubectl-edit)");
 
         let mut applied = repaired.clone();
-        find(&repaired, &pod).iter().filter(|own| own.is_anothers()).for_each(|own| own.leave_out(&mut applied));
+        find(&repaired, &pod)
+            .iter()
+            .filter(|difference| difference.is_anothers())
+            .for_each(|difference| difference.leave_out(&mut applied));
         assert_eq!(applied["spec"]["containers"][0], json!({"name": "app", "args": ["a"], "tty": true}));
     }
 }

@@ -9,7 +9,7 @@ use eskadra_runtime::{Api, ApiError, RawObject, Trial};
 use serde_json::Value;
 
 use super::clash::Clash;
-use super::{Courier, drift};
+use super::{WorkController, drift};
 
 /// What differs between two writes of the same manifest.
 const MARKS_OF_A_WRITE: [&str; 3] =
@@ -17,7 +17,7 @@ const MARKS_OF_A_WRITE: [&str; 3] =
 
 /// One manifest on its way to its copy.
 pub(super) struct Merge<'a> {
-    pub courier: &'a Courier,
+    pub controller: &'a WorkController,
     pub api: &'a Api,
     pub work: &'a Work,
     pub key: &'a ObjectKey,
@@ -130,10 +130,10 @@ impl Merge<'_> {
     }
 
     fn is_dead_end(&self) -> bool {
-        self.courier.dead_ends.lock().get(self.work.name()) == Some(&self.state())
+        self.controller.dead_ends.lock().get(self.work.name()) == Some(&self.state())
     }
 
     fn note_dead_end(&self) {
-        self.courier.dead_ends.lock().insert(self.work.name().to_owned(), self.state());
+        self.controller.dead_ends.lock().insert(self.work.name().to_owned(), self.state());
     }
 }

@@ -1,4 +1,4 @@
-//! Gives each Work of one member its turns: apply it, or remove it, and report.
+//! Reconciles each Work of one member: applies it or removes it, and reports.
 
 mod apply;
 mod clash;
@@ -7,13 +7,13 @@ mod copy;
 mod departures;
 mod drift;
 mod merge;
+mod observed;
 mod occupants;
-mod pace;
+mod removal_limiter;
 mod remove;
 mod report;
-mod sighting;
+mod report_limiter;
 mod takeover;
-mod turnstile;
 mod usage;
 
 use std::collections::HashMap;
@@ -28,10 +28,10 @@ use eskadra_state::{Entry, StoredWork, Usage};
 use parking_lot::Mutex;
 use tokio::time::{Instant, interval};
 
-use self::apply::{Outcome, Receipt};
+use self::apply::{LastApply, Outcome};
 use self::copies::Copies;
-use self::pace::Pace;
-use self::turnstile::Turnstile;
+use self::removal_limiter::RemovalLimiter;
+use self::report_limiter::ReportLimiter;
 use crate::Link;
 
 /// Calls in flight to one member.
@@ -117,7 +117,7 @@ impl Problem {
     }
 }
 
-struct Courier {
+struct WorkController {
     link: Arc<Link>,
     /// The hub namespace that holds this member's Works.
     namespace: String,
@@ -125,10 +125,10 @@ struct Courier {
     queue: Arc<Queue<String>>,
     copies: Copies,
     /// What was last applied for each manifest of each Work. It runs ahead of the Work's status, which is coalesced.
-    receipts: Mutex<HashMap<String, Vec<Option<Receipt>>>>,
+    last_applies: Mutex<HashMap<String, Vec<Option<LastApply>>>>,
     /// For the Works whose copies have reported mere progress.
-    paces: Mutex<HashMap<String, Pace>>,
-    turnstile: Mutex<Turnstile>,
+    report_limiters: Mutex<HashMap<String, ReportLimiter>>,
+    removal_limiter: Mutex<RemovalLimiter>,
     /// The copies whose deletion is on its way to the member, by their Work's name.
     deletions: Mutex<HashMap<String, Usage>>,
     /// For each Work, a digest of the manifest and the copy for which dry runs have found no way on. They are not repeated.
@@ -149,58 +149,60 @@ pub(crate) async fn run(link: &Arc<Link>) {
 async fn serve(link: &Arc<Link>) {
     let mut catalog = link.catalog.subscribe();
     let queue = Queue::yielding_to("agent", link.hub.backlog.clone());
-    let courier = Arc::new(Courier {
+    let controller = Arc::new(WorkController {
         namespace: names::execution_namespace(&link.cluster.name),
         copies: Copies::new(link.member.clone(), link.hub.clone(), queue.clone()),
-        receipts: Mutex::default(),
-        paces: Mutex::default(),
-        turnstile: Mutex::default(),
+        last_applies: Mutex::default(),
+        report_limiters: Mutex::default(),
+        removal_limiter: Mutex::default(),
         deletions: Mutex::default(),
         dead_ends: Mutex::default(),
         queue: queue.clone(),
         link: link.clone(),
     });
-    let listener = courier.clone();
+    let listener = controller.clone();
     let _subscription = link.hub.works.subscribe(move |change| {
         if change.key.namespace() == Some(&listener.namespace) && change.alters(|work| work.intent) {
             listener.queue.add(change.key.name.clone(), change.priority());
         }
     });
-    let listener = courier.clone();
+    let listener = controller.clone();
     let _scripts = link.hub.customizations.subscribe(move |change| {
         if change.alters(|customization| customization.generation) {
-            listener.wake(|template| change.versions().any(|own| own.spec.target.kind == template.kind.kind));
+            listener.wake(|template| {
+                change.versions().any(|customization| customization.spec.target.kind == template.kind.kind)
+            });
         }
     });
 
     let housekeeping = async {
         link.hub.works.synced().await;
         // An edit may have reached its Work before the member first answered.
-        let unreported = link.hub.works.list(Some(&courier.namespace)).into_iter().filter(|work| !work.reported);
+        let unreported = link.hub.works.list(Some(&controller.namespace)).into_iter().filter(|work| !work.reported);
         unreported.for_each(|work| queue.add(work.key.name.clone(), Priority::Change));
-        courier.wake(|_| true);
+        controller.wake(|_| true);
         let (mut poll, mut tidy) = (interval(POLL_PERIOD), interval(TIDY_PERIOD));
         loop {
             tokio::select! {
                 _ = catalog.changed() => queue.retry_failed(),
-                _ = poll.tick() => courier.copies.poll_unwatched(),
+                _ = poll.tick() => controller.copies.poll_unwatched(),
                 _ = tidy.tick() => {
-                    courier.copies.stop_idle_watches();
-                    courier.paces.lock().retain(|_, pace| !pace.has_lapsed(Instant::now()));
+                    controller.copies.stop_idle_watches();
+                    controller.report_limiters.lock().retain(|_, report_limiter| !report_limiter.has_lapsed(Instant::now()));
                 }
             }
         }
     };
     tokio::select! {
-        () = queue.clone().run(CONCURRENCY, |name, priority| courier.clone().turn(name, priority)) => {}
+        () = queue.clone().run(CONCURRENCY, |name, priority| controller.clone().reconcile(name, priority)) => {}
         () = housekeeping => {}
     }
 }
 
-impl Courier {
-    async fn turn(self: Arc<Self>, name: String, priority: Priority) -> Result<(), Problem> {
+impl WorkController {
+    async fn reconcile(self: Arc<Self>, name: String, priority: Priority) -> Result<(), Problem> {
         let result = self.attend(&name, priority).await;
-        let next = self.turnstile.lock().leave(&name);
+        let next = self.removal_limiter.lock().finish(&name);
         next.into_iter().for_each(|next| self.queue.add(next, Priority::Resync));
         result
     }
@@ -211,7 +213,7 @@ impl Courier {
             return Ok(());
         }
         let Some(entry) = self.work(name) else {
-            self.receipts.lock().remove(name);
+            self.last_applies.lock().remove(name);
             self.dead_ends.lock().remove(name);
             self.copies.departures.forget(name);
             return Ok(());
@@ -227,7 +229,7 @@ impl Courier {
     async fn deliver(&self, entry: &Entry<StoredWork>, work: &Work, priority: Priority) -> Result<(), Problem> {
         let awaits_dependency = !entry.reported
             && entry.seen_at.elapsed() < DEPENDENCY_PATIENCE
-            && !work.prerequisites().iter().all(|key| self.has_had_its_turn(key));
+            && !work.prerequisites().iter().all(|key| self.was_reconciled(key));
         if awaits_dependency || self.awaits_deletion(entry) {
             for awaited in work.prerequisites().iter().filter_map(|key| self.work_for(key)) {
                 self.queue.promote(awaited.key.name.clone());
@@ -235,14 +237,15 @@ impl Courier {
             self.queue.add_after(work.name().to_owned(), Priority::Change, DEPENDENCY_POLL);
             return Ok(());
         }
-        let mut receipts = self.receipts.lock().get(work.name()).cloned().unwrap_or_else(|| report::receipts(work));
-        receipts.resize(work.manifests().len(), None);
+        let mut last_applies =
+            self.last_applies.lock().get(work.name()).cloned().unwrap_or_else(|| report::last_applies(work));
+        last_applies.resize(work.manifests().len(), None);
         let mut outcomes: Vec<Outcome> = Vec::new();
-        for (manifest, receipt) in work.manifests().iter().zip(&mut receipts) {
-            outcomes.push(self.apply((work, manifest), receipt, priority).await);
+        for (manifest, last_apply) in work.manifests().iter().zip(&mut last_applies) {
+            outcomes.push(self.apply((work, manifest), last_apply, priority).await);
         }
-        let status = report::delivered(work, &outcomes, &receipts, &eskadra_api::now());
-        self.receipts.lock().insert(work.name().to_owned(), receipts);
+        let status = report::delivered(work, &outcomes, &last_applies, &eskadra_api::now());
+        self.last_applies.lock().insert(work.name().to_owned(), last_applies);
 
         let problem = outcomes.into_iter().find_map(|outcome| outcome.problem);
         let is_news = status != work.status
@@ -263,18 +266,18 @@ impl Courier {
     }
 
     async fn report(&self, entry: &Entry<StoredWork>, old: &WorkStatus, new: &WorkStatus) -> Result<(), ApiError> {
-        let (name, now, is_progress) = (&entry.key.name, Instant::now(), pace::is_mere_progress(old, new));
-        let pace = self.paces.lock().get(name).copied().filter(|_| is_progress);
-        if let Some(wait) = pace.and_then(|pace| pace.wait(now)) {
+        let (name, now, is_progress) = (&entry.key.name, Instant::now(), report_limiter::is_mere_progress(old, new));
+        let report_limiter = self.report_limiters.lock().get(name).copied().filter(|_| is_progress);
+        if let Some(wait) = report_limiter.and_then(|report_limiter| report_limiter.wait(now)) {
             self.queue.add_after(name.clone(), Priority::Status, wait);
             return Ok(());
         }
         self.link.hub.works.write_status(entry, new).await?;
-        let mut paces = self.paces.lock();
+        let mut report_limiters = self.report_limiters.lock();
         if is_progress {
-            paces.insert(name.clone(), Pace::after(pace, now))
+            report_limiters.insert(name.clone(), ReportLimiter::after(report_limiter, now))
         } else {
-            paces.remove(name)
+            report_limiters.remove(name)
         };
         Ok(())
     }
@@ -288,12 +291,14 @@ impl Courier {
     }
 
     /// Whether a template's copy is in place, or is known to have failed.
-    fn has_had_its_turn(&self, template: &TemplateKey) -> bool {
-        let is_applied = |name: &str| self.receipts.lock().get(name).is_some_and(|own| own.iter().all(Option::is_some));
+    fn was_reconciled(&self, template: &TemplateKey) -> bool {
+        let is_applied = |name: &str| {
+            self.last_applies.lock().get(name).is_some_and(|last_applies| last_applies.iter().all(Option::is_some))
+        };
         self.work_for(template).is_some_and(|work| !work.deleting && (work.reported || is_applied(&work.key.name)))
     }
 
-    /// Gives a turn to the Works of some templates, and to those that were written by hand.
+    /// Queues the Works of some templates, and those that were written by hand.
     fn wake(&self, is_meant: impl Fn(&TemplateKey) -> bool) {
         for work in self.link.hub.works.list(Some(&self.namespace)) {
             if work.template.as_ref().is_none_or(&is_meant) {
@@ -306,7 +311,7 @@ impl Courier {
         self.link.catalog.borrow().clone().unwrap_or_default()
     }
 
-    /// Gives a namespace's Work a turn. One that the member had first is not watched, so its loss shows only this way.
+    /// Queues a namespace's Work. One that the member had first is not watched, so its loss shows only this way.
     fn wake_namespace(&self, name: &str) {
         let key = TemplateKey { kind: kinds::NAMESPACE.group_kind(), object: ObjectKey::cluster_scoped(name) };
         if let Some(work) = self.work_for(&key) {

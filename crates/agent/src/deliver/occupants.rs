@@ -6,9 +6,9 @@ use eskadra_state::Cached;
 use serde_json::Value;
 
 use super::copy::Copy;
-use super::{Courier, Problem};
+use super::{Problem, WorkController};
 
-impl Courier {
+impl WorkController {
     /// Something of the member's own in a namespace. A copy that the hub still has a Work for is waited for instead.
     pub(super) async fn occupant_of_namespace(&self, namespace: &str) -> Result<Option<String>, Problem> {
         let catalog = Catalog::fetch(&self.link.member, &Catalog::default()).await?;
@@ -22,7 +22,9 @@ impl Courier {
                 return Ok(Some(occupant));
             }
         }
-        if let Some(unlisted) = self.link.member.unserved(&catalog).await?.into_iter().find(|own| own.namespaced) {
+        if let Some(unlisted) =
+            self.link.member.unserved(&catalog).await?.into_iter().find(|unserved| unserved.namespaced)
+        {
             return Err(Problem::Unlisted(unlisted.kind));
         }
         catalog.stale_groups().first().map_or(Ok(None), |group| Err(Problem::Unsure(group.clone())))

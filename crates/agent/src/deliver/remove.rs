@@ -13,23 +13,23 @@ use serde_json::{Value, json};
 
 use super::apply::locate;
 use super::copy::Copy;
-use super::{Courier, Problem};
+use super::{Problem, WorkController};
 
 /// What is in a namespace, or of a CRD, is usually deleted with it, and its Works follow within moments.
 const IN_USE_PATIENCE: Duration = Duration::from_secs(20);
 
-impl Courier {
+impl WorkController {
     pub(super) async fn remove(&self, entry: &Entry<StoredWork>, work: &Work) -> Result<(), Problem> {
         let is_done = work.current(REMOVED).is_some_and(Condition::is_true);
         let is_namespace = work.manifests().iter().any(|manifest| GroupKind::of(manifest).is_namespace());
-        let must_wait = || is_namespace && !self.turnstile.lock().enter(work.name());
+        let must_wait = || is_namespace && !self.removal_limiter.lock().try_start(work.name());
         if is_done || !work.removal_is_meant() || must_wait() || !self.is_confirmed(entry, work).await? {
             return Ok(());
         }
         let mut result = Ok(());
         for manifest in work.manifests() {
             result = result.and(match self.remove_copy(work, manifest).await {
-                // It stays, still marked as ours, for the Work that a namesake on the hub is waiting to get.
+                // It stays, still marked as ours, for the Work that a template of the same name is waiting to get.
                 Err(Problem::InUse(_)) if entry.seen_at.elapsed() > IN_USE_PATIENCE => Ok(()),
                 removal => removal,
             });

@@ -1,4 +1,4 @@
-//! The status of a Work that has had its turn.
+//! The status of a Work that has been reconciled.
 
 use eskadra_api::reason::WorkReason;
 use eskadra_api::work::{
@@ -8,9 +8,14 @@ use eskadra_api::{Condition, Conditions, GroupKind, MetaExt, TemplateKey, Time, 
 use eskadra_interpreter::health;
 
 use super::Problem;
-use super::apply::{Outcome, Receipt};
+use super::apply::{LastApply, Outcome};
 
-pub(super) fn delivered(work: &Work, outcomes: &[Outcome], receipts: &[Option<Receipt>], now: &Time) -> WorkStatus {
+pub(super) fn delivered(
+    work: &Work,
+    outcomes: &[Outcome],
+    last_applies: &[Option<LastApply>],
+    now: &Time,
+) -> WorkStatus {
     let problems = work.manifests().iter().zip(outcomes).filter_map(|(manifest, outcome)| {
         let problem = outcome.problem.as_ref()?;
         Some(if outcomes.len() == 1 {
@@ -52,12 +57,12 @@ pub(super) fn delivered(work: &Work, outcomes: &[Outcome], receipts: &[Option<Re
     let left_out = outcomes.iter().find_map(|outcome| outcome.copy.as_ref()?.left_out.as_ref());
     let interpreted = interpreted
         .or_else(|| left_out.map(|cause| Condition::new(INTERPRETED, false, WorkReason::StatusTooLarge, cause)));
-    conditions.set_or_drop(INTERPRETED, interpreted.map(|own| own.at(work.metadata.generation)), now);
+    conditions.set_or_drop(INTERPRETED, interpreted.map(|condition| condition.at(work.metadata.generation)), now);
     let drift = Vec::from_iter(outcomes.iter().flat_map(|outcome| &outcome.drift).map(ToString::to_string));
     let in_sync = (!drift.is_empty()).then(|| Condition::new(IN_SYNC, false, WorkReason::OutOfSync, &drift.join("; ")));
-    conditions.set_or_drop(IN_SYNC, in_sync.map(|own| own.at(work.metadata.generation)), now);
+    conditions.set_or_drop(IN_SYNC, in_sync.map(|condition| condition.at(work.metadata.generation)), now);
 
-    let statuses = (0..).zip(outcomes.iter().zip(receipts)).filter_map(|(ordinal, (outcome, receipt))| {
+    let statuses = (0..).zip(outcomes.iter().zip(last_applies)).filter_map(|(ordinal, (outcome, last_apply))| {
         let last_seen = || {
             let last = stored(work, ordinal).filter(|_| outcome.problem.is_some())?;
             if outcome.problem.as_ref().is_some_and(Problem::is_outage) {
@@ -69,7 +74,7 @@ pub(super) fn delivered(work: &Work, outcomes: &[Outcome], receipts: &[Option<Re
             let health = last.health.filter(|_| status.is_some());
             (!outcome.is_absent).then(|| ManifestStatus { health, status, drift: Vec::new(), ..last.clone() })
         };
-        manifest_status(ordinal, outcome, receipt.as_ref()).or_else(last_seen)
+        manifest_status(ordinal, outcome, last_apply.as_ref()).or_else(last_seen)
     });
     let has_synced = outcomes.iter().all(|outcome| outcome.problem.is_none());
     let synced = if has_synced { work.metadata.annotation(annotation::SYNC) } else { work.status.synced.as_deref() };
@@ -77,19 +82,19 @@ pub(super) fn delivered(work: &Work, outcomes: &[Outcome], receipts: &[Option<Re
 }
 
 /// The receipts that an earlier agent left in the Work's status.
-pub(super) fn receipts(work: &Work) -> Vec<Option<Receipt>> {
-    let receipt = |ordinal| {
+pub(super) fn last_applies(work: &Work) -> Vec<Option<LastApply>> {
+    let last_apply = |ordinal| {
         let (manifest, own_fields) = stored(work, ordinal)?.applied_digest.as_ref()?.split_once('.')?;
-        Some(Receipt { manifest: manifest.to_owned(), own_fields: own_fields.to_owned(), repairs: None })
+        Some(LastApply { manifest: manifest.to_owned(), own_fields: own_fields.to_owned(), repairs: None })
     };
-    (0..).take(work.manifests().len()).map(receipt).collect()
+    (0..).take(work.manifests().len()).map(last_apply).collect()
 }
 
 fn stored(work: &Work, ordinal: i64) -> Option<&ManifestStatus> {
     work.status.manifest_statuses.iter().find(|status| status.identifier.ordinal == ordinal)
 }
 
-fn manifest_status(ordinal: i64, outcome: &Outcome, receipt: Option<&Receipt>) -> Option<ManifestStatus> {
+fn manifest_status(ordinal: i64, outcome: &Outcome, last_apply: Option<&LastApply>) -> Option<ManifestStatus> {
     let copy = outcome.copy.as_ref()?;
     let kind = &copy.kind;
     Some(ManifestStatus {
@@ -104,7 +109,7 @@ fn manifest_status(ordinal: i64, outcome: &Outcome, receipt: Option<&Receipt>) -
         },
         health: Some(copy.health),
         status: copy.status.clone(),
-        applied_digest: receipt.map(|receipt| format!("{}.{}", receipt.manifest, receipt.own_fields)),
+        applied_digest: last_apply.map(|last_apply| format!("{}.{}", last_apply.manifest, last_apply.own_fields)),
         drift: outcome.drift.clone(),
     })
 }

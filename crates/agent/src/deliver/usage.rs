@@ -7,9 +7,9 @@ use eskadra_runtime::ApiError;
 use eskadra_state::{Entry, StoredWork, Usage};
 use serde_json::Value;
 
-use super::{Courier, Problem};
+use super::{Problem, WorkController};
 
-impl Courier {
+impl WorkController {
     /// Runs the `deletion` of a manifest's copy, unless another of the member's Works needs it.
     pub(super) async fn unless_needed<T>(
         &self,
@@ -20,7 +20,8 @@ impl Courier {
         // Entered before the look at the Works, so that one which comes after the look finds it.
         self.deletions.lock().insert(work.to_owned(), Usage::of(manifest));
         let result =
-            match self.link.hub.works.users_of(&self.namespace, manifest).iter().find_map(|own| own.template.clone()) {
+            match self.link.hub.works.users_of(&self.namespace, manifest).iter().find_map(|user| user.template.clone())
+            {
                 Some(workload) => Err(Problem::StillNeeded(workload)),
                 None => Ok(deletion.await),
             };

@@ -29,9 +29,9 @@ const LEAST_GAP: Duration = Duration::from_secs(1);
 
 pub(crate) async fn run(link: &Arc<Link>) {
     let (key, asked, reports) = (metrics_report::key(&link.cluster.name), Arc::new(Notify::new()), &link.hub.reports);
-    let (own, listener) = (key.clone(), asked.clone());
+    let (watched, listener) = (key.clone(), asked.clone());
     let _subscription = reports.subscribe(move |change| {
-        if *change.key == own && change.alters(|report| report.generation) {
+        if *change.key == watched && change.alters(|report| report.generation) {
             listener.notify_one();
         }
     });
@@ -85,7 +85,7 @@ async fn sample_in(member: &Server, namespace: &str, queries: &[&Query], now: &T
     let usage =
         OptionFuture::from(needs_usage.then(|| usage_api.list_slim::<PodUsage>(Some(namespace), &narrowed))).await;
     let usage = usage.unwrap_or(Ok(Vec::new())).map_err(|error| failure(&USAGE, &error));
-    let usage = usage.as_ref().map(|list| HashMap::from_iter(list.iter().map(|own| (own.name(), own))));
+    let usage = usage.as_ref().map(|list| HashMap::from_iter(list.iter().map(|usage| (usage.name(), usage))));
     let seen = Seen { member, pods: pods.as_deref(), usage, now };
     let answers = Vec::from_iter(queries.iter().map(|query| seen.answer(query)));
     futures::stream::iter(answers).buffered(CONCURRENCY).collect().await

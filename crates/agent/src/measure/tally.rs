@@ -63,8 +63,8 @@ impl PodUsage {
         let values = self
             .containers
             .iter()
-            .filter(|own| counts(&own.name, source))
-            .map(|own| thousandths(own.usage.get(&source.name)?));
+            .filter(|container| counts(&container.name, source))
+            .map(|container| thousandths(container.usage.get(&source.name)?));
         values.reduce(|a, b| Some(a?.saturating_add(b?)))?
     }
 
@@ -85,15 +85,16 @@ impl Pod {
         if let Some(whole) = of(&self.spec.resources).filter(|_| source.container.is_none()) {
             return Ok(whole);
         }
-        let sidecars = self.spec.init_containers.iter().filter(|own| own.restart_policy == "Always");
-        let counted = self.spec.containers.iter().chain(sidecars).filter(|own| counts(&own.name, source));
-        let sum =
-            counted.map(|own| of(&own.resources).ok_or(own.name.as_str())).reduce(|a, b| Ok(a?.saturating_add(b?)));
+        let sidecars = self.spec.init_containers.iter().filter(|container| container.restart_policy == "Always");
+        let counted = self.spec.containers.iter().chain(sidecars).filter(|container| counts(&container.name, source));
+        let sum = counted
+            .map(|container| of(&container.resources).ok_or(container.name.as_str()))
+            .reduce(|a, b| Ok(a?.saturating_add(b?)));
         sum.unwrap_or(Err(source.container.as_deref().unwrap_or_default()))
     }
 
     fn is_warming_up(&self, usage: &PodUsage, now: &Time) -> bool {
-        let ready = self.status.conditions.iter().find(|own| own.r#type == "Ready");
+        let ready = self.status.conditions.iter().find(|condition| condition.r#type == "Ready");
         let Some((ready, started)) = ready.zip(self.status.start_time.as_ref().map(seconds)) else { return true };
         let (is_unready, since) =
             (ready.status == "False", ready.last_transition_time.as_ref().map_or(started, seconds));
@@ -121,7 +122,7 @@ impl Pod {
 pub(super) fn of_resource(pods: &[&Pod], usages: &HashMap<&str, &PodUsage>, source: &Source, now: &Time) -> Reading {
     let mut reading = Reading::default();
     for pod in pods.iter().filter(|pod| !pod.has_ended()) {
-        let fresh = usages.get(pod.metadata.name.as_str()).filter(|own| is_fresh(own.timestamp.as_ref(), now));
+        let fresh = usages.get(pod.metadata.name.as_str()).filter(|usage| is_fresh(usage.timestamp.as_ref(), now));
         let measured = fresh.and_then(|usage| Some((usage, usage.of(source)?)));
         let is_warming_up = source.name == "cpu" && measured.is_some_and(|(usage, _)| pod.is_warming_up(usage, now));
         let request = pod.request(source).inspect_err(|name| reading.unrequested = Some((*name).to_owned()));
@@ -131,8 +132,8 @@ pub(super) fn of_resource(pods: &[&Pod], usages: &HashMap<&str, &PodUsage>, sour
 }
 
 pub(super) fn of_custom(pods: &[&Pod], values: &[CustomValue], now: &Time) -> Reading {
-    let fresh = values.iter().filter(|own| is_fresh(own.timestamp.as_ref(), now));
-    let named = fresh.filter_map(|own| Some((&own.described_object.name, thousandths(own.value.as_ref()?)?)));
+    let fresh = values.iter().filter(|value| is_fresh(value.timestamp.as_ref(), now));
+    let named = fresh.filter_map(|value| Some((&value.described_object.name, thousandths(value.value.as_ref()?)?)));
     let (values, mut reading) = (HashMap::<_, _>::from_iter(named), Reading::default());
     for pod in pods.iter().filter(|pod| !pod.has_ended()) {
         pod.add_to(&mut reading, values.get(&pod.metadata.name).copied(), 0, false);
@@ -174,7 +175,7 @@ mod tests {
 
     fn groups(edit: Value, resource: &str, minute: u32) -> [i32; 3] {
         let Reading { ready, missing, unready, .. } = read(edit, (resource, None), minute);
-        [ready, missing, unready].map(|own| own.pods)
+        [ready, missing, unready].map(|sum| sum.pods)
     }
 
     #[test]
@@ -213,7 +214,7 @@ mod tests {
                 of_resource(&[&pod], &HashMap::from([("a", &usage)]), &source, &now),
                 of_custom(&[&pod], &custom, &now),
             ];
-            readings.map(|own| own.ready.pods)
+            readings.map(|reading| reading.ready.pods)
         };
         assert_eq!([5, 6].map(ready), [[1, 1], [0, 0]]);
     }

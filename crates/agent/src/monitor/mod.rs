@@ -8,9 +8,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use eskadra_api::annotation::HEADROOM;
+use eskadra_api::capacity::parse_headroom;
 use eskadra_api::cluster::{COMPLETE_API_ENABLEMENTS, Cluster, ClusterStatus, HEADROOM_VALID, READY};
 use eskadra_api::membership::Conflict;
-use eskadra_api::room::parse_headroom;
 use eskadra_api::{Condition, Conditions, MetaExt, ObjectKey};
 use eskadra_runtime::{ApiError, Catalog, Server};
 use eskadra_state::Store;
@@ -51,8 +51,11 @@ pub(crate) async fn run(link: &Link, probing: Probing) {
         }
         was_reachable = facts.is_ok();
         let observed = health::condition(facts.as_ref().err());
-        let headroom =
-            link.hub.clusters.get(&link.cluster).and_then(|own| own.metadata.annotation(HEADROOM).map(parse_headroom));
+        let headroom = link
+            .hub
+            .clusters
+            .get(&link.cluster)
+            .and_then(|cluster| cluster.metadata.annotation(HEADROOM).map(parse_headroom));
         let published = publish(&link.hub.clusters, &link.cluster, |status| {
             match headroom {
                 Some(Err(cause)) => status.conditions.set(

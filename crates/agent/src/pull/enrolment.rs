@@ -14,7 +14,7 @@ use eskadra_state::credentials::{self, Endpoint};
 use k8s_openapi::jiff::Timestamp;
 use tokio::time::sleep;
 
-use super::{Agent, RETRY, claim};
+use super::{Agent, RETRY, admission};
 
 const DEADLINE: Duration = Duration::from_secs(10);
 /// How often a running agent checks that the hub still accepts its credential, and whether that is due.
@@ -54,7 +54,7 @@ enum Problem {
     #[error("cannot keep the agent's credential in its Secret: {0}")]
     Store(ApiError),
     #[error(transparent)]
-    Claim(claim::Refusal),
+    Admission(admission::Refusal),
     #[error("the join token {0}; make a new one with `eskadra token create`")]
     JoinToken(String),
     #[error("the agent's credential {0}. Everything is left running; `eskadra token create` lets the agent back in")]
@@ -73,25 +73,25 @@ fn why_refused(token: &Token, otherwise: &str) -> String {
 
 /// Runs the agent, whenever it has a credential that the hub accepts, until the future is dropped.
 pub async fn run_enrolled(agent: &Agent<'_>, enrolment: &Enrolment) {
-    let keeper = Keeper { agent, enrolment };
+    let credentials = Credentials { agent, enrolment };
     loop {
-        match keeper.sign_in().await {
+        match credentials.sign_in().await {
             Ok((hub, credential)) => tokio::select! {
                 () = agent.run(&hub) => {}
-                () = keeper.keep_fresh(&hub, credential) => {}
+                () = credentials.keep_fresh(&hub, credential) => {}
             },
-            Err(problem) => agent.readiness.blocked(keeper.explain(&problem)),
+            Err(problem) => agent.readiness.blocked(credentials.explain(&problem)),
         }
         sleep(RETRY).await;
     }
 }
 
-struct Keeper<'a> {
+struct Credentials<'a> {
     agent: &'a Agent<'a>,
     enrolment: &'a Enrolment,
 }
 
-impl Keeper<'_> {
+impl Credentials<'_> {
     fn explain(&self, problem: &Problem) -> String {
         let url = &self.enrolment.hub.url;
         match problem {
@@ -162,12 +162,12 @@ impl Keeper<'_> {
             return Err(Problem::JoinToken(format!("was not made for a member named {cluster}")));
         }
         let hub = self.connect(join_token)?.with_deadline(DEADLINE);
-        claim::settle(&hub, self.agent).await.map_err(|refusal| match refusal {
-            claim::Refusal::Hub(error) if is_unauthorized(&error) => {
+        admission::settle(&hub, self.agent).await.map_err(|refusal| match refusal {
+            admission::Refusal::Hub(error) if is_unauthorized(&error) => {
                 Problem::JoinToken(why_refused(join_token, "has been used already, or was replaced or revoked"))
             }
-            claim::Refusal::Hub(error) => Problem::Hub(error),
-            other => Problem::Claim(other),
+            admission::Refusal::Hub(error) => Problem::Hub(error),
+            other => Problem::Admission(other),
         })?;
         let reserve = Secret::read(&hub, &names::reserve_token(cluster)).await.map_err(Problem::Hub)?;
         let reserve = reserve.and_then(|secret| secret.text("token")).map(|text| Token::new(&text));
@@ -206,7 +206,11 @@ impl Keeper<'_> {
         let secret =
             Secret::read(self.agent.member, &self.enrolment.secret).await.map_err(Problem::Store)?.unwrap_or_default();
         let token = |entry| secret.text(entry).map(|text| Token::new(&text));
-        Ok(token(TOKEN).map(|own| Credential { token: own, reserve: token(RESERVE), traded: secret.text(TRADED) }))
+        Ok(token(TOKEN).map(|current| Credential {
+            token: current,
+            reserve: token(RESERVE),
+            traded: secret.text(TRADED),
+        }))
     }
 
     /// Returns when the hub refuses the credential. An outage is no refusal: the agent runs on, and repairs drift.
@@ -216,7 +220,7 @@ impl Keeper<'_> {
         loop {
             let is_due = credential.token.is_due(Timestamp::now())
                 && renewed_at.is_none_or(|at| at.elapsed() > SHORTEST_RENEWAL);
-            let turn = async {
+            let renewal = async {
                 self.check(hub).await.map_err(Problem::Hub)?;
                 if is_due {
                     credential = self.renew(hub, &credential).await?;
@@ -226,7 +230,7 @@ impl Keeper<'_> {
                 }
                 Ok(())
             };
-            match turn.await {
+            match renewal.await {
                 Err(Problem::Hub(error)) if is_unauthorized(&error) => return,
                 Err(problem) if is_due && !std::mem::replace(&mut was_failing, true) => {
                     tracing::warn!("cannot renew the agent's credential yet: {}", self.explain(&problem));

@@ -1,6 +1,6 @@
 //! What only a pull member's agent does: get into the hub, prove who it is, and show that it is alive.
 
-mod claim;
+mod admission;
 mod enrolment;
 mod heartbeat;
 
@@ -39,7 +39,7 @@ impl Agent<'_> {
     async fn serve(&self, hub: &Server, HubRecord { id, is_recovering, .. }: HubRecord) {
         let (cluster, readiness) = (self.cluster, self.readiness);
         loop {
-            let member_id = match claim::settle(hub, self).await {
+            let member_id = match admission::settle(hub, self).await {
                 Ok(member_id) => member_id,
                 Err(refusal) => {
                     readiness.blocked(refusal.to_string());
@@ -59,13 +59,14 @@ impl Agent<'_> {
                 inventories: Store::new(hub, &kinds::INVENTORY),
                 backlog: Backlog::default(),
             };
-            let own = Scope { namespace: Some(names::execution_namespace(cluster)), ..Scope::default() };
+            let execution_namespace =
+                Scope { namespace: Some(names::execution_namespace(cluster)), ..Scope::default() };
             // An agent that knows no Works delivers nothing.
-            let _works = (!is_recovering).then(|| view.works.follow(own.clone()));
+            let _works = (!is_recovering).then(|| view.works.follow(execution_namespace.clone()));
             let _watches = [
-                view.reports.follow(own.clone()),
+                view.reports.follow(execution_namespace.clone()),
                 view.customizations.follow(Scope::default()),
-                view.inventories.follow(own),
+                view.inventories.follow(execution_namespace),
                 view.clusters.follow(Scope { fields: Some(format!("metadata.name={cluster}")), ..Scope::default() }),
             ];
             let silence = Mutex::default();
@@ -92,7 +93,7 @@ impl Agent<'_> {
         member_id: &str,
         silence: &Mutex<Option<String>>,
     ) {
-        let stands = |cluster: &Cluster| claim::is_settled(cluster, member_id).unwrap_or(false);
+        let stands = |cluster: &Cluster| admission::is_settled(cluster, member_id).unwrap_or(false);
         loop {
             sleep(STANDING_PERIOD).await;
             // A watch on a hub that hangs only falls silent, so the heartbeat is the first to know.

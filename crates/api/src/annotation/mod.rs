@@ -43,7 +43,7 @@ pub const NEEDS: Annotation<Vec<ResourceSelector>> = sorted_json(DEPENDENCIES.ke
 
 /// On a template: `Sum` or `PerCluster` says how the counters of a Duplicated workload are merged.
 pub const REPLICA_STATUS: Annotation<ReplicaStatus> = word("eskadra.dev/replica-status");
-/// On a template that a Lazy policy has claimed, until it is next edited: a keyed hash of its content.
+/// On a template that a Lazy policy has selected, until it is next edited: a keyed hash of its content.
 pub const DEFERRED: Annotation<String> = text("eskadra.dev/deferred");
 /// On a binding of a Lazy policy: the same, as of the last edit of the template.
 pub const ACTIVATED: Annotation<String> = text("eskadra.dev/activated");
@@ -54,7 +54,7 @@ pub const IN_USE: Annotation<()> = flag("eskadra.dev/in-use");
 /// On a Work whose binding is gone: `true` has it stay for old pods that may still use its copy, and `Binding` for
 /// as long as its template does.
 pub const OUTLIVES: Annotation<Outlives> = word("eskadra.dev/outlives");
-/// On an unclaimed binding: no workload needs it any more, and copies that were there for one have yet to go.
+/// On a binding that no policy selects: no workload needs it any more, and copies that were there for one have yet to go.
 pub const WAS_NEEDED: Annotation<()> = flag("eskadra.dev/was-needed");
 /// On a Work that was made for a Job that had ended already, so that it is not started.
 pub const FINISHED: Annotation<()> = flag("eskadra.dev/finished");
@@ -76,7 +76,7 @@ pub const SCALES: Annotation<TemplateKey> = template("eskadra.dev/scales");
 pub const AUTOSCALER: Annotation<String> = text("eskadra.dev/autoscaler");
 /// On a claim, a volume or a StatefulSet: `Delete` lets its data go from a cluster that it leaves.
 pub const LEFT_BEHIND: Annotation<LeftBehind> = word("eskadra.dev/left-behind");
-/// On a ClusterPropagationPolicy: skipped namespaces, separated by commas, whose objects it may claim all the same.
+/// On a ClusterPropagationPolicy: skipped namespaces, separated by commas, whose objects it may select all the same.
 pub const INCLUDE_NAMESPACES: Annotation<Vec<String>> = namespaces("eskadra.dev/include-namespaces");
 /// On a policy or template with `failover.cluster`: how long a member may be not Ready before it is left.
 pub const FAILOVER_AFTER: Annotation<Duration> = limit("eskadra.dev/failover-after");

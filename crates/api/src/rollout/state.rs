@@ -38,11 +38,12 @@ stored_structs! {
         pub acts: Vec<Act>,
     }
 
-    /// A snapshot of a template, its overrides and its dependencies. It names their parts, which are stored apart.
+    /// One state of a template, its overrides and its dependencies. It names the snapshot of each, which is stored apart.
     pub struct Revision {
         pub number: u32,
         /// The digest of the template and its overrides.
-        pub part: String,
+        #[serde(rename = "part")]
+        pub snapshot: String,
         /// The same for each dependency, by its encoded key; `None` for one that the hub did not have.
         pub dependencies: BTreeMap<String, Option<String>>,
         pub at: Millis,
@@ -95,18 +96,18 @@ pub enum Outcome {
 }
 
 impl Revision {
-    /// The digest keeps an action from fitting the same number of a namesake, or of a restored hub.
+    /// The digest keeps an action from fitting the same number of another workload of that name, or of a restored hub.
     pub fn name(&self) -> String {
-        let content = serde_json::json!([self.part, self.dependencies]).to_string();
+        let content = serde_json::json!([self.snapshot, self.dependencies]).to_string();
         format!("{}-{:.8}", self.number, crate::digest::digest(&[&content]))
     }
 
     pub fn has_content_of(&self, other: &Self) -> bool {
-        self.part == other.part && self.dependencies == other.dependencies
+        self.snapshot == other.snapshot && self.dependencies == other.dependencies
     }
 
-    pub fn parts(&self) -> impl Iterator<Item = &String> {
-        self.dependencies.values().flatten().chain([&self.part])
+    pub fn snapshots(&self) -> impl Iterator<Item = &String> {
+        self.dependencies.values().flatten().chain([&self.snapshot])
     }
 }
 
@@ -134,7 +135,8 @@ impl RolloutState {
 
     /// The dependencies of the newest revision, of the last good one, and of those that clusters are allowed.
     pub fn dependencies(&self) -> BTreeSet<TemplateKey> {
-        let numbers = BTreeSet::from_iter(self.clusters.values().filter_map(|own| own.revision).chain(self.stable));
+        let numbers =
+            BTreeSet::from_iter(self.clusters.values().filter_map(|assignment| assignment.revision).chain(self.stable));
         let in_use = numbers.into_iter().filter_map(|number| self.revision(number)).chain(self.revisions.last());
         in_use.flat_map(|revision| revision.dependencies.keys()).filter_map(|key| TemplateKey::decode(key)).collect()
     }

@@ -32,7 +32,7 @@ async fn reconcile(
     queue: Arc<Queue<ObjectKey>>,
     key: ObjectKey,
 ) -> Result<(), ApiError> {
-    let Some(entry) = store.get(&key).filter(|own| !own.deleting) else { return Ok(()) };
+    let Some(entry) = store.get(&key).filter(|scaler| !scaler.deleting) else { return Ok(()) };
     let now = state.clock.now();
     let due = Due::at(&entry, &now);
     let refusal = set(&state, &entry, due.setting()).await?.err();
@@ -45,7 +45,7 @@ async fn reconcile(
     let (mut conditions, execution_histories) = (entry.status.conditions.clone(), due.histories(refusal.as_deref()));
     conditions.set(ready.at(entry.generation), &now);
 
-    let firings = execution_histories.iter().filter_map(|own| own.next_execution_time.as_ref());
+    let firings = execution_histories.iter().filter_map(|history| history.next_execution_time.as_ref());
     let waits = firings.map(|at| at.0.duration_since(state.clock.timestamp()).try_into().unwrap_or_default());
     queue.add_after(
         key,
@@ -80,7 +80,7 @@ async fn set(
         };
     }
     let found =
-        lasting(api.get(&key.object).await)?.and_then(|own| own.ok_or_else(|| format!("the hub has no {target}")));
+        lasting(api.get(&key.object).await)?.and_then(|found| found.ok_or_else(|| format!("the hub has no {target}")));
     if found.is_err() || setting.is_none() {
         return Ok(found.map(drop));
     }

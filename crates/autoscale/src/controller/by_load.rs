@@ -1,4 +1,4 @@
-//! FederatedHPAs. Each has a turn whenever one of its members reports, and once a period if none does.
+//! FederatedHPAs. Each is reconciled whenever one of its members reports, and once a period if none does.
 
 use eskadra_api::reason::AutoscalerReason;
 use std::collections::{BTreeMap, HashMap};
@@ -19,7 +19,7 @@ use serde_json::json;
 
 use super::reports::{Reports, asker};
 use super::target::{lasting, locate, read_scale};
-use crate::{Decision, History, Member, Sight, decide, is_news, sources};
+use crate::{Decision, History, Member, Observation, decide, is_news, sources};
 
 struct Controller {
     state: Arc<State>,
@@ -29,7 +29,7 @@ struct Controller {
     carried: Mutex<HashMap<ObjectKey, CarriedOver>>,
 }
 
-/// What one autoscaler keeps between its turns.
+/// What one autoscaler keeps between its reconciles.
 #[derive(Default)]
 struct CarriedOver {
     /// Its UID and its target, to which the rest belongs.
@@ -46,20 +46,20 @@ struct Target {
     binding: Binding,
 }
 
-enum Setback {
+enum ScaleError {
     /// There is nothing to scale, and this says why.
     Unable(Condition),
     Retry(ApiError),
 }
 
-impl<E: Into<ApiError>> From<E> for Setback {
+impl<E: Into<ApiError>> From<E> for ScaleError {
     fn from(error: E) -> Self {
         Self::Retry(error.into())
     }
 }
 
-fn unable(type_: &str, reason: AutoscalerReason, cause: &str) -> Setback {
-    Setback::Unable(Condition::new(type_, false, reason, cause))
+fn unable(type_: &str, reason: AutoscalerReason, cause: &str) -> ScaleError {
+    ScaleError::Unable(Condition::new(type_, false, reason, cause))
 }
 
 pub(super) async fn run(state: &Arc<State>, period: Duration) {
@@ -71,7 +71,7 @@ pub(super) async fn run(state: &Arc<State>, period: Duration) {
     let (Controller { store, reports, queue, .. }, [on_edit, on_report]) =
         (&*controller, [(); 2].map(|()| controller.clone()));
     let _edits = store.subscribe(move |change| {
-        if change.alters(|own| own.generation) {
+        if change.alters(|autoscaler| autoscaler.generation) {
             on_edit.queue.add(change.key.clone(), change.priority());
         }
     });
@@ -80,11 +80,11 @@ pub(super) async fn run(state: &Arc<State>, period: Duration) {
     }
     let _answers = reports.store.subscribe(move |change| {
         if on_report.reports.take(change) {
-            let answered = change.new.iter().flat_map(|own| &own.spec.queries);
+            let answered = change.new.iter().flat_map(|report| &report.spec.queries);
             answered.for_each(|query| on_report.queue.add(asker(query), Priority::Change));
         }
     });
-    store.list(None).iter().for_each(|own| queue.add(own.key.clone(), Priority::Resync));
+    store.list(None).iter().for_each(|autoscaler| queue.add(autoscaler.key.clone(), Priority::Resync));
     tokio::join!(
         queue.clone().run(SIDE_CONCURRENCY, |key, _| controller.clone().reconcile(key)),
         reports.queue.clone().run(SIDE_CONCURRENCY, |cluster, _| controller.clone().ask(cluster)),
@@ -104,15 +104,16 @@ impl Controller {
         };
         self.queue.add_after(key.clone(), Priority::Resync, self.reports.period);
         let subject = format!("{} {}", entry.uid, entry.spec.scale_target_ref);
-        let mut carried =
-            carried.filter(|own| own.subject == subject).unwrap_or(CarriedOver { subject, ..CarriedOver::default() });
+        let mut carried = carried
+            .filter(|remembered| remembered.subject == subject)
+            .unwrap_or(CarriedOver { subject, ..CarriedOver::default() });
         let mut status = AutoscalerStatus { observed_generation: entry.generation, ..entry.status.clone() };
         let result = self.act(&entry, &mut carried, &mut status).await;
         self.carried.lock().insert(key.clone(), carried);
         let conditions = match result {
             Ok(conditions) => conditions,
-            Err(Setback::Retry(error)) => return Err(error),
-            Err(Setback::Unable(condition)) => {
+            Err(ScaleError::Retry(error)) => return Err(error),
+            Err(ScaleError::Unable(condition)) => {
                 self.reports.ask(&key, Query::default(), Default::default());
                 status.current_metrics.clear();
                 let inactive = Condition { type_: SCALING_ACTIVE.to_owned(), ..condition.clone() };
@@ -121,7 +122,7 @@ impl Controller {
         };
         let now = self.state.clock.now();
         status.conditions.retain(|old| conditions.of_type(&old.type_).is_some());
-        conditions.into_iter().for_each(|own| status.conditions.set(own.at(entry.generation), &now));
+        conditions.into_iter().for_each(|condition| status.conditions.set(condition.at(entry.generation), &now));
         if is_news(&entry.spec, &entry.status, &status) {
             self.store.write_status(&entry, &status).await?;
         }
@@ -134,7 +135,7 @@ impl Controller {
         entry: &Entry<Autoscaler>,
         carried: &mut CarriedOver,
         status: &mut AutoscalerStatus,
-    ) -> Result<Vec<Condition>, Setback> {
+    ) -> Result<Vec<Condition>, ScaleError> {
         let target = self.target(entry, carried).await?;
         let (present, now) = (target.scale.replicas, self.state.clock.instant());
         let history = carried.history.get_or_insert_with(|| History::starting_at(present, now));
@@ -151,7 +152,7 @@ impl Controller {
             .filter(|live| live.replicas == present)
             .ok_or(ApiError::Outdated)?;
         let message = format!("scaled from {present} to {replicas}, as {cause}");
-        conditions.retain(|own| own.type_ != ABLE_TO_SCALE);
+        conditions.retain(|condition| condition.type_ != ABLE_TO_SCALE);
         conditions.push(match lasting(target.api.set_scale(&target.key.object, &live, replicas).await)? {
             Err(refusal) => Condition::new(ABLE_TO_SCALE, false, AutoscalerReason::FailedUpdateScale, &refusal),
             Ok(()) => {
@@ -164,12 +165,12 @@ impl Controller {
         Ok(conditions)
     }
 
-    async fn target(&self, entry: &Entry<Autoscaler>, carried: &mut CarriedOver) -> Result<Target, Setback> {
+    async fn target(&self, entry: &Entry<Autoscaler>, carried: &mut CarriedOver) -> Result<Target, ScaleError> {
         let (state, named) = (&self.state, &entry.spec.scale_target_ref);
         let (api, key) = locate(state, &entry.key, named)?
             .map_err(|cause| unable(ABLE_TO_SCALE, AutoscalerReason::FailedGetScaleTargetRef, &cause))?;
         let template = state.templates.get(&key);
-        let version = template.map(|own| (own.uid.clone(), own.generation));
+        let version = template.map(|found| (found.uid.clone(), found.generation));
         let scale =
             match carried.scale.take().filter(|(at, scale)| Some(at) == version.as_ref() && !scale.selector.is_empty())
             {
@@ -190,8 +191,10 @@ impl Controller {
             ));
         }
         let rivals = entry.indexes().into_iter().flat_map(|index| self.store.lookup(&index));
-        let rival =
-            rivals.filter(|own| own.key != entry.key).map(|own| format!("FederatedHPA {}", own.key.name)).next();
+        let rival = rivals
+            .filter(|other| other.key != entry.key)
+            .map(|other| format!("FederatedHPA {}", other.key.name))
+            .next();
         let propagated =
             binding.metadata.annotation(annotation::AUTOSCALER).map(|name| format!("HorizontalPodAutoscaler {name}"));
         if let Some(other) = rival.or(propagated) {
@@ -229,9 +232,10 @@ impl Controller {
         query.id = digest(&[&json!(query).to_string()]);
         // The source of a move still has pods, and is in the status only.
         let reported =
-            binding.status.aggregated_status.iter().map(|own| (&own.cluster_name, own.replicas.unwrap_or(0)));
-        let shares =
-            BTreeMap::from_iter(reported.chain(binding.spec.clusters.iter().map(|own| (&own.name, own.share()))));
+            binding.status.aggregated_status.iter().map(|report| (&report.cluster_name, report.replicas.unwrap_or(0)));
+        let shares = BTreeMap::from_iter(
+            reported.chain(binding.spec.clusters.iter().map(|placed| (&placed.name, placed.share()))),
+        );
         let is_measured = scale.replicas > 0 && !query.sources.is_empty();
         self.reports.ask(
             &entry.key,
@@ -246,7 +250,7 @@ impl Controller {
                 if is_ready { self.reports.readings(answers.as_deref(), &query) } else { Err("it is not Ready") };
             Member { name, share: *share, is_down: !is_ready, readings }
         });
-        let sight = Sight {
+        let observation = Observation {
             replicas: scale.replicas,
             copies: if binding.spec.is_divided() {
                 1
@@ -254,8 +258,8 @@ impl Controller {
                 binding.spec.clusters.len().try_into().unwrap_or(i32::MAX)
             },
             members: &Vec::from_iter(members),
-            may_be_old: answers.iter().flatten().any(|own| own.may_be_old),
+            may_be_old: answers.iter().flatten().any(|answer| answer.may_be_old),
         };
-        decide(&entry.spec, &sight, history, now)
+        decide(&entry.spec, &observation, history, now)
     }
 }

@@ -18,7 +18,7 @@ use crate::quota::{self, Assigned};
 const DELAY: Duration = Duration::from_secs(1);
 
 fn owner_of(work: &Entry<StoredWork>) -> Option<ObjectKey> {
-    quota::owner_of(&Some(work).filter(|own| own.template.is_none())?.work.parse().ok()?)
+    quota::owner_of(&Some(work).filter(|stored| stored.template.is_none())?.work.parse().ok()?)
 }
 
 /// What a namespace's bindings request together. It is told whether the limits have changed.
@@ -107,15 +107,19 @@ impl QuotaController {
         let Some(entry) = entry else { return delivered };
 
         let read = |name: &str| {
-            let work = state.works.get(&quota::work_key(&key, name)).and_then(|own| own.work.parse().ok());
+            let work = state.works.get(&quota::work_key(&key, name)).and_then(|stored| stored.work.parse().ok());
             (state.cluster(name), work)
         };
         let found = Vec::from_iter(
-            entry.spec.static_assignments.iter().map(|own| (&own.cluster_name, read(&own.cluster_name))),
+            entry
+                .spec
+                .static_assignments
+                .iter()
+                .map(|assignment| (&assignment.cluster_name, read(&assignment.cluster_name))),
         );
         let members = found.iter().map(|(name, (cluster, work))| Assigned {
             name,
-            cluster: cluster.as_ref().map(|own| &own.value),
+            cluster: cluster.as_ref().map(|stored| &stored.value),
             work: work.as_ref(),
         });
         let now = state.clock.now();
@@ -134,7 +138,7 @@ impl QuotaController {
 /// Each member is served on its own. Returns the first failure.
 async fn deliver(state: &State, key: &ObjectKey, quota: Option<&Entry<Quota>>) -> Result<(), ApiError> {
     let mut result = Ok(());
-    for cluster in state.clusters.list(None).iter().filter(|own| !own.deleting) {
+    for cluster in state.clusters.list(None).iter().filter(|member| !member.deleting) {
         result = result.and(deliver_to(state, key, quota, cluster.name()).await);
     }
     result
@@ -146,11 +150,12 @@ async fn deliver_to(
     quota: Option<&Entry<Quota>>,
     cluster: &str,
 ) -> Result<(), ApiError> {
-    let assignment = quota.and_then(|own| own.spec.static_assignments.iter().find(|own| own.cluster_name == cluster));
+    let assignment = quota
+        .and_then(|found| found.spec.static_assignments.iter().find(|assignment| assignment.cluster_name == cluster));
     match (assignment, state.works.get(&quota::work_key(key, cluster))) {
         (_, Some(stored)) if stored.deleting => Ok(()),
         (Some(assignment), stored) => {
-            let existing: Option<Work> = stored.map(|own| own.work.parse()).transpose()?;
+            let existing: Option<Work> = stored.map(|entry| entry.work.parse()).transpose()?;
             let work = quota::work(key, assignment, existing.as_ref());
             match existing {
                 None => state.works.create(&work.metadata.key(), &work).await.map(drop),
@@ -160,7 +165,7 @@ async fn deliver_to(
         }
         (None, Some(stored)) => {
             // Nothing is removed on a cache's word.
-            if state.quotas.refresh(key).await?.map(|live| live.generation) != quota.map(|own| own.generation) {
+            if state.quotas.refresh(key).await?.map(|live| live.generation) != quota.map(|cached| cached.generation) {
                 return Err(ApiError::Outdated);
             }
             state.works.delete(&stored).await

@@ -34,7 +34,7 @@ pub(super) struct Reports {
     pub period: Duration,
     /// Keyed by a member's name.
     pub queue: Arc<Queue<String>>,
-    /// By autoscaler, what it asks and of whom. One that has not had a turn yet has no entry.
+    /// By autoscaler, what it asks and of whom. One that has not been reconciled yet has no entry.
     asks: Mutex<BTreeMap<ObjectKey, (Query, BTreeSet<String>)>>,
     answers: Mutex<HashMap<String, Arc<Answers>>>,
 }
@@ -51,14 +51,15 @@ impl Reports {
     /// Takes in a change of a report. Returns whether it has new answers.
     pub(super) fn take(&self, change: &Change<MetricsReport>) -> bool {
         let cluster = change.key.namespace().and_then(names::cluster_of);
-        let Some(cluster) = cluster.filter(|own| metrics_report::key(own) == *change.key) else { return false };
+        let Some(cluster) = cluster.filter(|name| metrics_report::key(name) == *change.key) else { return false };
         if change.alters(|report| report.generation) {
             self.queue.add_after(cluster.to_owned(), Priority::Resync, GATHERING);
         }
         let Some(report) = change.new else { return self.answers.lock().remove(cluster).is_some() };
         let is_news = change.alters(|report| &report.status.sampled_at);
         if is_news {
-            let readings = report.status.samples.iter().map(|own| (own.id.clone(), own.readings.clone())).collect();
+            let readings =
+                report.status.samples.iter().map(|sample| (sample.id.clone(), sample.readings.clone())).collect();
             let answers = Answers { at: report.seen_at, may_be_old: change.listed, readings };
             self.answers.lock().insert(cluster.to_owned(), Arc::new(answers));
         }
@@ -75,7 +76,7 @@ impl Reports {
         answers: Option<&'a Answers>,
         query: &Query,
     ) -> Result<&'a [Reading], &'static str> {
-        let found = answers.and_then(|own| Some((own.at, own.readings.get(&query.id)?)));
+        let found = answers.and_then(|answer| Some((answer.at, answer.readings.get(&query.id)?)));
         let (at, readings) = found.ok_or("its agent has not reported on this yet, or its report is full")?;
         if at.elapsed() < LIFE * self.period { Ok(readings) } else { Err("its agent has stopped reporting") }
     }
@@ -89,7 +90,7 @@ impl Reports {
                 self.store
                     .list(None)
                     .iter()
-                    .filter_map(|own| Some(names::cluster_of(own.key.namespace()?)?.to_owned()))
+                    .filter_map(|report| Some(names::cluster_of(report.key.namespace()?)?.to_owned()))
                     .collect()
             };
             let before = old.map_or_else(known, |(_, clusters)| clusters);
@@ -110,10 +111,10 @@ impl Reports {
         let dated = |query| Some((autoscalers.get(&asker(query))?.metadata.creation_timestamp.clone(), query));
         let mut queries: Vec<(_, &Query)> = asked.chain(undecided).filter_map(dated).collect();
         queries.sort_by_key(|(since, query)| (since.clone(), &query.id));
-        let mut room = MAX_BYTES;
+        let mut free_capacity = MAX_BYTES;
         let fits = |query: &&Query| {
             let bytes = json!(query).to_string().len() + query.id.len() + READING_BYTES * query.sources.len();
-            room.checked_sub(bytes).map(|left| room = left).is_some()
+            free_capacity.checked_sub(bytes).map(|left| free_capacity = left).is_some()
         };
         queries.into_iter().map(|(_, query)| query).filter(fits).cloned().collect()
     }
@@ -125,12 +126,12 @@ impl Reports {
         autoscalers: &Store<Autoscaler>,
         cluster: &str,
     ) -> Result<(), ApiError> {
-        if state.cluster(cluster).is_none_or(|own| own.deleting) {
+        if state.cluster(cluster).is_none_or(|member| member.deleting) {
             return Ok(());
         }
         let key = metrics_report::key(cluster);
         let stored = self.store.get(&key);
-        let queries = self.queries(cluster, stored.as_ref().map_or(&[], |own| &own.spec.queries), autoscalers);
+        let queries = self.queries(cluster, stored.as_ref().map_or(&[], |report| &report.spec.queries), autoscalers);
         let spec = ReportSpec { period_seconds: self.period.as_secs().try_into().unwrap_or(i32::MAX), queries };
         match stored {
             None if spec.queries.is_empty() => Ok(()),

@@ -19,7 +19,7 @@ fn office_hours() -> CronScaler {
     scaler("Deployment", json!([rule("morning", "0 8 * * MON-FRI", 3), rule("evening", "0 18 * * MON-FRI", 0)]))
 }
 
-fn turn_at(scaler: &mut CronScaler, now: Timestamp) -> Option<Setting> {
+fn reconcile_at(scaler: &mut CronScaler, now: Timestamp) -> Option<Setting> {
     let due = Due::at(scaler, &Time(now));
     let (setting, histories) = (due.setting(), due.histories(None));
     scaler.status.execution_histories = histories;
@@ -27,39 +27,43 @@ fn turn_at(scaler: &mut CronScaler, now: Timestamp) -> Option<Setting> {
 }
 
 /// 2030-01-07 is a Monday, and Warsaw is an hour ahead of UTC.
-fn turn(scaler: &mut CronScaler, day_and_time: &str) -> Option<i32> {
-    turn_at(scaler, format!("2030-01-{day_and_time}:00Z").parse().unwrap())?.replicas
+fn reconcile(scaler: &mut CronScaler, day_and_time: &str) -> Option<i32> {
+    reconcile_at(scaler, format!("2030-01-{day_and_time}:00Z").parse().unwrap())?.replicas
 }
 
 fn failures(scaler: &CronScaler, rule: usize) -> Vec<&str> {
-    scaler.status.execution_histories[rule].failed_executions.iter().filter_map(|own| own.message.as_deref()).collect()
+    scaler.status.execution_histories[rule]
+        .failed_executions
+        .iter()
+        .filter_map(|execution| execution.message.as_deref())
+        .collect()
 }
 
 #[test]
 fn a_rule_fires_once_at_its_time_in_its_zone_and_not_for_what_was_before_it() {
     let mut scaler = office_hours();
     let times = ["07T12:00", "07T16:59", "07T17:00", "07T17:00", "07T17:01", "08T07:00"];
-    assert_eq!(times.map(|time| turn(&mut scaler, time)), [None, None, Some(0), None, None, Some(3)]);
+    assert_eq!(times.map(|time| reconcile(&mut scaler, time)), [None, None, Some(0), None, None, Some(3)]);
 }
 
 #[test]
 fn of_missed_firings_only_the_last_is_made_up_and_only_for_a_day() {
     let mut scaler = office_hours();
-    assert_eq!(["07T12:00", "09T09:00", "09T09:01"].map(|time| turn(&mut scaler, time)), [None, Some(3), None]);
+    assert_eq!(["07T12:00", "09T09:00", "09T09:01"].map(|time| reconcile(&mut scaler, time)), [None, Some(3), None]);
     assert_eq!(failures(&scaler, 1), ["the rule morning was due too, and comes later"]);
-    assert_eq!(turn(&mut scaler, "13T12:00"), None);
+    assert_eq!(reconcile(&mut scaler, "13T12:00"), None);
     assert_eq!(failures(&scaler, 0), ["it was missed by more than 24 hours"]);
 }
 
 #[test]
 fn what_falls_into_a_suspension_or_before_an_edit_is_not_made_up() {
     let mut scaler = office_hours();
-    turn(&mut scaler, "07T12:00");
+    reconcile(&mut scaler, "07T12:00");
     scaler.spec.rules[1].suspend = Some(true);
-    assert_eq!(turn(&mut scaler, "07T17:00"), None);
+    assert_eq!(reconcile(&mut scaler, "07T17:00"), None);
     scaler.spec.rules[1].suspend = None;
     scaler.spec.rules[0].schedule = "0 18 * * *".to_owned();
-    assert_eq!(turn(&mut scaler, "07T17:30"), None);
+    assert_eq!(reconcile(&mut scaler, "07T17:30"), None);
 }
 
 #[test]
@@ -70,11 +74,11 @@ fn bounds_are_merged_and_history_is_cut() {
     ]);
     let mut scaler = scaler("FederatedHPA", rules);
     let last = (0..6)
-        .map(|minute| turn_at(&mut scaler, Timestamp::from_second(60 * minute).unwrap()))
-        .fold(None, |_, own| own);
+        .map(|minute| reconcile_at(&mut scaler, Timestamp::from_second(60 * minute).unwrap()))
+        .fold(None, |_, last| last);
     assert_eq!(last, Some(Setting { replicas: None, least: Some(2), most: Some(9) }));
     assert_eq!(
-        Vec::from_iter(scaler.status.execution_histories.iter().map(|own| own.successful_executions.len())),
+        Vec::from_iter(scaler.status.execution_histories.iter().map(|history| history.successful_executions.len())),
         [2, 3]
     );
 }
@@ -86,7 +90,11 @@ fn a_time_that_the_clock_skips_or_repeats_fires_once() {
             let rule = json!({"name": "a", "schedule": "30 2 * * *", "timeZone": "Europe/Warsaw", "targetReplicas": 1});
             let (mut scaler, start) = (scaler("Deployment", json!([rule])), eve.parse::<Timestamp>().unwrap());
             let minutes = (0..480).step_by(step).map(|minute| start + SignedDuration::from_mins(minute));
-            assert_eq!(minutes.filter_map(|now| turn_at(&mut scaler, now)).count(), 1, "{eve}, every {step} minutes");
+            assert_eq!(
+                minutes.filter_map(|now| reconcile_at(&mut scaler, now)).count(),
+                1,
+                "{eve}, every {step} minutes"
+            );
         }
     }
 }
@@ -101,5 +109,5 @@ fn a_bad_rule_is_named_and_stops_no_other() {
         let flaws = flaws(&scaler.spec).concat();
         assert!(flaws.starts_with("rule morning: ") && flaws.contains(words), "{flaws}");
     }
-    assert_eq!(["07T12:00", "07T17:00"].map(|time| turn(&mut scaler, time)), [None, Some(0)]);
+    assert_eq!(["07T12:00", "07T17:00"].map(|time| reconcile(&mut scaler, time)), [None, Some(0)]);
 }

@@ -9,7 +9,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
-use crate::{Decision, History, Member, Sight, decide, is_news};
+use crate::{Decision, History, Member, Observation, decide, is_news};
 
 fn cpu() -> Value {
     json!({"type": "Resource", "resource": {"name": "cpu", "target": {"type": "Utilization", "averageUtilization": 50}}})
@@ -48,7 +48,7 @@ fn look(
     };
     decide(
         spec,
-        &Sight { replicas, copies, members: &Vec::from_iter(readings.iter().map(member)), may_be_old: false },
+        &Observation { replicas, copies, members: &Vec::from_iter(readings.iter().map(member)), may_be_old: false },
         history,
         now,
     )
@@ -64,7 +64,11 @@ fn count(replicas: i32, readings: &[Option<Reading>]) -> i32 {
 }
 
 fn says(decision: &Decision, type_: &str) -> String {
-    decision.conditions.of_type(type_).map(|own| format!("{}: {}", own.reason, own.message)).unwrap_or_default()
+    decision
+        .conditions
+        .of_type(type_)
+        .map(|condition| format!("{}: {}", condition.reason, condition.message))
+        .unwrap_or_default()
 }
 
 #[test]
@@ -100,8 +104,8 @@ fn the_survivors_of_an_outage_grow_to_carry_its_load() {
         Member { name: "down", share: 2, is_down: true, readings: Err("it is not Ready") },
     ];
     let count = |(replicas, copies)| {
-        let sight = Sight { replicas, copies, members: &members, may_be_old: false };
-        decide(&spec(json!({})), &sight, &mut History::starting_at(replicas, now), now).replicas
+        let observation = Observation { replicas, copies, members: &members, may_be_old: false };
+        decide(&spec(json!({})), &observation, &mut History::starting_at(replicas, now), now).replicas
     };
     assert_eq!([(2, 2), (4, 1)].map(count), [4, 6]);
 }

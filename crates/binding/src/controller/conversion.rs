@@ -27,8 +27,10 @@ pub(super) async fn convert(state: &State, resource: &Resource, sites: &[Site<'_
             found => found
                 .map_err(|error| format!("the hub cannot convert it to {version}, which the member serves: {error}")),
         };
-        converted
-            .insert(version.to_owned(), found.map(|own| (own, state.interpreter(version, &template.key.kind.kind))));
+        converted.insert(
+            version.to_owned(),
+            found.map(|object| (object, state.interpreter(version, &template.key.kind.kind))),
+        );
     }
     Ok(converted)
 }
@@ -38,6 +40,6 @@ async fn read_at(state: &State, resource: &Resource, api_version: &str) -> Resul
     let kind = ApiKind { version: number.to_owned().into(), ..resource.cache.store.kind().clone() };
     let live = state.backend.server()?.with_deadline(CONVERSION_DEADLINE).api(&kind).get(&resource.stored.key).await?;
     // The binding was made for the version in the cache.
-    let live = live.filter(|own| own.identity.resource_version.as_ref() == Some(&resource.stored.version));
+    let live = live.filter(|object| object.identity.resource_version.as_ref() == Some(&resource.stored.version));
     Ok(resource.cache.open(&StoredTemplate::read(&kind, &live.ok_or(ApiError::Outdated)?)?)?)
 }

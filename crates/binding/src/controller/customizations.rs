@@ -50,7 +50,7 @@ pub async fn reconcile(state: Arc<State>, key: ObjectKey) -> Result<(), ApiError
 
 fn why_unused(state: &State, target: &Target) -> Option<String> {
     let (Target { api_version, kind }, catalog) = (target, state.templates.catalog.borrow());
-    match catalog.as_ref()?.versions(&target.group_kind()).first().map(|own| own.kind.api_version()) {
+    match catalog.as_ref()?.versions(&target.group_kind()).first().map(|served| served.kind.api_version()) {
         None => Some(format!("the hub does not serve {api_version} {kind}")),
         Some(sent) => (sent != *api_version && !target.group_kind().has_changing_versions())
             .then(|| format!("the hub sends {kind} as {sent}, so the target must name that version")),

@@ -21,7 +21,7 @@ use futures::StreamExt;
 use super::conversion::{Converted, convert};
 use super::removal::{Verdict, confirm, judge};
 use crate::removal::{Action, Cause, Displacement, Reason};
-use crate::{Manner, Outcome, Plan, Staging, Step};
+use crate::{MoveRules, Outcome, Plan, Staging, Step};
 
 /// Writes in flight for one template.
 const CONCURRENCY: usize = 4;
@@ -112,13 +112,13 @@ pub async fn plan_delivery(
     if decided.follows_hub {
         targets.extend(sites.iter().map(|site| (site.cluster.name(), None)));
     }
-    let manner = Manner {
+    let rules = MoveRules {
         directly: binding.is_some_and(|binding| binding.metadata.get(annotation::MOVE) == Some(Move::Directly)),
         gives_up_data: data::is_expendable(&template.object),
     };
     let staying =
         Vec::from_iter(sites.iter().copied().filter(|site| !decided.purges.contains_key(site.cluster.name())));
-    let mut plan = crate::plan(&template.key.kind, &targets, &staying, manner);
+    let mut plan = crate::plan(&template.key.kind, &targets, &staying, rules);
     plan.evict(&decided.purges, &sites);
     // No clusters at all may just mean that no scheduler has answered yet, which is no reason to remove anything.
     if !decided.follows_hub

@@ -36,7 +36,8 @@ fn warnings(state: &State, policy: &OverridePolicy, matches: &Matches) -> Vec<Wa
     let wanted = if eskadra_overrides::looks_at_templates(&policy.spec) { READ } else { 0 };
     let workloads =
         matches.selected.iter().filter(|(key, _)| eskadra_interpreter::pod::spec_pointer(&key.kind).is_some());
-    let templates = workloads.take(wanted).filter_map(|(_, own)| Some(own.cache.open(&own.stored).ok()?.object));
+    let templates =
+        workloads.take(wanted).filter_map(|(_, matched)| Some(matched.cache.open(&matched.stored).ok()?.object));
     let shared = [
         about("NoMatch", "nothing that is propagated matches", &matches.idle_selectors),
         unknown_clusters(state, policy.spec.rules().filter_map(|(target, _)| target), &[]),

@@ -113,7 +113,9 @@ fn is_staged(state: &State, template: &TemplateKey, work: &Entry<StoredWork>) ->
 }
 
 fn is_named(references: &[ResourceSelector], template: &TemplateKey) -> bool {
-    references.iter().any(|own| own.group_kind() == template.kind && own.object_name() == Some(&template.object.name))
+    references.iter().any(|reference| {
+        reference.group_kind() == template.kind && reference.object_name() == Some(&template.object.name)
+    })
 }
 
 /// The Works in the same member that list it among their dependencies.

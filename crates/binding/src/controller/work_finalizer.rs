@@ -15,8 +15,8 @@ pub async fn run(state: &Arc<State>) {
     let (works, listener) = (state.works.clone(), queue.clone());
     let _clusters = state.clusters.subscribe(move |change| {
         if change.new.is_none_or(|cluster| cluster.deleting) {
-            let own = works.list(Some(&names::execution_namespace(&change.key.name)));
-            own.iter().for_each(|work| listener.add(work.key.clone(), Priority::Resync));
+            let its_works = works.list(Some(&names::execution_namespace(&change.key.name)));
+            its_works.iter().for_each(|work| listener.add(work.key.clone(), Priority::Resync));
         }
     });
     queue.run(SIDE_CONCURRENCY, |key, _| reconcile(state.clone(), key)).await;

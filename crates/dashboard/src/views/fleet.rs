@@ -7,13 +7,13 @@ use std::sync::Arc;
 use eskadra_api::cluster::Cluster;
 use eskadra_api::{MetaExt, ObjectKey, kinds};
 use eskadra_fleet::taints::follows_health;
-use eskadra_plan::explain::{Gravity, Trouble};
+use eskadra_plan::explain::{Severity, Trouble};
 use eskadra_state::Entry;
 use serde_json::{Value, json};
 
 use super::scaling;
 use crate::problem::Problem;
-use crate::viewer::Sight;
+use crate::viewer::Visible;
 use crate::workload::Workload;
 
 const LISTED: usize = 6;
@@ -26,10 +26,11 @@ struct Member<'a> {
     troubled: usize,
 }
 
-pub(super) async fn make(sight: Sight<'_>) -> Result<Value, Problem> {
-    let sees_clusters = sight.may("list", &kinds::CLUSTER, None).await?;
-    let (clusters, workloads) = (sight.list(&sight.live.clusters, |_| true).await?, sight.workloads(|_| true).await?);
-    let known = clusters.iter().map(|own| (own.name(), Member { cluster: Some(own), ..Member::default() }));
+pub(super) async fn make(visible: Visible<'_>) -> Result<Value, Problem> {
+    let sees_clusters = visible.may("list", &kinds::CLUSTER, None).await?;
+    let (clusters, workloads) =
+        (visible.list(&visible.live.clusters, |_| true).await?, visible.workloads(|_| true).await?);
+    let known = clusters.iter().map(|entry| (entry.name(), Member { cluster: Some(entry), ..Member::default() }));
     let (mut members, mut states) = (BTreeMap::from_iter(known), BTreeMap::<&str, usize>::new());
     for workload in &workloads {
         let own_states = workload.states();
@@ -40,21 +41,23 @@ pub(super) async fn make(sight: Sight<'_>) -> Result<Value, Problem> {
             member.troubled += usize::from(cell.is_troubled() && own_states.contains(&"failing"));
         }
     }
-    let (live, mut policies) = (sight.live, Vec::new());
+    let (live, mut policies) = (visible.live, Vec::new());
     for store in &live.policies {
-        let troubled = sight.list(store, |own| own.0.is_some()).await?;
+        let troubled = visible.list(store, |policy| policy.0.is_some()).await?;
         policies.extend(
-            troubled.iter().filter_map(|own| Some((&*store.kind().kind, own.key.clone(), own.value.0.clone()?))),
+            troubled
+                .iter()
+                .filter_map(|policy| Some((&*store.kind().kind, policy.key.clone(), policy.value.0.clone()?))),
         );
     }
-    policies.extend(scaling::complaints(sight, &live.autoscalers).await?);
-    policies.extend(scaling::complaints(sight, &live.cron_scalers).await?);
-    policies.extend(scaling::complaints(sight, &live.quotas).await?);
+    policies.extend(scaling::complaints(visible, &live.autoscalers).await?);
+    policies.extend(scaling::complaints(visible, &live.cron_scalers).await?);
+    policies.extend(scaling::complaints(visible, &live.quotas).await?);
 
-    let down = clusters.iter().filter(|own| !own.status.is_ready()).map(|own| Concern::Member(own));
+    let down = clusters.iter().filter(|cluster| !cluster.status.is_ready()).map(|cluster| Concern::Member(cluster));
     let complaints = policies.iter().map(|(kind, key, complaint)| Concern::Policy(kind, key, complaint));
     let mut concerns = Vec::from_iter(down.chain(of_workloads(&workloads)).chain(complaints));
-    concerns.sort_by_key(Concern::gravity);
+    concerns.sort_by_key(Concern::severity);
     Ok(json!({
         "seesClusters": sees_clusters,
         "members": Vec::from_iter(members.iter().map(|(name, member)| describe(name, member))),
@@ -69,16 +72,19 @@ enum Concern<'a> {
     Member(&'a Cluster),
     /// With how many others have the very same trouble.
     Workload(&'a Workload, &'a Trouble, usize),
-    Policy(&'a str, &'a ObjectKey, &'a (Gravity, String)),
+    Policy(&'a str, &'a ObjectKey, &'a (Severity, String)),
 }
 
 /// One outage gives many workloads one trouble, and must not crowd the rest out. The most widespread comes first.
 fn of_workloads(workloads: &[Arc<Entry<Workload>>]) -> impl Iterator<Item = Concern<'_>> {
     let mut by_cause = BTreeMap::<_, (&Workload, &Trouble, usize)>::new();
-    let (own_sake, dependencies): (Vec<_>, Vec<_>) = workloads.iter().partition(|own| own.needed_by.is_empty());
+    let (own_sake, dependencies): (Vec<_>, Vec<_>) =
+        workloads.iter().partition(|workload| workload.needed_by.is_empty());
     for workload in own_sake.into_iter().chain(dependencies) {
-        for (gravity, trouble) in workload.troubles().into_iter().filter(|(own, _)| *own != Gravity::Changing) {
-            let cause = by_cause.entry((gravity, &trouble.what));
+        for (severity, trouble) in
+            workload.troubles().into_iter().filter(|(severity, _)| *severity != Severity::Changing)
+        {
+            let cause = by_cause.entry((severity, &trouble.what));
             cause.and_modify(|(.., others)| *others += 1).or_insert((workload, trouble, 0));
         }
     }
@@ -88,11 +94,11 @@ fn of_workloads(workloads: &[Arc<Entry<Workload>>]) -> impl Iterator<Item = Conc
 }
 
 impl Concern<'_> {
-    fn gravity(&self) -> Gravity {
+    fn severity(&self) -> Severity {
         match self {
-            Self::Member(_) => Gravity::Failing,
-            Self::Workload(_, trouble, _) => trouble.gravity(),
-            Self::Policy(.., (gravity, _)) => *gravity,
+            Self::Member(_) => Severity::Failing,
+            Self::Workload(_, trouble, _) => trouble.severity(),
+            Self::Policy(.., (severity, _)) => *severity,
         }
     }
 
@@ -101,22 +107,24 @@ impl Concern<'_> {
             Self::Member(cluster) => {
                 let ready = cluster.status.ready();
                 let message = ready.map_or("it has not been heard from yet", |ready| &ready.message);
-                json!({"member": cluster.name(), "message": message, "since": ready.map(|own| &own.last_transition_time)})
+                json!({"member": cluster.name(), "message": message, "since": ready.map(|condition| &condition.last_transition_time)})
             }
             Self::Workload(workload, Trouble { what, .. }, others) => {
                 json!({"workload": workload.label(), "others": others, "rollout": workload.rollout, "message": what})
             }
             Self::Policy(kind, key, (_, message)) => json!({"policy": [kind, key.to_string()], "message": message}),
         };
-        item["gravity"] = json!(self.gravity());
+        item["severity"] = json!(self.severity());
         item
     }
 }
 
 fn describe(name: &str, &Member { cluster, copies, troubled }: &Member) -> Value {
     let facts = cluster.map(|Cluster { metadata, spec, status, .. }| {
-        let nodes =
-            status.node_summary.as_ref().map(|own| [own.ready_num, own.total_num].map(Option::unwrap_or_default));
+        let nodes = status
+            .node_summary
+            .as_ref()
+            .map(|summary| [summary.ready_num, summary.total_num].map(Option::unwrap_or_default));
         json!({
             "ready": status.ready().map_or(eskadra_api::ConditionStatus::Unknown, |ready| ready.status),
             "isLeaving": metadata.is_deleting(),
@@ -128,7 +136,7 @@ fn describe(name: &str, &Member { cluster, copies, troubled }: &Member) -> Value
             "cpu": status.usage("cpu"),
             "memory": status.usage("memory"),
             "labels": metadata.labels.clone().unwrap_or_default(),
-            "taints": Vec::from_iter(spec.taints.iter().filter(|own| !follows_health(own)).map(|own| own.id())),
+            "taints": Vec::from_iter(spec.taints.iter().filter(|taint| !follows_health(taint)).map(|taint| taint.id())),
         })
     });
     json!({"name": name, "copies": copies, "troubled": troubled, "facts": facts})

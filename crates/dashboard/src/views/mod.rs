@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::problem::Problem;
-use super::viewer::Sight;
+use super::viewer::Visible;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -25,7 +25,7 @@ enum View {
 
 /// A page's URL. An empty filter lets all through.
 #[derive(Deserialize)]
-pub(super) struct Ask {
+pub(super) struct Params {
     view: View,
     #[serde(flatten)]
     filters: Filters,
@@ -59,16 +59,16 @@ impl Filters {
 
 const MAX_WORDS: usize = 16;
 
-pub(super) async fn make(sight: Sight<'_>, Ask { view, filters }: &Ask) -> Result<Value, Problem> {
+pub(super) async fn make(visible: Visible<'_>, Params { view, filters }: &Params) -> Result<Value, Problem> {
     match view {
-        View::Fleet => fleet::make(sight).await,
-        View::Workloads => matrix::make(sight, filters).await,
-        View::Workload => workload::make(sight, &filters.id).await,
-        View::Rollouts => rollouts::make(sight, filters).await,
-        View::Scaling => scaling::make(sight, filters).await,
+        View::Fleet => fleet::make(visible).await,
+        View::Workloads => matrix::make(visible, filters).await,
+        View::Workload => workload::make(visible, &filters.id).await,
+        View::Rollouts => rollouts::make(visible, filters).await,
+        View::Scaling => scaling::make(visible, filters).await,
         View::Plan => {
-            let clusters = sight.list(&sight.live.clusters, |_| true).await?;
-            Ok(json!({"members": Vec::from_iter(clusters.iter().map(|own| &own.key.name))}))
+            let clusters = visible.list(&visible.live.clusters, |_| true).await?;
+            Ok(json!({"members": Vec::from_iter(clusters.iter().map(|cluster| &cluster.key.name))}))
         }
     }
 }

@@ -74,8 +74,8 @@ function updateChildren(parent, wanted) {
   /** @type {Map<string, ChildNode[]>} */
   const spare = new Map();
   for (const node of parent.childNodes) {
-    const namesakes = spare.get(identity(node));
-    if (namesakes) namesakes.push(node);
+    const alike = spare.get(identity(node));
+    if (alike) alike.push(node);
     else spare.set(identity(node), [node]);
   }
   const matches = wanted.map((node) => spare.get(identity(node))?.shift());

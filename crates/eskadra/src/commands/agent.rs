@@ -54,7 +54,7 @@ pub struct Options {
 pub async fn run(options: Options) -> anyhow::Result<()> {
     let (member, namespace) = options.member().await.context("cannot use the member's kubeconfig")?;
     // Replicas agree in the member, in their own namespace, so that an agent cut off from the hub still repairs drift.
-    let own = ObjectKey::namespaced(&namespace, &format!("eskadra-agent-{}", options.cluster_name));
+    let local_lease = ObjectKey::namespaced(&namespace, &format!("eskadra-agent-{}", options.cluster_name));
     let readiness = Readiness::default();
     let agent = Agent {
         cluster: &options.cluster_name,
@@ -62,13 +62,13 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
         probing: options.probing.get(),
         readiness: &readiness,
     };
-    match options.enrolment(&own)? {
+    match options.enrolment(&local_lease)? {
         Some(enrolment) => {
-            options.daemon.run((&member, own), &readiness, async {}, || run_enrolled(&agent, &enrolment)).await
+            options.daemon.run((&member, local_lease), &readiness, async {}, || run_enrolled(&agent, &enrolment)).await
         }
         None => {
             let hub = options.hub.connect().await?;
-            options.daemon.run((&member, own), &readiness, async {}, || agent.run(&hub)).await
+            options.daemon.run((&member, local_lease), &readiness, async {}, || agent.run(&hub)).await
         }
     }
 }

@@ -48,21 +48,21 @@ pub struct Options {
 pub async fn run(options: Options) -> anyhow::Result<()> {
     let loaded =
         kubeconfig::load(options.kubeconfig.as_deref(), None).await.context("cannot use the host's kubeconfig")?;
-    let keeper =
-        Keeper { host: loaded.connect(Server::host)?, namespace: &loaded.config.default_namespace, options: &options };
+    let issuer =
+        Issuer { host: loaded.connect(Server::host)?, namespace: &loaded.config.default_namespace, options: &options };
     let readiness = Readiness::default();
     let keep = async || loop {
-        let result = keeper.turn().await;
+        let result = issuer.reconcile().await;
         match &result {
             Ok(()) => readiness.ready(),
             Err(error) => readiness.blocked(describe(error.as_ref())),
         }
         tokio::time::sleep(if result.is_ok() { PERIOD } else { RETRY }).await;
     };
-    options.daemon.run((&keeper.host, keeper.key("certs")), &readiness, async {}, || keep()).await
+    options.daemon.run((&issuer.host, issuer.key("certs")), &readiness, async {}, || keep()).await
 }
 
-struct Keeper<'a> {
+struct Issuer<'a> {
     host: Server,
     namespace: &'a str,
     options: &'a Options,
@@ -82,7 +82,7 @@ fn publish_expiry(role: &str, certificate: &str) -> anyhow::Result<()> {
     Ok(())
 }
 
-impl Keeper<'_> {
+impl Issuer<'_> {
     fn key(&self, role: &str) -> ObjectKey {
         ObjectKey::namespaced(self.namespace, &format!("{}-{role}", self.options.name))
     }
@@ -91,7 +91,7 @@ impl Keeper<'_> {
         Secret::read(&self.host, key).await.with_context(|| format!("cannot read the Secret {key}"))
     }
 
-    async fn turn(&self) -> anyhow::Result<()> {
+    async fn reconcile(&self) -> anyhow::Result<()> {
         let options = self.options;
         self.keep_keys().await?;
         if !options.apiserver_hosts.is_empty() {

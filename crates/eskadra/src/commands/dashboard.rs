@@ -1,7 +1,7 @@
 //! `eskadra dashboard`
 
 use anyhow::{Context, ensure};
-use eskadra_dashboard::{Door, Horizon, Live, Viewer};
+use eskadra_dashboard::{Authenticator, Live, Viewer, WatchScope};
 
 use super::{DEADLINE, SkipOptions};
 use crate::daemon;
@@ -42,17 +42,17 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
         options.listen
     );
     let (hub, renewals) = options.hub.connect_for_good().await?;
-    let (door, horizon) = if options.sign_in {
+    let (authenticator, scope) = if options.sign_in {
         tracing::info!(version = env!("CARGO_PKG_VERSION"), %address, "serving the dashboard");
-        (Door::for_tokens(options.hub.location()), Horizon::everything())
+        (Authenticator::for_tokens(options.hub.location()), WatchScope::everything())
     } else {
         let (asker, usual) = (hub.with_deadline(DEADLINE), options.hub.load().await?.config.default_namespace);
         let owner = Viewer::of(hub.clone()).await.context("cannot ask the hub who you are")?;
-        let horizon = Horizon::of_caller(&asker, options.namespace.clone(), usual).await?;
+        let scope = WatchScope::of_caller(&asker, options.namespace.clone(), usual).await?;
         let announce = move |token: &str| say(&format!("This link works once: http://{address}/#token={token}"));
-        (Door::for_owner(owner, announce), horizon)
+        (Authenticator::for_owner(owner, announce), scope)
     };
-    let routes = eskadra_dashboard::routes(door, Live::start(hub, horizon), options.skips.get());
+    let routes = eskadra_dashboard::routes(authenticator, Live::start(hub, scope), options.skips.get());
     tokio::select! {
         () = stop => {}
         () = renewals => {}

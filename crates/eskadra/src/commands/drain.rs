@@ -46,8 +46,8 @@ pub(super) async fn empty(hub: &Server, name: &str, timeout: Duration) -> anyhow
         follow(&bindings.global, None),
         follow(&works, Some(names::execution_namespace(name))),
     )?;
-    let mut census = Census { name, hub, bindings, works, objects: BTreeMap::new() };
-    census.update().await?;
+    let mut drain = DrainProgress { name, hub, bindings, works, objects: BTreeMap::new() };
+    drain.update().await?;
     taint::add(hub, name, &[Taint::new(CORDON, TaintEffect::NoSchedule), Taint::new(DRAIN, TaintEffect::NoExecute)])
         .await?;
     remark(&format!("Draining {name}."));
@@ -56,18 +56,18 @@ pub(super) async fn empty(hub: &Server, name: &str, timeout: Duration) -> anyhow
     let (mut told, mut told_at) = (BTreeSet::new(), started);
     while busy_at.elapsed() < QUIET && started.elapsed() < timeout {
         sleep(PERIOD).await;
-        let moved = census.update().await?;
-        let left = census.count(|own| matches!(own, Progress::Moving(_)));
+        let moved = drain.update().await?;
+        let left = drain.count(|progress| matches!(progress, Progress::Moving(_)));
         moved.iter().for_each(|key| say(&format!("{key} has left; {left} to go")));
         if told_at.elapsed() >= REMINDER {
             told_at = Instant::now();
-            census.lines().filter(|line| told.insert(line.clone())).take(MOST_LINES).for_each(|line| remark(&line));
+            drain.lines().filter(|line| told.insert(line.clone())).take(MOST_LINES).for_each(|line| remark(&line));
         }
         if left > 0 || !moved.is_empty() {
             busy_at = Instant::now();
         }
     }
-    census.conclude()
+    drain.conclude()
 }
 
 async fn follow<T: Cached>(store: &Arc<Store<T>>, namespace: Option<String>) -> anyhow::Result<Subscription> {
@@ -77,7 +77,7 @@ async fn follow<T: Cached>(store: &Arc<Store<T>>, namespace: Option<String>) -> 
 }
 
 /// Everything that has been seen in the member during the drain.
-struct Census<'a> {
+struct DrainProgress<'a> {
     name: &'a str,
     hub: &'a Server,
     bindings: Twins<Arc<Store<StoredBinding>>>,
@@ -85,11 +85,11 @@ struct Census<'a> {
     objects: BTreeMap<TemplateKey, Progress>,
 }
 
-impl Census<'_> {
+impl DrainProgress<'_> {
     /// Returns what has left since the last call.
     async fn update(&mut self) -> anyhow::Result<Vec<TemplateKey>> {
         let cluster = read_cluster(self.hub, self.name).await?;
-        let is_drained = cluster.spec.taints.iter().any(|own| own.key == DRAIN);
+        let is_drained = cluster.spec.taints.iter().any(|taint| taint.key == DRAIN);
         let mut works = BTreeMap::new();
         for entry in self.works.list(None) {
             let work = entry.work.parse()?;
@@ -97,7 +97,7 @@ impl Census<'_> {
                 entry.template.clone().or(work.manifests().first().map(TemplateKey::of)).map(|key| (key, work)),
             );
         }
-        let unfinished = self.objects.iter().filter(|(_, own)| **own != Progress::Moved).map(|(key, _)| key);
+        let unfinished = self.objects.iter().filter(|(_, progress)| **progress != Progress::Moved).map(|(key, _)| key);
         let keys = BTreeSet::from_iter(unfinished.chain(works.keys()).filter(|key| !key.kind.is_namespace()).cloned());
         let (is_first_look, mut moved) = (self.objects.is_empty(), Vec::new());
         ensure!(is_drained || is_first_look, "{} was uncordoned meanwhile, so the drain is over", self.name);
@@ -115,7 +115,7 @@ impl Census<'_> {
     }
 
     fn count(&self, test: fn(&Progress) -> bool) -> usize {
-        self.objects.values().filter(|own| test(own)).count()
+        self.objects.values().filter(|progress| test(progress)).count()
     }
 
     /// Of all that has not left.
@@ -132,7 +132,7 @@ impl Census<'_> {
     fn conclude(&self) -> anyhow::Result<()> {
         let name = self.name;
         self.lines().for_each(|line| say(&line));
-        let left = self.count(|own| matches!(own, Progress::Moving(_) | Progress::Stuck(_)));
+        let left = self.count(|progress| matches!(progress, Progress::Moving(_) | Progress::Stuck(_)));
         ensure!(
             left == 0,
             "{left} of {} objects have not left {name}. The hub keeps trying until `eskadra uncordon {name}`",

@@ -32,7 +32,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     let (api, namespace) = (hub.api(&kind), key.object.namespace());
     let Some(object) = api.get_as(&key.object).await? else {
         let others = api.list(namespace, &[]).await.unwrap_or_default();
-        let hint = suggestion(&key.object.name, others.iter().filter_map(|own| own.identity.name.as_deref()));
+        let hint = suggestion(&key.object.name, others.iter().filter_map(|other| other.identity.name.as_deref()));
         bail!("the hub has no {}{hint}", key.title());
     };
     let works = hub
@@ -44,7 +44,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     facts.clusters = inquiry.list(&kinds::CLUSTER, None).await?;
     facts.bindings = bindings_beside(hub, &key).await.context("cannot list the bindings")?;
     let works = works.iter().flatten().filter_map(|work| work.parse::<Work>().ok());
-    facts.works = works.filter(|own| own.template().as_ref() == Some(&key)).collect();
+    facts.works = works.filter(|work| work.template().as_ref() == Some(&key)).collect();
     inquiry.caveat().iter().for_each(|caveat| warn(caveat));
     let mut page = Page::default();
     page.styled(HEADING, &key.title());

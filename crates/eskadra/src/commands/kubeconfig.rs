@@ -47,15 +47,16 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     };
     let host = connect.await.context("cannot use the host's kubeconfig")?.with_deadline(DEADLINE);
     let (namespace, name) = (&options.namespace, &options.name);
-    let own = |role: &str| ObjectKey::namespaced(namespace, &format!("{name}-{role}"));
+    let secret_key = |role: &str| ObjectKey::namespaced(namespace, &format!("{name}-{role}"));
     let read = async |key: ObjectKey| {
         Secret::read(&host, &key).await?.with_context(|| format!("the Secret {key} does not exist yet"))
     };
     let encoded = |secret: &Secret, entry| secret.text(entry).map(|text| BASE64_STANDARD.encode(text));
 
-    let service = host.api(&kinds::SERVICE).get_as::<Value>(&own("apiserver")).await?;
-    let service = service
-        .with_context(|| format!("this cluster has no Service {}, and so no dedicated hub there", own("apiserver")))?;
+    let service = host.api(&kinds::SERVICE).get_as::<Value>(&secret_key("apiserver")).await?;
+    let service = service.with_context(|| {
+        format!("this cluster has no Service {}, and so no dedicated hub there", secret_key("apiserver"))
+    })?;
     let noted = |key| eskadra_interpreter::fields::annotation(&service, key);
     let url = match options.server.as_deref().or(noted(annotation::HUB_URL)) {
         Some(url) => url.to_owned(),
@@ -67,15 +68,15 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
         None => {
             // With the Service's name, the certificate holds for whichever address leads there.
             cluster["tls-server-name"] = json!(format!("{name}-apiserver.{namespace}.svc"));
-            own("apiserver")
+            secret_key("apiserver")
         }
     };
     if let Some(ca) = encoded(&read(serving).await?, "ca.crt") {
         cluster["certificate-authority-data"] = json!(ca);
     }
-    let admin = read(own("admin")).await?;
+    let admin = read(secret_key("admin")).await?;
     let validity = eskadra_pki::Validity::of(&admin.text("tls.crt").unwrap_or_default());
-    let until = validity.with_context(|| format!("cannot use the Secret {}", own("admin")))?.until;
+    let until = validity.with_context(|| format!("cannot use the Secret {}", secret_key("admin")))?.until;
 
     let context = format!("{name}-hub");
     let user =

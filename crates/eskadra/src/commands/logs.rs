@@ -87,12 +87,13 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
         .await
         .unwrap_or_default()
         .into_iter()
-        .find(|own| own.template().as_ref() == Some(&key));
+        .find(|work| work.template().as_ref() == Some(&key));
     if let Some(binding) = binding.filter(|_| options.clusters.is_empty()) {
-        let reported = |name: &str| binding.status.aggregated_status.iter().any(|own| own.cluster_name == name);
+        let reported = |name: &str| binding.status.aggregated_status.iter().any(|report| report.cluster_name == name);
         // One that is followed may move to any member that can be called.
-        let may_come = |own: &Cluster| options.follow && own.spec.secret_ref.is_some() && own.status.is_ready();
-        clusters.retain(|own| binding.spec.uses(own.name()) || reported(own.name()) || may_come(own));
+        let may_come =
+            |cluster: &Cluster| options.follow && cluster.spec.secret_ref.is_some() && cluster.status.is_ready();
+        clusters.retain(|cluster| binding.spec.uses(cluster.name()) || reported(cluster.name()) || may_come(cluster));
     }
     let workload = Workload { options: &options, connection: &connection, kind: &kind, key: &key };
     let mut members = FuturesUnordered::from_iter(clusters.iter().map(|cluster| workload.in_member(cluster)));
@@ -172,7 +173,7 @@ impl Workload<'_> {
                     .map(|match_labels| LabelSelector { match_labels, ..Default::default() }),
                 _ => LabelSelector::deserialize(selector),
             };
-            let selector = selector.ok().map(|own| own.to_string()).filter(|text| !text.is_empty());
+            let selector = selector.ok().map(|parsed| parsed.to_string()).filter(|text| !text.is_empty());
             let query =
                 [("labelSelector", &*selector.with_context(|| format!("a {} selects no pods", self.kind.kind))?)];
             let pods = member.api(&kinds::POD).list(self.key.object.namespace(), &query).await?;
@@ -195,7 +196,8 @@ impl Workload<'_> {
             [fields::along(pod, "status.initContainerStatuses"), fields::along(pod, "status.containerStatuses")]
                 .concat();
         let run = |container: &str| {
-            let status = statuses.iter().find(|own| own["name"] == container).copied().unwrap_or(&Value::Null);
+            let status =
+                statuses.iter().find(|candidate| candidate["name"] == container).copied().unwrap_or(&Value::Null);
             // A container that has never started has no log yet.
             let is_waiting = status["state"]["waiting"].is_object() && status["lastState"]["terminated"].is_null();
             let (uid, restarts) = (pod["metadata"]["uid"].to_string(), status["restartCount"].as_i64().unwrap_or(0));
@@ -209,8 +211,10 @@ impl Workload<'_> {
     async fn show(&self, cluster: &str, member: &Server, run: Run, was_there: bool) -> Result<bool, ClosedPipe> {
         let (options, source) = (self.options, format!("{cluster}/{}/{}", run.pod.name, run.container));
         let flag = |is_set: bool| if is_set { "true" } else { "" };
-        let limit = |number: Option<u64>| number.filter(|_| was_there).map(|own| own.to_string()).unwrap_or_default();
-        let (tail, since) = (limit(options.tail.try_into().ok()), limit(options.since.map(|own| own.as_secs().max(1))));
+        let limit =
+            |number: Option<u64>| number.filter(|_| was_there).map(|count| count.to_string()).unwrap_or_default();
+        let (tail, since) =
+            (limit(options.tail.try_into().ok()), limit(options.since.map(|since| since.as_secs().max(1))));
         let query = [
             ("container", run.container.as_str()),
             ("follow", flag(options.follow)),

@@ -39,7 +39,11 @@ impl Contexts {
             hub.api(&kinds::CLUSTER).list_as(None).await.context("cannot list the hub's Clusters")?;
         for name in names.iter().chain(self.contexts.iter().map(|(member, _)| member)) {
             let known = || clusters.iter().map(Cluster::name);
-            ensure!(known().any(|own| own == name), "the fleet has no member {name}{}", suggestion(name, known()));
+            ensure!(
+                known().any(|member| member == name),
+                "the fleet has no member {name}{}",
+                suggestion(name, known())
+            );
         }
         clusters.retain(|cluster| names.is_empty() || names.iter().any(|name| name == cluster.name()));
         Ok(clusters)

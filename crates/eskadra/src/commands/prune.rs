@@ -63,8 +63,9 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     if !options.yes {
         confirm(&format!("delete {} of them", doomed.len()), "prune")?;
         let later = options.survey.take(&hub).await?;
-        let still =
-            Vec::from_iter(options.unknown_in(&later).filter(|own| own.awaited.is_none()).map(|own| removal_of(&own)));
+        let still = Vec::from_iter(
+            options.unknown_in(&later).filter(|copy| copy.awaited.is_none()).map(|copy| removal_of(&copy)),
+        );
         doomed.retain(|work| still.contains(work));
     }
     let (contents, containers): (Vec<_>, Vec<_>) = doomed.iter().partition(|work| Fate::of(work) == Fate::Deleted);
@@ -80,7 +81,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
 impl Options {
     fn unknown_in<'a>(&'a self, findings: &'a Findings) -> impl Iterator<Item = Unknown<'a>> {
         let all = recovery::unknown(&findings.survey, &findings.works, &findings.bindings);
-        all.into_iter().filter(|own| self.namespace.is_none() || own.found.namespace == self.namespace)
+        all.into_iter().filter(|copy| self.namespace.is_none() || copy.found.namespace == self.namespace)
     }
 }
 

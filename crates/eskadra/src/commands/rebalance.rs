@@ -66,15 +66,15 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
         rebalancers.push(api.create(None, &Rebalancer::new(&kinds::REBALANCER, key, spec)).await?.parse()?);
     }
     wait_within(options.timeout, async || {
-        for own in rebalancers.iter_mut().filter(|own| own.status.finish_time.is_none()) {
-            api.get_as(&own.metadata.key()).await?.into_iter().for_each(|fresh| *own = fresh);
+        for rebalancer in rebalancers.iter_mut().filter(|rebalancer| rebalancer.status.finish_time.is_none()) {
+            api.get_as(&rebalancer.metadata.key()).await?.into_iter().for_each(|fresh| *rebalancer = fresh);
         }
-        Ok(rebalancers.iter().all(|own| own.status.finish_time.is_some()).then_some(()))
+        Ok(rebalancers.iter().all(|rebalancer| rebalancer.status.finish_time.is_some()).then_some(()))
     })
     .await?;
 
     let mut done = 0;
-    for observed in rebalancers.iter().flat_map(|own| &own.status.observed_workloads) {
+    for observed in rebalancers.iter().flat_map(|rebalancer| &rebalancer.status.observed_workloads) {
         let (key, reason) = (observed.workload.key(), observed.reason.as_deref().unwrap_or_default());
         done += usize::from(observed.result.is_some());
         say(&match observed.result {
@@ -95,12 +95,12 @@ async fn chosen(hub: &Server, options: &Options) -> anyhow::Result<Vec<WorkloadR
         bindings.extend(hub.api(&kinds::BINDING.global).list_as(None).await?);
     }
     // One that no policy holds is not scheduled, so it would wait for ever.
-    let is_meant = |own: &Binding| {
-        own.metadata.policy().is_some()
-            && options.member.as_ref().is_none_or(|name| History::of(own).left.contains(name))
+    let is_meant = |binding: &Binding| {
+        binding.metadata.policy().is_some()
+            && options.member.as_ref().is_none_or(|name| History::of(binding).left.contains(name))
     };
-    let reference = |own: Binding| {
-        let resource = own.spec.resource;
+    let reference = |binding: Binding| {
+        let resource = binding.spec.resource;
         WorkloadReference {
             api_version: resource.api_version,
             kind: resource.kind,

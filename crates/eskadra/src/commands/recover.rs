@@ -9,12 +9,12 @@ use eskadra_api::policy::PropagationPolicy;
 use eskadra_api::work::Work;
 use eskadra_api::{MetaExt, ObjectKey, TemplateKey, kinds};
 use eskadra_fleet::recovery::{self, Copies, Correction};
-use eskadra_interpreter::{Template, fields};
+use eskadra_interpreter::Template;
 use eskadra_propagation::{attach, choose, new_binding};
 use eskadra_runtime::{ApiError, Catalog, Server};
 use eskadra_state::hub_record;
 use futures::{StreamExt, TryStreamExt};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::survey::{self, Findings};
 use crate::kubeconfig::HubOptions;
@@ -102,8 +102,9 @@ struct Outcome {
 
 async fn compare(hub: &Server, findings: &Findings) -> anyhow::Result<Outcome> {
     let catalog = &Catalog::fetch(hub, &Catalog::default()).await?;
-    let known = BTreeMap::from_iter(findings.bindings.iter().filter_map(|own| Some((own.template()?, own))));
-    let mut names: BTreeSet<ObjectKey> = findings.bindings.iter().map(|own| own.metadata.key()).collect();
+    let known =
+        BTreeMap::from_iter(findings.bindings.iter().filter_map(|binding| Some((binding.template()?, binding))));
+    let mut names: BTreeSet<ObjectKey> = findings.bindings.iter().map(|binding| binding.metadata.key()).collect();
     let templates = futures::stream::iter(recovery::by_template(&findings.survey))
         .map(async |(key, copies)| anyhow::Ok((key, copies, read_template(hub, catalog, key).await?)));
     let (mut templates, mut outcome) = (std::pin::pin!(templates.buffered(CONCURRENCY)), Outcome::default());
@@ -150,7 +151,8 @@ async fn read_template(hub: &Server, catalog: &Catalog, key: &TemplateKey) -> an
 
 /// Git does not know what an autoscaler or `kubectl scale` has set.
 fn other_size(template: &Template, policies: &[&PropagationPolicy], found: &[TargetCluster]) -> Option<String> {
-    let (name, running) = (template.key.title(), found.iter().map(|own| format!("{} in {}", own.share(), own.name)));
+    let (name, running) =
+        (template.key.title(), found.iter().map(|target| format!("{} in {}", target.share(), target.name)));
     let Some(policy) = choose(template.subject(), template.metadata.policy().as_ref(), policies) else {
         return Some(format!("{name} was placed by a policy, and none selects it"));
     };
@@ -164,8 +166,8 @@ fn outdated(template: &Template, works: &[&Work], copies: &Copies) -> Option<Str
     let generation = template.metadata.generation?;
     let is_behind = |work: &&Work| {
         let copy = work.cluster().and_then(|member| copies.get(member));
-        let rendered = work.manifests().first().and_then(|own| annotation::TEMPLATE_GENERATION.of(own));
-        rendered == Some(generation) && work.lacks_a_revision_of(copy.and_then(|own| own.stamp()))
+        let rendered = work.manifests().first().and_then(|manifest| annotation::TEMPLATE_GENERATION.of(manifest));
+        rendered == Some(generation) && work.lacks_a_revision_of(copy.and_then(|found| found.stamp()))
     };
     let surprise =
         || format!("{} is newer in its members, and its template is still the snapshot's", template.key.title());

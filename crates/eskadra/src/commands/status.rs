@@ -9,7 +9,7 @@ use eskadra_api::cluster::Cluster;
 use eskadra_api::kinds::{self, Twins};
 use eskadra_api::policy::PolicyStatus;
 use eskadra_api::{ApiKind, MetaExt, Object};
-use eskadra_plan::explain::{Gravity, age, complaint, troubles};
+use eskadra_plan::explain::{Severity, age, complaint, troubles};
 use eskadra_runtime::Server;
 use eskadra_state::hub_record;
 use serde::de::{DeserializeOwned, IgnoredAny};
@@ -64,8 +64,8 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     let mut copies = BTreeMap::<&str, usize>::new();
     bindings
         .iter()
-        .flat_map(|own| &own.status.aggregated_status)
-        .for_each(|own| *copies.entry(&own.cluster_name).or_default() += 1);
+        .flat_map(|binding| &binding.status.aggregated_status)
+        .for_each(|report| *copies.entry(&report.cluster_name).or_default() += 1);
     let headings =
         ["MEMBER", "MODE", "READY", "VERSION", "NODES", "CPU", "MEMORY", "COPIES", "NOTES"].map(str::to_owned);
     let rows = clusters.iter().map(|cluster| member(cluster, copies.get(cluster.name()).copied().unwrap_or(0)));
@@ -73,11 +73,11 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
 
     let of_binding =
         |binding: &Binding| Some((binding.template()?.title(), troubles(binding).into_iter().next()?.what));
-    let mut attention = Vec::from_iter(bindings.iter().filter_map(of_binding).map(|own| (BAD, own)));
+    let mut attention = Vec::from_iter(bindings.iter().filter_map(of_binding).map(|trouble| (BAD, trouble)));
     let sound = bindings.len() - attention.len();
     for policy in &policies {
-        let Some((gravity, said)) = complaint(&policy.status) else { continue };
-        let style = if gravity == Gravity::Failing { BAD } else { CHANGED };
+        let Some((severity, said)) = complaint(&policy.status) else { continue };
+        let style = if severity == Severity::Failing { BAD } else { CHANGED };
         attention.push((style, (format!("{} {}", policy.kind, policy.metadata.key()), said)));
     }
     attention.sort_by_key(|(style, _)| *style != BAD);
@@ -138,7 +138,7 @@ fn member(cluster: &Cluster, copies: usize) -> (Style, Vec<String>) {
     let nodes = status
         .node_summary
         .as_ref()
-        .map(|own| format!("{}/{}", own.ready_num.unwrap_or(0), own.total_num.unwrap_or(0)));
+        .map(|summary| format!("{}/{}", summary.ready_num.unwrap_or(0), summary.total_num.unwrap_or(0)));
     let used = |resource| status.usage(resource).map(|(used, total)| format!("{:.0}%", 100.0 * used / total));
     let outage = status.ready().filter(|ready| !ready.is_true()).map(|ready| {
         format!(
@@ -147,8 +147,12 @@ fn member(cluster: &Cluster, copies: usize) -> (Style, Vec<String>) {
             ready.last_transition_time.as_ref().map(|at| format!(" (for {})", age(at))).unwrap_or_default()
         )
     });
-    let taints =
-        cluster.spec.taints.iter().filter(|own| !eskadra_fleet::taints::follows_health(own)).map(|own| own.id());
+    let taints = cluster
+        .spec
+        .taints
+        .iter()
+        .filter(|taint| !eskadra_fleet::taints::follows_health(taint))
+        .map(|taint| taint.id());
     let leaving = cluster.metadata.is_deleting().then(|| "leaving".to_owned());
     let notes = Vec::from_iter(leaving.into_iter().chain(taints).chain(outage)).join("; ");
     let cells = [

@@ -48,8 +48,9 @@ impl Options {
         for name in &self.without {
             ensure!(clusters.iter().any(|cluster| cluster.name() == name), "the hub has no Cluster named {name}");
         }
-        let is_asked =
-            |own: &&Cluster| !own.metadata.is_deleting() && !self.without.iter().any(|name| name == own.name());
+        let is_asked = |cluster: &&Cluster| {
+            !cluster.metadata.is_deleting() && !self.without.iter().any(|name| name == cluster.name())
+        };
         let members = Vec::from_iter(clusters.iter().filter(is_asked).map(Cluster::name));
         ensure!(!members.is_empty(), "there is no member to ask; join them first");
         remark(&format!("Asking {} for their copies.", members.join(", ")));
@@ -88,8 +89,11 @@ impl Options {
         api.delete_named(&key).await?;
         let asked = api.create(key.namespace(), &Inventory::new(&kinds::INVENTORY, key.clone(), spec)).await?;
         let look = async || {
-            let ours = api.get_as::<Inventory>(&key).await?.filter(|own| own.metadata.uid() == asked.identity.uid());
-            Ok(Some(ours.context("someone else is asking it too")?.status).filter(|own| own.taken_at.is_some()))
+            let ours = api
+                .get_as::<Inventory>(&key)
+                .await?
+                .filter(|inventory| inventory.metadata.uid() == asked.identity.uid());
+            Ok(Some(ours.context("someone else is asking it too")?.status).filter(|status| status.taken_at.is_some()))
         };
         let answer = wait_within(self.timeout, look).await?;
         api.delete(&key, asked.identity.uid(), None).await?;
@@ -105,7 +109,8 @@ pub(super) async fn list_both<T: DeserializeOwned>(hub: &Server, twins: &Twins<A
 
 /// An object that cannot be read is named, so that it can be deleted.
 async fn list<T: DeserializeOwned>(hub: &Server, kind: &ApiKind, namespace: Option<&str>) -> anyhow::Result<Vec<T>> {
-    let read =
-        |own: RawObject| own.parse().with_context(|| format!("cannot read the {} {}", kind.kind, own.identity.key()));
+    let read = |object: RawObject| {
+        object.parse().with_context(|| format!("cannot read the {} {}", kind.kind, object.identity.key()))
+    };
     hub.api(kind).list(namespace, &[]).await?.into_iter().map(read).collect()
 }

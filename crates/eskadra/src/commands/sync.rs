@@ -33,7 +33,7 @@ pub async fn run(Options { target, clusters }: Options) -> anyhow::Result<()> {
     }
     works.retain(|work| {
         (work.drift().next().is_some() || outcome_of_sync(work).is_some())
-            && (clusters.is_empty() || clusters.iter().any(|own| work.cluster() == Some(own)))
+            && (clusters.is_empty() || clusters.iter().any(|cluster| work.cluster() == Some(cluster)))
     });
     if works.is_empty() {
         say("It is in sync.");
@@ -45,7 +45,10 @@ pub async fn run(Options { target, clusters }: Options) -> anyhow::Result<()> {
     for work in &works {
         let cluster = work.cluster().unwrap_or_default();
         let is_synced = async || {
-            Ok(api.get_as::<Work>(&work.metadata.key()).await?.filter(|own| own.status.synced.as_ref() == Some(&token)))
+            Ok(api
+                .get_as::<Work>(&work.metadata.key())
+                .await?
+                .filter(|live| live.status.synced.as_ref() == Some(&token)))
         };
         wait_for(&format!("{cluster}, which restores it as soon as it can"), is_synced).await?;
         work.drift().for_each(|drift| say(&format!("{cluster}: restored {}", drift.path)));

@@ -39,11 +39,11 @@ impl FromStr for Edit {
         let (pair, effect) = taint.split_once(':').map_or((taint, None), |(pair, effect)| (pair, Some(effect)));
         let (key, value) = pair.split_once('=').map_or((pair, None), |(key, value)| (key, Some(value.to_owned())));
         let known =
-            |word| [TaintEffect::NoSchedule, TaintEffect::NoExecute].into_iter().find(|own| own.as_str() == word);
+            |word| [TaintEffect::NoSchedule, TaintEffect::NoExecute].into_iter().find(|known| known.as_str() == word);
         match effect.map(|word| known(word).ok_or("the effect must be NoSchedule or NoExecute")).transpose()? {
             effect if taint != text => Ok(Self::Remove(key.to_owned(), effect)),
             Some(effect) => {
-                Ok(Self::Add(Taint { value: value.filter(|own| !own.is_empty()), ..Taint::new(key, effect) }))
+                Ok(Self::Add(Taint { value: value.filter(|text| !text.is_empty()), ..Taint::new(key, effect) }))
             }
             None => Err("write it as KEY[=VALUE]:EFFECT, or with a - at the end to remove it"),
         }
@@ -82,12 +82,12 @@ async fn edit(hub: &Server, name: &str, edit: impl Fn(&mut Vec<Taint>) -> anyhow
 }
 
 pub(super) async fn add(hub: &Server, name: &str, new: &[Taint]) -> anyhow::Result<()> {
-    edit(hub, name, |taints| new.iter().try_for_each(|own| Edit::Add(own.clone()).apply(taints, true))).await
+    edit(hub, name, |taints| new.iter().try_for_each(|taint| Edit::Add(taint.clone()).apply(taints, true))).await
 }
 
 pub async fn run(Options { member, edits, overwrite }: Options) -> anyhow::Result<()> {
     let hub = member.connect().await?;
-    edit(&hub, &member.name, |taints| edits.iter().try_for_each(|own| own.apply(taints, overwrite))).await?;
+    edit(&hub, &member.name, |taints| edits.iter().try_for_each(|edit| edit.apply(taints, overwrite))).await?;
     say(&format!("The taints of {} are changed.", member.name));
     Ok(())
 }
@@ -101,7 +101,7 @@ pub async fn cordon(member: Member) -> anyhow::Result<()> {
 pub async fn uncordon(member: Member) -> anyhow::Result<()> {
     let (hub, name) = (member.connect().await?, &member.name);
     let lift = |taints: &mut Vec<Taint>| {
-        taints.retain(|own| ![CORDON, DRAIN].contains(&own.key.as_str()));
+        taints.retain(|taint| ![CORDON, DRAIN].contains(&taint.key.as_str()));
         Ok(())
     };
     edit(&hub, name, lift).await?;
@@ -120,7 +120,7 @@ mod tests {
             for word in words.split(' ') {
                 word.parse::<Edit>().map_err(anyhow::Error::msg)?.apply(&mut taints, overwrite)?;
             }
-            let told = |own: &Taint| format!("{}={}", own.id(), own.value.as_deref().unwrap_or_default());
+            let told = |taint: &Taint| format!("{}={}", taint.id(), taint.value.as_deref().unwrap_or_default());
             anyhow::Ok(Vec::from_iter(taints.iter().map(told)).join(" "))
         };
         assert_eq!(after("a=1:NoSchedule a:NoExecute b:NoExecute a:NoExecute- b-", false).unwrap(), "a:NoSchedule=1");

@@ -66,8 +66,8 @@ impl Target {
         let (_, key) = self.object(connection)?;
         let beside =
             bindings_beside(&connection.hub.with_deadline(DEADLINE), &key).await.context("cannot list the bindings")?;
-        let own = beside.into_iter().find(|binding| binding.template().as_ref() == Some(&key));
-        own.with_context(|| format!("no {} is propagated; `eskadra explain` says more", key.title()))
+        let its_binding = beside.into_iter().find(|binding| binding.template().as_ref() == Some(&key));
+        its_binding.with_context(|| format!("no {} is propagated; `eskadra explain` says more", key.title()))
     }
 }
 

@@ -111,11 +111,12 @@ fn check(cluster: &Cluster, how: Leaving) -> anyhow::Result<()> {
 /// Each object that the hub has put in the member, with its fate and whether any other member has it too.
 async fn inventory(hub: &Server, name: &str) -> anyhow::Result<BTreeSet<(Fate, TemplateKey, bool)>> {
     let works: Vec<Work> = hub.api(&kinds::WORK).list_as(None).await?;
-    let (own, others): (Vec<_>, Vec<_>) = works.iter().partition(|work| work.cluster() == Some(name));
+    let (its_works, others): (Vec<_>, Vec<_>) = works.iter().partition(|work| work.cluster() == Some(name));
     let staying = others.iter().filter(|work| !work.metadata.is_deleting());
     let elsewhere: BTreeSet<_> = staying.flat_map(|work| work.manifests()).map(TemplateKey::of).collect();
-    let objects =
-        own.iter().flat_map(|work| work.manifests().iter().map(|manifest| (Fate::of(work), TemplateKey::of(manifest))));
+    let objects = its_works
+        .iter()
+        .flat_map(|work| work.manifests().iter().map(|manifest| (Fate::of(work), TemplateKey::of(manifest))));
     Ok(objects.map(|(fate, key)| (fate, key.clone(), elsewhere.contains(&key))).collect())
 }
 

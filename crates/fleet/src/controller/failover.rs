@@ -17,7 +17,7 @@ use eskadra_state::{Resource, State, TemplateWorks, reaching};
 use parking_lot::Mutex;
 use serde_json::json;
 
-use crate::failover::{self, Course, Dispatcher, Outage, Pace, Settings, Situation};
+use crate::failover::{self, Dispatcher, EvictionPlan, Outage, RateLimiter, Settings, Situation};
 
 #[derive(Clone, Copy)]
 pub struct Options {
@@ -29,7 +29,7 @@ pub struct Options {
 pub struct Failover {
     state: Arc<State>,
     settings: Settings,
-    pace: Mutex<Pace>,
+    rate_limiter: Mutex<RateLimiter>,
     /// The outage of most members that was last seen, and when the last one ended or the hub started.
     view: Mutex<(Option<Outage>, Time)>,
 }
@@ -39,7 +39,7 @@ impl Failover {
         Self {
             state: state.clone(),
             settings,
-            pace: Mutex::new(Pace::new(rate)),
+            rate_limiter: Mutex::new(RateLimiter::new(rate)),
             view: Mutex::new((None, state.clock.now())),
         }
     }
@@ -118,17 +118,17 @@ impl Evictions<'_> {
         &self,
         binding: &mut Binding,
         try_out: impl FnMut(&mut Binding, &BTreeSet<String>) -> Result<(), String>,
-    ) -> Course {
+    ) -> EvictionPlan {
         failover::decide(binding, &self.situation(), &mut Trials { evictions: self, try_out })
     }
 
     /// Once the binding is scheduled, says what becomes of each old copy.
-    pub fn follow(&self, binding: &mut Binding, mut course: Course) -> Course {
-        failover::follow(binding, &self.situation(), &mut course);
-        if let Some(delay) = course.recheck {
+    pub fn follow(&self, binding: &mut Binding, mut plan: EvictionPlan) -> EvictionPlan {
+        failover::follow(binding, &self.situation(), &mut plan);
+        if let Some(delay) = plan.recheck {
             self.failover.state.recheck(self.resource.key(), delay);
         }
-        course
+        plan
     }
 
     fn situation(&self) -> Situation<'_> {
@@ -160,7 +160,7 @@ impl<F: FnMut(&mut Binding, &BTreeSet<String>) -> Result<(), String>> Dispatcher
 
     fn admit(&mut self) -> Result<(), Duration> {
         let Evictions { failover, resource, .. } = self.evictions;
-        failover.pace.lock().admit(resource.key(), failover.state.clock.instant())
+        failover.rate_limiter.lock().admit(resource.key(), failover.state.clock.instant())
     }
 }
 

@@ -21,7 +21,7 @@ pub async fn run(state: &Arc<State>) {
             policies
                 .list(None)
                 .iter()
-                .for_each(|own| listener.add_after(own.key.clone(), Priority::Status, RECOUNT_DELAY));
+                .for_each(|policy| listener.add_after(policy.key.clone(), Priority::Status, RECOUNT_DELAY));
         }
     });
     queue.run(1, |key, _| reconcile(state.clone(), key)).await;
@@ -30,7 +30,8 @@ pub async fn run(state: &Arc<State>) {
 pub async fn reconcile(state: Arc<State>, key: ObjectKey) -> Result<(), ApiError> {
     let Some(policy) = state.taint_policies.current(&key) else { return Ok(()) };
     let clusters = state.clusters.list(None);
-    let targets = Vec::from_iter(clusters.iter().map(|own| &own.value).filter(|own| policy.spec.targets(own)));
+    let targets =
+        Vec::from_iter(clusters.iter().map(|cluster| &cluster.value).filter(|cluster| policy.spec.targets(cluster)));
     let review = Review { flaws: Vec::new(), matched: targets.len(), warnings: warnings(&state, &policy, &targets) };
     review.write(&state.taint_policies, &policy, &state.clock.now()).await
 }
@@ -40,7 +41,7 @@ fn warnings(state: &State, policy: &TaintPolicy, targets: &[&Cluster]) -> Vec<Wa
     let never_removes = !policy.spec.add_on_conditions.is_empty() && policy.spec.remove_on_conditions.is_empty();
     let warnings = [
         unknown_clusters(state, &policy.spec.target_clusters, &[]),
-        about("TooManyTaints", "these have no room for another taint", full),
+        about("TooManyTaints", "these cannot take another taint", full),
         never_removes
             .then(|| Warning::new("NeverRemoved", "without removeOnConditions, its taints outlast a recovery")),
     ];

@@ -17,7 +17,8 @@ impl Outage {
     /// A member that has never answered, or is leaving, says nothing about the network. Once an operator has confirmed
     /// each that looks down, no doubt is left.
     pub fn among<'a>(clusters: impl IntoIterator<Item = &'a Cluster>) -> Option<Self> {
-        let counts = |own: &&Cluster| own.status.kubernetes_version.is_some() && !own.metadata.is_deleting();
+        let counts =
+            |cluster: &&Cluster| cluster.status.kubernetes_version.is_some() && !cluster.metadata.is_deleting();
         let (mut down, mut members, mut is_in_doubt) = (0, 0, false);
         for cluster in clusters.into_iter().filter(counts) {
             down += usize::from(!cluster.status.is_ready());

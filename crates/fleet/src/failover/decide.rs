@@ -10,11 +10,11 @@ use eskadra_api::policy::PurgeMode;
 use eskadra_api::work::Health;
 use eskadra_interpreter::Site;
 
-use super::threat::{self, Cause, Due, Threat};
-use super::{Course, Situation, belongs_on, state};
+use super::eviction_cause::{self, Cause, Due, EvictionCause};
+use super::{EvictionPlan, Situation, belongs_on, state};
 use crate::taints;
 
-/// How soon an eviction that has nowhere to go looks for room again.
+/// How soon an eviction that has nowhere to go looks for free capacity again.
 const RETRY: Duration = Duration::from_secs(10);
 /// A revision that is unhealthy in this many clusters, one after the other, and healthy in none, is itself at fault.
 const MAX_FAILURES: usize = 3;
@@ -30,10 +30,10 @@ pub trait Dispatcher {
     fn admit(&mut self) -> Result<(), Duration>;
 }
 
-type Trouble<'a> = (&'a Site<'a>, Threat);
+type Trouble<'a> = (&'a Site<'a>, EvictionCause);
 
 /// A binding is changed only together with a schedule that succeeded.
-pub fn decide(binding: &mut Binding, situation: &Situation, dispatcher: &mut impl Dispatcher) -> Course {
+pub fn decide(binding: &mut Binding, situation: &Situation, dispatcher: &mut impl Dispatcher) -> EvictionPlan {
     let mut history = History::of(binding);
     if !history.failed.is_empty()
         && (Some(history.revision.as_str()) != situation.revision || binding.awaits_rebalance())
@@ -42,37 +42,41 @@ pub fn decide(binding: &mut Binding, situation: &Situation, dispatcher: &mut imp
         history.clone().store(binding);
     }
     let troubles = |binding: &Binding| {
-        Vec::from_iter(situation.sites.iter().filter_map(|site| Some((site, threat::worst(binding, site, situation)?))))
+        Vec::from_iter(
+            situation.sites.iter().filter_map(|site| Some((site, eviction_cause::worst(binding, site, situation)?))),
+        )
     };
     let mut found = troubles(binding);
-    let unfit = BTreeSet::from_iter(found.iter().filter(|(_, own)| own.is_present()).map(|(site, _)| name(site)));
-    let mut course = Course { barred: &unfit | &history.failed, ..Course::default() };
+    let unfit = BTreeSet::from_iter(
+        found.iter().filter(|(_, eviction_cause)| eviction_cause.is_present()).map(|(site, _)| name(site)),
+    );
+    let mut plan = EvictionPlan { barred: &unfit | &history.failed, ..EvictionPlan::default() };
 
     for task in binding.spec.graceful_eviction_tasks.clone().iter().filter(|task| !unfit.contains(&task.from_cluster)) {
-        if let Some(restored) = called_off(binding, task, situation, &course.barred, dispatcher) {
+        if let Some(restored) = called_off(binding, task, situation, &plan.barred, dispatcher) {
             *binding = restored;
-            course.barred.remove(&task.from_cluster);
+            plan.barred.remove(&task.from_cluster);
             found = troubles(binding);
         }
     }
 
     found.retain(|(site, _)| binding.spec.uses(&name(site)) && binding.spec.task_for(&name(site)).is_none());
     let mut due = Vec::new();
-    for (site, threat) in found {
+    for (site, eviction_cause) in found {
         if situation.is_finished {
-            course.report(&name(site), Phase::Finished, format!("{}; a Job that has ended stays", threat.what));
-        } else if threat.due == Due::Now {
-            due.push((site, threat));
+            plan.report(&name(site), Phase::Finished, format!("{}; a Job that has ended stays", eviction_cause.what));
+        } else if eviction_cause.due == Due::Now {
+            due.push((site, eviction_cause));
         } else {
-            let (phase, message) = threat.report(site.cluster, situation);
-            course.report(&name(site), phase, message);
-            if let Due::At(moment) = threat.due {
-                course.look_again(situation.time_until(moment).unwrap_or_default());
+            let (phase, message) = eviction_cause.report(site.cluster, situation);
+            plan.report(&name(site), phase, message);
+            if let Due::At(moment) = eviction_cause.due {
+                plan.look_again(situation.time_until(moment).unwrap_or_default());
             }
         }
     }
-    evict(binding, &due, situation, &mut course, dispatcher);
-    course
+    evict(binding, &due, situation, &mut plan, dispatcher);
+    plan
 }
 
 fn name(site: &Site) -> String {
@@ -105,8 +109,9 @@ fn called_off(
     restored
         .remember(&LastDecision { reasons: format!("{from}: its eviction was called off"), ..binding.last_decision() });
     let spec = &mut restored.spec;
-    spec.graceful_eviction_tasks.retain(|own| own.from_cluster != from);
-    spec.clusters.retain(|own| own.name != from && (is_whole || task.clusters_before_failover.contains(&own.name)));
+    spec.graceful_eviction_tasks.retain(|other| other.from_cluster != from);
+    spec.clusters
+        .retain(|target| target.name != from && (is_whole || task.clusters_before_failover.contains(&target.name)));
     spec.clusters.push(TargetCluster::new(from, task.replicas.unwrap_or(0)));
     spec.clusters.sort_by(|a, b| a.name.cmp(&b.name));
     dispatcher.try_out(&mut restored, barred).ok()?;
@@ -118,13 +123,13 @@ fn evict(
     binding: &mut Binding,
     due: &[Trouble],
     situation: &Situation,
-    course: &mut Course,
+    plan: &mut EvictionPlan,
     dispatcher: &mut impl Dispatcher,
 ) {
     if due.is_empty() {
         return;
     }
-    let mut attempt = |binding: &Binding, these| without(binding, these, situation, &course.barred, dispatcher);
+    let mut attempt = |binding: &Binding, these| without(binding, these, situation, &plan.barred, dispatcher);
     let (mut moved, mut blocked) = (None, Vec::new());
     match attempt(binding, due) {
         Ok(variant) => moved = Some(variant),
@@ -138,19 +143,19 @@ fn evict(
             }
         }
     }
-    for ((site, threat), why) in blocked {
-        course.report(&name(site), Phase::Blocked, format!("{}, but the workload stays: {why}", threat.what));
-        course.look_again(RETRY);
+    for ((site, eviction_cause), why) in blocked {
+        plan.report(&name(site), Phase::Blocked, format!("{}, but the workload stays: {why}", eviction_cause.what));
+        plan.look_again(RETRY);
     }
     let Some(moved) = moved else { return };
     match dispatcher.admit() {
         Ok(()) => *binding = moved,
         Err(wait) => {
-            for (site, threat) in due.iter().filter(|(site, _)| moved.spec.task_for(&name(site)).is_some()) {
-                let message = format!("{}; it waits its turn under the hub's --eviction-rate", threat.what);
-                course.report(&name(site), Phase::Waiting, message);
+            for (site, eviction_cause) in due.iter().filter(|(site, _)| moved.spec.task_for(&name(site)).is_some()) {
+                let message = format!("{}; it waits its turn under the hub's --eviction-rate", eviction_cause.what);
+                plan.report(&name(site), Phase::Waiting, message);
             }
-            course.look_again(wait);
+            plan.look_again(wait);
         }
     }
 }
@@ -168,7 +173,7 @@ fn without(
     }
     let (mut variant, mut history) = (binding.clone(), History::of(binding));
     let is_healthy = |cluster: &str| situation.site(cluster).is_some_and(|site| site.health() == Health::Healthy);
-    let is_own_fault = troubles.iter().all(|(_, threat)| threat.cause == Cause::Application);
+    let is_own_fault = troubles.iter().all(|(_, eviction_cause)| eviction_cause.cause == Cause::Application);
     if is_own_fault
         && history.failed.len() + 1 >= MAX_FAILURES
         && !binding.spec.clusters.iter().any(|target| is_healthy(&target.name))
@@ -176,7 +181,8 @@ fn without(
         let others = Vec::from_iter(history.failed).join(", ");
         return Err(format!("this revision has failed in {others} too; an edit or a rebalance lets it try again"));
     }
-    let tasks = Vec::from_iter(troubles.iter().map(|(site, threat)| task(binding, site, threat, situation)));
+    let tasks =
+        Vec::from_iter(troubles.iter().map(|(site, eviction_cause)| task(binding, site, eviction_cause, situation)));
     let is_direct = tasks.iter().any(|task| task.purge_mode == Some(PurgeMode::Directly));
     if is_direct && binding.spec.preserve_resources_on_deletion == Some(true) {
         return Err(
@@ -190,7 +196,7 @@ fn without(
     let is_destination = |cluster: &str| {
         situation.site(cluster).is_some_and(|site| site.cluster.status.is_ready())
             && !barred.contains(cluster)
-            && !suspension.is_some_and(|own| own.delivery.holds_back(cluster))
+            && !suspension.is_some_and(|suspended| suspended.delivery.holds_back(cluster))
             && (!is_own_fault || !binding.spec.uses(cluster) || is_healthy(cluster))
     };
     if !variant.spec.clusters.iter().any(|target| is_destination(&target.name)) {
@@ -198,22 +204,22 @@ fn without(
     }
 
     history.left.extend(troubles.iter().map(|(site, _)| name(site)));
-    for (site, _) in troubles.iter().filter(|(_, threat)| threat.cause == Cause::Application) {
+    for (site, _) in troubles.iter().filter(|(_, eviction_cause)| eviction_cause.cause == Cause::Application) {
         history.failed.insert(name(site));
         situation.revision.unwrap_or_default().clone_into(&mut history.revision);
     }
     if let Some(task) = tasks.into_iter().rfind(|task| !task.preserved_label_state.is_empty()) {
         let names = variant.spec.clusters.iter().map(|target| target.name.clone());
         (history.labels, history.heirs) =
-            (task.preserved_label_state, names.filter(|own| !binding.spec.uses(own)).collect());
+            (task.preserved_label_state, names.filter(|name| !binding.spec.uses(name)).collect());
     }
     history.store(&mut variant);
     Ok(variant)
 }
 
-fn task(binding: &Binding, site: &Site, threat: &Threat, situation: &Situation) -> EvictionTask {
+fn task(binding: &Binding, site: &Site, eviction_cause: &EvictionCause, situation: &Situation) -> EvictionTask {
     let failover = binding.spec.failover.clone().unwrap_or_default();
-    let (purge_mode, grace, preservation) = match (threat.cause, failover.application) {
+    let (purge_mode, grace, preservation) = match (eviction_cause.cause, failover.application) {
         (Cause::Application, Some(asked)) => {
             (asked.purge_mode, asked.grace_period_seconds.or(Some(DEFAULT_GRACE_SECONDS)), asked.state_preservation)
         }
@@ -223,8 +229,8 @@ fn task(binding: &Binding, site: &Site, threat: &Threat, situation: &Situation) 
         }
     };
     let (labels, gaps) = state::capture(&preservation.unwrap_or_default().rules, site.status());
-    let message = Vec::from_iter(std::iter::once(threat.what.clone()).chain(gaps)).join("; ");
-    let ((reason, producer), targets) = (threat.cause.marks(binding), &binding.spec.clusters);
+    let message = Vec::from_iter(std::iter::once(eviction_cause.what.clone()).chain(gaps)).join("; ");
+    let ((reason, producer), targets) = (eviction_cause.cause.marks(binding), &binding.spec.clusters);
     EvictionTask {
         from_cluster: name(site),
         purge_mode: Some(purge_mode),

@@ -113,7 +113,7 @@ fn bracket(text: &str) -> Option<(Step, &str)> {
 fn unquoted(text: &str) -> Option<&str> {
     ['\'', '"']
         .into_iter()
-        .find_map(|quote| text.strip_prefix(quote)?.strip_suffix(quote).filter(|own| !own.contains(quote)))
+        .find_map(|quote| text.strip_prefix(quote)?.strip_suffix(quote).filter(|inner| !inner.contains(quote)))
 }
 
 #[cfg(test)]

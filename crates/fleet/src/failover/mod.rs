@@ -1,19 +1,19 @@
 //! When a workload leaves a cluster, and what becomes of its copy there.
 //!
-//! A template's turn calls [`decide`] before its binding is scheduled, and [`follow`] after. Neither has a client or
+//! A template's reconcile calls [`decide`] before its binding is scheduled, and [`follow`] after. Neither has a client or
 //! reads a clock, and the scheduler is handed in, so the same answers can be had without a hub.
 
 mod brake;
 mod decide;
+mod eviction_cause;
 mod json_path;
-mod pace;
 mod progress;
+mod rate_limiter;
 mod review;
 mod settings;
 mod state;
 #[cfg(test)]
 mod tests;
-mod threat;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -27,11 +27,11 @@ use k8s_openapi::jiff::Timestamp;
 
 pub use brake::Outage;
 pub use decide::{Dispatcher, decide};
-pub use pace::Pace;
+pub use eviction_cause::tolerance;
 pub use progress::follow;
+pub use rate_limiter::RateLimiter;
 pub use review::{unreadable_paths, unusable_tolerations};
 pub use settings::Settings;
-pub use threat::tolerance;
 
 /// All that a decision about one template rests on, besides its binding.
 pub struct Situation<'a> {
@@ -53,9 +53,9 @@ pub struct Situation<'a> {
     pub now: &'a Time,
 }
 
-/// What the rest of the turn needs to know.
+/// What the rest of the reconcile needs to know.
 #[derive(Debug, Default)]
-pub struct Course {
+pub struct EvictionPlan {
     /// Clusters that the scheduler must not newly choose.
     pub barred: BTreeSet<String>,
     /// What becomes of each evicted copy.
@@ -66,7 +66,7 @@ pub struct Course {
     pub recheck: Option<Duration>,
 }
 
-impl Course {
+impl EvictionPlan {
     fn report(&mut self, cluster: &str, phase: Phase, message: String) {
         self.reports.push(EvictionReport { cluster_name: cluster.to_owned(), phase, message });
     }
@@ -110,9 +110,9 @@ fn belongs_on(binding: &Binding, cluster: &Cluster) -> bool {
     let Some(placement) = &binding.spec.placement else { return true };
     let is_divided = binding.spec.is_divided() && !(binding.is_autoscaled() && placement.strategy().is_weighted());
     let in_use = binding.affinity_name();
-    let group = placement.cluster_affinities.iter().find(|own| Some(&own.affinity_name) == in_use.as_ref());
-    let affinity = group.map(|own| &own.affinity).or(placement.cluster_affinity.as_ref());
-    !is_divided && placement.spread_constraints.is_empty() && affinity.is_none_or(|own| own.matches(cluster))
+    let group = placement.cluster_affinities.iter().find(|candidate| Some(&candidate.affinity_name) == in_use.as_ref());
+    let affinity = group.map(|named| &named.affinity).or(placement.cluster_affinity.as_ref());
+    !is_divided && placement.spread_constraints.is_empty() && affinity.is_none_or(|wanted| wanted.matches(cluster))
 }
 
 /// A time so far off that it cannot be told never comes.

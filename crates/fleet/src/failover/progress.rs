@@ -12,8 +12,8 @@ use eskadra_api::work::Health;
 use eskadra_interpreter::Site;
 use k8s_openapi::jiff::Timestamp;
 
-use super::threat::Cause;
-use super::{Course, Situation, after, belongs_on, seconds};
+use super::eviction_cause::Cause;
+use super::{EvictionPlan, Situation, after, belongs_on, seconds};
 use crate::taints;
 
 /// Where an open task stands.
@@ -35,23 +35,23 @@ impl Stage {
 }
 
 /// The binding must be scheduled already, or a copy could go for a replacement that is no longer planned.
-pub fn follow(binding: &mut Binding, situation: &Situation, course: &mut Course) {
+pub fn follow(binding: &mut Binding, situation: &Situation, plan: &mut EvictionPlan) {
     fence_moves(binding, situation);
     let mut open: Vec<EvictionTask> = Vec::new();
     for mut task in std::mem::take(&mut binding.spec.graceful_eviction_tasks) {
         task.creation_timestamp.get_or_insert_with(|| situation.now.clone());
-        let is_repeat = open.iter().any(|own| own.from_cluster == task.from_cluster);
+        let is_repeat = open.iter().any(|other| other.from_cluster == task.from_cluster);
         let Some(stage) = stage(binding, &task, situation).filter(|_| !is_repeat) else { continue };
         let cause = task.message.as_deref().unwrap_or(&task.reason);
-        course.report(&task.from_cluster, stage.phase, format!("evicted, as {cause}; {}", stage.next));
-        course.purges.extend(stage.purge.map(|purge| (task.from_cluster.clone(), purge)));
+        plan.report(&task.from_cluster, stage.phase, format!("evicted, as {cause}; {}", stage.next));
+        plan.purges.extend(stage.purge.map(|purge| (task.from_cluster.clone(), purge)));
         if let Some(left) = stage.deadline.and_then(|deadline| situation.time_until(deadline)) {
-            course.look_again(left);
+            plan.look_again(left);
         }
         open.push(task);
     }
     binding.spec.graceful_eviction_tasks = open;
-    course.reports.sort_by(|a, b| a.cluster_name.cmp(&b.cluster_name));
+    plan.reports.sort_by(|a, b| a.cluster_name.cmp(&b.cluster_name));
     forget_the_past(binding, situation);
 }
 
@@ -136,7 +136,7 @@ fn gracefully(binding: &Binding, task: &EvictionTask, old: &Site, situation: &Si
     if situation.is_replaced(binding) || (deadline <= situation.now.0 && can_be_spared) {
         return Stage::removal();
     }
-    let awaited = binding.spec.clusters.iter().map(|own| own.name.as_str());
+    let awaited = binding.spec.clusters.iter().map(|target| target.name.as_str());
     let awaited = Vec::from_iter(awaited.filter(|name| !situation.has_arrived(binding, name))).join(", ");
     let next = format!("the old copy stays until the workload is healthy in {awaited}");
     Stage { deadline: Some(deadline), ..Stage::new(Purge::Later, Phase::Replacing, &next) }
@@ -145,11 +145,11 @@ fn gracefully(binding: &Binding, task: &EvictionTask, old: &Site, situation: &Si
 /// No time runs out while the hub doubts its view of the fleet.
 fn deadline(task: &EvictionTask, limit: Duration, situation: &Situation) -> Timestamp {
     let is_confirmed = situation.site(&task.from_cluster).is_some_and(|old| Confirmation::of(old.cluster).is_some());
-    let own = after(task.creation_timestamp.as_ref().unwrap_or(situation.now), limit);
+    let grace_ends = after(task.creation_timestamp.as_ref().unwrap_or(situation.now), limit);
     match situation.outage {
-        _ if is_confirmed => own,
+        _ if is_confirmed => grace_ends,
         Some(_) => Timestamp::MAX,
-        None => own.max(after(situation.calm_since, situation.settings.settle)),
+        None => grace_ends.max(after(situation.calm_since, situation.settings.settle)),
     }
 }
 

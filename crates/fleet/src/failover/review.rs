@@ -6,24 +6,25 @@ use eskadra_api::policy::PropagationSpec;
 use super::json_path::Expression;
 
 pub fn unreadable_paths(spec: &PropagationSpec) -> impl Iterator<Item = String> {
-    let preserved = spec.failover.iter().flat_map(|own| {
-        let of_application = own.application.iter().flat_map(|own| &own.state_preservation);
-        of_application.chain(own.cluster.iter().flat_map(|own| &own.state_preservation))
+    let preserved = spec.failover.iter().flat_map(|failover| {
+        let of_application = failover.application.iter().flat_map(|application| &application.state_preservation);
+        of_application.chain(failover.cluster.iter().flat_map(|cluster| &cluster.state_preservation))
     });
-    preserved.flat_map(|own| &own.rules).filter_map(|rule| {
+    preserved.flat_map(|preservation| &preservation.rules).filter_map(|rule| {
         let flaw = Expression::parse(&rule.json_path).err()?;
         Some(format!("the jsonPath of {}, {}, {flaw}", rule.alias_label_name, rule.json_path))
     })
 }
 
 pub fn unusable_tolerations(spec: &PropagationSpec) -> impl Iterator<Item = String> {
-    let tolerations = spec.placement.iter().flat_map(|own| &own.cluster_tolerations).enumerate();
-    tolerations.filter_map(|(index, own)| Some(format!("clusterTolerations[{index}] {}", flaw(own)?)))
+    let tolerations = spec.placement.iter().flat_map(|toleration| &toleration.cluster_tolerations).enumerate();
+    tolerations.filter_map(|(index, toleration)| Some(format!("clusterTolerations[{index}] {}", flaw(toleration)?)))
 }
 
 fn flaw(toleration: &Toleration) -> Option<&'static str> {
     let Toleration { key, operator, value, effect, toleration_seconds } = toleration;
-    let [key, operator, value, effect] = [key, operator, value, effect].map(|own| own.as_deref().unwrap_or_default());
+    let [key, operator, value, effect] =
+        [key, operator, value, effect].map(|field| field.as_deref().unwrap_or_default());
     Some(match (effect, toleration_seconds) {
         _ if !["", "NoSchedule", "NoExecute"].contains(&effect) => "has an effect that no taint of a cluster can have",
         _ if operator == "Exists" && !value.is_empty() => "has a value, which Exists ignores",

@@ -97,7 +97,7 @@ impl Interpreter {
     /// takes that of another, so that a new version loses none.
     pub fn new<'a>(api_version: &str, kind: &str, customizations: impl IntoIterator<Item = &'a Customization>) -> Self {
         let (kind, mut found) = (GroupKind::from_api_version(api_version, kind), Vec::new());
-        for customization in customizations.into_iter().filter(|own| own.spec.target.group_kind() == kind) {
+        for customization in customizations.into_iter().filter(|candidate| candidate.spec.target.group_kind() == kind) {
             let version = customization.spec.target.api_version.as_str();
             if version != api_version && !kind.has_changing_versions() {
                 continue;
@@ -107,7 +107,8 @@ impl Interpreter {
                 ((version == api_version, version), script)
             }));
         }
-        let best = |operation| found.iter().filter(|(_, own)| own.operation == operation).map(|(rank, _)| *rank).max();
+        let best =
+            |operation| found.iter().filter(|(_, script)| script.operation == operation).map(|(rank, _)| *rank).max();
         let chosen = found.iter().filter(|(rank, script)| Some(*rank) == best(script.operation));
         let mut scripts = Vec::from_iter(chosen.map(|(_, script)| script.clone()));
         scripts.sort_by(|a, b| a.owner.cmp(&b.owner));
@@ -129,15 +130,16 @@ impl Interpreter {
 
     /// Why the scripts of one customization cannot be loaded, and why they are passed over.
     pub fn flaws_of(&self, owner: &str) -> [Vec<String>; 2] {
-        let own = || self.scripts.iter().filter(|script| script.owner == owner);
-        let broken = own().filter_map(|script| {
+        let its_scripts = || self.scripts.iter().filter(|script| script.owner == owner);
+        let broken = its_scripts().filter_map(|script| {
             let function = script.operation.function();
             lua::check(&script.source, function).err().map(|cause| format!("{function}: {cause}"))
         });
-        let passed_over = own().filter(|script| script.operation != Operation::Dependencies).filter_map(|script| {
-            let first = self.script(script.operation).filter(|first| first.owner != owner)?;
-            Some(format!("{} is not used, as {} defines it too", script.operation.function(), first.owner))
-        });
+        let passed_over =
+            its_scripts().filter(|script| script.operation != Operation::Dependencies).filter_map(|script| {
+                let first = self.script(script.operation).filter(|first| first.owner != owner)?;
+                Some(format!("{} is not used, as {} defines it too", script.operation.function(), first.owner))
+            });
         [broken.collect(), passed_over.collect()]
     }
 
@@ -163,7 +165,7 @@ impl Interpreter {
             let requirements: Option<ReplicaRequirements> = typed("requirements or nil second", requirements)?;
             Ok(Size {
                 replicas: Some(count.ok_or("it must return a number of replicas, of 0 or more")? as i32),
-                requirements: requirements.filter(|own| *own != ReplicaRequirements::default()),
+                requirements: requirements.filter(|given| *given != ReplicaRequirements::default()),
                 components: Vec::new(),
             })
         })
@@ -278,12 +280,13 @@ fn components(mut result: Value) -> Result<Vec<Component>, String> {
         .as_array_mut()
         .into_iter()
         .flatten()
-        .filter_map(|own| own.get_mut("replicaRequirements"))
+        .filter_map(|component| component.get_mut("replicaRequirements"))
         .try_for_each(spell_quantities)?;
     let components: Vec<Component> = if result.is_null() { Vec::new() } else { list("a list of components", result)? };
     let mut names = BTreeSet::new();
-    let is_valid = |own: &Component| (1..=MAX_COMPONENT_NAME).contains(&own.name.len()) && own.replicas >= 0;
-    if components.iter().all(|own| is_valid(own) && names.insert(&own.name)) {
+    let is_valid =
+        |component: &Component| (1..=MAX_COMPONENT_NAME).contains(&component.name.len()) && component.replicas >= 0;
+    if components.iter().all(|component| is_valid(component) && names.insert(&component.name)) {
         Ok(components)
     } else {
         Err(format!(
@@ -294,12 +297,15 @@ fn components(mut result: Value) -> Result<Vec<Component>, String> {
 
 fn references(result: Value, namespace: &str) -> Result<Vec<ResourceSelector>, String> {
     let mut references: Vec<ResourceSelector> = list("a list of references", result)?;
-    for own in &mut references {
-        own.name.take_if(|name| name.is_empty());
-        own.label_selector.take_if(|_| own.name.is_some());
-        own.namespace.take_if(|namespace| namespace.is_empty());
-        own.namespace.get_or_insert_with(|| namespace.to_owned());
-        if own.api_version.is_empty() || own.kind.is_empty() || (own.name.is_none() && own.label_selector.is_none()) {
+    for reference in &mut references {
+        reference.name.take_if(|name| name.is_empty());
+        reference.label_selector.take_if(|_| reference.name.is_some());
+        reference.namespace.take_if(|namespace| namespace.is_empty());
+        reference.namespace.get_or_insert_with(|| namespace.to_owned());
+        if reference.api_version.is_empty()
+            || reference.kind.is_empty()
+            || (reference.name.is_none() && reference.label_selector.is_none())
+        {
             return Err("each reference needs an apiVersion, a kind, and a name or a labelSelector".into());
         }
     }

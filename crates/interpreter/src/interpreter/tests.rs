@@ -28,7 +28,8 @@ fn a_version_without_a_script_for_an_operation_takes_that_of_another() {
     ];
     for (version, replicas) in [("a.io/v1", "old"), ("a.io/v2", "new"), ("a.io/v3", "new")] {
         let interpreter = Interpreter::new(version, "Widget", &all);
-        let sources = [Operation::Replicas, Operation::Retain, Operation::Health].map(|own| interpreter.source(own));
+        let sources =
+            [Operation::Replicas, Operation::Retain, Operation::Health].map(|operation| interpreter.source(operation));
         assert_eq!(sources, [Some(replicas), Some("old"), None]);
     }
 }
@@ -75,16 +76,27 @@ fn the_first_name_wins_but_dependencies_are_united() {
 fn a_result_of_the_wrong_kind_is_refused_by_name() {
     type Ask = fn(&Interpreter, &Value) -> Option<Error>;
     let cases: [(&str, &str, &str, Ask); 8] = [
-        ("replicaResource", "GetReplicas", "-1", |own, object| own.size(object).err()),
-        ("componentResource", "GetComponents", "{{name = '', replicas = 1}}", |own, object| own.size(object).err()),
-        ("replicaRevision", "ReviseReplica", "{}", |own, object| own.revise(&mut object.clone(), 1).err()),
-        ("retention", "Retain", "{apiVersion = 'v1', kind = 'Secret'}", |own, object| own.retain(object, object).err()),
-        ("statusReflection", "ReflectStatus", "{1}", |own, object| own.reflect(object).err()),
-        ("statusAggregation", "AggregateStatus", "{status = 1}", |own, object| own.aggregate(object, Vec::new)?.err()),
-        ("healthInterpretation", "InterpretHealth", "1", |own, object| own.health(object).err()),
-        ("dependencyInterpretation", "GetDependencies", "{{apiVersion = 'v1', kind = 'Secret'}}", |own, object| {
-            own.dependencies(object).err()
+        ("replicaResource", "GetReplicas", "-1", |interpreter, object| interpreter.size(object).err()),
+        ("componentResource", "GetComponents", "{{name = '', replicas = 1}}", |interpreter, object| {
+            interpreter.size(object).err()
         }),
+        ("replicaRevision", "ReviseReplica", "{}", |interpreter, object| {
+            interpreter.revise(&mut object.clone(), 1).err()
+        }),
+        ("retention", "Retain", "{apiVersion = 'v1', kind = 'Secret'}", |interpreter, object| {
+            interpreter.retain(object, object).err()
+        }),
+        ("statusReflection", "ReflectStatus", "{1}", |interpreter, object| interpreter.reflect(object).err()),
+        ("statusAggregation", "AggregateStatus", "{status = 1}", |interpreter, object| {
+            interpreter.aggregate(object, Vec::new)?.err()
+        }),
+        ("healthInterpretation", "InterpretHealth", "1", |interpreter, object| interpreter.health(object).err()),
+        (
+            "dependencyInterpretation",
+            "GetDependencies",
+            "{{apiVersion = 'v1', kind = 'Secret'}}",
+            |interpreter, object| interpreter.dependencies(object).err(),
+        ),
     ];
     for (key, function, wrong, ask) in cases {
         for result in [wrong, "'text'"] {

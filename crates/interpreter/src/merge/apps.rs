@@ -34,7 +34,7 @@ pub(super) fn deployment(fleet: &Fleet) -> Value {
 pub(super) fn replica_set(fleet: &Fleet) -> Value {
     let mut status = counters(fleet, &["replicas", "fullyLabeledReplicas"], &["readyReplicas", "availableReplicas"]);
     let conditions = Vec::from_iter(items(&status["conditions"]).iter().cloned().chain(replica_failure(fleet)));
-    status["conditions"] = Some(conditions).filter(|own| !own.is_empty()).into();
+    status["conditions"] = Some(conditions).filter(|list| !list.is_empty()).into();
     status
 }
 
@@ -43,7 +43,9 @@ pub(super) fn stateful_set(fleet: &Fleet) -> Value {
         counters(fleet, &["replicas", "currentReplicas", "updatedReplicas"], &["readyReplicas", "availableReplicas"]);
     // Clients compare the two revisions to see whether an update is over, so any member where they differ speaks for all.
     let reports = || fleet.members.iter().filter_map(|member| member.status);
-    if let Some(speaker) = reports().find(|own| own["currentRevision"] != own["updateRevision"]).or(reports().next()) {
+    if let Some(speaker) =
+        reports().find(|report| report["currentRevision"] != report["updateRevision"]).or(reports().next())
+    {
         for revision in ["currentRevision", "updateRevision"] {
             status[revision] = speaker[revision].clone();
         }
@@ -143,23 +145,25 @@ fn is_done(fleet: &Fleet, member: &Member) -> bool {
 }
 
 fn is_paused_midway(fleet: &Fleet, member: &Member) -> bool {
-    let own = member.reported();
-    fleet.template.object["spec"]["paused"] == true && count(&own["updatedReplicas"]) < count(&own["replicas"])
+    let status = member.reported();
+    fleet.template.object["spec"]["paused"] == true && count(&status["updatedReplicas"]) < count(&status["replicas"])
 }
 
 /// Why a member's controller cannot make or delete pods, as when a quota refuses them.
 fn replica_failure(fleet: &Fleet) -> Option<Value> {
     let failing = fleet.members.iter().filter(|member| member.is_seen() && holds(member.reported(), "ReplicaFailure"));
-    let failures =
-        Vec::from_iter(failing.filter_map(|own| Some((own.cluster, condition(own.reported(), "ReplicaFailure")?))));
+    let failures = Vec::from_iter(
+        failing.filter_map(|member| Some((member.cluster, condition(member.reported(), "ReplicaFailure")?))),
+    );
     let text = |condition: &Value, field: &str| condition[field].as_str().unwrap_or_default().to_owned();
-    let causes = Vec::from_iter(failures.iter().map(|(cluster, own)| format!("{cluster}: {}", text(own, "message"))));
+    let causes =
+        Vec::from_iter(failures.iter().map(|(cluster, failure)| format!("{cluster}: {}", text(failure, "message"))));
     Some(fleet.condition("ReplicaFailure", "True", &text(failures.first()?.1, "reason"), &causes.join("; ")))
 }
 
 /// How long a Deployment that cannot be delivered has left of its `progressDeadlineSeconds`, by the status that it has.
 pub fn time_until_deadline(deployment: &Value, status: &Value, now: &Time) -> Option<Duration> {
-    let progress = condition(status, "Progressing").filter(|own| own["reason"] == DELIVERY_FAILED)?;
+    let progress = condition(status, "Progressing").filter(|found| found["reason"] == DELIVERY_FAILED)?;
     let since = Time(progress["lastTransitionTime"].as_str()?.parse().ok()?);
     let allowed = deployment["spec"]["progressDeadlineSeconds"].as_i64().unwrap_or(DEFAULT_DEADLINE_SECONDS);
     let left = allowed.saturating_sub(now.0.duration_since(since.0).as_secs());
@@ -168,7 +172,7 @@ pub fn time_until_deadline(deployment: &Value, status: &Value, now: &Time) -> Op
 
 /// A refusal may pass, as when a member's webhook restarts, so it gets the time that pods get.
 fn is_refused_past_deadline(fleet: &Fleet) -> bool {
-    let was_past = condition(fleet.previous(), "Progressing").is_some_and(|own| own["reason"] == DEADLINE_EXCEEDED)
+    let was_past = condition(fleet.previous(), "Progressing").is_some_and(|found| found["reason"] == DEADLINE_EXCEEDED)
         && fleet.previous()["observedGeneration"].as_i64() == fleet.template.metadata.generation;
     let is_due =
         time_until_deadline(&fleet.template.object, fleet.previous(), fleet.now).is_some_and(|left| left.is_zero());

@@ -109,10 +109,10 @@ impl Fleet<'_> {
 
     /// Whether what a member reports describes the template's present generation.
     fn is_current(&self, member: &Member) -> bool {
-        let own = member.reported();
+        let status = member.reported();
         member.delivery == Delivery::Applied
-            && count(&own["observedGeneration"]) >= count(&own["generation"])
-            && own["resourceTemplateGeneration"].as_i64() >= self.template.metadata.generation
+            && count(&status["observedGeneration"]) >= count(&status["generation"])
+            && status["resourceTemplateGeneration"].as_i64() >= self.template.metadata.generation
     }
 
     /// Why the template cannot go out, to all clusters or to one.

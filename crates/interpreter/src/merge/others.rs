@@ -66,7 +66,9 @@ pub(super) fn pod(fleet: &Fleet) -> Value {
     for list in ["initContainerStatuses", "containerStatuses"] {
         let of_member = |member: &Member| {
             let containers = items(&member.reported()[list]).iter();
-            Vec::from_iter(containers.filter_map(|own| container(member.cluster, own, items(&fleet.previous()[list]))))
+            Vec::from_iter(
+                containers.filter_map(|reported| container(member.cluster, reported, items(&fleet.previous()[list]))),
+            )
         };
         status[list] = fleet.seen().flat_map(of_member).collect();
     }
@@ -74,12 +76,12 @@ pub(super) fn pod(fleet: &Fleet) -> Value {
 }
 
 /// A server refuses to see a container start again once it has ended, so one of a restored pod sits one write out.
-fn container(cluster: &str, own: &Value, previous: &[Value]) -> Option<Value> {
-    let name = format!("{cluster}/{}", own["name"].as_str()?);
+fn container(cluster: &str, reported: &Value, previous: &[Value]) -> Option<Value> {
+    let name = format!("{cluster}/{}", reported["name"].as_str()?);
     let has_ended = |container: &Value| container["state"].get("terminated").is_some();
-    let is_revived = !has_ended(own) && previous.iter().any(|old| old["name"] == *name && has_ended(old));
+    let is_revived = !has_ended(reported) && previous.iter().any(|old| old["name"] == *name && has_ended(old));
     (!is_revived).then(
-        || json!({"name": name, "ready": own["ready"], "state": own["state"], "restartCount": own["restartCount"]}),
+        || json!({"name": name, "ready": reported["ready"], "state": reported["state"], "restartCount": reported["restartCount"]}),
     )
 }
 

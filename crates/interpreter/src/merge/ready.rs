@@ -6,8 +6,9 @@ use super::{Delivery, Fleet, Member};
 use crate::{condition, flux, holds};
 
 pub(super) fn flux(fleet: &Fleet) -> Value {
-    let is_observed =
-        fleet.fault.is_none() && !fleet.members.is_empty() && fleet.members.iter().all(|own| fleet.is_current(own));
+    let is_observed = fleet.fault.is_none()
+        && !fleet.members.is_empty()
+        && fleet.members.iter().all(|member| fleet.is_current(member));
     let observed = fleet.template.metadata.generation.filter(|_| is_observed);
     let mut conditions = vec![ready(fleet, |member| fleet.is_current(member))];
     if let Some(names) = fleet.names(|member| fleet.is_current(member) && holds(member.reported(), "Stalled")) {
@@ -20,11 +21,11 @@ pub(super) fn flux(fleet: &Fleet) -> Value {
     for field in flux::STATUS_FIELDS {
         // An artifact's address and time differ from cluster to cluster.
         let essence = |member: &Member| {
-            let own = &member.reported()[field];
-            own.get("revision").unwrap_or(own).clone()
+            let value = &member.reported()[field];
+            value.get("revision").unwrap_or(value).clone()
         };
         if let Some(first) =
-            fleet.members.first().filter(|first| fleet.members.iter().all(|own| essence(own) == essence(first)))
+            fleet.members.first().filter(|first| fleet.members.iter().all(|member| essence(member) == essence(first)))
         {
             status[field] = first.reported()[field].clone();
         }
@@ -38,18 +39,18 @@ pub(super) fn external_secret(fleet: &Fleet) -> Value {
 
 fn ready(fleet: &Fleet, is_current: impl Fn(&Member) -> bool) -> Value {
     let say = |status, reason: &str, message: &str| fleet.condition("Ready", status, reason, message);
-    let own = |member: &Member| {
+    let ready_of = |member: &Member| {
         condition(member.reported(), "Ready").filter(|_| is_current(member)).cloned().unwrap_or_default()
     };
     let reason = |member: &Member, otherwise: &str| {
-        own(member)["reason"].as_str().filter(|own| !own.is_empty()).unwrap_or(otherwise).to_owned()
+        ready_of(member)["reason"].as_str().filter(|reason| !reason.is_empty()).unwrap_or(otherwise).to_owned()
     };
     if let Some(cause) = fleet.failure() {
         say("False", "DeliveryFailed", &cause)
-    } else if let Some(failed) = fleet.members.iter().find(|member| own(member)["status"] == "False") {
-        let message = format!("{}: {}", failed.cluster, own(failed)["message"].as_str().unwrap_or_default());
+    } else if let Some(failed) = fleet.members.iter().find(|member| ready_of(member)["status"] == "False") {
+        let message = format!("{}: {}", failed.cluster, ready_of(failed)["message"].as_str().unwrap_or_default());
         say("False", &reason(failed, "NotReady"), &message)
-    } else if let Some(names) = fleet.names(|member| own(member)["status"] != "True") {
+    } else if let Some(names) = fleet.names(|member| ready_of(member)["status"] != "True") {
         say("Unknown", "Progressing", &format!("waiting for {names}"))
     } else if let Some(first) = fleet.members.first() {
         say("True", &reason(first, "Ready"), "ready in every cluster")

@@ -15,7 +15,7 @@ fn refusal(text: &str) -> String {
 }
 
 fn names(text: &str) -> Vec<Value> {
-    manifests(text).unwrap().iter().map(|own| own.object["metadata"]["name"].clone()).collect()
+    manifests(text).unwrap().iter().map(|manifest| manifest.object["metadata"]["name"].clone()).collect()
 }
 
 #[test]

@@ -34,7 +34,7 @@ impl Default for Kinds {
     fn default() -> Self {
         let built_in = built_in::all().into_iter().map(|(kind, schema)| (kind, Schema::BuiltIn(LazyCell::new(schema))));
         let mut kinds = Self { known: built_in.collect(), rules: Rules::new() };
-        crd::all().iter().for_each(|own| kinds.learn(own));
+        crd::all().iter().for_each(|definition| kinds.learn(definition));
         kinds
     }
 }
@@ -44,8 +44,8 @@ impl Kinds {
     pub fn learn(&mut self, crd: &Value) {
         let (spec, text) = (&crd["spec"], |value: &Value| value.as_str().unwrap_or_default().to_owned().into());
         let versions = spec["versions"].as_array().filter(|_| GroupKind::of(crd).is_crd());
-        let mut versions = Vec::from_iter(versions.into_iter().flatten().filter(|own| own["served"] == true));
-        versions.sort_by_key(|own| own["storage"] != true);
+        let mut versions = Vec::from_iter(versions.into_iter().flatten().filter(|version| version["served"] == true));
+        versions.sort_by_key(|version| version["storage"] != true);
         for version in versions {
             let kind = ApiKind {
                 group: text(&spec["group"]),
@@ -54,7 +54,7 @@ impl Kinds {
                 plural: text(&spec["names"]["plural"]),
                 namespaced: spec["scope"] == "Namespaced",
             };
-            self.known.retain(|(own, _)| *own != kind);
+            self.known.retain(|(other, _)| *other != kind);
             self.known.push((kind, Schema::Custom(version["schema"]["openAPIV3Schema"].clone())));
         }
     }
@@ -64,7 +64,7 @@ impl Kinds {
     }
 
     pub fn find(&self, api_version: &str, kind: &str) -> Option<&ApiKind> {
-        self.all().find(|own| own.kind == kind && own.api_version() == api_version)
+        self.all().find(|known| known.kind == kind && known.api_version() == api_version)
     }
 
     /// For a kind that is not among `served`: the field that seems to be wrong, and a hint at what was meant.
@@ -73,12 +73,13 @@ impl Kinds {
         served: impl Iterator<Item = &'a ApiKind> + Clone,
     ) -> Option<(FieldPath, String)> {
         let group = GroupKind::from_api_version(api_version, kind).group;
-        let is_kin = |own: &&ApiKind| {
+        let is_kin = |known: &&ApiKind| {
             let is_built_in = |group: &str| !group.contains('.');
-            own.group == group || is_built_in(&group) || !suggestion(&group, [own.group.as_ref()]).is_empty()
+            known.group == group || is_built_in(&group) || !suggestion(&group, [known.group.as_ref()]).is_empty()
         };
-        let of_version = served.clone().filter(|own| own.api_version() == api_version).map(|own| own.kind.as_ref());
-        match served.filter(is_kin).find(|own| own.kind == kind) {
+        let of_version =
+            served.clone().filter(|known| known.api_version() == api_version).map(|known| known.kind.as_ref());
+        match served.filter(is_kin).find(|known| known.kind == kind) {
             Some(meant) => Some((FieldPath::parse("apiVersion"), format!("; did you mean {}?", meant.api_version()))),
             None => Some(suggestion(kind, of_version))
                 .filter(|hint| !hint.is_empty())
@@ -105,8 +106,9 @@ impl Kinds {
 
     fn check(&mut self, object: &mut Value) -> Vec<Flaw> {
         let rules = &mut self.rules;
-        let is_its_kind =
-            |(own, _): &&(ApiKind, Schema)| object["kind"] == *own.kind && object["apiVersion"] == own.api_version();
+        let is_its_kind = |(known, _): &&(ApiKind, Schema)| {
+            object["kind"] == *known.kind && object["apiVersion"] == known.api_version()
+        };
         let known = self.known.iter().find(is_its_kind);
         let mut check = |value: &mut Value, root: &Value, is_built_in, at: &str| {
             let mut check = Check { root, is_built_in, rules, at: FieldPath::parse(at), flaws: Vec::new() };

@@ -17,7 +17,7 @@ fn admit(text: &str) -> (Value, Vec<String>, Vec<String>) {
     let mut manifest = reader.finish().remove(0);
     Kinds::default().admit(&mut manifest, &mut findings);
     let [mistakes, doubts] =
-        [findings.mistakes, findings.doubts].map(|own| own.iter().map(Mistake::to_string).collect());
+        [findings.mistakes, findings.doubts].map(|found| found.iter().map(Mistake::to_string).collect());
     (manifest.object, mistakes, doubts)
 }
 
@@ -55,13 +55,14 @@ fn each_mistake_in_a_policy_is_told_once_with_its_line() {
 #[test]
 fn every_rule_of_our_own_kinds_compiles() {
     fn rules_in(value: &Value) -> Vec<&str> {
-        let own = ["rule", "expression"].into_iter().filter_map(|key| value[key].as_str());
+        let here = ["rule", "expression"].into_iter().filter_map(|key| value[key].as_str());
         let inner =
             value.as_array().into_iter().flatten().chain(value.as_object().into_iter().flat_map(|map| map.values()));
-        own.chain(inner.flat_map(rules_in)).collect()
+        here.chain(inner.flat_map(rules_in)).collect()
     }
-    let all =
-        Value::from_iter(crd::all().into_iter().chain(eskadra_api::admission::all().into_iter().map(|own| own.1)));
+    let all = Value::from_iter(
+        crd::all().into_iter().chain(eskadra_api::admission::all().into_iter().map(|policy| policy.1)),
+    );
     let (rules, env) = (rules_in(&all), cel::Env::stdlib());
     assert!(rules.len() > 50);
     assert_eq!(Vec::from_iter(rules.into_iter().filter(|rule| env.compile(rule).is_err())), [""; 0]);

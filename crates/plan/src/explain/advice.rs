@@ -14,7 +14,7 @@ use super::{Facts, Row, Tone, row, sentence};
 /// The gravest comes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Gravity {
+pub enum Severity {
     Failing,
     /// For a person, or for a time.
     Waiting,
@@ -23,7 +23,7 @@ pub enum Gravity {
 }
 
 pub struct Trouble {
-    pub gravity: Gravity,
+    pub severity: Severity,
     /// Until then it may be no more than pods that are starting.
     pub excused_until: Option<Timestamp>,
     pub what: String,
@@ -31,13 +31,13 @@ pub struct Trouble {
 }
 
 impl Trouble {
-    fn new(gravity: Gravity, what: &str, next: &'static str) -> Self {
-        Self { gravity, excused_until: None, what: what.to_owned(), next }
+    fn new(severity: Severity, what: &str, next: &'static str) -> Self {
+        Self { severity, excused_until: None, what: what.to_owned(), next }
     }
 
     /// As of now.
-    pub fn gravity(&self) -> Gravity {
-        if self.excused_until.is_some_and(|end| Timestamp::now() < end) { Gravity::Changing } else { self.gravity }
+    pub fn severity(&self) -> Severity {
+        if self.excused_until.is_some_and(|end| Timestamp::now() < end) { Severity::Changing } else { self.severity }
     }
 }
 
@@ -49,56 +49,63 @@ const LOOK_AT_PODS: &str = "Look at its pods, with `eskadra get pods` and `eskad
 /// The most basic first.
 pub fn troubles(binding: &Binding) -> Vec<Trouble> {
     let conditions = &binding.status.conditions;
-    let is_idle = |own: &&Condition| {
-        own.reason == BindingReason::NotScheduled
+    let is_idle = |condition: &&Condition| {
+        condition.reason == BindingReason::NotScheduled
             && (binding.spec.is_dependency_only() || conditions.of_type(SCHEDULED).is_some())
     };
     let failed = [SCHEDULED, ROLLED_OUT, FULLY_APPLIED, IN_SYNC, STATUS_COLLECTED]
         .into_iter()
         .filter_map(|type_| conditions.of_type(type_));
     // Its own rollout, or a quota, has said why.
-    let is_over_quota = conditions.of_type(SCHEDULED).is_some_and(|own| own.reason == BindingReason::QuotaExceeded);
-    let failed = failed
-        .filter(|own| own.reason != BindingReason::Staged || (binding.status.rollout.is_none() && !is_over_quota));
+    let is_over_quota =
+        conditions.of_type(SCHEDULED).is_some_and(|condition| condition.reason == BindingReason::QuotaExceeded);
+    let failed = failed.filter(|condition| {
+        condition.reason != BindingReason::Staged || (binding.status.rollout.is_none() && !is_over_quota)
+    });
     let present = [EVICTING, DATA_LEFT_BEHIND].into_iter().filter_map(|type_| conditions.of_type(type_));
-    let told = failed.filter(|own| !own.is_true() && !is_idle(own)).chain(present);
-    let mut troubles = Vec::from_iter(told.map(|own| Trouble::new(gravity_of(own), &own.message, next_for(own))));
+    let told = failed.filter(|condition| !condition.is_true() && !is_idle(condition)).chain(present);
+    let mut troubles = Vec::from_iter(
+        told.map(|condition| Trouble::new(severity_of(condition), &condition.message, next_for(condition))),
+    );
 
-    let unhealthy = binding.status.aggregated_status.iter().filter(|own| own.health == Some(Health::Unhealthy));
-    let since = unhealthy.clone().map(|own| own.unhealthy_since.as_ref()).min().flatten();
-    let unhealthy = Vec::from_iter(unhealthy.map(|own| own.cluster_name.as_str())).join(", ");
+    let unhealthy = binding.status.aggregated_status.iter().filter(|report| report.health == Some(Health::Unhealthy));
+    let since = unhealthy.clone().map(|report| report.unhealthy_since.as_ref()).min().flatten();
+    let unhealthy = Vec::from_iter(unhealthy.map(|report| report.cluster_name.as_str())).join(", ");
     if !unhealthy.is_empty() {
         let excused_until = since.and_then(|since| since.0.checked_add(START_UP).ok());
         troubles.push(Trouble {
             excused_until,
-            ..Trouble::new(Gravity::Failing, &format!("unhealthy in {unhealthy}"), LOOK_AT_PODS)
+            ..Trouble::new(Severity::Failing, &format!("unhealthy in {unhealthy}"), LOOK_AT_PODS)
         });
     }
-    if conditions.of_type(FULLY_APPLIED).is_none_or(|own| own.observed_generation != binding.metadata.generation) {
-        troubles.push(Trouble::new(Gravity::Changing, "its last change is not reported on yet", IS_THE_HUB_RUNNING));
+    if conditions
+        .of_type(FULLY_APPLIED)
+        .is_none_or(|condition| condition.observed_generation != binding.metadata.generation)
+    {
+        troubles.push(Trouble::new(Severity::Changing, "its last change is not reported on yet", IS_THE_HUB_RUNNING));
     }
     troubles
 }
 
 /// What is most wrong with a policy, if anything is.
-pub fn complaint(status: &PolicyStatus) -> Option<(Gravity, String)> {
-    let unready = status.conditions.of_type(READY).filter(|own| !own.is_true());
-    let warned = status.warnings.first().map(|own| (Gravity::Waiting, own.message.clone()));
-    unready.map(|own| (Gravity::Failing, own.message.clone())).or(warned)
+pub fn complaint(status: &PolicyStatus) -> Option<(Severity, String)> {
+    let unready = status.conditions.of_type(READY).filter(|condition| !condition.is_true());
+    let warned = status.warnings.first().map(|warning| (Severity::Waiting, warning.message.clone()));
+    unready.map(|condition| (Severity::Failing, condition.message.clone())).or(warned)
 }
 
-fn gravity_of(condition: &Condition) -> Gravity {
+fn severity_of(condition: &Condition) -> Severity {
     use BindingReason::*;
     use rollout::Phase::{Paused, Progressing, Soaking, WaitingForApproval, WaitingForWindow};
     match (condition.type_.as_str(), condition.reason_as(), condition.reason_as()) {
-        (_, Some(Pending), _) if condition.message.contains("suspended") => Gravity::Waiting,
-        (ROLLED_OUT, _, Some(Progressing | Soaking)) | (_, Some(Pending | Moving | Removing), _) => Gravity::Changing,
+        (_, Some(Pending), _) if condition.message.contains("suspended") => Severity::Waiting,
+        (ROLLED_OUT, _, Some(Progressing | Soaking)) | (_, Some(Pending | Moving | Removing), _) => Severity::Changing,
         (ROLLED_OUT, _, Some(WaitingForApproval | WaitingForWindow | Paused))
         | (IN_SYNC | DATA_LEFT_BEHIND, ..)
         | (_, Some(Staged | Unclaimed | Deferred | NotScheduled | WaitingForOverride | WaitingForPriorityClass), _) => {
-            Gravity::Waiting
+            Severity::Waiting
         }
-        _ => Gravity::Failing,
+        _ => Severity::Failing,
     }
 }
 
@@ -111,8 +118,8 @@ fn next_for(condition: &Condition) -> &'static str {
         (SCHEDULED, Some(QuotaExceeded)) => {
             "Ask for fewer or smaller replicas, shrink another workload, or raise the quota. It goes on as soon as it fits."
         }
-        (SCHEDULED, _) if says("room") => {
-            "Add nodes or clusters, or ask for fewer or smaller replicas. It is placed as soon as there is room."
+        (SCHEDULED, _) if says("capacity") => {
+            "Add nodes or clusters, or ask for fewer or smaller replicas. It is placed as soon as there is capacity."
         }
         (SCHEDULED, _) => "Change the policy's placement, and try the edit with `eskadra plan` first.",
         (STATUS_COLLECTED, _) | (_, Some(InterpreterFailed)) => {
@@ -174,14 +181,14 @@ fn next_for_eviction(phase: Option<eviction::Phase>) -> &'static str {
         Some(eviction::Phase::Paused) => {
             "Check the hub's own network. If the member really is down, run `eskadra confirm-down`."
         }
-        Some(eviction::Phase::Blocked) => "Give it somewhere to go: widen the policy's placement, or add room.",
+        Some(eviction::Phase::Blocked) => "Give it somewhere to go: widen the policy's placement, or add capacity.",
         _ => "Nothing, unless the member should come back sooner.",
     }
 }
 
 pub(super) fn next_steps(facts: &Facts) -> Vec<Row> {
     let (metadata, chosen) = (&facts.template.metadata, facts.chosen());
-    let trouble = |what: &str, next| vec![Trouble::new(Gravity::Waiting, what, next)];
+    let trouble = |what: &str, next| vec![Trouble::new(Severity::Waiting, what, next)];
     let troubles = match facts.binding() {
         _ if metadata.is_deleting() => {
             trouble("it is being deleted", "Its copies go once its finalizers on the hub have.")
@@ -202,7 +209,10 @@ pub(super) fn next_steps(facts: &Facts) -> Vec<Row> {
             "Apply a policy that selects it, or set propagateDeps for a workload that uses it.",
         ),
     };
-    troubles.iter().flat_map(|own| [row(Tone::Bad, [&own.what]), sentence(&format!("  {}", own.next))]).collect()
+    troubles
+        .iter()
+        .flat_map(|trouble| [row(Tone::Bad, [&trouble.what]), sentence(&format!("  {}", trouble.next))])
+        .collect()
 }
 
 #[cfg(test)]
@@ -213,7 +223,7 @@ mod tests {
 
     #[test]
     fn a_copy_fails_only_once_its_pods_have_had_time_to_start() {
-        let gravity = |seconds: &[i64]| {
+        let severity = |seconds: &[i64]| {
             let report = |age: &i64| {
                 let since = Timestamp::now() - SignedDuration::from_secs(*age);
                 json!({"clusterName": "a", "health": "Unhealthy", "unhealthySince": eskadra_api::Time(since)})
@@ -221,8 +231,8 @@ mod tests {
             let spec = json!({"resource": {"apiVersion": "v1", "kind": "K", "name": "n"}});
             let status = json!({"aggregatedStatus": Vec::from_iter(seconds.iter().map(report))});
             troubles(&serde_json::from_value(json!({"metadata": {}, "spec": spec, "status": status})).unwrap())[0]
-                .gravity()
+                .severity()
         };
-        assert_eq!([gravity(&[5]), gravity(&[5, 600])], [Gravity::Changing, Gravity::Failing]);
+        assert_eq!([severity(&[5]), severity(&[5, 600])], [Severity::Changing, Severity::Failing]);
     }
 }

@@ -25,7 +25,8 @@ impl<'a> Inquiry<'a> {
     /// The clusters, bindings and Works are for the caller to add.
     pub async fn facts(&mut self, object: Value, catalog: &Catalog, skips: Skips) -> anyhow::Result<Facts> {
         let mut template = Template::from_object(object)?;
-        template.api_versions = catalog.versions(&template.key.kind).iter().map(|own| own.kind.api_version()).collect();
+        template.api_versions =
+            catalog.versions(&template.key.kind).iter().map(|version| version.kind.api_version()).collect();
         if template.key.kind.has_changing_versions() {
             template.api_versions.extend(self.versions_known_to_binding(&template.key).await);
         }
@@ -48,8 +49,8 @@ impl<'a> Inquiry<'a> {
         let key = ObjectKey::new(namespace, &names::binding_name(template, |_| false));
         let binding = self.hub.api(kinds::BINDING.of(namespace)).get_as::<Binding>(&key).await.ok().flatten();
         binding
-            .filter(|own| own.template().as_ref() == Some(template))
-            .map(|own| own.known_versions())
+            .filter(|found| found.template().as_ref() == Some(template))
+            .map(|found| found.known_versions())
             .unwrap_or_default()
     }
 

@@ -17,7 +17,7 @@ use eskadra_interpreter::{Interpreter, Template};
 use eskadra_propagation as propagation;
 use eskadra_state::Skips;
 
-pub use self::advice::{Gravity, Trouble, complaint, troubles};
+pub use self::advice::{Severity, Trouble, complaint, troubles};
 pub use self::inquiry::Inquiry;
 
 /// All that the hub has on one template.
@@ -76,11 +76,11 @@ pub fn explain(facts: &Facts) -> Vec<Section> {
     let binding = facts.binding();
     let (clusters, shares) = binding.map(|binding| placement::explain(facts, binding)).unwrap_or_default();
     let sections = [
-        ("Policy", claims(facts)),
+        ("Policy", selection(facts)),
         ("Clusters", clusters),
         ("Shares", shares),
         ("Overrides", overrides::explain(facts)),
-        ("Rollout", binding.and_then(|own| own.status.rollout.as_ref()).map(rollout::rows).unwrap_or_default()),
+        ("Rollout", binding.and_then(|found| found.status.rollout.as_ref()).map(rollout::rows).unwrap_or_default()),
         ("Drift", facts.reports().iter().flat_map(drift).collect()),
         ("Members", facts.reports().iter().map(member).collect()),
         ("Next", advice::next_steps(facts)),
@@ -109,46 +109,54 @@ impl Facts {
     fn reports(&self) -> Vec<ClusterReport> {
         let of_work = |work: &Work| ClusterReport {
             cluster_name: work.cluster().unwrap_or_default().to_owned(),
-            applied: work.current(APPLIED).map(|own| own.is_true()),
-            applied_message: work.current(APPLIED).map(|own| own.message.clone()),
-            health: work.status.manifest_statuses.first().and_then(|own| own.health),
+            applied: work.current(APPLIED).map(|condition| condition.is_true()),
+            applied_message: work.current(APPLIED).map(|condition| condition.message.clone()),
+            health: work.status.manifest_statuses.first().and_then(|status| status.health),
             ..ClusterReport::default()
         };
-        self.binding()
-            .map_or_else(|| self.works.iter().map(of_work).collect(), |own| own.status.aggregated_status.clone())
+        self.binding().map_or_else(
+            || self.works.iter().map(of_work).collect(),
+            |binding| binding.status.aggregated_status.clone(),
+        )
     }
 }
 
-fn claims(facts: &Facts) -> Vec<Row> {
+fn selection(facts: &Facts) -> Vec<Row> {
     let (subject, chosen) = (facts.template.subject(), facts.chosen());
     let name = |policy: &PropagationPolicy| format!("{} {}", policy.kind, policy.name());
     let holder = facts.template.metadata.policy();
-    let is_unseen = |key: &&ObjectKey| facts.policies.iter().all(|own| own.metadata.key() != **key);
+    let is_unseen = |key: &&ObjectKey| facts.policies.iter().all(|policy| policy.metadata.key() != **key);
     let mut rows = Vec::from_iter(
         holder
             .as_ref()
             .filter(is_unseen)
-            .map(|key| row(Tone::Plain, [&key.name, "has claimed it, and is gone or may not be read"])),
+            .map(|key| row(Tone::Plain, [&key.name, "has selected it, and is gone or may not be read"])),
     );
-    rows.extend(chosen.map(|policy| row(Tone::Good, [&name(policy), "claims it"])));
+    rows.extend(chosen.map(|policy| row(Tone::Good, [&name(policy), "selects it"])));
     let candidates = facts.candidates();
-    for policy in facts.policies.iter().filter(|own| chosen.is_none_or(|chosen| !std::ptr::eq(chosen, *own))) {
+    for policy in
+        facts.policies.iter().filter(|candidate| chosen.is_none_or(|chosen| !std::ptr::eq(chosen, *candidate)))
+    {
         let selectors = policy.spec.resource_selectors.iter();
-        let of_its_kind =
-            Vec::from_iter(selectors.filter(|own| own.group_kind() == subject.key.kind).map(ToString::to_string));
+        let of_its_kind = Vec::from_iter(
+            selectors.filter(|selector| selector.group_kind() == subject.key.kind).map(ToString::to_string),
+        );
         let why = match chosen {
             Some(chosen) => propagation::why_lost(subject, chosen, policy).map(|why| format!("lost: {why}")),
             None if of_its_kind.is_empty() => None,
-            None if candidates.iter().any(|own| std::ptr::eq(*own, policy)) => {
+            None if candidates.iter().any(|candidate| std::ptr::eq(*candidate, policy)) => {
                 Some(format!("does not match: it selects {}", of_its_kind.join(", ")))
             }
-            None => Some("may not claim it: its namespace or kind is skipped, or it has a claimed-by label".to_owned()),
+            None => {
+                Some("may not select it: its namespace or kind is skipped, or it has a claimed-by label".to_owned())
+            }
         };
         rows.extend(why.map(|why| row(Tone::Faint, [&name(policy), &why])));
     }
-    for workload in facts.binding().iter().flat_map(|own| &own.spec.required_by) {
-        let template = facts.bindings.iter().find(|own| own.name() == workload.name).and_then(Binding::template);
-        let clusters = Vec::from_iter(workload.clusters.iter().map(|own| own.name.as_str())).join(", ");
+    for workload in facts.binding().iter().flat_map(|binding| &binding.spec.required_by) {
+        let template =
+            facts.bindings.iter().find(|binding| binding.name() == workload.name).and_then(Binding::template);
+        let clusters = Vec::from_iter(workload.clusters.iter().map(|target| target.name.as_str())).join(", ");
         let name = template.as_ref().map_or(workload.name.clone(), TemplateKey::title);
         rows.push(row(Tone::Good, [&name, &format!("takes it along, to {clusters}")]));
     }
@@ -180,8 +188,8 @@ fn member(report: &ClusterReport) -> Row {
         .map(|(status, share)| format!("{}/{share} ready", status["readyReplicas"].as_i64().unwrap_or(0)));
     let conditions = report.status.iter().flat_map(|status| status["conditions"].as_array()).flatten();
     let complaints = conditions
-        .filter(|own| health == Health::Unhealthy && own["status"] == "False")
-        .filter_map(|own| own["message"].as_str());
+        .filter(|condition| health == Health::Unhealthy && condition["status"] == "False")
+        .filter_map(|condition| condition["message"].as_str());
     let autoscaler = report.autoscaler.as_ref().map(|name| format!("the autoscaler {name} owns the replicas"));
     let said = report.applied_message.as_deref().filter(|_| report.applied != Some(true)).into_iter().chain(complaints);
     let said = Vec::from_iter(ready.as_deref().into_iter().chain(autoscaler.as_deref()).chain(said)).join("; ");

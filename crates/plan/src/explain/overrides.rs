@@ -14,7 +14,7 @@ pub(super) fn explain(facts: &Facts) -> Vec<Row> {
     let (template, policies, reports) = (&facts.template, Vec::from_iter(&facts.overrides), facts.reports());
     let mut clusters_by_effect = BTreeMap::<Vec<(bool, String, String)>, Vec<&str>>::new();
     for cluster in &facts.clusters {
-        let Some(report) = reports.iter().find(|own| own.cluster_name == cluster.name()) else { continue };
+        let Some(report) = reports.iter().find(|reported| reported.cluster_name == cluster.name()) else { continue };
         let (mut manifest, mut effects) = (template.object.clone(), Vec::new());
         // Overrides see the cluster's share. A script that fails at that is reported with the members.
         let _ = report.replicas.map(|share| facts.interpreter().revise(&mut manifest, share));

@@ -8,7 +8,7 @@ use eskadra_api::eviction::History;
 use eskadra_api::placement::Strategy;
 use eskadra_api::reason::BindingReason;
 use eskadra_interpreter::replicas;
-use eskadra_scheduler::{Basis, Decision, Ledger, Leeway, Run, Verdict};
+use eskadra_scheduler::{Basis, Constraints, Decision, Ledger, Run, Verdict};
 
 use super::{Facts, Row, Tone, row, sentence};
 
@@ -25,8 +25,11 @@ pub(super) fn explain(facts: &Facts, binding: &Binding) -> (Vec<Row>, Vec<Row>) 
             Vec::new(),
         );
     }
-    if let Some(blocked) =
-        binding.status.conditions.of_type(SCHEDULED).filter(|own| own.reason == BindingReason::QuotaExceeded)
+    if let Some(blocked) = binding
+        .status
+        .conditions
+        .of_type(SCHEDULED)
+        .filter(|condition| condition.reason == BindingReason::QuotaExceeded)
     {
         let kept = (!spec.clusters.is_empty())
             .then(|| sentence(&format!("It keeps what it has: {}.", listed(&spec.clusters))));
@@ -36,30 +39,38 @@ pub(super) fn explain(facts: &Facts, binding: &Binding) -> (Vec<Row>, Vec<Row>) 
         );
     }
     if facts.clusters.is_empty() {
-        let said =
-            binding.status.conditions.of_type(SCHEDULED).map(|own| sentence(&format!("The hub says: {}", own.message)));
+        let said = binding
+            .status
+            .conditions
+            .of_type(SCHEDULED)
+            .map(|condition| sentence(&format!("The hub says: {}", condition.message)));
         return (Vec::from_iter(said), Vec::new());
     }
     let (mut ledger, now) = (Ledger::default(), (Instant::now(), &eskadra_api::now()));
-    for (key, own) in facts.bindings.iter().filter_map(|own| Some((own.template()?, own))) {
-        ledger.restore(&key, own, now);
+    for (key, other) in facts.bindings.iter().filter_map(|other| Some((other.template()?, other))) {
+        ledger.restore(&key, other, now);
     }
     let (clusters, barred) = (&Vec::from_iter(&facts.clusters), &History::of(binding).failed);
-    let (subject, leeway) =
-        ((&facts.template.key, binding), Leeway { mobility: replicas::mobility(&facts.template), clusters, barred });
-    let taken = ledger.reconsider(subject, (Run::IfNeeded, leeway), now.0, |decision| verdicts(binding, &decision));
+    let (subject, constraints) = (
+        (&facts.template.key, binding),
+        Constraints { mobility: replicas::mobility(&facts.template), clusters, barred },
+    );
+    let taken =
+        ledger.reconsider(subject, (Run::IfNeeded, constraints), now.0, |decision| verdicts(binding, &decision));
     let shares = match spec.replicas {
         None => Vec::new(),
         Some(count) if !spec.is_divided() => vec![sentence(&format!("Duplicated: each cluster runs all {count}."))],
         Some(count) => {
-            ledger.reconsider(subject, (Run::Fresh, leeway), now.0, |afresh| arithmetic(binding, count, &afresh))
+            ledger.reconsider(subject, (Run::Fresh, constraints), now.0, |afresh| arithmetic(binding, count, &afresh))
         }
     };
     (taken, shares)
 }
 
 fn listed(clusters: &[TargetCluster]) -> String {
-    let named = |own: &TargetCluster| own.replicas.map_or(own.name.clone(), |count| format!("{} ({count})", own.name));
+    let named = |target: &TargetCluster| {
+        target.replicas.map_or(target.name.clone(), |count| format!("{} ({count})", target.name))
+    };
     Vec::from_iter(clusters.iter().map(named)).join(", ")
 }
 
@@ -84,17 +95,17 @@ fn verdicts(binding: &Binding, decision: &Decision) -> Vec<Row> {
 
 /// Divided replicas stay where they are until something calls for a move, so a fresh run may differ from what runs.
 fn arithmetic(binding: &Binding, total: i32, afresh: &Decision) -> Vec<Row> {
-    let strategy = binding.spec.placement.as_ref().map(|own| own.strategy());
+    let strategy = binding.spec.placement.as_ref().map(|placement| placement.strategy());
     let by = match strategy {
         Some(Strategy::Static(_)) => "by weight",
-        Some(Strategy::Aggregated) => "over as few clusters as have room",
-        _ => "by room",
+        Some(Strategy::Aggregated) => "over as few clusters as have the capacity",
+        _ => "by free capacity",
     };
     let mut rows = Vec::new();
     if afresh.clusters.as_ref().ok() == Some(&binding.spec.clusters) {
         rows.push(sentence(&format!("Its replicas ({total}) are divided {by}:")));
     } else {
-        let reasons = Some(binding.last_decision().reasons).filter(|own| !own.is_empty());
+        let reasons = Some(binding.last_decision().reasons).filter(|stored| !stored.is_empty());
         rows.extend(reasons.map(|reasons| sentence(&format!("When it was last placed: {reasons}."))));
         match &afresh.clusters {
             Ok(_) => rows.push(sentence(&format!("`eskadra rebalance` would now divide its replicas ({total}) {by}:"))),
@@ -103,7 +114,7 @@ fn arithmetic(binding: &Binding, total: i32, afresh: &Decision) -> Vec<Row> {
     }
     let weight = |verdict: &Verdict| match verdict {
         Verdict::Share(_, Basis::Weight(weight)) => Some(*weight),
-        Verdict::Share(_, Basis::Room { kept, free }) => Some(u64::from(*kept) + u64::from(*free)),
+        Verdict::Share(_, Basis::Capacity { kept, free }) => Some(u64::from(*kept) + u64::from(*free)),
         _ => None,
     };
     let shares = Vec::from_iter(afresh.verdicts.iter().filter(|(_, verdict)| matches!(verdict, Verdict::Share(..))));
@@ -112,10 +123,11 @@ fn arithmetic(binding: &Binding, total: i32, afresh: &Decision) -> Vec<Row> {
         .spec
         .placement
         .iter()
-        .flat_map(|own| &own.cluster_affinities)
-        .any(|own| !own.overflow_affinities.is_empty());
-    let is_proportional =
-        !has_tiers && strategy.is_some_and(Strategy::is_weighted) && shares.iter().all(|own| weight(&own.1).is_some());
+        .flat_map(|placement| &placement.cluster_affinities)
+        .any(|group| !group.overflow_affinities.is_empty());
+    let is_proportional = !has_tiers
+        && strategy.is_some_and(Strategy::is_weighted)
+        && shares.iter().all(|share| weight(&share.1).is_some());
     rows.extend(shares.into_iter().map(|(name, verdict)| {
         sentence(&match (verdict, weight(verdict).filter(|_| is_proportional && sum > 0.0)) {
             (Verdict::Share(share, _), Some(weight)) => {

@@ -35,8 +35,10 @@ pub(super) async fn act(memory: &Memory, state: &State) -> Result<Vec<(ObjectKey
         status.conditions.set(applied.at(entry.generation), &state.clock.now());
         if !is_held {
             // Whether a claim is bound does not change with an edit. Any other status would tell of old pods.
-            let holds_data = work.manifests().iter().any(|own| data::may_hold_data(&GroupKind::of(own), None));
-            let last = status.manifest_statuses.first().and_then(|own| own.status.clone()).filter(|_| holds_data);
+            let holds_data =
+                work.manifests().iter().any(|manifest| data::may_hold_data(&GroupKind::of(manifest), None));
+            let last =
+                status.manifest_statuses.first().and_then(|reported| reported.status.clone()).filter(|_| holds_data);
             status.manifest_statuses =
                 vec![ManifestStatus { health: Some(Health::Healthy), status: last, ..ManifestStatus::default() }];
         }

@@ -121,8 +121,10 @@ impl Simulation {
             cluster.status.conditions.set(Condition::new(READY, true, ClusterReason::ClusterReady, ""), &LONG_AGO);
             cluster.status.kubernetes_version.get_or_insert_default();
             if self.source.is_some() {
-                self.caveats
-                    .insert(format!("{} is new, and is taken to be Ready; its room is not known", cluster.name()));
+                self.caveats.insert(format!(
+                    "{} is new, and is taken to be Ready; its free capacity is not known",
+                    cluster.name()
+                ));
             }
         }
         if is_new && cluster.status.api_enablements.is_empty() {

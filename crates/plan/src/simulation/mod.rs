@@ -163,8 +163,8 @@ impl Simulation {
         let mut notes = BTreeSet::from_iter(of_templates);
         let edited = std::mem::take(&mut self.edited);
         for key in edited.keys() {
-            let own = notes::on_edit(&self.state, &self.controllers, key, &edited).await?;
-            notes.extend(own.into_iter().map(|note| (key.clone(), note)));
+            let on_edit = notes::on_edit(&self.state, &self.controllers, key, &edited).await?;
+            notes.extend(on_edit.into_iter().map(|note| (key.clone(), note)));
         }
         let tied = self.controllers.templates.scheduler.take_ties();
         let are_new = tied.into_iter().filter(|key| edited.get(key) == Some(&true));

@@ -29,7 +29,9 @@ pub(super) fn of(outcome: &Outcome) -> Vec<String> {
     notes.extend(outcome.failures.iter().map(|(cluster, cause)| format!("nothing is sent to {cluster}: {cause}")));
     let since = format!("has not been Ready since {}", LONG_AGO.0);
     let evictions = outcome.evictions.iter();
-    notes.extend(evictions.map(|own| format!("{}: {}", own.cluster_name, own.message.replace(&since, "is down"))));
+    notes.extend(
+        evictions.map(|eviction| format!("{}: {}", eviction.cluster_name, eviction.message.replace(&since, "is down"))),
+    );
     let unfinished = outcome.staging.report.iter().filter(|report| report.phase != Phase::Complete);
     notes.extend(unfinished.map(|report| format!("its rollout is held: {}", report.message)));
     let plan = &outcome.plan;
@@ -48,7 +50,7 @@ pub(super) fn of(outcome: &Outcome) -> Vec<String> {
 pub(super) fn stages(outcome: &Outcome) -> Option<String> {
     let stages =
         outcome.staging.report.as_ref()?.stages.iter().filter(|stage| !stage.clusters.is_empty()).map(|stage| {
-            let clusters = Vec::from_iter(stage.clusters.iter().map(|own| own.name.as_str())).join(", ");
+            let clusters = Vec::from_iter(stage.clusters.iter().map(|cluster| cluster.name.as_str())).join(", ");
             format!("{} ({})", stage.name, [&[clusters][..], &stage.gates].concat().join("; "))
         });
     Some(Vec::from_iter(stages).join(", then ")).filter(|stages| !stages.is_empty())
@@ -63,29 +65,32 @@ pub(super) async fn on_edit(
 ) -> Result<Vec<String>, ApiError> {
     let (object, namespace) = (&key.object, key.object.namespace());
     let unready = |conditions: &Vec<Condition>| {
-        conditions.of_type(READY).filter(|own| !own.is_true()).map(|own| format!("not Ready: {}", own.message))
+        conditions
+            .of_type(READY)
+            .filter(|condition| !condition.is_true())
+            .map(|condition| format!("not Ready: {}", condition.message))
     };
     let of_policy = |status: &PolicyStatus| {
-        let warnings = status.warnings.iter().map(|own| format!("{}: {}", own.reason, own.message));
+        let warnings = status.warnings.iter().map(|warning| format!("{}: {}", warning.reason, warning.message));
         Vec::from_iter(unready(&status.conditions).into_iter().chain(warnings))
     };
     let notes = if key.kind == kinds::PROPAGATION_POLICY.of(namespace).group_kind() {
         controllers.policies.clone().reconcile(object.clone()).await?;
-        state.policies.of(namespace).get(object).map(|own| of_policy(&own.status))
+        state.policies.of(namespace).get(object).map(|policy| of_policy(&policy.status))
     } else if key.kind == kinds::OVERRIDE_POLICY.of(namespace).group_kind() {
         override_policies::reconcile(state.clone(), object.clone()).await?;
-        state.overrides.of(namespace).get(object).map(|own| of_policy(&own.status))
+        state.overrides.of(namespace).get(object).map(|policy| of_policy(&policy.status))
     } else if key.kind == kinds::ROLLOUT_POLICY.of(namespace).group_kind() {
         rollout_policies::reconcile(state.clone(), object.clone()).await?;
-        state.rollout_policies.of(namespace).get(object).map(|own| of_policy(&own.status))
+        state.rollout_policies.of(namespace).get(object).map(|policy| of_policy(&policy.status))
     } else if key.kind == kinds::TAINT_POLICY.group_kind() {
         taint_policies::reconcile(state.clone(), object.clone()).await?;
-        state.taint_policies.get(object).map(|own| of_policy(&own.status))
+        state.taint_policies.get(object).map(|policy| of_policy(&policy.status))
     } else if key.kind == kinds::QUOTA.group_kind() {
-        state.quotas.get(object).map(|own| Vec::from_iter(unready(&own.status.conditions)))
+        state.quotas.get(object).map(|quota| Vec::from_iter(unready(&quota.status.conditions)))
     } else if key.kind == kinds::CUSTOMIZATION.group_kind() {
         customizations::reconcile(state.clone(), object.clone()).await?;
-        state.customizations.get(object).map(|own| Vec::from_iter(unready(&own.status.conditions)))
+        state.customizations.get(object).map(|customization| Vec::from_iter(unready(&customization.status.conditions)))
     } else {
         on_template(state, key, edited).map(|note| vec![note])
     };
@@ -97,20 +102,21 @@ fn on_template(state: &State, key: &TemplateKey, edited: &BTreeMap<TemplateKey, 
     let marks = cache.store.get(&key.object)?.marks.parse().ok()?;
     let Some(holder) = marks.policy() else {
         let goes_nowhere = state.binding_of(key).is_none() && !key.kind.is_namespace();
-        return goes_nowhere.then(|| "no policy claims it, so it stays on the hub".to_owned());
+        return goes_nowhere.then(|| "no policy selects it, so it stays on the hub".to_owned());
     };
-    // A claim is sticky, so an older policy keeps a template that reaches the hub before the one that is meant for it.
+    // A policy keeps what it has selected, so an older policy keeps a template that reaches the hub before the one that is meant for it.
     edited.get(key).filter(|is_new| **is_new)?;
     let (subject, policies) = (cache.subject(key, &marks), reaching(&state.policies, key));
     let all = Vec::from_iter(
-        policies.iter().map(|own| &own.value).filter(|own| state.skips.may_select(&own.metadata, subject)),
+        policies.iter().map(|policy| &policy.value).filter(|policy| state.skips.may_select(&policy.metadata, subject)),
     );
-    let is_edited = |own: &PropagationPolicy| {
-        let kind = kinds::PROPAGATION_POLICY.of(own.metadata.namespace.as_deref()).group_kind();
-        edited.contains_key(&TemplateKey { kind, object: own.metadata.key() })
+    let is_edited = |policy: &PropagationPolicy| {
+        let kind = kinds::PROPAGATION_POLICY.of(policy.metadata.namespace.as_deref()).group_kind();
+        edited.contains_key(&TemplateKey { kind, object: policy.metadata.key() })
     };
-    let rival = propagation::choose(subject, None, &Vec::from_iter(all.iter().copied().filter(|own| !is_edited(own))))?;
-    let keeper = propagation::choose(subject, Some(&rival.metadata.key()), &all)?;
-    (keeper.metadata.key() != holder)
-        .then(|| format!("apply the policy {} first, or {} claims it and keeps it", holder.name, keeper.name()))
+    let rival =
+        propagation::choose(subject, None, &Vec::from_iter(all.iter().copied().filter(|policy| !is_edited(policy))))?;
+    let winner = propagation::choose(subject, Some(&rival.metadata.key()), &all)?;
+    (winner.metadata.key() != holder)
+        .then(|| format!("apply the policy {} first, or {} selects it and keeps it", holder.name, winner.name()))
 }

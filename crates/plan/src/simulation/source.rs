@@ -43,7 +43,7 @@ impl Source {
             self.copy(memory, kind, caveats).await?;
         }
         if state.bindings.both().iter().any(|store| !store.staged().is_empty()) {
-            let ours = [("labelSelector", label::REVISION_PART)];
+            let ours = [("labelSelector", label::REVISION_SNAPSHOT)];
             match self.server.api(&kinds::SECRET).list(Some(SYSTEM_NAMESPACE), &ours).await {
                 Err(error) if error.is_forbidden() => {
                     caveats.insert("you may not read old revisions, so a new copy of one is not shown".to_owned());

@@ -52,7 +52,7 @@ pub(super) fn of(state: &State, resource: &Resource) -> Result<Dependants, ApiEr
         };
         needs.retain(|need| state.work_in(key, &need.cluster).is_some() && !is_made(&need.cluster));
     }
-    let before = resource.binding().map_or(&[][..], |own| &own.spec.required_by);
+    let before = resource.binding().map_or(&[][..], |binding| &binding.spec.required_by);
     let tied = accompanied_works(state, key, resource.stored.tie.as_deref(), before)?;
     let tied = Vec::from_iter(tied.iter().filter_map(|work| need_of(work)));
     let accompanied = tied.iter().map(|need| need.binding.clone()).collect();
@@ -75,10 +75,9 @@ fn need_of(work: &Entry<StoredWork>) -> Option<Need> {
 fn needs_of(state: &State, subject: Subject, counts: impl Fn(&GroupKind) -> bool) -> Vec<Need> {
     let works = state.works.needing(subject.key);
     let of_work = |work: &Arc<Entry<StoredWork>>| {
-        let needs = work
-            .needs
-            .as_ref()
-            .filter(|_| work.template.as_ref().is_some_and(|own| counts(&own.kind) && own != subject.key))?;
+        let needs = work.needs.as_ref().filter(|_| {
+            work.template.as_ref().is_some_and(|template| counts(&template.kind) && template != subject.key)
+        })?;
         needs.references.iter().find_map(|reference| reference.specificity_at_any_version(subject))?;
         need_of(work)
     };
@@ -93,7 +92,7 @@ fn needs_of_missing_works(state: &State, resource: &Resource) -> Result<Vec<Need
         let Some(entry) = state.bindings.namespaced.get(&key).filter(|entry| !entry.deleting) else { continue };
         let works = entry.template.as_ref().map(|template| state.works.of_template(template)).unwrap_or_default();
         let has_work = |cluster: &str| works.iter().any(|work| work.cluster() == Some(cluster));
-        for cluster in dependant.clusters.iter().map(|own| &own.name).filter(|cluster| !has_work(cluster)) {
+        for cluster in dependant.clusters.iter().map(|target| &target.name).filter(|cluster| !has_work(cluster)) {
             let workload = entry.binding.parse()?;
             if workload.targets().contains_key(cluster.as_str()) {
                 let spec = workload.spec;
@@ -101,7 +100,7 @@ fn needs_of_missing_works(state: &State, resource: &Resource) -> Result<Vec<Need
                     binding: dependant.name.clone(),
                     cluster: cluster.clone(),
                     preserves: spec.preserve_resources_on_deletion == Some(true),
-                    is_suspended: spec.suspension.is_some_and(|own| own.delivery.holds_back(cluster)),
+                    is_suspended: spec.suspension.is_some_and(|suspension| suspension.delivery.holds_back(cluster)),
                 });
                 state.queue.add_after(resource.template.key.clone(), Priority::Resync, RECHECK);
             }
@@ -147,8 +146,9 @@ fn accompanied_works(
     let is_tied =
         |work: &StoredWork| work.pods().is_some_and(|(key, pods)| ties.iter().any(|tie| tie.holds(key, pods)));
     let tied = BTreeSet::from_iter(works.iter().filter(|work| is_tied(work)).filter_map(|work| binding(work)));
-    let is_kept =
-        |name: String| if tied.is_empty() { before.iter().any(|own| own.name == name) } else { tied.contains(&name) };
+    let is_kept = |name: String| {
+        if tied.is_empty() { before.iter().any(|dependant| dependant.name == name) } else { tied.contains(&name) }
+    };
     works.retain(|work| binding(work).is_some_and(is_kept));
     if tied.is_empty() && !works.is_empty() {
         state.queue.add_after(companion.clone(), Priority::Resync, UNTIED_RECHECK);

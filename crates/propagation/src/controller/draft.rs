@@ -161,10 +161,10 @@ fn is_to_follow(
     dependants: &Dependants,
     steady: Duration,
 ) -> bool {
-    let accompanied = dependants.workloads.iter().filter(|own| dependants.accompanied.contains(own.name()));
+    let accompanied = dependants.workloads.iter().filter(|workload| dependants.accompanied.contains(workload.name()));
     if !crate::should_follow(binding, accompanied) {
         // It leaves with workloads that are deleted. One that lives on without it gives it its placement back.
-        let names = binding.spec.required_by.iter().map(|own| &own.name).chain(&dependants.accompanied);
+        let names = binding.spec.required_by.iter().map(|dependant| &dependant.name).chain(&dependants.accompanied);
         let namespace = binding.metadata.namespace.as_deref();
         let mut known = names.filter_map(|name| state.bindings.namespaced.get(&ObjectKey::new(namespace, name)));
         return crate::is_follower(binding) && known.all(|workload| workload.deleting);
@@ -195,7 +195,7 @@ fn take_policy(
     let mut unmet = None;
     if !activation.waits {
         let priority = priority_of(state, resource, policy)?;
-        let known = binding.spec.schedule_priority.as_ref().map(|own| own.priority);
+        let known = binding.spec.schedule_priority.as_ref().map(|priority| priority.priority);
         crate::take_policy(binding, &resource.template, policy, priority.clone().unwrap_or(known));
         unmet = priority.err().or_else(|| missing_override(state, policy));
     }
@@ -217,8 +217,11 @@ fn interpret(resource: &Resource, binding: &mut Binding) -> Result<(), Standstil
 }
 
 fn why_unreadable(state: &State, resource: &Resource) -> Option<Standstill> {
-    let own = resource.stored.unreadable.as_ref().map(|cause| format!("the template cannot be read: {cause}"));
-    own.or_else(|| unreadable::among_inputs(state, &resource.template.key)).as_deref().map(unreadable::standstill)
+    let of_template = resource.stored.unreadable.as_ref().map(|cause| format!("the template cannot be read: {cause}"));
+    of_template
+        .or_else(|| unreadable::among_inputs(state, &resource.template.key))
+        .as_deref()
+        .map(unreadable::standstill)
 }
 
 fn missing_override(state: &State, policy: &PropagationPolicy) -> Option<Standstill> {
@@ -235,7 +238,7 @@ fn priority_of(
     policy: &PropagationPolicy,
 ) -> Result<Result<Option<i32>, Standstill>, ApiError> {
     let asked = policy.spec.schedule_priority.as_ref().filter(|_| resource.template.key.object.namespace.is_some());
-    let Some(name) = asked.map(|own| &own.priority_class_name) else { return Ok(Ok(None)) };
+    let Some(name) = asked.map(|priority| &priority.priority_class_name) else { return Ok(Ok(None)) };
     let kind = kinds::PRIORITY_CLASS.group_kind();
     if state.is_loading(&kind) {
         return Err(ApiError::Outdated);

@@ -35,14 +35,14 @@ pub(super) fn open(state: &State, key: &TemplateKey) -> Option<(Template, Interp
     Some((template, interpreter))
 }
 
-/// Its parts are stored when this returns. The inner error is why there can be none for now.
+/// Its snapshots are stored when this returns. The inner error is why there can be none for now.
 pub(super) async fn revision(
     state: &State,
     resource: &Resource,
     rollout: &RolloutState,
     clusters: &[&Cluster],
 ) -> Result<Result<Revision, String>, ApiError> {
-    let (own, named) = snapshot(state, &resource.template, &resource.interpreter, clusters);
+    let (of_workload, named) = snapshot(state, &resource.template, &resource.interpreter, clusters);
     if named.len() > MAX_DEPENDENCIES {
         return Ok(Err(format!("it has {} dependencies, and a rollout holds up to {MAX_DEPENDENCIES}", named.len())));
     }
@@ -53,7 +53,7 @@ pub(super) async fn revision(
     }
     // One that cannot be read must not be taken for deleted.
     let was_held = |key: &TemplateKey| {
-        rollout.revisions.last().and_then(|own| own.dependencies.get(&key.encode())?.as_ref()).is_some()
+        rollout.revisions.last().and_then(|revision| revision.dependencies.get(&key.encode())?.as_ref()).is_some()
     };
     let is_unknown = |key: &&TemplateKey| {
         state.is_loading(&key.kind)
@@ -70,22 +70,22 @@ pub(super) async fn revision(
         state.queue.add_after(resource.template.key.clone(), Priority::Resync, REFUSAL_DELAY);
         return Ok(Err(cause));
     }
-    let mut revision = Revision { part: own.digest(&state.id), ..Revision::default() };
-    let mut parts = vec![(revision.part.clone(), own)];
+    let mut revision = Revision { snapshot: of_workload.digest(&state.id), ..Revision::default() };
+    let mut snapshots = vec![(revision.snapshot.clone(), of_workload)];
     for key in &named {
         let found =
             open(state, key).map(|(template, interpreter)| snapshot(state, &template, &interpreter, clusters).0);
-        let found = found.map(|part| (part.digest(&state.id), part));
+        let found = found.map(|snapshot| (snapshot.digest(&state.id), snapshot));
         revision.dependencies.insert(key.encode(), found.as_ref().map(|(digest, _)| digest.clone()));
-        parts.extend(found);
+        snapshots.extend(found);
     }
-    for (digest, part) in &parts {
-        match snapshots::store(state, digest, part).await {
+    for (digest, snapshot) in &snapshots {
+        match snapshots::store(state, digest, snapshot).await {
             Err(refusal) if refusal.is_lasting() => {
                 state.queue.add_after(resource.template.key.clone(), Priority::Resync, REFUSAL_DELAY);
                 return Ok(Err(format!(
                     "the hub refuses to store a snapshot of the {}: {refusal}",
-                    part.key().title()
+                    snapshot.key().title()
                 )));
             }
             stored => stored?,

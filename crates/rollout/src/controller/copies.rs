@@ -30,7 +30,7 @@ pub(super) fn render(
     renderer.render(site.cluster, Share { replicas: site.replicas(), receiving: false }, site.work, |_| false)
 }
 
-/// Whether a Work was rendered from a part that is the live one. One that no rollout has marked is rendered again.
+/// Whether a Work was rendered from a snapshot that is the live one. One that no rollout has marked is rendered again.
 pub(super) fn is_from(
     state: &State,
     template: &Template,
@@ -47,8 +47,8 @@ pub(super) fn is_from(
         .is_ok_and(|fresh| content(&fresh) == content(work))
 }
 
-pub(super) fn held_by_another(state: &State, key: &TemplateKey, part: &str, cluster: &Cluster) -> Option<Standing> {
-    let pin = pin(state, key, cluster.name()).filter(|pin| pin.part.as_deref() != Some(part))?;
+pub(super) fn held_by_another(state: &State, key: &TemplateKey, snapshot: &str, cluster: &Cluster) -> Option<Standing> {
+    let pin = pin(state, key, cluster.name()).filter(|pin| pin.snapshot.as_deref() != Some(snapshot))?;
     Some(Standing::Blocked(format!("the rollout of the {} does not allow this version yet", pin.owner.title())))
 }
 

@@ -13,35 +13,36 @@ use eskadra_state::{Entry, Resource, State, reaching};
 use super::{capture, copies};
 use crate::Standing;
 
-/// Those that the hub had and still has, each with its part and any Work in the cluster. Nothing can be done about the others.
+/// Those that the hub had and still has, each with its snapshot and any Work in the cluster. Nothing can be done about the others.
 fn held<'a>(state: &State, revision: &'a Revision, cluster: &str) -> Vec<(TemplateKey, &'a str, Option<Work>)> {
-    let with_work = |(key, part): (&String, &'a Option<String>)| {
-        let (key, part) = TemplateKey::decode(key).zip(part.as_deref())?;
+    let with_work = |(key, snapshot): (&String, &'a Option<String>)| {
+        let (key, snapshot) = TemplateKey::decode(key).zip(snapshot.as_deref())?;
         let work = state.work_in(&key, cluster);
-        (!state.templates.is_missing(&key)).then_some((key, part, work))
+        (!state.templates.is_missing(&key)).then_some((key, snapshot, work))
     };
     revision.dependencies.iter().filter_map(with_work).collect()
 }
 
-fn has_part(state: &State, key: &TemplateKey, part: &str, cluster: &Cluster, work: &Work) -> bool {
+fn has_snapshot(state: &State, key: &TemplateKey, snapshot: &str, cluster: &Cluster, work: &Work) -> bool {
     match work.snapshot() {
-        Some(marked) => marked == part,
+        Some(marked) => marked == snapshot,
         None => capture::open(state, key).is_some_and(|(template, interpreter)| {
-            copies::is_from(state, &template, &interpreter, part, cluster, work)
+            copies::is_from(state, &template, &interpreter, snapshot, cluster, work)
         }),
     }
 }
 
 pub(super) fn are_in(state: &State, revision: &Revision, cluster: &Cluster) -> bool {
     let all = held(state, revision, cluster.name());
-    all.iter().all(|(key, part, work)| work.as_ref().is_none_or(|work| has_part(state, key, part, cluster, work)))
+    all.iter()
+        .all(|(key, snapshot, work)| work.as_ref().is_none_or(|work| has_snapshot(state, key, snapshot, cluster, work)))
 }
 
 /// Whether one that has no Work in the cluster is about to. Many never will, as the member has its own.
 fn is_coming(state: &State, key: &TemplateKey, cluster: &str) -> bool {
     let is_made_there = key.kind.is_secret() && !state.writers_of(&key.object).is_empty();
     let is_needed = state.works.needing(key).iter().any(|work| work.cluster() == Some(cluster));
-    let is_placed = match state.binding_of(key).filter(|own| !own.deleting) {
+    let is_placed = match state.binding_of(key).filter(|binding| !binding.deleting) {
         Some(entry) => entry.binding.parse().is_ok_and(|binding| binding.spec.uses(cluster)),
         None => capture::open(state, key).is_some_and(|(template, _)| {
             let is_selected = |policy: &Arc<Entry<PropagationPolicy>>| policy.specificity(template.subject()).is_some();
@@ -54,20 +55,20 @@ fn is_coming(state: &State, key: &TemplateKey, cluster: &str) -> bool {
 /// What keeps each that is not in place, as the revision has it.
 pub(super) fn missing(state: &State, rollout: &RolloutState, revision: &Revision, cluster: &Cluster) -> Vec<Standing> {
     let stable = rollout.stable.and_then(|number| rollout.revision(number));
-    let lack = |(key, part, work): &(TemplateKey, &str, Option<Work>)| {
+    let lack = |(key, snapshot, work): &(TemplateKey, &str, Option<Work>)| {
         // Trouble with one that has not changed, such as a member's own Secret of that name, is no news.
-        let is_old = stable.and_then(|own| own.dependencies.get(&key.encode())?.as_deref()) == Some(part);
+        let is_old = stable.and_then(|revision| revision.dependencies.get(&key.encode())?.as_deref()) == Some(snapshot);
         if work.is_none() && (is_old || !is_coming(state, key, cluster.name())) {
             return None;
         }
-        let trouble = copies::held_by_another(state, key, part, cluster).or_else(|| {
-            match work.as_ref().filter(|work| has_part(state, key, part, cluster, work)) {
+        let trouble = copies::held_by_another(state, key, snapshot, cluster).or_else(|| {
+            match work.as_ref().filter(|work| has_snapshot(state, key, snapshot, cluster, work)) {
                 Some(work) => copies::undelivered(work).filter(|_| !is_old || work.current(APPLIED).is_none()),
                 None => Some(Standing::Unhealthy("it has not been sent".to_owned())),
             }
         });
         let about = |cause| format!("{} {}: {cause}", key.kind.kind, key.object.name);
-        trouble.map(|fare| match fare {
+        trouble.map(|standing| match standing {
             Standing::Blocked(cause) => Standing::Blocked(about(cause)),
             Standing::Unhealthy(cause) => Standing::Unhealthy(about(cause)),
             other => other,
@@ -83,12 +84,12 @@ pub(super) fn configuration_in(
     revision: &Revision,
     cluster: &str,
 ) -> Configuration {
-    let entry = |(key, part): (&String, &Option<String>)| {
+    let entry = |(key, snapshot): (&String, &Option<String>)| {
         let key =
             TemplateKey::decode(key).filter(|key| configuration::restarts(&resource.template.key.kind, &key.kind))?;
         let content = match state.work_in(&key, cluster) {
             Some(work) => Content::of(&work, &state.id),
-            None if part.is_none() => Content::Absent,
+            None if snapshot.is_none() => Content::Absent,
             None => Content::Unsent,
         };
         Some((format!("{}/{}", key.kind.kind, key.object.name), content))

@@ -47,9 +47,11 @@ pub async fn reconcile(state: Arc<State>, key: ObjectKey) -> Result<bool, ApiErr
 
 fn warnings(state: &State, policy: &RolloutPolicy, rules: Option<&Rules>, matches: &Matches) -> Vec<Warning> {
     let clusters = state.clusters.list(None);
-    let is_empty = |name: &&String| rules.is_some_and(|rules| clusters.iter().all(|own| rules.stage_of(own) != *name));
-    let is_anothers = |(key, own): &(&TemplateKey, &Matched)| {
-        policy_for(state, own.cache.subject(key, &own.marks)).is_some_and(|chosen| chosen.key != policy.metadata.key())
+    let is_empty =
+        |name: &&String| rules.is_some_and(|rules| clusters.iter().all(|cluster| rules.stage_of(cluster) != *name));
+    let is_anothers = |(key, matched): &(&TemplateKey, &Matched)| {
+        policy_for(state, matched.cache.subject(key, &matched.marks))
+            .is_some_and(|chosen| chosen.key != policy.metadata.key())
     };
     let warnings = [
         about("NoMatch", "nothing that is propagated matches", &matches.idle_selectors),
@@ -62,7 +64,7 @@ fn warnings(state: &State, policy: &RolloutPolicy, rules: Option<&Rules>, matche
         about(
             "EmptyStage",
             "these have no member, and so hold nothing",
-            policy.spec.stages.iter().map(|own| &own.name).filter(is_empty),
+            policy.spec.stages.iter().map(|stage| &stage.name).filter(is_empty),
         ),
         about("InvalidWindows", "changes are held", clusters.iter().filter_map(|cluster| Calendar::of(cluster).err())),
     ];

@@ -22,14 +22,17 @@ pub(super) fn policy_for(state: &State, subject: Subject) -> Option<Arc<Entry<Ro
 /// The rollout that decides what a cluster gets of a template, if any has a say.
 pub(super) fn pin(state: &State, template: &TemplateKey, cluster: &str) -> Option<Pin> {
     let bindings = state.bindings.namespaced.staging(template).into_iter().chain(state.binding_of(template));
-    bindings.filter_map(|own| Pin::of((own.template.as_ref()?, own.rollout.as_deref()?), template, cluster)).min()
+    bindings
+        .filter_map(|binding| Pin::of((binding.template.as_ref()?, binding.rollout.as_deref()?), template, cluster))
+        .min()
 }
 
 /// The bound templates that a rollout policy selects, and that have no revision yet.
 pub fn unheld_templates(state: &State) -> Vec<TemplateKey> {
     let is_unheld = |key: &TemplateKey| {
-        let has_revision =
-            state.binding_of(key).is_some_and(|own| own.rollout.as_ref().is_some_and(|own| !own.revisions.is_empty()));
+        let has_revision = state
+            .binding_of(key)
+            .is_some_and(|binding| binding.rollout.as_ref().is_some_and(|rollout| !rollout.revisions.is_empty()));
         let is_selected = || {
             let cache = state.templates.of_kind(&key.kind)?;
             let marks = cache.store.get(&key.object)?.marks.parse().ok()?;

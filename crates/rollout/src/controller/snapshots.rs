@@ -27,25 +27,25 @@ pub fn key(digest: &str) -> ObjectKey {
     ObjectKey::namespaced(SYSTEM_NAMESPACE, &format!("{PREFIX}{digest}"))
 }
 
-fn secret(digest: &str, part: &Snapshot) -> serde_json::Result<Value> {
+fn secret(digest: &str, snapshot: &Snapshot) -> serde_json::Result<Value> {
     let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
-    let gzipped = encoder.write_all(&serde_json::to_vec(part)?).and_then(|()| encoder.finish());
+    let gzipped = encoder.write_all(&serde_json::to_vec(snapshot)?).and_then(|()| encoder.finish());
     let key = key(digest);
     Ok(json!({
         "apiVersion": "v1",
         "kind": "Secret",
-        "metadata": {"namespace": key.namespace, "name": key.name, "labels": {label::REVISION_PART: "true"}},
-        "type": label::REVISION_PART,
+        "metadata": {"namespace": key.namespace, "name": key.name, "labels": {label::REVISION_SNAPSHOT: "true"}},
+        "type": label::REVISION_SNAPSHOT,
         "immutable": true,
         "data": {StoredSnapshot::ENTRY: BASE64_STANDARD.encode(gzipped.map_err(serde_json::Error::io)?)},
     }))
 }
 
-/// Whoever may write a binding can name any digest, so it must be a part of the template that it is wanted for.
+/// Whoever may write a binding can name any digest, so it must be a snapshot of the template that it is wanted for.
 pub fn open(stored: &StoredSnapshot, template: &TemplateKey) -> Option<Snapshot> {
     let mut json = Vec::new();
     GzDecoder::new(&*stored.gzipped).take(MAX_BYTES).read_to_end(&mut json).ok()?;
-    serde_json::from_slice(&json).ok().filter(|part: &Snapshot| part.key() == *template)
+    serde_json::from_slice(&json).ok().filter(|snapshot: &Snapshot| snapshot.key() == *template)
 }
 
 pub(super) fn exists(state: &State, digest: &str) -> bool {
@@ -56,11 +56,11 @@ pub(super) fn load(state: &State, digest: &str, template: &TemplateKey) -> Optio
     open(&*state.snapshots.get(&key(digest))?, template)
 }
 
-pub(super) async fn store(state: &State, digest: &str, part: &Snapshot) -> Result<(), ApiError> {
+pub(super) async fn store(state: &State, digest: &str, snapshot: &Snapshot) -> Result<(), ApiError> {
     if exists(state, digest) {
         return Ok(());
     }
-    match state.snapshots.create(&key(digest), &secret(digest, part)?).await {
+    match state.snapshots.create(&key(digest), &secret(digest, snapshot)?).await {
         // Workloads that share a dependency store it at the same moment.
         Err(error) if error.is_conflict() => Ok(()),
         created => created.map(drop).map_err(|error| error.redacted(&kinds::SECRET.group_kind())),
@@ -68,7 +68,12 @@ pub(super) async fn store(state: &State, digest: &str, part: &Snapshot) -> Resul
 }
 
 pub(super) fn all(state: &State) -> BTreeSet<String> {
-    state.snapshots.list(None).iter().filter_map(|own| Some(own.key.name.strip_prefix(PREFIX)?.to_owned())).collect()
+    state
+        .snapshots
+        .list(None)
+        .iter()
+        .filter_map(|snapshot| Some(snapshot.key.name.strip_prefix(PREFIX)?.to_owned()))
+        .collect()
 }
 
 pub(super) async fn delete(state: &State, digest: &str) -> Result<(), ApiError> {

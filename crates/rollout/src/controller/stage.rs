@@ -62,7 +62,9 @@ impl Rollouts {
         let live = capture::revision(state, resource, &rollout, &works.clusters()).await?;
         let mut actions = state.rollout_actions.of(key.object.namespace()).lookup(key);
         // Two within a second are told apart by their versions, which only the answer changes.
-        actions.sort_by_key(|own| (own.metadata.creation_timestamp.clone(), own.version.len(), own.version.clone()));
+        actions.sort_by_key(|action| {
+            (action.metadata.creation_timestamp.clone(), action.version.len(), action.version.clone())
+        });
         actions.truncate(ACTIONS_AT_ONCE);
 
         let is_new =
@@ -112,10 +114,10 @@ pub(super) async fn answer(
 }
 
 fn check_restorable(state: &State, revision: &Revision) -> Result<(), String> {
-    if !revision.parts().all(|part| snapshots::exists(state, part)) {
+    if !revision.snapshots().all(|snapshot| snapshots::exists(state, snapshot)) {
         return Err(format!("the content of revision {} is no longer stored", revision.name()));
     }
-    let held = revision.dependencies.iter().filter(|(_, part)| part.is_some());
+    let held = revision.dependencies.iter().filter(|(_, snapshot)| snapshot.is_some());
     let is_gone = |key: &TemplateKey| state.templates.is_missing(key);
     match held.filter_map(|(key, _)| TemplateKey::decode(key)).find(is_gone) {
         Some(gone) => Err(format!("revision {} needs the {}, which has been deleted", revision.name(), gone.title())),

@@ -27,29 +27,34 @@ pub(super) fn places<'a>(
         let (allowed, is_target) = (rollout.allowed(name), targets.contains_key(name));
         let runs_live = allowed.is_none()
             && work.zip(live).is_some_and(|(work, live)| runs(state, resource, live, site.cluster, work));
-        let fare = match allowed.filter(|_| is_target) {
+        let standing = match allowed.filter(|_| is_target) {
             _ if !site.cluster.status.is_ready() => Standing::Unseen,
-            Some(revision) => {
-                standing(state, resource, rollout, revision, live.is_some_and(|live| live.part == revision.part), site)
-            }
+            Some(revision) => standing(
+                state,
+                resource,
+                rollout,
+                revision,
+                live.is_some_and(|live| live.snapshot == revision.snapshot),
+                site,
+            ),
             None => Standing::on_its_way(),
         };
         let is_sent = allowed.zip(work).is_some_and(|(revision, work)| {
             is_rendered_from(state, resource, revision, name, work)
                 && missing(state, rollout, revision, site.cluster).is_empty()
         });
-        Place { cluster: site.cluster, is_target, has_copy: work.is_some(), runs_live, is_sent, fare }
+        Place { cluster: site.cluster, is_target, has_copy: work.is_some(), runs_live, is_sent, standing }
     };
     sites.iter().map(place).collect()
 }
 
 fn runs(state: &State, resource: &Resource, live: &Revision, cluster: &Cluster, work: &Work) -> bool {
-    is_from(state, &resource.template, &resource.interpreter, &live.part, cluster, work)
+    is_from(state, &resource.template, &resource.interpreter, &live.snapshot, cluster, work)
         && dependencies::are_in(state, live, cluster)
 }
 
 fn is_rendered_from(state: &State, resource: &Resource, revision: &Revision, cluster: &str, work: &Work) -> bool {
-    work.snapshot() == Some(&revision.part)
+    work.snapshot() == Some(&revision.snapshot)
         && !configuration::has_changed(work, &configuration_in(state, resource, revision, cluster))
 }
 
@@ -62,7 +67,7 @@ fn standing(
     site: &Site,
 ) -> Standing {
     let (state, cluster) = (state, site.cluster);
-    if let Some(blocked) = held_by_another(state, resource.key(), &revision.part, cluster) {
+    if let Some(blocked) = held_by_another(state, resource.key(), &revision.snapshot, cluster) {
         return blocked;
     }
     let work = site.live_work().filter(|work| is_rendered_from(state, resource, revision, cluster.name(), work));

@@ -38,7 +38,11 @@ pub async fn submit(hub: &Server, binding: &Binding, spec: ActionSpec) -> anyhow
     // A closure that borrows is not taken to be `Send`, which the dashboard's server needs.
     let asked = key.clone();
     let answer = async move || {
-        Ok(api.get_as::<RolloutAction>(&asked).await?.map(|own| own.status).filter(|own| own.accepted.is_some()))
+        Ok(api
+            .get_as::<RolloutAction>(&asked)
+            .await?
+            .map(|action| action.status)
+            .filter(|status| status.accepted.is_some()))
     };
     let Some(answer) = wait_within(DEADLINE * 3, answer).await? else {
         bail!(

@@ -1,4 +1,4 @@
-//! What is left for rollouts besides their templates: the metric, stray and old actions, and parts that nothing names.
+//! What is left for rollouts besides their templates: the metric, stray and old actions, and snapshots that nothing names.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -13,8 +13,8 @@ use super::snapshots;
 use super::stage::answer;
 
 const PERIOD: Duration = Duration::from_secs(2);
-/// A part is stored just before the binding that names it.
-const PART_GRACE: Duration = Duration::from_secs(60);
+/// A snapshot is stored just before the binding that names it.
+const SNAPSHOT_GRACE: Duration = Duration::from_secs(60);
 /// An action that is left waiting could take effect long after it was meant to.
 const ACTION_PATIENCE: Duration = Duration::from_secs(5);
 const ANSWERS_KEPT_SECONDS: i64 = 24 * 3600;
@@ -31,9 +31,9 @@ pub async fn run_upkeep(state: &State) {
     loop {
         count(state, &mut counts);
         let mut result = tidy_actions(state).await;
-        if swept_at.elapsed() >= PART_GRACE {
+        if swept_at.elapsed() >= SNAPSHOT_GRACE {
             swept_at = Instant::now();
-            result = result.and(sweep_parts(state, &mut unnamed).await);
+            result = result.and(sweep_snapshots(state, &mut unnamed).await);
         }
         if let Some(error) = result.err().filter(|error| !error.is_conflict() && !error.is_outage()) {
             tracing::warn!(%error, "cannot tidy up after rollouts");
@@ -67,7 +67,7 @@ async fn tidy_actions(state: &State) -> Result<(), ApiError> {
                     store.client().delete(&action.key, &action.uid, None).await?;
                 }
                 None if action.seen_at.elapsed() > ACTION_PATIENCE
-                    && state.binding_of(&template).is_none_or(|own| own.rollout.is_none()) =>
+                    && state.binding_of(&template).is_none_or(|binding| binding.rollout.is_none()) =>
                 {
                     answer(state, &action, Err(format!("the {} has no rollout", template.title()))).await?;
                 }
@@ -78,21 +78,23 @@ async fn tidy_actions(state: &State) -> Result<(), ApiError> {
     Ok(())
 }
 
-/// Deletes the parts that no revision names now, and none named at the last sweep.
-async fn sweep_parts(state: &State, unnamed: &mut BTreeSet<String>) -> Result<(), ApiError> {
-    let mut parts = snapshots::all(state);
+/// Deletes the snapshots that no revision names now, and none named at the last sweep.
+async fn sweep_snapshots(state: &State, unnamed: &mut BTreeSet<String>) -> Result<(), ApiError> {
+    let mut snapshots = snapshots::all(state);
     for binding in state.bindings.both().into_iter().flat_map(|store| store.staged()) {
-        for part in binding.rollout.iter().flat_map(|rollout| &rollout.revisions).flat_map(|own| own.parts()) {
-            parts.remove(part);
+        for snapshot in
+            binding.rollout.iter().flat_map(|rollout| &rollout.revisions).flat_map(|revision| revision.snapshots())
+        {
+            snapshots.remove(snapshot);
         }
     }
     // Absence from a cache that is out of touch proves nothing.
     if state.bindings.both().iter().any(|store| store.is_failing()) || unreadable::of_rollouts(state, None).is_some() {
-        parts.clear();
+        snapshots.clear();
     }
-    let before = std::mem::replace(unnamed, parts);
-    for part in before.intersection(unnamed) {
-        snapshots::delete(state, part).await?;
+    let before = std::mem::replace(unnamed, snapshots);
+    for snapshot in before.intersection(unnamed) {
+        snapshots::delete(state, snapshot).await?;
     }
     Ok(())
 }

@@ -32,11 +32,13 @@ pub fn versions(
         rollout
             .revisions
             .last()
-            .and_then(|own| own.dependencies.get(&key.encode()))
-            .is_some_and(|part| part.as_ref() != Some(&live))
+            .and_then(|revision| revision.dependencies.get(&key.encode()))
+            .is_some_and(|snapshot| snapshot.as_ref() != Some(&live))
     };
-    let behind = stagers.iter().filter(|own| own.rollout.as_deref().is_some_and(is_behind));
-    behind.filter_map(|own| own.template.clone()).for_each(|workload| state.queue.add(workload, Priority::Change));
+    let behind = stagers.iter().filter(|binding| binding.rollout.as_deref().is_some_and(is_behind));
+    behind
+        .filter_map(|binding| binding.template.clone())
+        .for_each(|workload| state.queue.add(workload, Priority::Change));
 
     for site in destinations {
         let name = site.cluster.name();
@@ -50,41 +52,45 @@ pub fn versions(
         let is_stable = rollout.zip(allowed).is_some_and(|(rollout, revision)| rollout.stable == Some(revision.number));
         let is_ready = allowed.is_some() && lacks.iter().all(|lack| is_stable && matches!(lack, Standing::Blocked(_)));
         // Its dependencies change first, so that no pod starts with half of a revision.
-        let part = match site.live_work().filter(|_| allowed.is_some() && !is_ready) {
+        let snapshot = match site.live_work().filter(|_| allowed.is_some() && !is_ready) {
             Some(work) => work.snapshot().map(str::to_owned),
-            None => pin.part,
+            None => pin.snapshot,
         };
-        let source = match &part {
-            Some(part) if *part == live => Source::Live,
-            part => part.as_deref().and_then(|part| stored(state, resource, part, site)).unwrap_or(Source::Existing),
+        let source = match &snapshot {
+            Some(snapshot) if *snapshot == live => Source::Live,
+            snapshot => snapshot
+                .as_deref()
+                .and_then(|snapshot| stored(state, resource, snapshot, site))
+                .unwrap_or(Source::Existing),
         };
         let newest = rollout.and_then(|rollout| rollout.revisions.last());
         if !matches!(source, Source::Live) || allowed != newest || !lacks.is_empty() {
-            let own = report.filter(|_| pin.owner == *key).map(|report| why_held(report, name));
-            let why = own.unwrap_or_else(|| format!("it changes with the rollout of the {}", pin.owner.title()));
+            let by_its_rollout = report.filter(|_| pin.owner == *key).map(|report| why_held(report, name));
+            let why =
+                by_its_rollout.unwrap_or_else(|| format!("it changes with the rollout of the {}", pin.owner.title()));
             versions.held.insert(name.to_owned(), why);
         }
         let configuration =
             allowed.or(newest).map(|revision| dependencies::configuration_in(state, resource, revision, name));
         versions
             .by_cluster
-            .insert(name.to_owned(), Version { source, snapshot: part, configuration, restarts_pods: is_ready });
+            .insert(name.to_owned(), Version { source, snapshot: snapshot, configuration, restarts_pods: is_ready });
     }
     versions
 }
 
 fn why_held(report: &RolloutReport, cluster: &str) -> String {
-    let own = report.stages.iter().flat_map(|stage| &stage.clusters).find(|own| own.name == cluster);
-    own.map(|own| &own.message).filter(|message| !message.is_empty()).unwrap_or(&report.message).clone()
+    let progress = report.stages.iter().flat_map(|stage| &stage.clusters).find(|candidate| candidate.name == cluster);
+    progress.map(|found| &found.message).filter(|message| !message.is_empty()).unwrap_or(&report.message).clone()
 }
 
 fn stored(state: &State, resource: &Resource, digest: &str, site: &Site) -> Option<Source> {
-    let part = snapshots::load(state, digest, &resource.template.key)?;
+    let snapshot = snapshots::load(state, digest, &resource.template.key)?;
     // A copy names the generation that it was rendered from. That stays, or else is any but the present one.
     let kept =
         site.live_work().filter(|work| work.snapshot() == Some(digest)).and_then(|work| work.manifests().first());
     let kept = kept.and_then(|manifest| annotation::TEMPLATE_GENERATION.of(manifest));
     let generation = kept.or(resource.template.metadata.generation.map(|present| present - 1));
-    let template = part.template(&resource.template, &resource.interpreter, generation).ok()?;
-    Some(Source::Snapshot(Box::new(template), part.overrides))
+    let template = snapshot.template(&resource.template, &resource.interpreter, generation).ok()?;
+    Some(Source::Snapshot(Box::new(template), snapshot.overrides))
 }

@@ -56,9 +56,9 @@ fn an_undo_goes_only_to_what_was_complete() {
 fn an_action_whose_answer_was_lost_counts_once() {
     let mut world = World::new("Pause");
     let pause = world.action("Pause", json!({}));
-    world.turn(&[&pause]);
+    world.reconcile(&[&pause]);
     world.edit("v2").is(Paused, "v1 v1 v1 v1").ask("Resume", json!({})).unwrap();
-    assert_eq!(world.turn(&[&pause]), [Ok(())]);
+    assert_eq!(world.reconcile(&[&pause]), [Ok(())]);
     world.settle().is(Soaking, "v2 v1 v1 v1");
 }
 
@@ -132,7 +132,7 @@ fn a_clusters_window_holds_that_cluster_alone_unless_the_revision_is_forced() {
 fn time_in_which_the_hub_was_down_fails_nothing() {
     let mut world = World::new("Rollback");
     world.template = "v2".to_owned();
-    world.turn(&[]);
+    world.reconcile(&[]);
     (world.now, world.started_at) = (MONDAY + 60 * MINUTE, MONDAY + 60 * MINUTE);
     world.settle().is(Soaking, "v2 v1 v1 v1");
 }

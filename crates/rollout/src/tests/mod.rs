@@ -46,9 +46,9 @@ struct World {
     down: BTreeSet<String>,
     sick: BTreeSet<String>,
     template: String,
-    /// What each member runs. It lags a turn behind what it is allowed.
+    /// What each member runs. It lags a reconcile behind what it is allowed.
     copies: BTreeMap<String, String>,
-    /// As JSON, so that nothing outlives a turn but what is stored.
+    /// As JSON, so that nothing outlives a reconcile but what is stored.
     stored: Option<String>,
     report: RolloutReport,
     recheck_at: Option<Millis>,
@@ -83,31 +83,32 @@ impl World {
         self.stored.as_deref().map(|json| serde_json::from_str(json).unwrap()).unwrap_or_default()
     }
 
-    fn turn(&mut self, actions: &[&RolloutAction]) -> Vec<Result<(), String>> {
+    fn reconcile(&mut self, actions: &[&RolloutAction]) -> Vec<Result<(), String>> {
         let state = self.state();
         let place = |cluster| {
             let name = Cluster::name(cluster);
             let copy = self.copies.get(name);
-            let fare = match copy.filter(|copy| state.allowed(name).is_some_and(|own| own.part == **copy)) {
-                _ if self.down.contains(name) => Standing::Unseen,
-                Some(copy) if copy.contains("bad") || self.sick.contains(name) => {
-                    Standing::Unhealthy("sick".to_owned())
-                }
-                Some(_) => Standing::Healthy,
-                None => Standing::on_its_way(),
-            };
+            let standing =
+                match copy.filter(|copy| state.allowed(name).is_some_and(|revision| revision.snapshot == **copy)) {
+                    _ if self.down.contains(name) => Standing::Unseen,
+                    Some(copy) if copy.contains("bad") || self.sick.contains(name) => {
+                        Standing::Unhealthy("sick".to_owned())
+                    }
+                    Some(_) => Standing::Healthy,
+                    None => Standing::on_its_way(),
+                };
             Place {
                 cluster,
                 is_target: self.targets.contains(name),
                 has_copy: copy.is_some(),
                 runs_live: copy == Some(&self.template),
-                is_sent: state.allowed(name).is_some_and(|own| Some(&own.part) == copy),
-                fare,
+                is_sent: state.allowed(name).is_some_and(|revision| Some(&revision.snapshot) == copy),
+                standing,
             }
         };
         let situation = Situation {
             policy: self.policy.as_ref(),
-            live: Ok(Revision { part: self.template.clone(), ..Revision::default() }),
+            live: Ok(Revision { snapshot: self.template.clone(), ..Revision::default() }),
             places: self.clusters.iter().map(place).collect(),
             actions,
             check_restorable: &|_| Ok(()),
@@ -125,16 +126,19 @@ impl World {
         let state = self.state();
         self.copies.retain(|name, _| self.targets.contains(name.as_str()));
         for name in self.targets.chars().map(String::from).filter(|name| !self.down.contains(name)) {
-            let allowed =
-                if self.stored.is_some() { state.allowed(&name).map(|own| &own.part) } else { Some(&self.template) };
-            self.copies.extend(allowed.map(|part| (name, part.clone())));
+            let allowed = if self.stored.is_some() {
+                state.allowed(&name).map(|revision| &revision.snapshot)
+            } else {
+                Some(&self.template)
+            };
+            self.copies.extend(allowed.map(|snapshot| (name, snapshot.clone())));
         }
     }
 
     fn settle(&mut self) -> &mut Self {
         for _ in 0..12 {
             let before = (self.stored.clone(), self.copies.clone());
-            self.turn(&[]);
+            self.reconcile(&[]);
             self.deliver();
             if before == (self.stored.clone(), self.copies.clone()) {
                 return self;
@@ -170,7 +174,7 @@ impl World {
 
     fn ask(&mut self, verb: &str, spec: Value) -> Result<&mut Self, String> {
         let action = self.action(verb, spec);
-        self.turn(&[&action]).remove(0).map(|()| self.settle())
+        self.reconcile(&[&action]).remove(0).map(|()| self.settle())
     }
 
     fn approve(&mut self) -> &mut Self {
@@ -179,7 +183,7 @@ impl World {
 
     #[track_caller]
     fn is(&mut self, phase: Phase, copies: &str) -> &mut Self {
-        let seen = self.clusters.iter().map(|own| self.copies.get(own.name()).map_or("-", String::as_str));
+        let seen = self.clusters.iter().map(|cluster| self.copies.get(cluster.name()).map_or("-", String::as_str));
         assert_eq!((self.report.phase, Vec::from_iter(seen).join(" ").as_str()), (phase, copies), "{:#?}", self.report);
         self
     }

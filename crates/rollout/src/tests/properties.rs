@@ -20,19 +20,19 @@ struct Observer {
 }
 
 impl Observer {
-    /// One turn of the hub, and a check of each cluster whose allowance it changed.
-    fn turn(&mut self, world: &mut World, action: Option<RolloutAction>) -> Result<(), TestCaseError> {
+    /// One reconcile, and a check of each cluster whose allowance it changed.
+    fn reconcile(&mut self, world: &mut World, action: Option<RolloutAction>) -> Result<(), TestCaseError> {
         let (before, was) = (world.state(), world.clone());
-        let is_well = |name: &str, part: &str| {
-            was.copies.get(name).is_some_and(|copy| copy == part)
-                && !part.contains("bad")
+        let is_well = |name: &str, snapshot: &str| {
+            was.copies.get(name).is_some_and(|copy| copy == snapshot)
+                && !snapshot.contains("bad")
                 && !was.sick.contains(name)
                 && !was.down.contains(name)
         };
-        let answers = world.turn(&Vec::from_iter(&action));
+        let answers = world.reconcile(&Vec::from_iter(&action));
         let state = world.state();
         let newest = state.revisions.last().unwrap();
-        let (name, part) = (newest.name(), newest.part.as_str());
+        let (name, snapshot) = (newest.name(), newest.snapshot.as_str());
         if let Some(action) = action.filter(|_| answers[0].is_ok()) {
             match action.spec.action {
                 Verb::Approve => self.approved.extend(action.spec.revision),
@@ -43,34 +43,39 @@ impl Observer {
         }
         let since =
             self.staging_healthy.take().filter(|(revision, _)| *revision == name).map_or(world.now, |(_, since)| since);
-        self.staging_healthy = is_well("a", part).then(|| (name.clone(), since));
-        if is_well("a", part) && world.now - since >= 5 * MINUTE {
+        self.staging_healthy = is_well("a", snapshot).then(|| (name.clone(), since));
+        if is_well("a", snapshot) && world.now - since >= 5 * MINUTE {
             self.soaked.insert(name.clone());
         }
 
         let is_forced = self.forced.contains(&name);
         for cluster in ["a", "b", "c", "d"] {
-            let [old, new] = [&before, &state].map(|state| state.allowed(cluster).map(|own| own.part.as_str()));
-            let is_return =
-                state.allowed(cluster).is_some_and(|own| own.number != newest.number && self.good.contains(&own.part));
+            let [old, new] =
+                [&before, &state].map(|state| state.allowed(cluster).map(|revision| revision.snapshot.as_str()));
+            let is_return = state
+                .allowed(cluster)
+                .is_some_and(|revision| revision.number != newest.number && self.good.contains(&revision.snapshot));
             if old == new || is_return {
                 continue;
             }
-            prop_assert_eq!(new, Some(part));
+            prop_assert_eq!(new, Some(snapshot));
             prop_assert!(!self.is_paused && !was.down.contains(cluster) && newest.outcome == Outcome::Rolling);
             let peer = if cluster == "b" { "c" } else { "b" };
             match cluster {
                 "a" => {}
-                "d" => prop_assert!(["a", "b", "c"].iter().all(|earlier| is_well(earlier, part))),
+                "d" => prop_assert!(["a", "b", "c"].iter().all(|earlier| is_well(earlier, snapshot))),
                 _ => {
-                    prop_assert!(is_well("a", part));
+                    prop_assert!(is_well("a", snapshot));
                     prop_assert!(is_forced || (self.approved.contains(&name) && self.soaked.contains(&name)));
-                    prop_assert!(is_well(peer, part) || state.allowed(peer).is_none_or(|own| own.part != part));
+                    prop_assert!(
+                        is_well(peer, snapshot)
+                            || state.allowed(peer).is_none_or(|revision| revision.snapshot != snapshot)
+                    );
                 }
             }
         }
-        if newest.outcome == Outcome::Complete && self.good.insert(part.to_owned()) {
-            prop_assert!(["a", "b", "c", "d"].iter().all(|cluster| is_well(cluster, part)));
+        if newest.outcome == Outcome::Complete && self.good.insert(snapshot.to_owned()) {
+            prop_assert!(["a", "b", "c", "d"].iter().all(|cluster| is_well(cluster, snapshot)));
         }
         prop_assert!(state.revisions.len() <= 3 + 1 + 4);
         Ok(())
@@ -108,12 +113,12 @@ proptest! {
                 16..24 => world.now += [1, 3, 5, 11][pick] * MINUTE,
                 _ => world.deliver(),
             }
-            observer.turn(&mut world, action)?;
-            // A turn that is repeated, as after a restart, soon changes nothing.
-            observer.turn(&mut world, None)?;
-            observer.turn(&mut world, None)?;
+            observer.reconcile(&mut world, action)?;
+            // A reconcile that is repeated, as after a restart, soon changes nothing.
+            observer.reconcile(&mut world, None)?;
+            observer.reconcile(&mut world, None)?;
             let stored = world.stored.clone();
-            observer.turn(&mut world, None)?;
+            observer.reconcile(&mut world, None)?;
             prop_assert_eq!(&world.stored, &stored);
         }
         (world.sick, world.down) = Default::default();

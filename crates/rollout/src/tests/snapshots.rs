@@ -15,16 +15,17 @@ fn web(edits: &[(&[&str], Value)]) -> Template {
     Template::from_object(object).unwrap()
 }
 
-fn part(template: &Template, overrides: &[Value]) -> (Snapshot, Vec<String>) {
+fn snapshot(template: &Template, overrides: &[Value]) -> (Snapshot, Vec<String>) {
     let policy = |spec| serde_json::from_value(json!({"metadata": {"name": "all"}, "spec": spec})).unwrap();
     let overrides: Vec<OverridePolicy> = overrides.iter().map(policy).collect();
-    let (part, named) = Snapshot::of(template, &Interpreter::default(), &Vec::from_iter(&overrides), &[&cluster("a")]);
-    (part, named.into_iter().map(|key| key.object.name).collect())
+    let (snapshot, named) =
+        Snapshot::of(template, &Interpreter::default(), &Vec::from_iter(&overrides), &[&cluster("a")]);
+    (snapshot, named.into_iter().map(|key| key.object.name).collect())
 }
 
 #[test]
 fn replicas_and_bookkeeping_make_no_revision_and_come_from_the_live_template() {
-    let digest = |template: &Template| part(template, &[]).0.digest("");
+    let digest = |template: &Template| snapshot(template, &[]).0.digest("");
     let mut edits: Vec<(&[&str], Value)> = vec![
         (&["spec", "replicas"], json!(7)),
         (&["status", "replicas"], json!(1)),
@@ -40,26 +41,26 @@ fn replicas_and_bookkeeping_make_no_revision_and_come_from_the_live_template() {
     ]);
     assert_ne!(digest(&web(&edits)), digest(&scaled));
     edits.push((&["spec", "paused"], json!(true)));
-    let restored = part(&web(&[]), &[]).0.template(&web(&edits), &Interpreter::default(), Some(1)).unwrap();
+    let restored = snapshot(&web(&[]), &[]).0.template(&web(&edits), &Interpreter::default(), Some(1)).unwrap();
     assert_eq!(restored.object, scaled.object);
 }
 
 #[test]
-fn a_part_has_the_overrides_that_match_and_what_they_name() {
+fn a_snapshot_has_the_overrides_that_match_and_what_they_name() {
     let volume = json!({"path": "/spec/template/spec/volumes", "operator": "add", "value": [{"name": "v", "secret": {"secretName": "key"}}]});
     let selecting = |name| json!({"resourceSelectors": [{"apiVersion": "apps/v1", "kind": "Deployment", "name": name}], "overrideRules": [{"overriders": {"plaintext": [volume]}}]});
-    let [plain, other, own] =
-        [&[][..], &[selecting("api")], &[selecting("web")]].map(|overrides| part(&web(&[]), overrides));
+    let [plain, other, selected] =
+        [&[][..], &[selecting("api")], &[selecting("web")]].map(|overrides| snapshot(&web(&[]), overrides));
     assert_eq!(plain.0.digest(""), other.0.digest(""));
-    assert_ne!(plain.0.digest(""), own.0.digest(""));
-    assert_eq!([other.1, own.1], [vec!["settings"], vec!["settings", "key"]]);
+    assert_ne!(plain.0.digest(""), selected.0.digest(""));
+    assert_eq!([other.1, selected.1], [vec!["settings"], vec!["settings", "key"]]);
 }
 
 #[test]
 fn a_shared_dependency_is_at_the_oldest_version_that_any_workload_is_allowed() {
     let (owner, settings) = (web(&[]).key, TemplateKey::decode("/ConfigMap/shop/settings").unwrap());
-    let pin = |at, part: Option<&str>, cluster| {
-        let dependencies = [(settings.encode(), part.map(str::to_owned))].into();
+    let pin = |at, snapshot: Option<&str>, cluster| {
+        let dependencies = [(settings.encode(), snapshot.map(str::to_owned))].into();
         let assignment = |revision| Assignment { revision, ..Assignment::default() };
         let clusters = [("a".to_owned(), assignment(Some(1))), ("unknown".to_owned(), assignment(None))].into();
         let state = RolloutState {
@@ -69,7 +70,7 @@ fn a_shared_dependency_is_at_the_oldest_version_that_any_workload_is_allowed() {
         };
         Pin::of((&owner, &state), &settings, cluster)
     };
-    assert_eq!(pin(2, Some("new"), "a").min(pin(1, Some("old"), "a")).unwrap().part.as_deref(), Some("old"));
-    assert_eq!(pin(1, Some("old"), "a").min(pin(2, Some("new"), "unknown")).unwrap().part, None);
+    assert_eq!(pin(2, Some("new"), "a").min(pin(1, Some("old"), "a")).unwrap().snapshot.as_deref(), Some("old"));
+    assert_eq!(pin(1, Some("old"), "a").min(pin(2, Some("new"), "unknown")).unwrap().snapshot, None);
     assert_eq!(pin(1, Some("old"), "elsewhere"), None);
 }

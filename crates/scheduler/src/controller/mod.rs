@@ -16,7 +16,7 @@ use eskadra_runtime::Priority;
 use eskadra_state::{Resource, State, list_both, values};
 use parking_lot::Mutex;
 
-use crate::{Ledger, Leeway};
+use crate::{Constraints, Ledger};
 
 pub struct Scheduler {
     state: Arc<State>,
@@ -129,8 +129,9 @@ impl Attempt<'_> {
     /// Schedules a variant of the binding, to no new cluster among `barred`, and reserves nothing. The error says why
     /// that failed.
     pub fn try_out(&mut self, variant: &mut Binding, barred: &BTreeSet<String>) -> Result<(), String> {
-        let leeway = Leeway { mobility: replicas::mobility(&self.resource.template), clusters: self.clusters, barred };
-        match self.ledger.try_out(self.resource.key(), variant, leeway, (self.now.0, &self.now.1)).scheduling {
+        let constraints =
+            Constraints { mobility: replicas::mobility(&self.resource.template), clusters: self.clusters, barred };
+        match self.ledger.try_out(self.resource.key(), variant, constraints, (self.now.0, &self.now.1)).scheduling {
             Scheduling::Placed { .. } => Ok(()),
             Scheduling::Failed { message, .. } => Err(message),
             Scheduling::NotRun if crate::is_ours(&variant.spec) => Err("scheduling is suspended".to_owned()),
@@ -145,11 +146,12 @@ impl Attempt<'_> {
             self.ledger.note(key, binding, now.0);
             return Scheduling::NotRun;
         }
-        let leeway = Leeway { mobility: replicas::mobility(&self.resource.template), clusters: self.clusters, barred };
+        let constraints =
+            Constraints { mobility: replicas::mobility(&self.resource.template), clusters: self.clusters, barred };
         let mut tied = self.scheduler.tied.lock();
         let may_tie = tied.is_some() && self.resource.bound.is_none() && binding.spec.is_divided();
-        let other_shares = may_tie.then(|| self.ledger.under_another_uid(key, binding, leeway, now));
-        let scheduled = self.ledger.schedule(key, binding, leeway, now);
+        let other_shares = may_tie.then(|| self.ledger.under_another_uid(key, binding, constraints, now));
+        let scheduled = self.ledger.schedule(key, binding, constraints, now);
         if other_shares.is_some_and(|shares| shares != binding.spec.clusters) {
             tied.get_or_insert_default().insert(key.clone());
         }

@@ -21,8 +21,9 @@ pub(super) fn account<'a>(state: &State, ledger: &'a mut Ledger, namespace: &str
     };
     ledger.account(namespace, || {
         let bindings = state.bindings.namespaced.list(Some(namespace));
-        let charges =
-            bindings.iter().filter_map(|own| Some((own.template.clone()?, charge_of(&own.binding.parse().ok()?.spec))));
+        let charges = bindings
+            .iter()
+            .filter_map(|entry| Some((entry.template.clone()?, charge_of(&entry.binding.parse().ok()?.spec))));
         charges.filter(|(key, _)| !is_finished(key)).collect()
     })
 }
@@ -32,7 +33,7 @@ pub(super) fn account<'a>(state: &State, ledger: &'a mut Ledger, namespace: &str
 fn fallbacks(asked: &BindingSpec, old: Option<&BindingSpec>) -> Vec<BindingSpec> {
     let mut specs = vec![asked.clone()];
     if let Some(old) = old.filter(|old| !old.clusters.is_empty()) {
-        let shares = old.clusters.iter().map(|own| own.share());
+        let shares = old.clusters.iter().map(|target| target.share());
         let had = if old.is_divided() { shares.fold(0, i32::saturating_add) } else { shares.max().unwrap_or(0) };
         let fewer = BindingSpec { replicas: asked.replicas.map(|count| count.min(had)), ..asked.clone() };
         let (replica_requirements, components) = (old.replica_requirements.clone(), old.components.clone());
@@ -50,9 +51,9 @@ fn is_oversized(granted: &BindingSpec, asked: &BindingSpec) -> bool {
 fn shrink_in_place(spec: &mut BindingSpec) {
     let is_divided = spec.is_divided();
     let Some(wanted) = spec.replicas.map(i64::from) else { return };
-    let mut had: i64 = spec.clusters.iter().map(|own| i64::from(own.share())).sum();
+    let mut had: i64 = spec.clusters.iter().map(|target| i64::from(target.share())).sum();
     let mut left = wanted.min(had);
-    for cluster in spec.clusters.iter_mut().filter(|own| own.share() > 0) {
+    for cluster in spec.clusters.iter_mut().filter(|target| target.share() > 0) {
         let share = i64::from(cluster.share());
         let kept = if is_divided { share * left / had.max(1) } else { share.min(wanted) };
         (had, left) = (had - share, left - kept);
@@ -71,7 +72,7 @@ pub(super) fn place_within<T: Default>(
 ) -> Placed<T> {
     let key = resource.key();
     let namespace = key.object.namespace().unwrap_or_default();
-    let quotas = key.object.namespace().map(|own| state.quotas.list(Some(own))).unwrap_or_default();
+    let quotas = key.object.namespace().map(|namespace| state.quotas.list(Some(namespace))).unwrap_or_default();
     let is_finished = replicas::mobility(&resource.template) == Mobility::Finished;
     if quotas.is_empty() || is_finished || !is_ours(&binding.spec) {
         let (scheduling, beside) = place(ledger, binding);

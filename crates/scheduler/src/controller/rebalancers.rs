@@ -13,7 +13,12 @@ use eskadra_state::{STATUS_DELAY, State, queue_changes};
 /// The latest unanswered request to schedule a template afresh. It dates from the rebalancer's last edit, so that a
 /// workload which is added later moves too.
 pub(super) fn requested_at(state: &State, template: &TemplateKey) -> Option<Time> {
-    state.rebalancers.lookup(template).iter().filter_map(|own| own.metadata.spec_written_at().cloned()).max()
+    state
+        .rebalancers
+        .lookup(template)
+        .iter()
+        .filter_map(|rebalancer| rebalancer.metadata.spec_written_at().cloned())
+        .max()
 }
 
 pub async fn run(state: &Arc<State>) {
@@ -22,12 +27,14 @@ pub async fn run(state: &Arc<State>) {
     let _bindings = state.bindings.map(|store| {
         let (rebalancers, queue) = (state.rebalancers.clone(), queue.clone());
         store.subscribe(move |change| {
-            let waiting =
-                change.versions().find_map(|own| own.template.as_ref()).map(|template| rebalancers.lookup(template));
+            let waiting = change
+                .versions()
+                .find_map(|binding| binding.template.as_ref())
+                .map(|template| rebalancers.lookup(template));
             waiting
                 .into_iter()
                 .flatten()
-                .for_each(|own| queue.add_after(own.key.clone(), Priority::Status, STATUS_DELAY));
+                .for_each(|rebalancer| queue.add_after(rebalancer.key.clone(), Priority::Status, STATUS_DELAY));
         })
     });
     queue.clone().run(1, |key, _| reconcile(state.clone(), queue.clone(), key)).await;
@@ -35,17 +42,22 @@ pub async fn run(state: &Arc<State>) {
 
 async fn reconcile(state: Arc<State>, queue: Arc<Queue<ObjectKey>>, key: ObjectKey) -> Result<(), ApiError> {
     let Some(mut entry) = state.rebalancers.get(&key) else { return Ok(()) };
-    let is_kept = |own: &&ObservedWorkload| {
-        own.result == Some(RebalanceResult::Successful)
-            || (own.result.is_some() && entry.spec.workloads.contains(&own.workload))
+    let is_kept = |observed: &&ObservedWorkload| {
+        observed.result == Some(RebalanceResult::Successful)
+            || (observed.result.is_some() && entry.spec.workloads.contains(&observed.workload))
     };
-    let mut observed: BTreeMap<_, _> =
-        entry.status.observed_workloads.iter().filter(is_kept).map(|own| (&own.workload, own.clone())).collect();
+    let mut observed: BTreeMap<_, _> = entry
+        .status
+        .observed_workloads
+        .iter()
+        .filter(is_kept)
+        .map(|observed| (&observed.workload, observed.clone()))
+        .collect();
     for workload in entry.pending() {
         observed.insert(workload, observe(&state, workload, entry.metadata.spec_written_at())?);
     }
     let now = state.clock.now();
-    let is_finished = observed.values().all(|own| own.result.is_some());
+    let is_finished = observed.values().all(|workload| workload.result.is_some());
     let finished_before = entry.status.finish_time.clone().filter(|_| entry.pending().next().is_none());
     let status = RebalancerStatus {
         observed_generation: entry.generation,
@@ -81,6 +93,6 @@ fn observe(
     {
         return says(Some(RebalanceResult::Successful), None);
     }
-    let failure = binding.status.conditions.of_type(SCHEDULED).filter(|own| !own.is_true());
-    says(None, Some(failure.map_or("NotScheduledYet", |own| &own.reason)))
+    let failure = binding.status.conditions.of_type(SCHEDULED).filter(|condition| !condition.is_true());
+    says(None, Some(failure.map_or("NotScheduledYet", |condition| &condition.reason)))
 }

@@ -17,7 +17,7 @@ pub struct Account {
 }
 
 fn of_pods(pod: Option<&PodRequirements>, count: u64) -> Resources {
-    let each = pod.map(|own| Resources::from_list(&own.resource_request)).unwrap_or_default();
+    let each = pod.map(|requirements| Resources::from_list(&requirements.resource_request)).unwrap_or_default();
     let mut all = Resources::default();
     each.names().for_each(|name| all.set(name, each.get(name).max(Amount::default()).times(count)));
     all.set(PODS, Amount::ONE.times(count));
@@ -27,10 +27,10 @@ fn of_pods(pod: Option<&PodRequirements>, count: u64) -> Resources {
 /// Of so many replicas, or sets of components.
 fn of_shares(spec: &BindingSpec, shares: u64) -> Resources {
     if spec.components.is_empty() {
-        return of_pods(spec.replica_requirements.as_ref().map(|own| &own.pod), shares);
+        return of_pods(spec.replica_requirements.as_ref().map(|requirements| &requirements.pod), shares);
     }
-    spec.components.iter().fold(Resources::default(), |mut all, own| {
-        all.add(&of_pods(own.replica_requirements.as_ref(), shares.saturating_mul(whole(own.replicas))));
+    spec.components.iter().fold(Resources::default(), |mut all, component| {
+        all.add(&of_pods(component.replica_requirements.as_ref(), shares.saturating_mul(whole(component.replicas))));
         all
     })
 }
@@ -41,7 +41,7 @@ fn whole(count: i32) -> u64 {
 
 /// The requests of all that a binding has placed, and the number of those pods.
 pub fn charge_of(spec: &BindingSpec) -> Resources {
-    let shares = spec.clusters.iter().map(|own| if spec.components.is_empty() { whole(own.share()) } else { 1 });
+    let shares = spec.clusters.iter().map(|target| if spec.components.is_empty() { whole(target.share()) } else { 1 });
     of_shares(spec, shares.sum())
 }
 
@@ -62,7 +62,7 @@ impl Account {
         let mut limits = quotas.iter().flat_map(|quota| quota.spec.overall.iter().map(move |limit| (quota, limit)));
         limits.find_map(|(quota, (name, limit))| {
             let (resource, limit) = (counted_as(name)?, limit.amount().ok()?);
-            let (before, after) = (held.map(|own| own.get(resource)).unwrap_or_default(), charge.get(resource));
+            let (before, after) = (held.map(|requested| requested.get(resource)).unwrap_or_default(), charge.get(resource));
             (after > before && self.total.get(resource).plus(after) > limit.plus(before)).then(|| {
                 format!(
                     "it asks for {name}={after} in all, which would take the namespace past the {limit} that the FederatedResourceQuota {} allows",
@@ -124,19 +124,19 @@ mod tests {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(12), failure_persistence: None, ..ProptestConfig::default() })]
 
         #[test]
-        fn just_what_would_pass_a_limit_is_refused_and_is_woken_by_room(asks in prop::collection::vec((0..4usize, 0..8, 1..300), 1..40)) {
+        fn just_what_would_pass_a_limit_is_refused_and_is_woken_by_capacity(shared_needs in prop::collection::vec((0..4usize, 0..8, 1..300), 1..40)) {
             let (mut account, mut held, mut blocked) = (Account::default(), [(0, 0); 4], [false; 4]);
             let key = |number: usize| TemplateKey::decode(&format!("/K/a/{number}")).unwrap();
-            for (number, replicas, cpu) in asks {
+            for (number, replicas, cpu) in shared_needs {
                 let (before, mut asked) = (held[number], held);
                 asked[number] = (replicas, replicas * cpu);
-                let fits = asked.iter().map(|own| own.0).sum::<i32>() <= 12 && asked.iter().map(|own| own.1).sum::<i32>() <= 1000;
+                let fits = asked.iter().map(|request| request.0).sum::<i32>() <= 12 && asked.iter().map(|request| request.1).sum::<i32>() <= 1000;
                 prop_assert_eq!(account.overdraft(&key(number), &charge(replicas, cpu), &[&quota(1000)]).is_none(), fits);
                 (held, blocked[number]) = (if fits { asked } else { held }, !fits);
                 let (pods, total) = held[number];
                 account.charge(&key(number), charge(pods, total.checked_div(pods).unwrap_or(0)), !fits);
                 let has_shrunk = pods < before.0 || total < before.1;
-                prop_assert_eq!(account.woken(), Vec::from_iter((0..4).filter(|own| has_shrunk && blocked[*own]).map(key)));
+                prop_assert_eq!(account.woken(), Vec::from_iter((0..4).filter(|index| has_shrunk && blocked[*index]).map(key)));
                 // Under a limit that has been lowered to nothing, it may still shrink.
                 let smaller = charge(pods / 2, total.checked_div(pods).unwrap_or(0));
                 prop_assert_eq!(account.overdraft(&key(number), &smaller, &[&quota(0)]), None);

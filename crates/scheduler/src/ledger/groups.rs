@@ -29,7 +29,7 @@ struct Group {
 impl GroupKey {
     pub(super) fn all(key: &TemplateKey, spec: &BindingSpec) -> Vec<Self> {
         let groups = spec.workload_affinity_groups.iter();
-        let named = groups.flat_map(|own| [(false, &own.affinity_group), (true, &own.anti_affinity_group)]);
+        let named = groups.flat_map(|named| [(false, &named.affinity_group), (true, &named.anti_affinity_group)]);
         named
             .filter_map(|(is_anti, name)| {
                 Some(Self { namespace: key.object.namespace.clone(), is_anti, name: name.clone()? })
@@ -70,12 +70,11 @@ impl Groups {
     /// Where the others of an entry's groups run.
     pub(super) fn peers(&self, entry: &Entry, spec: &BindingSpec) -> Peers {
         let mut peers = Peers::default();
-        for (group_key, group) in entry.groups.iter().filter_map(|own| Some((own, self.0.get(own)?))) {
+        for (group_key, group) in entry.groups.iter().filter_map(|name| Some((name, self.0.get(name)?))) {
             let others = group.running - usize::from(!entry.shares.is_empty());
-            let counts = group
-                .in_cluster
-                .iter()
-                .map(|(name, count)| (name, count - usize::from(entry.shares.iter().any(|(own, _)| own == name))));
+            let counts = group.in_cluster.iter().map(|(name, count)| {
+                (name, count - usize::from(entry.shares.iter().any(|(cluster, _)| cluster == name)))
+            });
             if group_key.is_anti {
                 peers.apart = counts.filter(|(_, count)| *count > 0).map(|(name, _)| name.clone()).collect();
             } else if others > 0 {

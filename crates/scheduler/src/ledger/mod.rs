@@ -1,11 +1,11 @@
-//! What decisions share: room that is promised but not yet in use, where groups of workloads run, what counts against
+//! What decisions share: capacity that is reserved but not yet in use, where groups of workloads run, what counts against
 //! quotas, and who waits for what.
 //! Decisions go through it one at a time. It holds nothing that cannot be rebuilt from the bindings.
 
 mod account;
-mod ask;
 mod groups;
-mod stock;
+mod needs;
+mod reservations;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
@@ -18,14 +18,14 @@ use eskadra_api::quantity::Resources;
 use eskadra_api::{TemplateKey, Time};
 
 pub use self::account::{Account, charge_of, likely_charge_of};
-use self::ask::{Ask, Asks};
 use self::groups::{GroupKey, Groups};
-use self::stock::{LONGEST_HOLD, Stock};
+use self::needs::{Needs, SharedNeeds};
+use self::reservations::{LONGEST_RESERVATION, Reservations};
 use crate::{Decision, Member, Peers, Request, Run, Scheduled, decide, schedule};
 
 /// How far a workload may move, and where.
 #[derive(Clone, Copy)]
-pub struct Leeway<'a> {
+pub struct Constraints<'a> {
     pub mobility: Mobility,
     pub clusters: &'a [&'a Cluster],
     pub barred: &'a BTreeSet<String>,
@@ -34,28 +34,28 @@ pub struct Leeway<'a> {
 #[derive(Default)]
 pub struct Ledger {
     entries: HashMap<TemplateKey, Entry>,
-    stocks: HashMap<String, Stock>,
+    reservations: HashMap<String, Reservations>,
     groups: Groups,
-    /// Those that lack room, by priority, with what each cluster had for them.
+    /// Those that lack capacity, by priority, with what each cluster had for them.
     short: BTreeMap<(i32, TemplateKey), Vec<(String, u32)>>,
-    asks: Asks,
+    shared_needs: SharedNeeds,
     /// Of the namespaces that have a quota.
     accounts: HashMap<String, Account>,
     woken: Vec<TemplateKey>,
 }
 
 struct Entry {
-    ask: Arc<Ask>,
+    needs: Arc<Needs>,
     /// Every cluster that it goes to, with the replicas or sets that it has there.
     shares: Vec<(String, u32)>,
     groups: Vec<GroupKey>,
     priority: i32,
-    stance: Stance,
+    interest: Interest,
 }
 
 /// What a change in a cluster that a template does not use could mean for it.
 #[derive(Clone, Copy, PartialEq)]
-enum Stance {
+enum Interest {
     Settled,
     /// It goes to every cluster that fits.
     Open,
@@ -64,71 +64,71 @@ enum Stance {
 
 fn shares_of(binding: &Binding) -> Vec<(String, u32)> {
     let spec = &binding.spec;
-    let own = spec
-        .clusters
-        .iter()
-        .map(|own| (&own.name, if spec.components.is_empty() { own.share().max(0).unsigned_abs() } else { 1 }));
-    let required = spec.required_by.iter().flat_map(|own| &own.clusters).map(|own| (&own.name, 0));
-    BTreeMap::from_iter(required.chain(own)).into_iter().map(|(name, share)| (name.clone(), share)).collect()
+    let placed = spec.clusters.iter().map(|target| {
+        (&target.name, if spec.components.is_empty() { target.share().max(0).unsigned_abs() } else { 1 })
+    });
+    let required = spec.required_by.iter().flat_map(|dependant| &dependant.clusters).map(|target| (&target.name, 0));
+    BTreeMap::from_iter(required.chain(placed)).into_iter().map(|(name, share)| (name.clone(), share)).collect()
 }
 
 impl Ledger {
-    /// For a new leader. Of a binding that was scheduled lately, the replicas that no member has reported are held.
+    /// For a new leader. Of a binding that was scheduled lately, the replicas that no member has reported get a reservation.
     pub fn restore(&mut self, key: &TemplateKey, binding: &Binding, (now, wall): (Instant, &Time)) {
-        self.record(key, binding, Stance::Settled, now);
+        self.record(key, binding, Interest::Settled, now);
         let scheduled_at = binding.status.last_scheduled_time.as_ref().or(binding.metadata.creation_timestamp.as_ref());
         let is_recent = binding.status.scheduler_observed_generation != binding.metadata.generation
-            || scheduled_at.is_some_and(|at| wall.0.duration_since(at.0).unsigned_abs() < LONGEST_HOLD);
+            || scheduled_at.is_some_and(|at| wall.0.duration_since(at.0).unsigned_abs() < LONGEST_RESERVATION);
         for (cluster, share) in shares_of(binding) {
             let report = binding.status.report_of(&cluster);
-            let running =
-                report.and_then(|own| own.status.as_ref()?["replicas"].as_u64()?.try_into().ok()).unwrap_or(0);
-            self.stocks.entry(cluster).or_default().release(key, if is_recent { running } else { share });
+            let running = report
+                .and_then(|reported| reported.status.as_ref()?["replicas"].as_u64()?.try_into().ok())
+                .unwrap_or(0);
+            self.reservations.entry(cluster).or_default().release(key, if is_recent { running } else { share });
         }
     }
 
     /// Takes in a binding whose clusters are not being decided.
     pub fn note(&mut self, key: &TemplateKey, binding: &Binding, now: Instant) {
-        self.record(key, binding, Stance::Settled, now);
+        self.record(key, binding, Interest::Settled, now);
     }
 
-    /// Schedules a binding, and holds the room for it. If it is then not written, its next turn gives the room back.
+    /// Schedules a binding, and reserves capacity for it. If it is then not written, its next reconcile gives that back.
     pub fn schedule(
         &mut self,
         key: &TemplateKey,
         binding: &mut Binding,
-        leeway: Leeway,
+        constraints: Constraints,
         (now, wall): (Instant, &Time),
     ) -> Scheduled {
-        self.record(key, binding, Stance::Settled, now);
-        let mut scheduled = self.try_out(key, binding, leeway, (now, wall));
+        self.record(key, binding, Interest::Settled, now);
+        let mut scheduled = self.try_out(key, binding, constraints, (now, wall));
 
         // An autoscaled workload wants a replica in every cluster that fits.
         let is_divided = binding.spec.is_divided() && !binding.is_autoscaled();
-        let stance = match scheduled.scheduling {
-            Scheduling::NotRun => Stance::Settled,
+        let interest = match scheduled.scheduling {
+            Scheduling::NotRun => Interest::Settled,
             Scheduling::Placed { .. } if scheduled.short.is_empty() => {
                 if is_divided {
-                    Stance::Settled
+                    Interest::Settled
                 } else {
-                    Stance::Open
+                    Interest::Open
                 }
             }
-            _ => Stance::Waiting,
+            _ => Interest::Waiting,
         };
-        let priority = self.record(key, binding, stance, now);
+        let priority = self.record(key, binding, interest, now);
         if !scheduled.short.is_empty() {
             self.short.insert((priority, key.clone()), std::mem::take(&mut scheduled.short));
         }
         scheduled
     }
 
-    /// Schedules a variant of a binding that the ledger knows, and holds nothing for it.
+    /// Schedules a variant of a binding that the ledger knows, and reserves nothing for it.
     pub fn try_out(
         &mut self,
         key: &TemplateKey,
         binding: &mut Binding,
-        Leeway { mobility, clusters, barred }: Leeway,
+        Constraints { mobility, clusters, barred }: Constraints,
         (now, wall): (Instant, &Time),
     ) -> Scheduled {
         self.follow(clusters, now);
@@ -141,7 +141,7 @@ impl Ledger {
         &mut self,
         key: &TemplateKey,
         binding: &Binding,
-        leeway: Leeway,
+        constraints: Constraints,
         now: (Instant, &Time),
     ) -> Vec<TargetCluster> {
         self.note(key, binding, now.0);
@@ -149,7 +149,7 @@ impl Ledger {
         let (mut other, parity) =
             (binding.clone(), fnv1a(binding.spec.resource.uid.as_deref().unwrap_or_default()) % 2);
         other.spec.resource.uid = ["a", "b"].into_iter().find(|uid| fnv1a(uid) % 2 != parity).map(str::to_owned);
-        self.try_out(key, &mut other, leeway, now);
+        self.try_out(key, &mut other, constraints, now);
         other.spec.clusters
     }
 
@@ -157,12 +157,12 @@ impl Ledger {
     pub fn reconsider<R>(
         &mut self,
         (key, binding): (&TemplateKey, &Binding),
-        (run, leeway): (Run, Leeway),
+        (run, constraints): (Run, Constraints),
         now: Instant,
         read: impl FnOnce(Decision) -> R,
     ) -> R {
-        self.follow(leeway.clusters, now);
-        let peers = self.peers(key, &binding.spec, leeway.barred);
+        self.follow(constraints.clusters, now);
+        let peers = self.peers(key, &binding.spec, constraints.barred);
         let full = binding.last_decision().shunned.into_keys().filter(|_| run != Run::Fresh).collect();
         let (group, is_autoscaled) = (binding.affinity_name(), binding.is_autoscaled());
         let other_versions = &binding.other_versions();
@@ -175,11 +175,12 @@ impl Ledger {
             full: &full,
             is_autoscaled,
         };
-        read(decide(&request, &self.members(leeway.clusters)))
+        read(decide(&request, &self.members(constraints.clusters)))
     }
 
     fn members<'a>(&'a self, clusters: &[&'a Cluster]) -> Vec<Member<'a>> {
-        let member = |cluster: &&'a Cluster| Some(Member { cluster, offer: self.stocks.get(cluster.name())?.offer()? });
+        let member =
+            |cluster: &&'a Cluster| Some(Member { cluster, offer: self.reservations.get(cluster.name())?.offer()? });
         clusters.iter().filter_map(member).collect()
     }
 
@@ -209,32 +210,34 @@ impl Ledger {
             account.charge(key, Resources::default(), false);
         }
         if let Some(old) = self.remove(key) {
-            old.shares
-                .iter()
-                .for_each(|(cluster, share)| self.stocks.entry(cluster.clone()).or_default().release(key, *share));
+            old.shares.iter().for_each(|(cluster, share)| {
+                self.reservations.entry(cluster.clone()).or_default().release(key, *share)
+            });
             self.wake_peers(key, &old.groups);
         }
     }
 
     /// Says how many pods a cluster has made for a template. Its next summary will count them.
     pub fn started(&mut self, key: &TemplateKey, cluster: &str, pods: u32, now: Instant) {
-        let share = self.entries.get(key).and_then(|entry| entry.shares.iter().find(|(own, _)| own == cluster));
-        if let Some((stock, (_, share))) = self.stocks.get_mut(cluster).zip(share) {
-            stock.started(key, share.saturating_sub(pods), now);
+        let share = self.entries.get(key).and_then(|entry| entry.shares.iter().find(|(name, _)| name == cluster));
+        if let Some((reserved, (_, share))) = self.reservations.get_mut(cluster).zip(share) {
+            reserved.started(key, share.saturating_sub(pods), now);
         }
     }
 
-    /// Ends the holds that have served, and returns the templates that now have a reason for another turn. Of those
-    /// that wait for room, only the highest priority is woken; the others follow at later calls if any is left.
+    /// Ends the reservations that have served, and returns the templates that should be scheduled again. Of those
+    /// that wait for capacity, only the highest priority is woken; the others follow at later calls if any is left.
     pub fn sweep(&mut self, clusters: &[&Cluster], report_period: Duration, now: Instant) -> Vec<TemplateKey> {
         let present = BTreeSet::from_iter(clusters.iter().map(|cluster| cluster.name()));
-        self.stocks.retain(|name, stock| stock.expire(report_period, now) || present.contains(name.as_str()));
+        self.reservations
+            .retain(|name, reserved| reserved.expire(report_period, now) || present.contains(name.as_str()));
         self.follow(clusters, now);
-        self.asks.tidy();
+        self.shared_needs.tidy();
         self.woken.extend(self.accounts.values_mut().flat_map(Account::woken));
 
         let has_more = |key: &TemplateKey, seen: &[(String, u32)]| {
-            let fits = |name: &String| Some(self.stocks.get(name)?.offer()?.fits(&self.entries.get(key)?.ask.demand));
+            let fits =
+                |name: &String| Some(self.reservations.get(name)?.offer()?.fits(&self.entries.get(key)?.needs.demand));
             seen.iter().any(|(name, free)| fits(name) > Some(*free))
         };
         let mut ready = self
@@ -252,26 +255,27 @@ impl Ledger {
         std::mem::take(&mut self.woken)
     }
 
-    /// The templates that a cluster's arrival, departure or change concerns, room aside.
+    /// The templates that a cluster's arrival, departure or change concerns, free capacity aside.
     pub fn concerned_by(&self, old: Option<&Cluster>, new: Option<&Cluster>) -> Vec<TemplateKey> {
         let Some(name) = old.or(new).map(Cluster::name) else { return Vec::new() };
         fn identity(cluster: &Cluster) -> impl PartialEq {
             (cluster.metadata.generation, &cluster.metadata.labels, cluster.metadata.deletion_timestamp.is_some())
         }
         let is_redefined = old.map(identity) != new.map(identity);
-        let concerns_users = is_redefined || old.map(|own| own.status.ready()) != new.map(|own| own.status.ready());
+        let concerns_users =
+            is_redefined || old.map(|cluster| cluster.status.ready()) != new.map(|cluster| cluster.status.ready());
         let mut verdicts = HashMap::new();
         let mut concerns = |entry: &Entry| {
-            if entry.shares.iter().any(|(own, _)| own == name) {
+            if entry.shares.iter().any(|(cluster, _)| cluster == name) {
                 return concerns_users;
             }
-            entry.stance != Stance::Settled && {
-                let [before, after] = *verdicts
-                    .entry(Arc::as_ptr(&entry.ask))
-                    .or_insert_with(|| [old, new].map(|own| own.is_some_and(|own| entry.ask.admits(own))));
+            entry.interest != Interest::Settled && {
+                let [before, after] = *verdicts.entry(Arc::as_ptr(&entry.needs)).or_insert_with(|| {
+                    [old, new].map(|version| version.is_some_and(|cluster| entry.needs.admits(cluster)))
+                });
                 // One that waits names every cluster in its status, and a label can change how a spread is met.
                 (after && (!before || is_redefined))
-                    || (entry.stance == Stance::Waiting && (before != after || is_redefined))
+                    || (entry.interest == Interest::Waiting && (before != after || is_redefined))
             }
         };
         self.entries.iter().filter(|(_, entry)| concerns(entry)).map(|(key, _)| key.clone()).collect()
@@ -279,9 +283,9 @@ impl Ledger {
 
     fn follow(&mut self, clusters: &[&Cluster], now: Instant) {
         for cluster in clusters {
-            match self.stocks.get_mut(cluster.name()) {
-                Some(stock) => stock.follow(cluster, now),
-                None => self.stocks.entry(cluster.name().to_owned()).or_default().follow(cluster, now),
+            match self.reservations.get_mut(cluster.name()) {
+                Some(reserved) => reserved.follow(cluster, now),
+                None => self.reservations.entry(cluster.name().to_owned()).or_default().follow(cluster, now),
             }
         }
     }
@@ -291,15 +295,15 @@ impl Ledger {
         Peers { barred: barred.clone(), ..peers }
     }
 
-    /// Holds room for what has grown since the binding was last seen. Returns its priority.
-    fn record(&mut self, key: &TemplateKey, binding: &Binding, stance: Stance, now: Instant) -> i32 {
+    /// Reserves capacity for what has grown since the binding was last seen. Returns its priority.
+    fn record(&mut self, key: &TemplateKey, binding: &Binding, interest: Interest, now: Instant) -> i32 {
         let old = self.remove(key);
         let entry = Entry {
-            ask: self.asks.of(binding, old.as_ref().map(|old| &old.ask)),
+            needs: self.shared_needs.of(binding, old.as_ref().map(|old| &old.needs)),
             shares: shares_of(binding),
             groups: GroupKey::all(key, &binding.spec),
-            priority: binding.spec.schedule_priority.as_ref().map_or(0, |own| own.priority),
-            stance,
+            priority: binding.spec.schedule_priority.as_ref().map_or(0, |priority| priority.priority),
+            interest,
         };
         let (old_shares, old_groups) = old.map(|old| (old.shares, old.groups)).unwrap_or_default();
         if old_shares != entry.shares {
@@ -307,11 +311,11 @@ impl Ledger {
             old_shares.iter().for_each(|(cluster, share)| changes.entry(cluster).or_default().0 = *share);
             entry.shares.iter().for_each(|(cluster, share)| changes.entry(cluster).or_default().1 = *share);
             for (cluster, (before, after)) in changes {
-                let stock = self.stocks.entry(cluster.clone()).or_default();
+                let reserved = self.reservations.entry(cluster.clone()).or_default();
                 if after > before {
-                    stock.hold(key, &entry.ask, after - before, now)
+                    reserved.reserve(key, &entry.needs, after - before, now)
                 } else {
-                    stock.release(key, before - after)
+                    reserved.release(key, before - after)
                 }
             }
         }
@@ -337,9 +341,10 @@ impl Ledger {
     fn wake_peers(&mut self, key: &TemplateKey, groups: &[GroupKey]) {
         for group_key in groups {
             let members = self.groups.members(group_key);
-            let may_gain = |entry: &Entry| entry.stance != Stance::Settled;
-            self.woken
-                .extend(members.filter(|own| *own != key && self.entries.get(*own).is_some_and(may_gain)).cloned());
+            let may_gain = |entry: &Entry| entry.interest != Interest::Settled;
+            self.woken.extend(
+                members.filter(|member| *member != key && self.entries.get(*member).is_some_and(may_gain)).cloned(),
+            );
         }
     }
 }

@@ -14,15 +14,15 @@ const EXTRA_STEPS: usize = 20_000;
 struct Tally<'b, 'a>(Vec<(&'b Bounds<'b>, HashMap<&'a str, usize>)>);
 
 impl<'a> Tally<'_, 'a> {
-    fn add(&mut self, own: &Candidate<'a>) {
+    fn add(&mut self, candidate: &Candidate<'a>) {
         for (bounds, groups) in &mut self.0 {
-            bounds.by.groups_of(own.cluster).for_each(|group| *groups.entry(group).or_default() += 1);
+            bounds.by.groups_of(candidate.cluster).for_each(|group| *groups.entry(group).or_default() += 1);
         }
     }
 
-    fn remove(&mut self, own: &Candidate<'a>) {
+    fn remove(&mut self, candidate: &Candidate<'a>) {
         for (bounds, groups) in &mut self.0 {
-            for group in bounds.by.groups_of(own.cluster) {
+            for group in bounds.by.groups_of(candidate.cluster) {
                 if let Some(count) = groups.remove(group).filter(|count| *count > 1) {
                     groups.insert(group, count - 1);
                 }
@@ -31,11 +31,11 @@ impl<'a> Tally<'_, 'a> {
     }
 
     /// Adds a cluster, unless that passes a maximum.
-    fn admit(&mut self, own: &Candidate<'a>) -> bool {
-        self.add(own);
+    fn admit(&mut self, candidate: &Candidate<'a>) -> bool {
+        self.add(candidate);
         let fits = self.0.iter().all(|(bounds, groups)| groups.len() <= bounds.max);
         if !fits {
-            self.remove(own);
+            self.remove(candidate);
         }
         fits
     }
@@ -44,36 +44,50 @@ impl<'a> Tally<'_, 'a> {
         self.0.iter().all(|(bounds, groups)| groups.len() >= bounds.min)
     }
 
-    fn is_helped_by(&self, own: &Candidate) -> bool {
+    fn is_helped_by(&self, candidate: &Candidate) -> bool {
         let mut lacking = self.0.iter().filter(|(bounds, groups)| groups.len() < bounds.min);
-        lacking.any(|(bounds, groups)| bounds.by.groups_of(own.cluster).any(|group| !groups.contains_key(group)))
+        lacking.any(|(bounds, groups)| bounds.by.groups_of(candidate.cluster).any(|group| !groups.contains_key(group)))
     }
 }
 
-/// If the best clusters have no room for `wanted` replicas, tries again from the roomiest groups of each maximum.
+/// If the best clusters have no capacity for `wanted` replicas, tries again from the emptiest groups of each maximum.
 pub(super) fn select<'a>(all: &[Bounds], wanted: u32, ranked: &[Candidate<'a>]) -> Result<Selection<'a>, Failure> {
-    let room = |clusters: &[Candidate]| clusters.iter().map(Candidate::available).sum::<u64>();
+    let free_capacity = |clusters: &[Candidate]| clusters.iter().map(Candidate::available).sum::<u64>();
     let mut best = search(all, ranked)?;
     // No choice helps a fleet that is too small as a whole.
-    let is_settled = |chosen: &Selection| room(&chosen.clusters) >= wanted.into() || room(ranked) < wanted.into();
-    for bounds in all.iter().filter(|own| own.max < usize::MAX) {
+    let is_settled =
+        |chosen: &Selection| free_capacity(&chosen.clusters) >= wanted.into() || free_capacity(ranked) < wanted.into();
+    for bounds in all.iter().filter(|bounds| bounds.max < usize::MAX) {
         if is_settled(&best) {
             break;
         }
         let mut of_group = HashMap::<&str, u64>::new();
-        for own in ranked {
-            bounds.by.groups_of(own.cluster).for_each(|group| *of_group.entry(group).or_default() += own.available());
+        for candidate in ranked {
+            bounds
+                .by
+                .groups_of(candidate.cluster)
+                .for_each(|group| *of_group.entry(group).or_default() += candidate.available());
         }
-        let mut by_room = ranked.to_vec();
-        by_room.sort_by_cached_key(|own| {
-            Reverse((bounds.by.groups_of(own.cluster).filter_map(|group| of_group.get(group)).max(), own.available()))
+        let mut by_capacity = ranked.to_vec();
+        by_capacity.sort_by_cached_key(|candidate| {
+            Reverse((
+                bounds.by.groups_of(candidate.cluster).filter_map(|group| of_group.get(group)).max(),
+                candidate.available(),
+            ))
         });
-        best = search(all, &by_room).ok().filter(|other| room(&other.clusters) > room(&best.clusters)).unwrap_or(best);
+        best = search(all, &by_capacity)
+            .ok()
+            .filter(|other| free_capacity(&other.clusters) > free_capacity(&best.clusters))
+            .unwrap_or(best);
     }
     if is_settled(&best) {
         Ok(best)
     } else {
-        Err(Failure::SpreadTooSmall { clusters: best.clusters.len(), room: room(&best.clusters), wanted })
+        Err(Failure::SpreadTooSmall {
+            clusters: best.clusters.len(),
+            free_capacity: free_capacity(&best.clusters),
+            wanted,
+        })
     }
 }
 
@@ -87,7 +101,9 @@ fn search<'a>(all: &[Bounds], ranked: &[Candidate<'a>]) -> Result<Selection<'a>,
             return Err(Failure::SpreadTooHard);
         }
         match ranked.get(next) {
-            Some(own) => anchors.extend((tally.is_helped_by(own) && tally.admit(own)).then_some(next)),
+            Some(candidate) => {
+                anchors.extend((tally.is_helped_by(candidate) && tally.admit(candidate)).then_some(next))
+            }
             None => {
                 next = anchors.pop().ok_or(Failure::NoSpread)?;
                 tally.remove(&ranked[next]);
@@ -100,8 +116,8 @@ fn search<'a>(all: &[Bounds], ranked: &[Candidate<'a>]) -> Result<Selection<'a>,
         ranked
             .iter()
             .enumerate()
-            .filter(|(at, own)| anchors.binary_search(at).is_err() && tally.admit(own))
-            .map(|(_, own)| *own),
+            .filter(|(at, candidate)| anchors.binary_search(at).is_err() && tally.admit(candidate))
+            .map(|(_, candidate)| *candidate),
     );
     Ok(Selection { clusters, anchors: anchors.len() })
 }

@@ -57,16 +57,16 @@ struct Bounds<'a> {
 
 impl Bounds<'_> {
     fn count<'c, 'a: 'c>(&self, clusters: impl Iterator<Item = &'c Candidate<'a>>) -> usize {
-        BTreeSet::from_iter(clusters.flat_map(|own| self.by.groups_of(own.cluster))).len()
+        BTreeSet::from_iter(clusters.flat_map(|candidate| self.by.groups_of(candidate.cluster))).len()
     }
 }
 
 fn bounds(placement: &Placement) -> impl Iterator<Item = Bounds<'_>> {
     let size = |count: Option<i64>| count.and_then(|count| usize::try_from(count).ok()).filter(|count| *count > 0);
-    placement.spread_constraints.iter().map(move |own| Bounds {
-        by: Dimension::of(own),
-        min: size(own.min_groups).unwrap_or(1),
-        max: size(own.max_groups).unwrap_or(usize::MAX),
+    placement.spread_constraints.iter().map(move |constraint| Bounds {
+        by: Dimension::of(constraint),
+        min: size(constraint.min_groups).unwrap_or(1),
+        max: size(constraint.max_groups).unwrap_or(usize::MAX),
     })
 }
 
@@ -87,10 +87,10 @@ pub(crate) fn select<'a>(
     }
     let all: Vec<Bounds> = bounds(placement).collect();
     let divided = placement.division().map(|_| replicas);
-    let by = |field| all.iter().find(|own| own.by == Dimension::Field(field));
+    let by = |field| all.iter().find(|bounds| bounds.by == Dimension::Field(field));
     let ranked = match placement.strategy() {
         Strategy::Static(list) if replicas > 0 => {
-            &Vec::from_iter(divide::weigh(list, ranked).into_iter().map(|(own, _)| own))
+            &Vec::from_iter(divide::weigh(list, ranked).into_iter().map(|(candidate, _)| candidate))
         }
         _ => ranked,
     };
@@ -98,7 +98,7 @@ pub(crate) fn select<'a>(
     let clusters = match (by(SpreadField::Cluster), by(SpreadField::Region), all.len()) {
         (Some(clusters), None, 1) => by_cluster(clusters.max, divided, ranked)?,
         (Some(clusters), Some(regions), 2) => region::select(regions, clusters, replicas, divided.is_some(), ranked)?,
-        _ => return mixed::select(&all, if placement.strategy().goes_by_room() { replicas } else { 0 }, ranked),
+        _ => return mixed::select(&all, if placement.strategy().goes_by_capacity() { replicas } else { 0 }, ranked),
     };
     Ok(Selection { clusters, anchors: 0 })
 }
@@ -108,49 +108,56 @@ pub(crate) fn too_few<'c, 'a: 'c>(
     placement: &Placement,
     clusters: impl Iterator<Item = &'c Candidate<'a>> + Clone,
 ) -> Option<Failure> {
-    bounds(placement).find_map(|own| {
-        let found = own.count(clusters.clone());
-        (found < own.min).then(|| Failure::TooFewGroups { by: own.by.name().to_owned(), wanted: own.min, found })
+    bounds(placement).find_map(|limits| {
+        let found = limits.count(clusters.clone());
+        (found < limits.min).then(|| Failure::TooFewGroups {
+            by: limits.by.name().to_owned(),
+            wanted: limits.min,
+            found,
+        })
     })
 }
 
 /// Whether the clusters in use still meet the constraints. Their number may pass its maximum, with one in each region.
 pub(crate) fn allows(placement: &Placement, in_use: &[Candidate]) -> bool {
-    let is_within =
-        |own: Bounds| own.by == Dimension::Field(SpreadField::Cluster) || own.count(in_use.iter()) <= own.max;
+    let is_within = |limits: Bounds| {
+        limits.by == Dimension::Field(SpreadField::Cluster) || limits.count(in_use.iter()) <= limits.max
+    };
     too_few(placement, in_use.iter()).is_none() && bounds(placement).all(is_within)
 }
 
 /// Whether divided replicas are spread as a zone, provider or label asks, as far as there are enough of them.
 pub(crate) fn is_kept(placement: &Placement, in_use: &[Candidate]) -> bool {
-    let is_enforced = |own: Bounds| !matches!(own.by, Dimension::Field(SpreadField::Cluster | SpreadField::Region));
-    let replicas: usize = in_use.iter().map(|own| own.had() as usize).sum();
-    let is_met = |own: Bounds| (own.min.min(replicas)..=own.max).contains(&own.count(in_use.iter()));
+    let is_enforced =
+        |limits: Bounds| !matches!(limits.by, Dimension::Field(SpreadField::Cluster | SpreadField::Region));
+    let replicas: usize = in_use.iter().map(|candidate| candidate.had() as usize).sum();
+    let is_met = |limits: Bounds| (limits.min.min(replicas)..=limits.max).contains(&limits.count(in_use.iter()));
     placement.ignores_spread() || !bounds(placement).any(is_enforced) || bounds(placement).all(is_met)
 }
 
 pub(crate) fn is_single_cluster(placement: &Placement) -> bool {
-    bounds(placement).any(|own| own.by == Dimension::Field(SpreadField::Cluster) && own.max == 1)
+    bounds(placement).any(|limits| limits.by == Dimension::Field(SpreadField::Cluster) && limits.max == 1)
 }
 
 /// The best `max`. If they are too small for the divided replicas, the last of them give way to larger ones.
 fn by_cluster<'a>(max: usize, divided: Option<u32>, ranked: &[Candidate<'a>]) -> Result<Vec<Candidate<'a>>, Failure> {
     let (chosen, rest) = ranked.split_at(max.min(ranked.len()));
     let (mut chosen, mut rest, wanted) = (chosen.to_vec(), rest.to_vec(), divided.unwrap_or(0));
-    let mut room: u64 = chosen.iter().map(Candidate::available).sum();
-    let mut largest: BinaryHeap<_> = rest.iter().enumerate().map(|(at, own)| (own.available(), Reverse(at))).collect();
+    let mut free_capacity: u64 = chosen.iter().map(Candidate::available).sum();
+    let mut largest: BinaryHeap<_> =
+        rest.iter().enumerate().map(|(at, candidate)| (candidate.available(), Reverse(at))).collect();
     for occupant in chosen.iter_mut().rev() {
-        if room >= u64::from(wanted) {
+        if free_capacity >= u64::from(wanted) {
             break;
         }
         if let Some(mut best) = largest.peek_mut().filter(|best| best.0 > occupant.available()) {
-            room += best.0 - occupant.available();
+            free_capacity += best.0 - occupant.available();
             best.0 = occupant.available();
             std::mem::swap(occupant, &mut rest[best.1.0]);
         }
     }
-    if room < u64::from(wanted) {
-        Err(Failure::SpreadTooSmall { clusters: chosen.len(), room, wanted })
+    if free_capacity < u64::from(wanted) {
+        Err(Failure::SpreadTooSmall { clusters: chosen.len(), free_capacity, wanted })
     } else {
         Ok(chosen)
     }

@@ -27,12 +27,14 @@ pub(super) fn select<'a>(
     ranked: &[Candidate<'a>],
 ) -> Result<Vec<Candidate<'a>>, Failure> {
     let mut grouped = BTreeMap::<&str, Vec<Candidate>>::new();
-    for own in ranked {
-        grouped.entry(own.cluster.spec.region.as_deref().unwrap_or_default()).or_default().push(*own);
+    for candidate in ranked {
+        grouped.entry(candidate.cluster.spec.region.as_deref().unwrap_or_default()).or_default().push(*candidate);
     }
-    let merit = |own: &[Candidate]| match is_divided {
-        true => merit_of_part(own, u64::from(replicas).div_ceil(regions.min as u64), clusters.min.max(regions.min)),
-        false => merit_of_whole(own, replicas),
+    let merit = |candidates: &[Candidate]| match is_divided {
+        true => {
+            merit_of_part(candidates, u64::from(replicas).div_ceil(regions.min as u64), clusters.min.max(regions.min))
+        }
+        false => merit_of_whole(candidates, replicas),
     };
     let mut line: Vec<Region> =
         grouped.into_iter().map(|(name, clusters)| Region { name, merit: merit(&clusters), clusters }).collect();
@@ -43,31 +45,31 @@ pub(super) fn select<'a>(
         search.all_sets().map_or_else(|| search.one_by_one(), |sets| search.best(sets)).ok_or(Failure::NoSpread)?;
     let mut selected: Vec<Candidate> = chosen.iter().filter_map(|at| line[*at].clusters.first()).copied().collect();
     let others: std::collections::BTreeSet<usize> =
-        chosen.iter().flat_map(|at| line[*at].clusters.iter().skip(1)).map(|own| own.index).collect();
+        chosen.iter().flat_map(|at| line[*at].clusters.iter().skip(1)).map(|candidate| candidate.index).collect();
     let places = clusters.max.saturating_sub(selected.len());
-    selected.extend(ranked.iter().filter(|own| others.contains(&own.index)).take(places));
+    selected.extend(ranked.iter().filter(|candidate| others.contains(&candidate.index)).take(places));
     Ok(selected)
 }
 
 fn mean_score<'c>(clusters: impl Iterator<Item = &'c Candidate<'c>> + Clone) -> u64 {
-    let in_use = clusters.clone().filter(|own| own.current.is_some()).count() as u64;
+    let in_use = clusters.clone().filter(|candidate| candidate.current.is_some()).count() as u64;
     (IN_USE * in_use).checked_div(clusters.count() as u64).unwrap_or(0)
 }
 
 /// By the number of clusters that could run all replicas.
 fn merit_of_whole(clusters: &[Candidate], replicas: u32) -> u64 {
-    let able = clusters.iter().filter(|own| own.available() >= replicas.into());
+    let able = clusters.iter().filter(|candidate| candidate.available() >= replicas.into());
     10 * IN_USE * able.clone().count() as u64 + mean_score(able)
 }
 
 /// By how much of its part of the replicas a region could run.
 fn merit_of_part(clusters: &[Candidate], part: u64, fewest: usize) -> u64 {
-    let (mut taken, mut room) = (0, 0);
-    while taken < clusters.len() && (taken < fewest || room < part) {
-        room += clusters[taken].available();
+    let (mut taken, mut free_capacity) = (0, 0);
+    while taken < clusters.len() && (taken < fewest || free_capacity < part) {
+        free_capacity += clusters[taken].available();
         taken += 1;
     }
-    10 * IN_USE * room.min(part) + mean_score(clusters[..taken].iter())
+    10 * IN_USE * free_capacity.min(part) + mean_score(clusters[..taken].iter())
 }
 
 /// A set of regions is a list of their places in `line`.

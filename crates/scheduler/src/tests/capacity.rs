@@ -1,21 +1,22 @@
-//! How many pods an [`Offer`] has room for.
+//! How many pods an [`Offer`] has capacity for.
 
 use eskadra_api::MetaExt;
 use eskadra_api::annotation::HEADROOM;
 
 use super::*;
-use crate::room::Demand;
+use crate::capacity::Demand;
 
-fn offer(room: Value, headroom: Option<&str>) -> Offer {
+fn offer(free_capacity: Value, headroom: Option<&str>) -> Offer {
     let mut cluster = cluster("a", 0);
-    cluster.status.room = from_value(room).unwrap();
+    cluster.status.free_capacity = from_value(free_capacity).unwrap();
     cluster.metadata.set_annotation(HEADROOM, headroom);
     Offer::of(&cluster)
 }
 
-fn demand(requests: Value, claim: Value) -> Demand {
+fn demand(requests: Value, node_claim: Value) -> Demand {
     let mut binding = binding(1, json!({}));
-    binding.spec.replica_requirements = from_value(json!({"resourceRequest": requests, "nodeClaim": claim})).unwrap();
+    binding.spec.replica_requirements =
+        from_value(json!({"resourceRequest": requests, "nodeClaim": node_claim})).unwrap();
     Demand::of(&binding.spec)
 }
 
@@ -25,7 +26,7 @@ fn affinity(key: &str, operator: &str, values: &[&str]) -> Value {
 
 #[test]
 fn a_pod_counts_only_on_nodes_that_it_fits_and_may_use() {
-    let room = json!({
+    let free_capacity = json!({
         "commonLabels": {"os": "linux"}, "omittedLabels": ["rack"],
         "nodeClasses": [
             {"labels": {"cores": "4"}, "bins": [{"nodes": 3, "free": {"cpu": 9, "pods": 30}, "largest": {"cpu": 3, "pods": 10}}]},
@@ -34,8 +35,8 @@ fn a_pod_counts_only_on_nodes_that_it_fits_and_may_use() {
         ],
     });
     let (offer, two, tolerant) =
-        (offer(room, None), json!({"cpu": 2}), json!({"tolerations": [{"operator": "Exists"}]}));
-    for (requests, claim, expected) in [
+        (offer(free_capacity, None), json!({"cpu": 2}), json!({"tolerations": [{"operator": "Exists"}]}));
+    for (requests, node_claim, expected) in [
         (&json!({}), Value::Null, 30),
         (&two, Value::Null, 3),
         (&json!({"cpu": 4}), Value::Null, 0),
@@ -49,12 +50,12 @@ fn a_pod_counts_only_on_nodes_that_it_fits_and_may_use() {
         (&two, affinity("cores", "Gt", &["8"]), 0),
         (&two, affinity("unknown", "DoesNotExist", &[]), 3),
     ] {
-        assert_eq!(offer.fits(&demand(requests.clone(), claim.clone())), expected, "{requests} {claim}");
+        assert_eq!(offer.fits(&demand(requests.clone(), node_claim.clone())), expected, "{requests} {node_claim}");
     }
 }
 
 #[test]
-fn what_is_taken_leaves_no_room_in_the_gaps() {
+fn what_is_taken_leaves_no_capacity_in_the_gaps() {
     let bin = json!({"nodes": 2, "free": {"cpu": "3800m", "pods": 20}, "largest": {"cpu": "1900m", "pods": 10}});
     let (mut offer, one) =
         (offer(json!({"nodeClasses": [{"bins": [bin]}]}), None), demand(json!({"cpu": 1}), Value::Null));
@@ -65,8 +66,9 @@ fn what_is_taken_leaves_no_room_in_the_gaps() {
 #[test]
 fn growth_counts_where_the_pod_could_run() {
     let requirements = json!([{"key": "team", "operator": "In", "values": ["a", "b"]}, {"key": "kubernetes.io/arch", "operator": "NotIn", "values": ["arm64"]}]);
-    let room = json!({"nodePools": [{"name": "spot", "requirements": requirements, "headroom": {"cpu": 10}}], "awaitingNodes": {"cpu": 2}});
-    let fits = |claim| offer(room.clone(), None).fits(&demand(json!({"cpu": 1, "memory": "1Gi"}), claim));
+    let free_capacity = json!({"nodePools": [{"name": "spot", "requirements": requirements, "headroom": {"cpu": 10}}], "awaitingNodes": {"cpu": 2}});
+    let fits =
+        |node_claim| offer(free_capacity.clone(), None).fits(&demand(json!({"cpu": 1, "memory": "1Gi"}), node_claim));
     let selector = |key: &str, value: &str| json!({"nodeSelector": {key: value}});
     assert_eq!(
         [

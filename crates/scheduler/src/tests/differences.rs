@@ -36,8 +36,8 @@ fn resource_models_are_passed_over_for_the_totals() {
     fleet[0].spec.resource_models =
         from_value(json!([{"grade": 0, "ranges": [{"name": "cpu", "min": 0, "max": 1}]}])).unwrap();
     let totals = json!({"allocatable": {"cpu": 9, "pods": 99}, "allocated": {"cpu": 2}, "allocating": {"cpu": 1}, "allocatableModelings": [{"grade": 0, "count": 9}]});
-    (fleet[0].status.room, fleet[0].status.resource_summary) = (None, from_value(totals).unwrap());
-    assert_eq!(said(&mut binding(6, dynamic()), &fleet), "a: 6 with room for 6");
+    (fleet[0].status.free_capacity, fleet[0].status.resource_summary) = (None, from_value(totals).unwrap());
+    assert_eq!(said(&mut binding(6, dynamic()), &fleet), "a: 6 with capacity for 6");
 }
 
 /// a and b are alike, and much larger than c and d.

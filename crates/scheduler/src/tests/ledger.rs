@@ -31,12 +31,12 @@ impl Hub {
     }
 
     fn place(&mut self, name: &str, binding: &mut Binding) -> String {
-        let leeway = crate::Leeway {
+        let constraints = crate::Constraints {
             mobility: Mobility::Free,
             clusters: &Vec::from_iter(&self.fleet),
             barred: &Default::default(),
         };
-        self.ledger.schedule(&key(name), binding, leeway, (self.now, &at(0)));
+        self.ledger.schedule(&key(name), binding, constraints, (self.now, &at(0)));
         shares(binding)
     }
 
@@ -52,16 +52,16 @@ impl Hub {
 }
 
 #[test]
-fn a_burst_is_not_handed_the_same_room_twice() {
+fn a_burst_is_not_handed_the_same_capacity_twice() {
     let mut hub = Hub::new(&[2, 2]);
     let placed: Vec<_> = (0..20).map(|n| hub.place(&n.to_string(), &mut binding(1, dynamic()))).collect();
     assert_eq!(placed.concat(), "a:1b:1a:1b:1");
     assert_eq!(hub.woken_after(299), "");
-    assert_eq!(hub.woken_after(2).split(' ').count(), 16, "a hold lasts five minutes at most");
+    assert_eq!(hub.woken_after(2).split(' ').count(), 16, "a reservation lasts five minutes at most");
 }
 
 #[test]
-fn a_hold_ends_when_its_pods_are_counted() {
+fn a_reservation_ends_when_its_pods_are_counted() {
     let mut hub = Hub::new(&[4]);
     hub.place("first", &mut binding(3, weighted(&[1])));
     hub.report(1);
@@ -85,7 +85,7 @@ fn in_a_long_scale_up_only_the_pods_that_are_not_yet_counted_are_held() {
 }
 
 #[test]
-fn a_decision_that_was_not_stored_gives_its_room_back() {
+fn a_decision_that_was_not_stored_gives_its_capacity_back() {
     let mut hub = Hub::new(&[4]);
     for _ in 0..2 {
         assert_eq!(hub.place("web", &mut binding(4, dynamic())), "a:4");
@@ -95,7 +95,7 @@ fn a_decision_that_was_not_stored_gives_its_room_back() {
 }
 
 #[test]
-fn a_new_leader_holds_what_was_just_placed() {
+fn a_new_leader_reserves_for_what_was_just_placed() {
     let (mut hub, mut placed) = (Hub::new(&[4]), binding(3, dynamic()));
     run(&mut placed, &hub.fleet);
     placed.status.last_scheduled_time = Some(at(0));
@@ -106,7 +106,7 @@ fn a_new_leader_holds_what_was_just_placed() {
 }
 
 #[test]
-fn freed_room_wakes_only_those_that_lack_it_and_the_highest_priority_first() {
+fn freed_capacity_wakes_only_those_that_lack_it_and_the_highest_priority_first() {
     let mut hub = Hub::new(&[0]);
     hub.place("whole", &mut binding(0, json!({})));
     for (name, priority) in [("low", 1), ("high", 9)] {

@@ -17,7 +17,7 @@ fn at(second: i64) -> Time {
     Time(k8s_openapi::jiff::Timestamp::from_second(second).unwrap())
 }
 
-/// A Ready cluster with one node, which has room for `cpu` replicas of [`binding`].
+/// A Ready cluster with one node, which has capacity for `cpu` replicas of [`binding`].
 fn cluster(name: &str, cpu: u32) -> Cluster {
     let status = json!({
         "conditions": [{"type": "Ready", "status": "True", "reason": "", "message": ""}],

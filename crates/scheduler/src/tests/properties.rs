@@ -72,7 +72,7 @@ proptest! {
             first.spec.clusters.reverse();
             let before = first.clone();
             let is_placed = matches!(run_as(&mut first, &fleet, Mobility::Free, 0).scheduling, Scheduling::Placed { .. });
-            let shares: Vec<i64> = first.spec.clusters.iter().map(|own| own.share().into()).collect();
+            let shares: Vec<i64> = first.spec.clusters.iter().map(|target| target.share().into()).collect();
             if !is_placed {
                 prop_assert_eq!(&first, &before);
                 second = first.clone();
@@ -110,15 +110,15 @@ proptest! {
     ) {
         let bin = json!({"nodes": counts[0], "free": {"cpu": amounts[0], "pods": amounts[1]}, "largest": {"cpu": amounts[2]}});
         let stuck = json!({"workload": "apps/Deployment/shop/web", "pods": counts[1], "since": at(-1000)});
-        let room = json!({"nodeClasses": [{"bins": [bin, bin]}], "awaitingNodes": {"cpu": amounts[0]}, "nodePools": [{"name": "any"}], "unschedulable": [stuck, stuck]});
+        let free_capacity = json!({"nodeClasses": [{"bins": [bin, bin]}], "awaitingNodes": {"cpu": amounts[0]}, "nodePools": [{"name": "any"}], "unschedulable": [stuck, stuck]});
         let mut fleet = fleet(&[0, 0, 0]);
-        fleet.iter_mut().for_each(|cluster| cluster.status.room = from_value(room.clone()).unwrap());
+        fleet.iter_mut().for_each(|cluster| cluster.status.free_capacity = from_value(free_capacity.clone()).unwrap());
         let mut binding = binding(shares[0], placement);
         binding.spec.replica_requirements = from_value(json!({"resourceRequest": {"cpu": amounts[3]}})).unwrap();
         binding.spec.clusters = from_value(json!([{"name": "a", "replicas": shares[1]}, {"name": "b", "replicas": shares[2]}])).unwrap();
         let (before, key) = (binding.spec.clusters.clone(), binding.template().unwrap());
-        let leeway = crate::Leeway { mobility: Mobility::Free, clusters: &Vec::from_iter(&fleet), barred: &Default::default() };
-        let outcome = crate::Ledger::default().schedule(&key, &mut binding, leeway, (std::time::Instant::now(), &at(0)));
+        let constraints = crate::Constraints { mobility: Mobility::Free, clusters: &Vec::from_iter(&fleet), barred: &Default::default() };
+        let outcome = crate::Ledger::default().schedule(&key, &mut binding, constraints, (std::time::Instant::now(), &at(0)));
         prop_assert_eq!(matches!(outcome.scheduling, Scheduling::Failed { .. }) && binding.spec.clusters != before, false);
     }
 }

@@ -2,7 +2,7 @@
 
 use eskadra_api::MetaExt;
 use eskadra_api::annotation;
-use eskadra_api::room::StuckPods;
+use eskadra_api::capacity::StuckPods;
 
 use super::*;
 
@@ -10,12 +10,15 @@ use super::*;
 fn a_failed_run_moves_nothing_and_gives_each_clusters_cause() {
     let (mut binding, mut fleet) = (binding(6, dynamic()), fleet(&[4, 4, 4]));
     fleet[1].status.api_enablements.clear();
-    assert_eq!(said(&mut binding, &fleet), "a: 3 with room for 4; b: lacks apps/v1 Deployment; c: 3 with room for 4");
+    assert_eq!(
+        said(&mut binding, &fleet),
+        "a: 3 with capacity for 4; b: lacks apps/v1 Deployment; c: 3 with capacity for 4"
+    );
     binding.spec.replicas = Some(20);
     assert_eq!(
         said(&mut binding, &fleet),
-        "Unschedulable: there is room for 8 of the 14 replicas that need a place: \
-         a: room for 7 of 20; b: lacks apps/v1 Deployment; c: room for 7 of 20"
+        "Unschedulable: there is capacity for 8 of the 14 replicas that need a place: \
+         a: capacity for 7 of 20; b: lacks apps/v1 Deployment; c: capacity for 7 of 20"
     );
     binding.spec.placement = from_value(json!({"clusterAffinity": {"clusterNames": ["b"], "exclude": ["a"]}})).unwrap();
     assert_eq!(
@@ -44,7 +47,7 @@ fn another_schedulers_binding_is_left_alone() {
 fn a_jobs_work_is_never_shared_out_twice() {
     let after = |binding: &mut Binding, mobility| {
         let outcome = run_as(binding, &fleet(&[9, 9]), mobility, 0).scheduling;
-        (matches!(outcome, Scheduling::Placed { .. }), binding.spec.clusters.iter().map(|own| own.share()).sum())
+        (matches!(outcome, Scheduling::Placed { .. }), binding.spec.clusters.iter().map(|target| target.share()).sum())
     };
     assert_eq!(after(&mut binding(0, weighted(&[1, 1])), Mobility::SharedOnce), (false, 0));
     let mut job = binding(2, weighted(&[1, 1]));
@@ -91,15 +94,15 @@ fn replicas_that_cannot_start_move_once_and_do_not_come_straight_back() {
     binding.metadata.set_annotation(annotation::UNSCHEDULABLE_AFTER.key, Some("100s"));
     assert_eq!(run(&mut binding, &fleet), "a:4 b:4");
     let stuck = StuckPods { workload: "apps/Deployment/shop/web".into(), pods: 3, since: Some(at(0)) };
-    fleet[0].status.room.as_mut().unwrap().unschedulable.push(stuck);
+    fleet[0].status.free_capacity.as_mut().unwrap().unschedulable.push(stuck);
     let after = |binding: &mut Binding, fleet: &[Cluster], second| {
         let recheck = run_as(binding, fleet, Mobility::Free, second).recheck;
         (shares(binding), recheck.map(|delay| delay.as_secs()))
     };
     assert_eq!(after(&mut binding, &fleet, 60), ("a:4 b:4".into(), Some(40)));
 
-    let no_room = [fleet[0].clone(), cluster("b", 2)];
-    assert_eq!(run_as(&mut binding, &no_room, Mobility::Free, 100).short, [("b".to_owned(), 2)]);
+    let too_small = [fleet[0].clone(), cluster("b", 2)];
+    assert_eq!(run_as(&mut binding, &too_small, Mobility::Free, 100).short, [("b".to_owned(), 2)]);
     assert_eq!(shares(&binding), "a:4 b:4");
     let mut mostly_ready = binding.clone();
     mostly_ready.status.aggregated_status =
@@ -121,7 +124,7 @@ fn replicas_that_cannot_start_move_once_and_do_not_come_straight_back() {
 fn a_revision_that_cannot_start_takes_no_working_replica_with_it() {
     let jam = |cluster: &mut Cluster, second| {
         let pods = StuckPods { workload: "apps/Deployment/shop/web".into(), pods: 3, since: Some(at(second)) };
-        cluster.status.room.as_mut().unwrap().unschedulable.push(pods);
+        cluster.status.free_capacity.as_mut().unwrap().unschedulable.push(pods);
     };
     let mut grouped = dynamic();
     grouped["clusterAffinities"] =
@@ -142,29 +145,32 @@ fn a_revision_that_cannot_start_takes_no_working_replica_with_it() {
 }
 
 #[test]
-fn a_spread_by_label_follows_room_and_a_change_of_labels() {
+fn a_spread_by_label_follows_capacity_and_a_change_of_labels() {
     let racked = |cpus: &[u32], racks: &str| {
         let mut fleet = fleet(cpus);
-        fleet.iter_mut().zip(racks.split(' ')).for_each(|(own, rack)| own.metadata.set_label("rack", Some(rack)));
+        fleet
+            .iter_mut()
+            .zip(racks.split(' '))
+            .for_each(|(cluster, rack)| cluster.metadata.set_label("rack", Some(rack)));
         fleet
     };
     let mut binding = binding(2, spread(dynamic(), json!([{"spreadByLabel": "rack", "minGroups": 1, "maxGroups": 1}])));
     assert_eq!(run(&mut binding, &racked(&[5, 4, 4], "x y y")), "a:2");
     binding.spec.replicas = Some(9);
-    assert!(said(&mut binding, &racked(&[3, 4, 4], "x y y")).contains("maxGroups allows have room for 8 of 9"));
+    assert!(said(&mut binding, &racked(&[3, 4, 4], "x y y")).contains("maxGroups allows have capacity for 8 of 9"));
     binding.spec.replicas = Some(8);
     assert_eq!(run(&mut binding, &racked(&[3, 4, 4], "x y y")), "b:4 c:4");
     assert_eq!(run(&mut binding, &racked(&[4, 0, 0], "y y z")), "a:4 b:4");
 }
 
 #[test]
-fn components_go_whole_to_a_cluster_with_room_for_all_of_them() {
+fn components_go_whole_to_a_cluster_with_capacity_for_all_of_them() {
     let mut binding = binding(0, spread(json!({}), json!([{"minGroups": 1, "maxGroups": 1}])));
     let component =
         |name, cpu| json!({"name": name, "replicas": 2, "replicaRequirements": {"resourceRequest": {"cpu": cpu}}});
     (binding.spec.replicas, binding.spec.replica_requirements) = (None, None);
     binding.spec.components = from_value(json!([component("head", 1), component("worker", 2)])).unwrap();
-    assert!(said(&mut binding, &fleet(&[5])).ends_with("a: has no room for all its components"));
+    assert!(said(&mut binding, &fleet(&[5])).ends_with("a: has no capacity for all its components"));
     assert_eq!(run(&mut binding, &fleet(&[5, 6])), "b:0");
 }
 

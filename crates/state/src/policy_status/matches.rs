@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use eskadra_api::selector::{Reach, ResourceSelector, Subject};
-use eskadra_api::{MetaExt, ObjectKey, TemplateKey};
+use eskadra_api::{ObjectKey, TemplateKey};
 
 use crate::{Entry, Marks, Skips, State, StoredTemplate, TemplateCache};
 
@@ -39,7 +39,7 @@ pub fn find<'a>(
             for stored in cache.within(reach) {
                 let (key, Ok(marks)) = (cache.key_of(&stored), stored.marks.parse()) else { continue };
                 let subject = cache.subject(&key, &marks);
-                if selector.is_some_and(|own| own.specificity(subject).is_none()) || !state.federated.covers(&key) {
+                if selector.is_some_and(|found| found.specificity(subject).is_none()) || !state.federated.covers(&key) {
                     continue;
                 }
                 if counts(subject) {

@@ -81,6 +81,9 @@ pub fn unknown_clusters<'a>(
     affinities: impl IntoIterator<Item = &'a ClusterAffinity>,
     others: &'a [String],
 ) -> Option<Warning> {
-    let named = affinities.into_iter().flat_map(|own| own.cluster_names.iter().chain(&own.exclude)).chain(others);
+    let named = affinities
+        .into_iter()
+        .flat_map(|affinity| affinity.cluster_names.iter().chain(&affinity.exclude))
+        .chain(others);
     about("UnknownCluster", "not in the fleet", named.filter(|name| state.cluster(name).is_none()))
 }

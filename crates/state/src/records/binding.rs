@@ -73,7 +73,8 @@ impl Cached for StoredBinding {
 
     fn read(_: &ApiKind, object: &RawObject) -> Result<Self> {
         let binding: Binding = object.parse_unmanaged()?;
-        let needed_by: Box<[String]> = binding.spec.required_by.iter().map(|own| own.name.clone()).collect();
+        let needed_by: Box<[String]> =
+            binding.spec.required_by.iter().map(|dependant| dependant.name.clone()).collect();
         Ok(Self {
             template: binding.template(),
             intent: intent(&binding.metadata),
@@ -81,18 +82,23 @@ impl Cached for StoredBinding {
             needed_by,
             damage: binding.check_records().err().map(Box::new),
             rollout: RolloutState::of(&binding).map(Box::new),
-            rollout_phase: binding.status.rollout.as_ref().map(|own| own.phase),
+            rollout_phase: binding.status.rollout.as_ref().map(|report| report.phase),
             binding: Packed::new(&binding, (&binding.spec.resource.kind, binding.status.conditions.is_empty()))?,
         })
     }
 
     fn indexes(&self) -> Vec<BindingIndex> {
-        let own = self.template.clone().map(BindingIndex::Template);
+        let by_template = self.template.clone().map(BindingIndex::Template);
         let staged = self
             .rollout
             .iter()
             .flat_map(|state| state.dependencies().into_iter().map(BindingIndex::Stages).chain([BindingIndex::Staged]));
         let damaged = self.damage.as_ref().map(|_| BindingIndex::Damaged);
-        own.into_iter().chain(damaged).chain(self.workloads().map(BindingIndex::NeededBy)).chain(staged).collect()
+        by_template
+            .into_iter()
+            .chain(damaged)
+            .chain(self.workloads().map(BindingIndex::NeededBy))
+            .chain(staged)
+            .collect()
     }
 }

@@ -21,7 +21,7 @@ use eskadra_api::rebalancer::Rebalancer;
 use eskadra_api::rollout::{RolloutAction, RolloutPolicy};
 use eskadra_api::selector::Reach;
 use eskadra_api::taint_policy::TaintPolicy;
-use eskadra_api::{ApiKind, GroupKind, MetaExt, Object, ObjectMeta, TemplateKey};
+use eskadra_api::{ApiKind, GroupKind, Object, ObjectMeta, TemplateKey};
 use eskadra_runtime::RawObject;
 use serde::de::DeserializeOwned;
 
@@ -45,7 +45,7 @@ where
     Ok(parsed)
 }
 
-/// Changes with everything but the status, so that writing a status does not call for another turn. Never stored.
+/// Changes with everything but the status, so that writing a status does not call for another reconcile. Never stored.
 fn intent(metadata: &ObjectMeta) -> u64 {
     let mut hasher = DefaultHasher::new();
     let owners: Vec<&str> = metadata.owner_references.iter().flatten().map(|owner| owner.uid.as_str()).collect();

@@ -123,13 +123,13 @@ impl Cached for StoredWork {
             reported: work.current(awaited).is_some(),
             has_failed: work
                 .current(work::APPLIED)
-                .is_some_and(|own| !own.is_true() && own.reason != WorkReason::SuspendDispatching),
+                .is_some_and(|condition| !condition.is_true() && condition.reason != WorkReason::SuspendDispatching),
             is_healthy: work.is_healthy(),
             has_drifted: work.drift().next().is_some(),
             needs: Needs::of(&work),
             outlives: work.outlives(),
             scales: scales.map(Box::new),
-            work: Packed::new(&work, (template.as_ref().map(|own| &own.kind), work.status.conditions.is_empty()))?,
+            work: Packed::new(&work, (template.as_ref().map(|key| &key.kind), work.status.conditions.is_empty()))?,
             template,
         })
     }
@@ -138,12 +138,12 @@ impl Cached for StoredWork {
         let references = self.needs.iter().flat_map(|needs| &needs.references);
         let needs = references.map(|reference| WorkIndex::Needs(Reach::of(None, reference)));
         let together = self.pods().and_then(|(workload, _)| workload.object.namespace.clone());
-        let own = [
+        let single = [
             self.template.clone().map(WorkIndex::Template),
             together.map(WorkIndex::KeptTogether),
             self.scales.as_deref().cloned().map(WorkIndex::Scales),
             self.damage.as_ref().map(|_| WorkIndex::Damaged),
         ];
-        own.into_iter().flatten().chain(needs).collect()
+        single.into_iter().flatten().chain(needs).collect()
     }
 }

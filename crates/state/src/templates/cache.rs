@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use eskadra_api::selector::{Reach, Subject};
 use eskadra_api::versions::Conversion;
-use eskadra_api::{MetaExt, ObjectKey, TemplateKey};
+use eskadra_api::{ObjectKey, TemplateKey};
 use eskadra_interpreter::Template;
 
 use crate::{Entry, Marks, Store, StoredTemplate};

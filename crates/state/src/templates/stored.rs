@@ -16,7 +16,7 @@ use crate::Cached;
 
 pub struct StoredTemplate {
     pub object: Packed<(Value, Origins)>,
-    /// Why `object` is only its metadata, if it is. That is enough to claim it and say so in its binding.
+    /// Why `object` is only its metadata, if it is. That is enough to select it and say so in its binding.
     pub unreadable: Option<String>,
     /// Changes with everything but the status. Never stored.
     pub intent: u64,

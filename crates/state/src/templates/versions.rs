@@ -34,7 +34,7 @@ impl Conversions {
                 Err(error) if error.is_forbidden() => Ok(Conversion::ByServer),
                 read => read.inspect_err(|error| tracing::warn!(%kind, %error, "cannot read the kind's definition")),
             };
-            self.0.extend(conversion.ok().map(|own| (kind.clone(), (own, served, Instant::now()))));
+            self.0.extend(conversion.ok().map(|found| (kind.clone(), (found, served, Instant::now()))));
         }
         self.0.get(kind).map(|(conversion, ..)| conversion.clone())
     }
@@ -65,8 +65,9 @@ pub(super) fn known(state: &State, kind: &GroupKind) -> BTreeSet<String> {
 }
 
 fn bindings_of(state: &State, kind: &GroupKind) -> impl Iterator<Item = Binding> {
-    let entries = list_both(&state.bindings).filter(|own| own.template.as_ref().is_some_and(|own| own.kind == *kind));
-    entries.filter_map(|own| own.binding.parse().ok())
+    let entries = list_both(&state.bindings)
+        .filter(|binding| binding.template.as_ref().is_some_and(|template| template.kind == *kind));
+    entries.filter_map(|entry| entry.binding.parse().ok())
 }
 
 pub(super) fn to_read<'a>(
@@ -79,8 +80,9 @@ pub(super) fn to_read<'a>(
     if !kind.has_changing_versions() {
         return preferred;
     }
-    let scripted =
-        Vec::from_iter(state.customizations.lookup(&kind).iter().map(|own| own.spec.target.api_version.clone()));
+    let scripted = Vec::from_iter(
+        state.customizations.lookup(&kind).iter().map(|customization| customization.spec.target.api_version.clone()),
+    );
     let served = api_versions(catalog, &kind);
     let chosen = conversion.version_to_read(&served, &scripted, in_use(state, &kind).as_deref());
     chosen.and_then(|version| catalog.find(version, &kind.kind)).map_or(preferred, |served| &served.kind)

@@ -58,8 +58,9 @@ pub(super) async fn run(dir: &Path, workloads: u32) -> anyhow::Result<Figures> {
     load::create_all(&rig.hub, &path, (0..workloads).map(autoscaler)).await?;
     eventually(300, async || {
         tokio::time::sleep(PERIOD / 3).await;
-        let is_whole =
-            |own: &&Value| has_condition(own, "ScalingActive") && !own.to_string().contains("MetricsComplete");
+        let is_whole = |autoscaler: &&Value| {
+            has_condition(autoscaler, "ScalingActive") && !autoscaler.to_string().contains("MetricsComplete")
+        };
         let active = rig.hub.list(&path).await?.iter().filter(is_whole).count();
         ensure!(active == workloads as usize, "{active} autoscalers have all their metrics");
         Ok(())
@@ -69,7 +70,7 @@ pub(super) async fn run(dir: &Path, workloads: u32) -> anyhow::Result<Figures> {
     tokio::time::sleep(PERIOD * STEADY_PERIODS).await;
     let (after, late) = (rig.writes().await?, rig.usage()?);
     let [earlier, later] =
-        [&before, &after].map(|own| own.to_hub.get("PATCH metricsreports/status").copied().unwrap_or(0) as f64);
+        [&before, &after].map(|counts| counts.to_hub.get("PATCH metricsreports/status").copied().unwrap_or(0) as f64);
     let report =
         rig.hub.get("/apis/eskadra.dev/v1alpha1/namespaces/karmada-es-member1/metricsreports/autoscaling").await?;
 

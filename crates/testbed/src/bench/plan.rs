@@ -59,8 +59,9 @@ async fn time(dir: &Path, workloads: u32) -> anyhow::Result<(f64, usize)> {
         seconds.push(started.elapsed().as_secs_f64());
     }
     let plan: Value = serde_json::from_str(&output)?;
-    let replicas =
-        Vec::from_iter(plan["changes"].as_array().into_iter().flatten().filter_map(|own| own["replicas"].as_u64()));
+    let replicas = Vec::from_iter(
+        plan["changes"].as_array().into_iter().flatten().filter_map(|change| change["replicas"].as_u64()),
+    );
     ensure!(replicas.iter().sum::<u64>() == 6 * u64::from(workloads), "not every replica is planned");
     Ok((median(seconds), replicas.len()))
 }

@@ -53,7 +53,7 @@ impl<'a> Probe<'a> {
             loop {
                 let copy = watch.try_next().await?.context("the watch ended before the edit arrived")?;
                 ensure!(copy["kind"] != "Status", "the watch failed: {}", copy["message"]);
-                if copy.pointer(load::EDITED).is_some_and(|own| own == round) {
+                if copy.pointer(load::EDITED).is_some_and(|edited| edited == round) {
                     break;
                 }
             }

@@ -46,7 +46,10 @@ pub(super) async fn run(dir: &Path) -> anyhow::Result<Figures> {
     let last_pod = Instant::now();
     eventually(60, async || {
         let templates = rig.hub.list(all).await?;
-        ensure!(templates.iter().all(|own| own["status"]["readyReplicas"] == REPLICAS), "not every pod is counted");
+        ensure!(
+            templates.iter().all(|template| template["status"]["readyReplicas"] == REPLICAS),
+            "not every pod is counted"
+        );
         Ok(())
     })
     .await?;

@@ -78,7 +78,7 @@ impl Workload {
             };
             ensure!(self.exists && self.members.contains(member), "it is left over in {member}");
             let settings = settings.with_context(|| format!("it lacks its ConfigMap in {member}"))?;
-            let found = [copy.pointer(IMAGE), settings.pointer(SETTING)].map(|own| own.and_then(Value::as_str));
+            let found = [copy.pointer(IMAGE), settings.pointer(SETTING)].map(|value| value.and_then(Value::as_str));
             ensure!(
                 found == [Some(&*self.image), Some(&*self.setting)],
                 "{member} has {found:?}, not {} and {}",

@@ -101,7 +101,12 @@ fn hold(copy: &mut Value, is_held: bool) {
     const FINALIZER: &str = "example.com/slow";
     let metadata = &mut copy["metadata"];
     if !is_held || metadata["deletionTimestamp"].is_null() {
-        let others = metadata["finalizers"].as_array().into_iter().flatten().filter(|own| *own != FINALIZER).cloned();
+        let others = metadata["finalizers"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter(|finalizer| *finalizer != FINALIZER)
+            .cloned();
         metadata["finalizers"] = others.chain(is_held.then(|| json!(FINALIZER))).collect();
     }
 }

@@ -65,7 +65,7 @@ impl Observer {
                 let api = Api::namespaced_with(fleet.kube(&member).await?.client, NAMESPACE, &kind);
                 let (seen, removed) = Default::default();
                 watches.spawn(
-                    Shelf { member: member.clone(), kind: kind.kind, permits: permits.clone(), seen, removed }
+                    KindObserver { member: member.clone(), kind: kind.kind, permits: permits.clone(), seen, removed }
                         .follow(api),
                 );
             }
@@ -88,7 +88,7 @@ impl Observer {
 }
 
 /// The objects of one kind in one member.
-struct Shelf {
+struct KindObserver {
     member: String,
     kind: String,
     permits: Permits,
@@ -97,7 +97,7 @@ struct Shelf {
     removed: BTreeMap<String, u32>,
 }
 
-impl Shelf {
+impl KindObserver {
     /// What happens while a watch is broken shows in the next list, as a missing name or a new UID.
     async fn follow(mut self, api: Api<DynamicObject>) {
         let mut events = watcher::watcher(api, watcher::Config::default()).boxed();
@@ -127,7 +127,7 @@ impl Shelf {
     fn note_lifetime(&self, object: &DynamicObject, is_gone: bool) {
         let was_deleting =
             self.seen.get(&object.name_any()).is_some_and(|old| old.metadata.deletion_timestamp.is_some());
-        let Some(version) = object.resource_version().and_then(|own| own.parse().ok()) else { return };
+        let Some(version) = object.resource_version().and_then(|text| text.parse().ok()) else { return };
         let (place, lifetimes) = ((self.member.clone(), object.name_any()), &mut self.permits.record().lifetimes);
         match self.kind.as_str() {
             "Deployment" if !was_deleting => {

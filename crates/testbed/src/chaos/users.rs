@@ -79,7 +79,7 @@ impl Users {
             users.hub.store(workload).await?;
         }
         users.wait_until_served(fleet, PATIENCE).await?;
-        for workload in users.workloads.iter().filter(|own| own.is_staged()) {
+        for workload in users.workloads.iter().filter(|workload| workload.is_staged()) {
             users.hub.apply(&workload.rollout_policy()).await?;
             let binding = format!(
                 "/apis/work.karmada.io/v1alpha2/namespaces/{NAMESPACE}/resourcebindings/{}-deployment",
@@ -122,14 +122,15 @@ impl Users {
     /// Sends a workload back and forth between two members, faster than it can move.
     async fn flip(&mut self, rng: &mut Rng) -> anyhow::Result<String> {
         let pair = rng.choose_multiple(self.members.iter().map(|(name, _)| name.clone()), 2);
-        let mut movable = Vec::from_iter(self.workloads.iter_mut().filter(|own| own.exists && !own.is_staged()));
+        let mut movable =
+            Vec::from_iter(self.workloads.iter_mut().filter(|workload| workload.exists && !workload.is_staged()));
         let workload = movable.swap_remove(rng.usize(..movable.len()));
         for member in pair.iter().cycle().take(rng.usize(3..7)) {
             workload
                 .members
                 .iter()
-                .filter(|own| *own != member)
-                .for_each(|own| self.permits.allow_removal(own, &workload.name));
+                .filter(|other| *other != member)
+                .for_each(|other| self.permits.allow_removal(other, &workload.name));
             workload.members = vec![member.clone()];
             self.hub.apply(&workload.policy()).await?;
             pause(rng, 0..900).await;
@@ -149,7 +150,7 @@ impl Users {
                 format!("create {name}")
             }
             0 if name.starts_with("brief") => {
-                // A hub whose watch lags may make its namesake by an earlier placement first.
+                // A hub whose watch lags may place the next one of its name by an earlier placement first.
                 fleet.members().iter().for_each(|member| self.permits.allow_removal(member, &name));
                 workload.exists = false;
                 self.hub.delete(&format!("{DEPLOYMENTS}/{name}")).await?;
@@ -161,7 +162,7 @@ impl Users {
                 workload
                     .members
                     .iter()
-                    .filter(|own| !members.contains(own))
+                    .filter(|member| !members.contains(member))
                     .for_each(|member| self.permits.allow_removal(member, &name));
                 workload.members = members;
                 format!("move {name} to {}", workload.members.join(", "))
@@ -193,7 +194,7 @@ impl Users {
     /// Mends what is broken, so that the rollouts can end.
     pub(super) async fn finish(&mut self) -> anyhow::Result<()> {
         self.version += 1;
-        for workload in self.workloads.iter_mut().filter(|own| own.is_staged()) {
+        for workload in self.workloads.iter_mut().filter(|workload| workload.is_staged()) {
             (workload.image, workload.setting) = (format!("v:{}", self.version), format!("v:{}", self.version));
             self.hub.store(workload).await?;
         }

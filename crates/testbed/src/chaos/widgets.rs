@@ -71,7 +71,7 @@ impl Widgets {
         eventually(PATIENCE, async || {
             let clusters = self.hub.list(crate::CLUSTERS).await?;
             ensure!(
-                clusters.iter().all(|own| own["status"].to_string().contains(&format!("{GROUP}/v1\""))),
+                clusters.iter().all(|cluster| cluster["status"].to_string().contains(&format!("{GROUP}/v1\""))),
                 "not served yet"
             );
             Ok(())

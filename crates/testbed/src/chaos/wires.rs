@@ -107,11 +107,12 @@ impl Wires {
         for fault in rounds(all, rng.fork()).take_while(|_| clock.runs()) {
             let Wire { cluster, condition: wire, .. } = pick(&mut rng, &self.0);
             clock.note(&format!("{fault:?} in {cluster}"));
-            wire.send_modify(|own| {
-                *own = Condition { fault: Some(fault), stalls: own.stalls + u32::from(fault == StalledWatches) }
+            wire.send_modify(|condition| {
+                *condition =
+                    Condition { fault: Some(fault), stalls: condition.stalls + u32::from(fault == StalledWatches) }
             });
             pause(&mut rng, 3000..10_000).await;
-            wire.send_modify(|own| own.fault = None);
+            wire.send_modify(|condition| condition.fault = None);
             pause(&mut rng, 0..3000).await;
         }
         Ok(())

@@ -88,7 +88,7 @@ pub async fn karmadas_copies_are_taken_over_where_they_run(case: &mut Case<'_>) 
         before.push(running(case, member).await?);
     }
 
-    // By room, a fresh schedule would divide the replicas evenly over three members.
+    // By free capacity, a fresh schedule would divide the replicas evenly over three members.
     let placement = json!({"replicaScheduling": {"replicaSchedulingType": "Divided", "replicaDivisionPreference": "Weighted", "weightPreference": {"dynamicWeight": "AvailableReplicas"}}});
     let resource =
         json!({"apiVersion": "apps/v1", "kind": "Deployment", "namespace": namespace, "name": "web", "uid": "old"});

@@ -1,11 +1,11 @@
-//! Placement by the room that real nodes and NodePools have. Each test adds nodes that only its own pods tolerate.
+//! Placement by the free capacity that real nodes and NodePools have. Each test adds nodes that only its own pods tolerate.
 
 use anyhow::{Result, ensure};
 use eskadra_e2e::{Case, MEMBERS};
 use eskadra_testbed::eventually;
 use serde_json::{Value, json};
 
-const BY_ROOM: &str = "division: {weightPreference: {dynamicWeight: AvailableReplicas}}";
+const BY_CAPACITY: &str = "division: {weightPreference: {dynamicWeight: AvailableReplicas}}";
 const OWN_NODES: &str = "cpu: '1', pod.nodeSelector: {pool: $NS}, pod.tolerations: [{key: $NS, operator: Exists}]";
 
 async fn add_node(case: &mut Case<'_>, member: &str, name: &str, ready: &str, spec: Value) -> Result<()> {
@@ -20,7 +20,10 @@ async fn expect_placed(case: &Case<'_>, wanted: [i64; 3]) -> Result<()> {
     let bindings = case.bindings().await?;
     let targets = || bindings.iter().filter_map(|binding| binding["spec"]["clusters"].as_array()).flatten();
     let found = MEMBERS.map(|member| {
-        targets().filter(|own| own["name"] == member).filter_map(|own| own["replicas"].as_i64()).sum::<i64>()
+        targets()
+            .filter(|target| target["name"] == member)
+            .filter_map(|target| target["replicas"].as_i64())
+            .sum::<i64>()
     });
     ensure!(found == wanted, "the members have {found:?} replicas, and should have {wanted:?}");
     Ok(())
@@ -35,13 +38,13 @@ pub async fn a_burst_gets_each_place_once_and_a_new_node_wakes_the_rest(case: &m
     case.play("- expect: {cluster/member1: &seen {status.room.nodeClasses: {$has: [{labels: {pool: $NS}}]}}, cluster/member3: *seen}").await?;
     let deployments =
         Vec::from_iter((0..20).map(|n| format!("deployment/d{n}: {{replicas: 1, {OWN_NODES}}}"))).join(", ");
-    case.play(&format!("- apply: {{{deployments}, policy/main: {{select: deployment, {BY_ROOM}}}}}")).await?;
+    case.play(&format!("- apply: {{{deployments}, policy/main: {{select: deployment, {BY_CAPACITY}}}}}")).await?;
     eventually(60, async || expect_placed(case, [2, 0, 2]).await).await?;
     // Long enough for the holds to end, so that only the counted pods keep the others out.
     case.play("- pause: 12").await?;
     expect_placed(case, [2, 0, 2]).await?;
     let table = case.kubectl("get rb -o jsonpath={..message}").await?;
-    ensure!(table.contains("member1: room for 0 of 1; member2: room for 0 of 1"), "{table}");
+    ensure!(table.contains("member1: capacity for 0 of 1; member2: capacity for 0 of 1"), "{table}");
 
     case.play("- {patch: {node/$NS-cordoned: {spec.unschedulable: null}}, in: member2}").await?;
     eventually(60, async || expect_placed(case, [2, 2, 2]).await).await
@@ -57,7 +60,7 @@ pub async fn a_cluster_with_no_such_node_takes_work_that_it_can_grow_for(case: &
           in: member3
         - apply:
             policy/main:
-              {{select: deployment, {BY_ROOM}, placement.clusterAffinities: [{{affinityName: own, clusterNames: [member1], overflowAffinities: [{{affinityName: cloud}}]}}]}}
+              {{select: deployment, {BY_CAPACITY}, placement.clusterAffinities: [{{affinityName: own, clusterNames: [member1], overflowAffinities: [{{affinityName: cloud}}]}}]}}
             deployment/web: {{replicas: 5, {OWN_NODES}}}"
     );
     case.play(&steps).await?;

@@ -79,8 +79,8 @@ impl<'a> Host<'a> {
 
     async fn store(&self, role: &str, pair: &Pair) -> Result<()> {
         let data = json!({"tls.crt": pair.certificate, "tls.key": pair.key});
-        let own = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": format!("eskadra-{role}")}, "stringData": data});
-        self.kube.apply(&own, &self.namespace).await.map(drop)
+        let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": format!("eskadra-{role}")}, "stringData": data});
+        self.kube.apply(&secret, &self.namespace).await.map(drop)
     }
 }
 
@@ -126,15 +126,16 @@ pub async fn a_users_own_ca_signs_and_is_never_written(case: &mut Case<'_>) -> R
     let (host, flags) = (Host::new(case).await?, "--apiserver-hosts=hub.test --ca-secret=eskadra-own");
     ensure!(host.written_by("--lifetime=1h").await? == "keys", "unmanaged certificates were made");
     host.keep(flags, &["eskadra-own", "does not exist"]).await?;
-    let own = Authority::create("own", None, SystemTime::now() - 3000 * DAY)?;
-    host.store("own", &Pair { key: Authority::create("other", None, SystemTime::now())?.key, ..own.clone() }).await?;
+    let authority = Authority::create("own", None, SystemTime::now() - 3000 * DAY)?;
+    host.store("own", &Pair { key: Authority::create("other", None, SystemTime::now())?.key, ..authority.clone() })
+        .await?;
     host.keep(flags, &["eskadra-own", "is not the key of tls.crt"]).await?;
-    host.store("own", &own).await?;
-    host.store("admin", &own).await?;
+    host.store("own", &authority).await?;
+    host.store("admin", &authority).await?;
     host.keep(flags, &["eskadra-admin is someone else's"]).await?;
     host.kube.delete(&host.path("admin")).await?;
     ensure!(host.written_by(flags).await? == "admin dashboard", "the user's CA was written");
-    ensure!(host.entry("apiserver", "ca.crt").await? == own.certificate, "another CA signs");
+    ensure!(host.entry("apiserver", "ca.crt").await? == authority.certificate, "another CA signs");
     Ok(())
 }
 

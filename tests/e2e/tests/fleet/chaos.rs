@@ -30,7 +30,9 @@ pub async fn a_short_run_breaks_nothing_and_each_check_can_fail(_: &mut Case<'_>
             Check::Writes,
         ])
         .await?;
-    let found = Vec::from_iter(chaos.verdict(0).await.iter().map(|own| format!("{:?}: {}", own.check, own.message)));
+    let found = Vec::from_iter(
+        chaos.verdict(0).await.iter().map(|violation| format!("{:?}: {}", violation.check, violation.message)),
+    );
     says(
         &found.join("\n"),
         &[

@@ -89,7 +89,7 @@ pub async fn every_set_up_passes_lint_and_a_server_side_dry_run(case: &mut Case<
     }
     let pair = render(case, "eskadra", &namespace, &["--set=dashboard.enabled=true,dashboard.replicas=2"]).await?;
     let is_budget =
-        |own: &Value| own["kind"] == "PodDisruptionBudget" && own["metadata"]["name"] == "eskadra-dashboard";
+        |object: &Value| object["kind"] == "PodDisruptionBudget" && object["metadata"]["name"] == "eskadra-dashboard";
     ensure!(pair.iter().any(is_budget), "two dashboards have no disruption budget");
     Ok(())
 }

@@ -53,11 +53,11 @@ pub fn acting_as(case: &Case<'_>, user: &str) -> Result<String> {
 pub fn with_member_contexts(case: &Case<'_>) -> Result<String> {
     let (mut merged, name) = (read_kubeconfig(&case.fleet.kubeconfig("hub"))?, format!("{}-all", case.namespace));
     for member in case.fleet.members() {
-        let mut own = read_kubeconfig(&case.fleet.kubeconfig(&member))?;
-        own["contexts"][0]["context"] = json!({"cluster": member, "user": member});
+        let mut kubeconfig = read_kubeconfig(&case.fleet.kubeconfig(&member))?;
+        kubeconfig["contexts"][0]["context"] = json!({"cluster": member, "user": member});
         for list in ["clusters", "users", "contexts"] {
-            own[list][0]["name"] = json!(member);
-            merged[list].as_array_mut().context("no list")?.push(own[list][0].take());
+            kubeconfig[list][0]["name"] = json!(member);
+            merged[list].as_array_mut().context("no list")?.push(kubeconfig[list][0].take());
         }
     }
     std::fs::write(case.fleet.kubeconfig(&name), merged.to_string())?;

@@ -154,8 +154,9 @@ pub async fn a_viewer_sees_one_namespace_and_only_an_approver_approves(case: &mu
     )
     .await?;
     // With no more rights than the chart's dashboard has.
-    let own = case.fleet.kubeconfig(&acting_as(case, "system:eskadra-dashboard")?);
-    let (dashboard, browser) = tokio::try_join!(Dashboard::start(case.fleet, &own, &["--sign-in"]), Browser::start())?;
+    let dashboard_kubeconfig = case.fleet.kubeconfig(&acting_as(case, "system:eskadra-dashboard")?);
+    let (dashboard, browser) =
+        tokio::try_join!(Dashboard::start(case.fleet, &dashboard_kubeconfig, &["--sign-in"]), Browser::start())?;
     let (site, page) = (&dashboard.site, |path: &str| format!("{}/#/{path}", dashboard.site.url));
     browser.open(&page("workloads")).await?;
     browser.type_into("input[name=token]", "not.a.token\n").await?;

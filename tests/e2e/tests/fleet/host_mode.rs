@@ -21,8 +21,8 @@ pub async fn a_host_serves_as_the_hub(case: &mut Case<'_>) -> Result<()> {
         let token = confine(&case).await?;
         only_labelled_namespaces_count(&mut case).await?;
         // It is ready once it has listed all that it watches.
-        let own = hub_kubeconfig(&fleet, &request_token(case.kube("hub"), "default", "eskadra-dashboard").await?)?;
-        Dashboard::start(&fleet, &own, &["--sign-in"]).await?;
+        let narrow = hub_kubeconfig(&fleet, &request_token(case.kube("hub"), "default", "eskadra-dashboard").await?)?;
+        Dashboard::start(&fleet, &narrow, &["--sign-in"]).await?;
         the_hub_can_do_no_more(&case, &token).await?;
         // This hub's tokens last a day, so the agent needs its reserve.
         expect_renewal(&fleet, &come_back_after(&fleet, 42).await?).await?;

@@ -72,7 +72,7 @@ pub async fn explain_gives_the_reasons_and_the_next_step(case: &mut Case<'_>) ->
     let explain =
         async |what: &str| printed_by(&mut case.fleet.eskadra(&format!("explain {what} -n {}", case.namespace))).await;
     let expected = [
-        "PropagationPolicy web claims it",
+        "PropagationPolicy web selects it",
         "PropagationPolicy late lost: it came later",
         "member2 left it is ruled out by clusterNames",
         "member1: 3 x 2/3 = 2.00, so 2",
@@ -92,7 +92,10 @@ pub async fn explain_gives_the_reasons_and_the_next_step(case: &mut Case<'_>) ->
     refused(explain("deploymnet/web").await, &["did you mean deployment?"])?;
 
     let status = printed_by(&mut case.fleet.eskadra(&format!("status -n {}", case.namespace))).await?;
-    says(&status, &["member3 Pull True", "of 3 objects", "/stuck no cluster fits", "/late claimed by another policy"])?;
+    says(
+        &status,
+        &["member3 Pull True", "of 3 objects", "/stuck no cluster fits", "/late selected by another policy"],
+    )?;
 
     let team = tenant(case).await?;
     let rules = "[{apiGroups: ['*'], resources: [clusters, resourcebindings, propagationpolicies, overridepolicies], verbs: [list]}]";

@@ -7,7 +7,6 @@ mod capacity;
 mod certificates;
 mod chaos;
 mod charts;
-mod claims;
 mod cluster_api;
 mod commands;
 mod credentials;
@@ -29,6 +28,7 @@ mod push;
 mod recovery;
 mod rollouts;
 mod samples;
+mod selection;
 mod shop;
 mod stage;
 mod status;
@@ -77,7 +77,7 @@ fn all_tests() -> anyhow::Result<Vec<Test>> {
         bad_input::a_malformed_object_stops_no_other,
         bad_input::a_refused_secret_is_never_quoted,
         bad_input::a_member_goes_without_a_default_that_it_does_not_know,
-        bad_input::a_claim_that_the_hub_refuses_is_an_event,
+        bad_input::marks_that_the_hub_refuses_are_an_event,
         commands::init_can_be_repeated_and_keeps_the_hubs_id,
         certificates::they_are_made_once_and_renewed_when_due,
         certificates::a_users_own_ca_signs_and_is_never_written,
@@ -97,7 +97,7 @@ fn all_tests() -> anyhow::Result<Vec<Test>> {
         plan::a_new_application_is_shown_and_nothing_is_written,
         plan::the_hubs_refusals_name_the_file_and_the_line,
         plan::moves_deletions_and_a_lost_member_are_foreseen,
-        plan::a_held_change_and_a_race_for_a_claim_are_warned_of,
+        plan::a_held_change_and_a_race_between_policies_are_warned_of,
         inspect::explain_gives_the_reasons_and_the_next_step,
         inspect::get_asks_members_where_it_may_and_the_hub_otherwise,
         adoption::promote_adopts_a_workload_with_its_dependencies,
@@ -152,8 +152,8 @@ fn all_tests() -> anyhow::Result<Vec<Test>> {
         capacity::a_cluster_with_no_such_node_takes_work_that_it_can_grow_for,
         samples::on_premises_fills_first_and_the_cloud_empties_first,
         samples::two_regions_get_one_cluster_each,
-        claims::a_lazy_policy_waits_through_a_restart_and_misses_no_edit,
-        claims::skipped_namespaces_and_apis_stay_on_the_hub,
+        selection::a_lazy_policy_waits_through_a_restart_and_misses_no_edit,
+        selection::skipped_namespaces_and_apis_stay_on_the_hub,
         host_mode::a_host_serves_as_the_hub,
         commands::a_standby_logs_json_takes_over_and_stops_cleanly,
         outages::a_restart_writes_nothing,

@@ -14,9 +14,9 @@ pub async fn plan_of(case: &Case<'_>, flags: &str) -> Result<Value> {
 
 /// Those in the case's namespace.
 fn changes(case: &Case<'_>, plan: &Value) -> Vec<String> {
-    let ours = plan["changes"].as_array().into_iter().flatten().filter(|own| own["namespace"] == case.namespace);
-    let line = |own: &Value| {
-        ["action", "name", "cluster", "replicas"].map(|field| own[field].to_string()).join(" ").replace('"', "")
+    let ours = plan["changes"].as_array().into_iter().flatten().filter(|change| change["namespace"] == case.namespace);
+    let line = |change: &Value| {
+        ["action", "name", "cluster", "replicas"].map(|field| change[field].to_string()).join(" ").replace('"', "")
     };
     ours.map(line).collect()
 }
@@ -137,7 +137,7 @@ pub async fn moves_deletions_and_a_lost_member_are_foreseen(case: &mut Case<'_>)
     let (scratch, namespace) = (Scratch::new()?, case.namespace.clone());
     let about = |plan: &Value, name: &str| {
         let warnings = plan["warnings"].as_array().into_iter().flatten().filter_map(Value::as_str);
-        Vec::from_iter(warnings.filter(|own| own.contains(&format!("{namespace}/{name}")))).join("\n")
+        Vec::from_iter(warnings.filter(|warning| warning.contains(&format!("{namespace}/{name}")))).join("\n")
     };
 
     let lost = plan_of(case, "--without-cluster member2").await?;
@@ -178,11 +178,11 @@ pub async fn moves_deletions_and_a_lost_member_are_foreseen(case: &mut Case<'_>)
     let file = scratch
         .write(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}}).to_string())?;
     let emptied = plan_of(case, &format!("--delete -f {file}")).await?;
-    ensure!(changes(case, &emptied).iter().filter(|own| own.starts_with("delete")).count() == 5, "{emptied:#}");
+    ensure!(changes(case, &emptied).iter().filter(|change| change.starts_with("delete")).count() == 5, "{emptied:#}");
     says(&about(&emptied, "data"), &["DATA DELETED in member2"])
 }
 
-pub async fn a_held_change_and_a_race_for_a_claim_are_warned_of(case: &mut Case<'_>) -> Result<()> {
+pub async fn a_held_change_and_a_race_between_policies_are_warned_of(case: &mut Case<'_>) -> Result<()> {
     case.play(
         "
         - apply: {policy/all: {select: configmap, clusters: [member1]}, configmap/old: }
@@ -206,6 +206,6 @@ pub async fn a_held_change_and_a_race_for_a_claim_are_warned_of(case: &mut Case<
     ensure!(changes(case, &plan) == ["create new member2 null"], "{plan:#}");
     says(
         &plan["warnings"].to_string(),
-        &["old: a change is held back from member1", "new: apply the policy narrow first, or all claims it"],
+        &["old: a change is held back from member1", "new: apply the policy narrow first, or all selects it"],
     )
 }

@@ -134,7 +134,7 @@ async fn copies(case: &Case<'_>) -> Result<Copies> {
             let is_rolled_out = status["observedGeneration"] == metadata["generation"]
                 && ["replicas", "updatedReplicas", "availableReplicas"]
                     .iter()
-                    .all(|own| status[own].as_i64().unwrap_or(0) == object["spec"]["replicas"]);
+                    .all(|field| status[field].as_i64().unwrap_or(0) == object["spec"]["replicas"]);
             ensure!(
                 metadata["deletionTimestamp"].is_null() && (kind != "Deployment" || is_rolled_out),
                 "{kind} {} is busy in {member}",
@@ -158,7 +158,10 @@ fn observed(before: &Copies, after: &Copies) -> BTreeMap<[String; 3], String> {
             (Some(old), Some(new)) if old["uid"] != new["uid"] => "replace",
             _ => "update",
         };
-        Some((key.clone(), format!("{action} {}", after.get(key).map_or(&Value::Null, |own| &own["spec"]["replicas"]))))
+        Some((
+            key.clone(),
+            format!("{action} {}", after.get(key).map_or(&Value::Null, |copy| &copy["spec"]["replicas"])),
+        ))
     };
     before.keys().chain(after.keys()).filter_map(change).collect()
 }
@@ -172,11 +175,11 @@ fn texts(value: &Value) -> BTreeSet<&str> {
 async fn ensure_at_rest(case: &Case<'_>) -> Result<()> {
     for binding in case.bindings().await? {
         let conditions = binding["status"]["conditions"].as_array().context("no status yet")?;
-        let is_busy = |own: &Value| {
-            own["observedGeneration"] != binding["metadata"]["generation"] && own["type"] == "FullyApplied"
+        let is_busy = |condition: &Value| {
+            condition["observedGeneration"] != binding["metadata"]["generation"] && condition["type"] == "FullyApplied"
                 || ["Pending", "Moving", "Removing", "Replacing", "Purging"]
                     .iter()
-                    .any(|reason| own["reason"] == *reason)
+                    .any(|reason| condition["reason"] == *reason)
         };
         ensure!(!conditions.iter().any(is_busy), "{} is busy", binding["metadata"]["name"]);
     }
@@ -194,7 +197,8 @@ pub async fn the_members_change_exactly_as_planned(case: &mut Case<'_>) -> Resul
         let verb = if is_deleted { &["delete", "--ignore-not-found"][..] } else { &["apply"] };
         output_of(case.fleet.kubectl("hub").args(verb).args(["-n", &case.namespace, "-f", &file])).await?;
 
-        let ours = plan["changes"].as_array().into_iter().flatten().filter(|own| own["namespace"] == case.namespace);
+        let ours =
+            plan["changes"].as_array().into_iter().flatten().filter(|change| change["namespace"] == case.namespace);
         let key = |change: &Value| {
             ["cluster", "kind", "name"].map(|field| change[field].as_str().unwrap_or_default().to_owned())
         };

@@ -51,13 +51,13 @@ async fn readmit(fleet: &Fleet) -> Result<()> {
     fleet.wait_until_ready().await
 }
 
-async fn expect_forbidden(client: &Kube, own: &str) -> Result<()> {
+async fn expect_forbidden(client: &Kube, member: &str) -> Result<()> {
     let leases = "/apis/coordination.k8s.io/v1/namespaces/karmada-cluster/leases";
     let relabel = json!({"metadata": {"labels": {"stage": "production"}}});
     for (what, result) in [
         ("read another's Works", client.get(&works("member1")).await),
         ("read all Works", client.get("/apis/work.karmada.io/v1alpha1/works").await),
-        ("write a Work", client.post(&works(own), &json!({})).await),
+        ("write a Work", client.post(&works(member), &json!({})).await),
         ("read a member's credentials", client.get("/api/v1/namespaces/karmada-cluster/secrets/member1").await),
         ("read Secrets", client.get("/api/v1/secrets").await),
         ("read templates", client.get("/apis/apps/v1/deployments").await),
@@ -65,14 +65,14 @@ async fn expect_forbidden(client: &Kube, own: &str) -> Result<()> {
         ("list Clusters", client.get(CLUSTERS).await),
         ("read another Cluster", client.get(&format!("{CLUSTERS}/member1")).await),
         ("write another's status", client.merge(&format!("{CLUSTERS}/member1/status"), &json!({})).await),
-        ("relabel its Cluster", client.merge(&format!("{CLUSTERS}/{own}"), &relabel).await),
-        ("move its Cluster", client.merge(&format!("{CLUSTERS}/{own}"), &json!({"spec": {"region": "eu"}})).await),
+        ("relabel its Cluster", client.merge(&format!("{CLUSTERS}/{member}"), &relabel).await),
+        ("move its Cluster", client.merge(&format!("{CLUSTERS}/{member}"), &json!({"spec": {"region": "eu"}})).await),
         ("register a Cluster", client.post(CLUSTERS, &json!({})).await),
         ("make another's Lease", client.post(leases, &json!({"metadata": {"name": "member1"}})).await),
         ("get another's token", request_token(client, "karmada-cluster", "eskadra-agent-other").await.map(Into::into)),
         (
             "prolong a join token",
-            request_token(client, "karmada-cluster", &format!("eskadra-join-{own}")).await.map(Into::into),
+            request_token(client, "karmada-cluster", &format!("eskadra-join-{member}")).await.map(Into::into),
         ),
     ] {
         ensure!(result.as_ref().err().and_then(status_code) == Some(403), "it could {what}: {result:?}");
@@ -80,7 +80,7 @@ async fn expect_forbidden(client: &Kube, own: &str) -> Result<()> {
     // The one write that it has must not be a way round.
     let mut smuggled = relabel;
     smuggled["spec"] = json!({"region": "eu"});
-    let after = client.merge(&format!("{CLUSTERS}/{own}/status"), &smuggled).await?;
+    let after = client.merge(&format!("{CLUSTERS}/{member}/status"), &smuggled).await?;
     ensure!(after["metadata"]["labels"]["stage"].is_null() && after["spec"]["region"].is_null(), "{after}");
     Ok(())
 }

@@ -40,7 +40,9 @@ pub async fn identity_in(member: &Kube, name: &str) -> Result<Vec<String>> {
         let objects = member.list(list).await?;
         let names = objects.iter().filter_map(|object| object["metadata"]["name"].as_str());
         found.extend(
-            names.filter(|own| own.starts_with(&format!("eskadra-{name}-"))).map(|own| format!("{list}/{own}")),
+            names
+                .filter(|found_name| found_name.starts_with(&format!("eskadra-{name}-")))
+                .map(|found_name| format!("{list}/{found_name}")),
         );
     }
     Ok(found)

@@ -80,7 +80,7 @@ pub async fn kustomize_overlays_go_to_their_own_clusters(case: &mut Case<'_>) ->
 
 pub async fn on_premises_fills_first_and_the_cloud_empties_first(case: &mut Case<'_>) -> Result<()> {
     case.play("- patch: {cluster/member1: {labels.site: on-premises}, cluster/member3: {labels.site: cloud}}").await?;
-    // Each of member1's two nodes has room for three of these, once earlier tests' pods have left.
+    // Each of member1's two nodes has capacity for three of these, once earlier tests' pods have left.
     eventually(120, async || {
         let cluster = case.kube("hub").get(&format!("{CLUSTERS}/member1")).await?;
         let cpu = cluster["status"]["resourceSummary"]["allocated"]["cpu"].as_str().unwrap_or("0m");

@@ -18,7 +18,7 @@ async fn names(member: &Kube, namespace: &str) -> Result<BTreeSet<String>> {
     let mut found = BTreeSet::new();
     for plural in ["services", "configmaps"] {
         let objects = member.list(&format!("/api/v1/namespaces/{namespace}/{plural}")).await?;
-        found.extend(objects.iter().map(|own| format!("{plural}/{}", text(&own["metadata"]["name"]))));
+        found.extend(objects.iter().map(|object| format!("{plural}/{}", text(&object["metadata"]["name"]))));
     }
     Ok(found)
 }
@@ -33,14 +33,14 @@ async fn observe(member: Kube, namespace: &str) -> Result<()> {
             let service = format!("services/shop-{}", text(&pod["metadata"]["labels"]["app.kubernetes.io/component"]));
             let settings = pod["spec"]["containers"][0]["envFrom"][0]["configMapRef"]["name"].as_str();
             let mut needs = std::iter::once(service).chain(settings.map(|name| format!("configmaps/{name}")));
-            if let Some(lacking) = needs.find(|own| !before.contains(own) && !after.contains(own)) {
+            if let Some(lacking) = needs.find(|needed| !before.contains(needed) && !after.contains(needed)) {
                 bail!("{} is ready without {lacking}", pod["metadata"]["name"]);
             }
         }
         let mut present = member.list(&format!("/api/v1/namespaces/{namespace}/persistentvolumeclaims")).await?;
         present.retain(|claim| claim["metadata"]["deletionTimestamp"].is_null());
         let present = BTreeMap::from_iter(
-            present.iter().map(|own| (text(&own["metadata"]["uid"]), text(&own["metadata"]["name"]))),
+            present.iter().map(|object| (text(&object["metadata"]["uid"]), text(&object["metadata"]["name"]))),
         );
         ensure!(
             claims.keys().all(|uid| present.contains_key(uid)),

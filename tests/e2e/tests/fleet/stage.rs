@@ -33,12 +33,12 @@ struct Venue {
     dir: &'static str,
     /// Started by its first test, so that listing or filtering them all out costs nothing.
     fleet: OnceCell<anyhow::Result<Fleet>>,
-    turns: RwLock<()>,
+    lock: RwLock<()>,
 }
 
 impl Venue {
     fn new(dir: &'static str) -> Self {
-        Self { dir, fleet: OnceCell::new(), turns: RwLock::default() }
+        Self { dir, fleet: OnceCell::new(), lock: RwLock::default() }
     }
 
     async fn start(&self) -> anyhow::Result<Fleet> {
@@ -75,13 +75,13 @@ impl Stage {
     pub fn play(&self, test: &Test) -> anyhow::Result<()> {
         self.runtime.block_on(async {
             if !test.alone {
-                let _shared = self.main.turns.read().await;
+                let _shared = self.main.lock.read().await;
                 return self.main.play(test).await;
             }
             let (venue, _exclusive) = tokio::select! {
                 biased;
-                turn = self.main.turns.write() => (&self.main, turn),
-                turn = self.spare.turns.write() => (&self.spare, turn),
+                guard = self.main.lock.write() => (&self.main, guard),
+                guard = self.spare.lock.write() => (&self.spare, guard),
             };
             venue.play(test).await
         })

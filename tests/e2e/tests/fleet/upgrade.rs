@@ -75,13 +75,13 @@ struct Stored {
 
 pub async fn what_each_release_stored_opens_whole_and_causes_no_member_write(_: &mut Case<'_>) -> Result<()> {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("released");
-    let own = folder.join(concat!(env!("CARGO_PKG_VERSION"), ".jsonl"));
-    if !own.exists() {
+    let this_release = folder.join(concat!(env!("CARGO_PKG_VERSION"), ".jsonl"));
+    if !this_release.exists() {
         ensure!(
             std::env::var_os("RECORD_RELEASE").is_some(),
             "this version has no file yet; run with RECORD_RELEASE=1"
         );
-        std::fs::write(own, record().await?)?;
+        std::fs::write(this_release, record().await?)?;
     }
     for file in std::fs::read_dir(folder)? {
         let file = file?.path();

@@ -75,7 +75,7 @@ fn collect(wanted: &Value, live: &Value, owners: Owners, path: &[String], found:
     };
     for member in children {
         let Some(present) = inner(live, &member) else { continue };
-        let (owners, below) = (owners.of(&member), inner(wanted, &member).filter(|own| !own.is_null()));
+        let (owners, below) = (owners.of(&member), inner(wanted, &member).filter(|value| !value.is_null()));
         let path = [path, std::slice::from_ref(&member)].concat();
         let value = match (below, owners.ours, owners.theirs) {
             (Some(below), ..) => {
@@ -196,7 +196,7 @@ impl Addition {
                 let keys = keys_of(last)
                     .into_iter()
                     .flatten()
-                    .filter_map(|(key, _)| item.get(&key).map(|own| (key, own.clone())));
+                    .filter_map(|(key, _)| item.get(&key).map(|value| (key, value.clone())));
                 keep(format!("k:{}", Value::from_iter(keys)), item)
             }),
             _ => {}
@@ -229,7 +229,7 @@ mod tests {
     fn the_merge_has_what_the_member_added_and_nothing_that_an_apply_replaces() {
         let (manifest, live) = renumbered();
         let found = find(&manifest, &live);
-        assert_eq!(Vec::from_iter(found.iter().map(|own| own.nearness(&["spec.ports[1].name"]))), [1, 2]);
+        assert_eq!(Vec::from_iter(found.iter().map(|addition| addition.nearness(&["spec.ports[1].name"]))), [1, 2]);
         let ports = json!([{"name": "http", "port": 80}, {"name": "http", "port": 81}]);
         assert_eq!(
             merged(&manifest, &live, &found)["spec"],

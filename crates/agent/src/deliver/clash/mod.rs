@@ -36,7 +36,7 @@ impl Clash {
         let Some(invalid_fields) = refusal.invalid_fields() else { return Ok(None) };
         let live: Value = api.get_as(key).await?.ok_or(ApiError::Outdated)?;
         let mut kept = additions::find(object, &live);
-        kept.sort_by_cached_key(|own| std::cmp::Reverse(own.nearness(&invalid_fields)));
+        kept.sort_by_cached_key(|addition| std::cmp::Reverse(addition.nearness(&invalid_fields)));
         let trial = Trials { api, object, live: &live };
         let mut complaints @ 1.. = trial.count(&kept).await? else { return Ok(None) };
 

@@ -7,9 +7,9 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
+use eskadra_api::capacity::{FreeCapacity, StuckPods};
 use eskadra_api::cluster::{ClusterStatus, NodeSummary, ResourceSummary};
 use eskadra_api::quantity::{ResourceList, Resources, is_extended};
-use eskadra_api::room::{Room, StuckPods};
 use eskadra_api::{GroupKind, Time, kinds};
 use eskadra_runtime::{Catalog, Scope, Server};
 use eskadra_state::{Entry, Store, Subscription};
@@ -49,8 +49,10 @@ impl Capacity {
 
     /// Follows Karpenter's NodePools for as long as the member serves them, and waits for all lists.
     pub(super) async fn settled(&mut self, catalog: &Catalog) {
-        let served =
-            catalog.versions(&GroupKind::from_api_version("karpenter.sh/v1", "NodePool")).first().map(|own| &own.kind);
+        let served = catalog
+            .versions(&GroupKind::from_api_version("karpenter.sh/v1", "NodePool"))
+            .first()
+            .map(|served| &served.kind);
         if served != self.pools.as_ref().map(|(store, _)| store.kind()) {
             self.pools = served
                 .map(|kind| Store::new(&self.member, kind))
@@ -78,27 +80,29 @@ impl Capacity {
             ready_num: ready.clone().count().try_into().ok(),
         });
 
-        let (totals, mut room) =
+        let (totals, mut free_capacity) =
             survey(&Vec::from_iter(ready.filter(|node| !node.is_cordoned)), &pods, Timestamp::now());
-        room.node_pools =
+        free_capacity.node_pools =
             pools.iter().flat_map(|store| store.list(None)).filter_map(|pool| pool.0.clone()).take(MAX_POOLS).collect();
-        let Some((old_totals, old_room)) = status.resource_summary.as_ref().zip(status.room.as_ref()) else {
-            (status.resource_summary, status.room) = (Some(totals), Some(room));
+        let Some((old_totals, old_capacity)) = status.resource_summary.as_ref().zip(status.free_capacity.as_ref())
+        else {
+            (status.resource_summary, status.free_capacity) = (Some(totals), Some(free_capacity));
             return;
         };
         let extended =
             |list: &ResourceList| Vec::from_iter(list.clone().into_iter().filter(|(name, _)| is_extended(name)));
-        let matters =
-            summary::differs_enough(old_room, &room) || extended(&old_totals.allocated) != extended(&totals.allocated);
-        if (old_totals, old_room) == (&totals, &room) {
+        let matters = summary::differs_enough(old_capacity, &free_capacity)
+            || extended(&old_totals.allocated) != extended(&totals.allocated);
+        if (old_totals, old_capacity) == (&totals, &free_capacity) {
             self.drifting_since = None;
         } else if matters || self.drifting_since.get_or_insert_with(Instant::now).elapsed() > LONGEST_DRIFT {
-            (status.resource_summary, status.room, self.drifting_since) = (Some(totals), Some(room), None);
+            (status.resource_summary, status.free_capacity, self.drifting_since) =
+                (Some(totals), Some(free_capacity), None);
         }
     }
 }
 
-fn survey(usable: &[&Arc<Entry<Node>>], pods: &[Arc<Entry<Pod>>], now: Timestamp) -> (ResourceSummary, Room) {
+fn survey(usable: &[&Arc<Entry<Node>>], pods: &[Arc<Entry<Pod>>], now: Timestamp) -> (ResourceSummary, FreeCapacity) {
     let [mut allocatable, mut allocated, mut allocating, mut awaiting_nodes] = <[Resources; 4]>::default();
     usable.iter().for_each(|node| allocatable.add(&node.allocatable));
     let place_of: HashMap<&String, usize> = usable.iter().enumerate().map(|(at, node)| (&node.key.name, at)).collect();
@@ -139,9 +143,9 @@ fn survey(usable: &[&Arc<Entry<Node>>], pods: &[Arc<Entry<Pod>>], now: Timestamp
         |((second, workload), pods)| StuckPods { workload, pods, since: Timestamp::from_second(second).ok().map(Time) };
     let unschedulable = stuck.into_iter().take(MAX_STUCK).map(cohort).collect();
     let [allocatable, allocated, allocating, awaiting_nodes] =
-        [allocatable, allocated, allocating, awaiting_nodes].map(|own| own.to_list());
+        [allocatable, allocated, allocating, awaiting_nodes].map(|resources| resources.to_list());
     (
         ResourceSummary { allocatable, allocated, allocating, allocatable_modelings: Vec::new() },
-        Room { awaiting_nodes, unschedulable, ..summary::summarise(&nodes) },
+        FreeCapacity { awaiting_nodes, unschedulable, ..summary::summarise(&nodes) },
     )
 }

@@ -1,8 +1,8 @@
 //! What is kept of a member's nodes, pods and Karpenter NodePools.
 
 use eskadra_api::binding::NodeRequirement;
+use eskadra_api::capacity::{NodePool, NodeTaint, UNCAPPED};
 use eskadra_api::quantity::{Amount, ResourceList, Resources, is_extended};
-use eskadra_api::room::{NodePool, NodeTaint, UNCAPPED};
 use eskadra_api::{ApiKind, GroupKind, MetaExt, ObjectKey, ObjectMeta, StringMap, TemplateKey, Time};
 use eskadra_interpreter::pod::PodSpec;
 use eskadra_runtime::RawObject;
@@ -37,7 +37,12 @@ fn field<T: for<'de> Deserialize<'de> + Default>(value: &Value) -> Result<T> {
 }
 
 fn condition<'a>(status: &'a Value, type_: &str) -> &'a Value {
-    status["conditions"].as_array().into_iter().flatten().find(|own| own["type"] == type_).unwrap_or(&Value::Null)
+    status["conditions"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .find(|condition| condition["type"] == type_)
+        .unwrap_or(&Value::Null)
 }
 
 fn hard_taints(taints: &Value) -> Result<Vec<NodeTaint>> {

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use eskadra_api::StringMap;
+use eskadra_api::capacity::{Bin, FreeCapacity, NodeClass, NodeTaint};
 use eskadra_api::quantity::{Resources, is_extended};
-use eskadra_api::room::{Bin, NodeClass, NodeTaint, Room};
 
 const MAX_CLASSES: usize = 64;
 /// Over all classes.
@@ -23,23 +23,23 @@ pub(super) struct FreeNode<'a> {
 
 /// Something by which nodes may differ. Taints come first: one that is left out turns no pod away.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Trait<'a> {
+enum NodeProperty<'a> {
     Taint(&'a str, &'a str),
     Label(&'a str),
 }
 
 impl<'a> FreeNode<'a> {
-    fn traits(&self) -> impl Iterator<Item = (Trait<'a>, &'a str)> + use<'a> {
+    fn traits(&self) -> impl Iterator<Item = (NodeProperty<'a>, &'a str)> + use<'a> {
         let taints = self
             .taints
             .iter()
-            .map(|own| (Trait::Taint(&own.key, &own.effect), own.value.as_deref().unwrap_or_default()));
-        taints.chain(self.labels.iter().map(|(key, value)| (Trait::Label(key), value.as_str())))
+            .map(|taint| (NodeProperty::Taint(&taint.key, &taint.effect), taint.value.as_deref().unwrap_or_default()));
+        taints.chain(self.labels.iter().map(|(key, value)| (NodeProperty::Label(key), value.as_str())))
     }
 }
 
-pub(super) fn summarise(nodes: &[FreeNode]) -> Room {
-    let mut values = BTreeMap::<Trait, Vec<(usize, &str)>>::new();
+pub(super) fn summarise(nodes: &[FreeNode]) -> FreeCapacity {
+    let mut values = BTreeMap::<NodeProperty, Vec<(usize, &str)>>::new();
     for (at, node) in nodes.iter().enumerate() {
         node.traits().for_each(|(key, value)| values.entry(key).or_default().push((at, value)));
     }
@@ -47,38 +47,38 @@ pub(super) fn summarise(nodes: &[FreeNode]) -> Room {
         BTreeSet::from_iter(found.iter().map(|(_, value)| value)).len() + usize::from(found.len() < nodes.len())
     };
     let mut traits: Vec<_> = values.into_iter().map(|(key, found)| (variety(&found), key, found)).collect();
-    traits.sort_by_key(|(variety, key, _)| (matches!(key, Trait::Label(_)), *variety));
+    traits.sort_by_key(|(variety, key, _)| (matches!(key, NodeProperty::Label(_)), *variety));
 
-    let (mut room, mut class_of, mut kept) = (Room::default(), vec![0; nodes.len()], BTreeSet::new());
+    let (mut free_capacity, mut class_of, mut kept) = (FreeCapacity::default(), vec![0; nodes.len()], BTreeSet::new());
     for (variety, key, found) in traits {
         let is_kept = match (key, found.first()) {
             // It would make a class of each node, and a pod that is pinned to one is not divided.
-            (Trait::Label("kubernetes.io/hostname"), _) => false,
-            (Trait::Label(key), Some((_, value))) if variety == 1 => {
-                room.common_labels.len() < MAX_COMMON_LABELS
-                    && room.common_labels.insert(key.to_owned(), (*value).to_owned()).is_none()
+            (NodeProperty::Label("kubernetes.io/hostname"), _) => false,
+            (NodeProperty::Label(key), Some((_, value))) if variety == 1 => {
+                free_capacity.common_labels.len() < MAX_COMMON_LABELS
+                    && free_capacity.common_labels.insert(key.to_owned(), (*value).to_owned()).is_none()
             }
             _ => kept.len() < MAX_VARYING_KEYS && refine(&mut class_of, &found) && kept.insert(key),
         };
-        if let (Trait::Label(key), false) = (key, is_kept) {
-            room.omitted_labels.push(key.to_owned());
+        if let (NodeProperty::Label(key), false) = (key, is_kept) {
+            free_capacity.omitted_labels.push(key.to_owned());
         }
     }
-    room.omits_more = (room.omitted_labels.len() > MAX_OMITTED_LABELS).then_some(true);
-    room.omitted_labels.truncate(MAX_OMITTED_LABELS);
+    free_capacity.omits_more = (free_capacity.omitted_labels.len() > MAX_OMITTED_LABELS).then_some(true);
+    free_capacity.omitted_labels.truncate(MAX_OMITTED_LABELS);
 
-    let mut classes = BTreeMap::<Vec<(Trait, &str)>, Vec<&Resources>>::new();
+    let mut classes = BTreeMap::<Vec<(NodeProperty, &str)>, Vec<&Resources>>::new();
     for node in nodes {
         classes
             .entry(BTreeSet::from_iter(node.traits().filter(|(key, _)| kept.contains(key))).into_iter().collect())
             .or_default()
             .push(&node.free);
     }
-    room.node_classes = classes.keys().map(|traits| class(traits)).collect();
+    free_capacity.node_classes = classes.keys().map(|traits| class(traits)).collect();
     for (at, nodes) in split(classes.into_values().enumerate().collect()) {
-        room.node_classes[at].bins.push(bin(&nodes));
+        free_capacity.node_classes[at].bins.push(bin(&nodes));
     }
-    room
+    free_capacity
 }
 
 /// Tells the classes apart by one more trait, unless that makes too many.
@@ -98,12 +98,12 @@ fn refine(class_of: &mut Vec<usize>, found: &[(usize, &str)]) -> bool {
     fits
 }
 
-fn class(traits: &[(Trait, &str)]) -> NodeClass {
+fn class(traits: &[(NodeProperty, &str)]) -> NodeClass {
     let mut class = NodeClass::default();
     for (key, value) in traits {
         match *key {
-            Trait::Label(key) => drop(class.labels.insert(key.to_owned(), (*value).to_owned())),
-            Trait::Taint(key, effect) => class.taints.push(NodeTaint {
+            NodeProperty::Label(key) => drop(class.labels.insert(key.to_owned(), (*value).to_owned())),
+            NodeProperty::Taint(key, effect) => class.taints.push(NodeTaint {
                 key: key.to_owned(),
                 value: (!value.is_empty()).then(|| (*value).to_owned()),
                 effect: effect.to_owned(),
@@ -160,8 +160,8 @@ fn bin(nodes: &[&Resources]) -> Bin {
 }
 
 /// Whether the scheduler could answer noticeably otherwise.
-pub(super) fn differs_enough(old: &Room, new: &Room) -> bool {
-    let outline = |room: &Room| {
+pub(super) fn differs_enough(old: &FreeCapacity, new: &FreeCapacity) -> bool {
+    let outline = |free_capacity: &FreeCapacity| {
         let bare = |class: &NodeClass| NodeClass {
             bins: vec![Bin {
                 nodes: class.bins.iter().map(|bin| bin.nodes).fold(0, i64::saturating_add),
@@ -169,7 +169,7 @@ pub(super) fn differs_enough(old: &Room, new: &Room) -> bool {
             }],
             ..class.clone()
         };
-        Room { node_classes: room.node_classes.iter().map(bare).collect(), ..room.clone() }
+        FreeCapacity { node_classes: free_capacity.node_classes.iter().map(bare).collect(), ..free_capacity.clone() }
     };
     let extent = |class: &NodeClass| {
         let [mut free, mut largest] = <[Resources; 2]>::default();
@@ -201,37 +201,37 @@ mod tests {
 
     use super::*;
 
-    fn summary(nodes: &[(StringMap, u32)]) -> Room {
+    fn summary(nodes: &[(StringMap, u32)]) -> FreeCapacity {
         let free = |cpu| Resources::from_list(&serde_json::from_value(json!({"cpu": cpu})).unwrap());
         summarise(&Vec::from_iter(nodes.iter().map(|(labels, cpu)| FreeNode { labels, taints: &[], free: free(cpu) })))
     }
 
     #[test]
     fn only_a_noticeable_change_is_worth_a_write() {
-        let room = |cpus: &[u32]| summary(&Vec::from_iter(cpus.iter().map(|cpu| (StringMap::new(), *cpu))));
-        assert!(!differs_enough(&room(&[100, 100]), &room(&[100, 96])));
-        assert!(differs_enough(&room(&[100, 100]), &room(&[100, 90])));
-        assert!(differs_enough(&room(&[100, 100]), &room(&[200, 0])), "a larger pod fits");
-        assert!(differs_enough(&room(&[0, 0]), &room(&[0, 1])));
+        let free_capacity = |cpus: &[u32]| summary(&Vec::from_iter(cpus.iter().map(|cpu| (StringMap::new(), *cpu))));
+        assert!(!differs_enough(&free_capacity(&[100, 100]), &free_capacity(&[100, 96])));
+        assert!(differs_enough(&free_capacity(&[100, 100]), &free_capacity(&[100, 90])));
+        assert!(differs_enough(&free_capacity(&[100, 100]), &free_capacity(&[200, 0])), "a larger pod fits");
+        assert!(differs_enough(&free_capacity(&[0, 0]), &free_capacity(&[0, 1])));
     }
 
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 48, ..ProptestConfig::default() })]
 
         #[test]
-        fn it_is_bounded_and_loses_no_node_room_or_label(
+        fn it_is_bounded_and_loses_no_node_capacity_or_label(
             nodes in prop::collection::vec((prop::collection::btree_map("[a-z]|pool", "[a-d]", 0..6), 0..200_u32), 0..300),
         ) {
-            let room = summary(&nodes);
-            let bins = Vec::from_iter(room.node_classes.iter().flat_map(|class| &class.bins));
-            prop_assert!(room.node_classes.len() <= MAX_CLASSES && bins.len() <= MAX_BINS);
+            let free_capacity = summary(&nodes);
+            let bins = Vec::from_iter(free_capacity.node_classes.iter().flat_map(|class| &class.bins));
+            prop_assert!(free_capacity.node_classes.len() <= MAX_CLASSES && bins.len() <= MAX_BINS);
             prop_assert_eq!(bins.iter().map(|bin| bin.nodes).sum::<i64>(), nodes.len() as i64);
             let free: i128 = bins.iter().map(|bin| Resources::from_list(&bin.free).get("cpu").thousandths()).sum();
             prop_assert_eq!(free, nodes.iter().map(|(_, cpu)| i128::from(*cpu) * 1000).sum::<i128>());
             for (labels, _) in &nodes {
                 let mut told = labels.clone();
-                told.retain(|key, _| !room.omitted_labels.contains(key) && !room.common_labels.contains_key(key));
-                prop_assert!(room.node_classes.iter().any(|class| class.labels == told));
+                told.retain(|key, _| !free_capacity.omitted_labels.contains(key) && !free_capacity.common_labels.contains_key(key));
+                prop_assert!(free_capacity.node_classes.iter().any(|class| class.labels == told));
             }
         }
     }

@@ -17,7 +17,7 @@ import {
 import { link } from "../route.js";
 
 /** A larger fleet gets smaller cards. */
-const ROOMY = 12;
+const MOST_IN_FULL = 12;
 const GIB = 2 ** 30;
 /** @type {[State, string][]} */
 const TILES = [
@@ -54,7 +54,7 @@ export function fleet(view) {
       "Members",
       !view.seesClusters && notice("unknown", partial),
       view.seesClusters && members.length === 0 && empty("No member has joined yet", join),
-      h("ul.members", { class: members.length > ROOMY && "dense" }, members.map(card)),
+      h("ul.members", { class: members.length > MOST_IN_FULL && "dense" }, members.map(card)),
     ),
   ];
 }
@@ -67,7 +67,7 @@ function verdict({ members, states, attention, workloads }) {
     states.failing && `${counted(states.failing, "workload")} failing`,
     states.waiting && `${counted(states.waiting, "workload")} waiting`,
   ].filter(Boolean);
-  const tone = attention[0]?.gravity ?? (states.changing ? "changing" : workloads ? "healthy" : "unknown");
+  const tone = attention[0]?.severity ?? (states.changing ? "changing" : workloads ? "healthy" : "unknown");
   const calm = {
     healthy: "Everything is healthy",
     changing: "Changes are on their way",
@@ -108,11 +108,11 @@ function tile(state, note, { states }) {
 }
 
 /** @param {Attention} item */
-function concern({ gravity, message, member, since, workload, others, rollout, policy }) {
-  const isGated = gravity === "waiting" && rollout && rollout !== "Complete";
+function concern({ severity, message, member, since, workload, others, rollout, policy }) {
+  const isGated = severity === "waiting" && rollout && rollout !== "Complete";
   const target = workload && link(isGated ? "rollouts" : "workload", { id: workload.id });
   const alike = others
-    ? [", and ", h("a", { href: link("workloads", { state: gravity }) }, counted(others, "other"))]
+    ? [", and ", h("a", { href: link("workloads", { state: severity }) }, counted(others, "other"))]
     : null;
   const [name, about] = workload
     ? [h("a", { href: target }, workload.name), [whereabouts(workload), alike]]
@@ -124,8 +124,8 @@ function concern({ gravity, message, member, since, workload, others, rollout, p
       : [h("strong", {}, policy?.[1]), policy?.[0]];
   return h(
     "li",
-    { "data-key": `${gravity} ${workload?.id ?? member ?? policy}` },
-    badge(gravity, member ? "Not ready" : policy && gravity === "waiting" ? "Warning" : undefined),
+    { "data-key": `${severity} ${workload?.id ?? member ?? policy}` },
+    badge(severity, member ? "Not ready" : policy && severity === "waiting" ? "Warning" : undefined),
     h("div", {}, name, h("small", {}, about)),
     h("p", {}, prose(message)),
   );

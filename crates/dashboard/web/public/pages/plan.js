@@ -87,7 +87,7 @@ export function plan({ members }) {
 
 function outcome() {
   const { isBusy, plan, cause, asked } = result;
-  if (isBusy) return loading("Rehearsing it on a copy of the hub");
+  if (isBusy) return loading("Simulating it on a copy of the hub");
   if (cause)
     return h(
       "div",

@@ -43,5 +43,5 @@ export function signIn({ isLocal, refusal }) {
     ),
     h("p.faint", {}, "It stays in this tab. To make one: ", h("code", {}, "kubectl create token ACCOUNT")),
   ];
-  return h("div.card.door", {}, isLocal ? byLink : byToken, cause && failure(`${cause}.`));
+  return h("div.card.sign-in", {}, isLocal ? byLink : byToken, cause && failure(`${cause}.`));
 }

@@ -39,8 +39,8 @@ export function workload(view) {
     h("p.crumbs", {}, h("a", { href: link("workloads") }, "Workloads"), ` / ${whereabouts(label)}`),
     heading(label.name, badge(label.state), staged),
     answer && chips(answer.labels),
-    troubles.map(({ gravity, what, next }) =>
-      notice(gravity, h("p", {}, h("strong", {}, prose(what))), h("p", {}, prose(next))),
+    troubles.map(({ severity, what, next }) =>
+      notice(severity, h("p", {}, h("strong", {}, prose(what))), h("p", {}, prose(next))),
     ),
     section("Where it runs", picture(view)),
     drift(view),

@@ -50,7 +50,8 @@ fn of_work(work: &Work) -> impl Iterator<Item = Value> {
 fn of_binding(binding: &Binding, cluster: &str, templates: &[Value]) -> Option<Value> {
     let report = binding.status.report_of(cluster)?;
     let resource = Some(&binding.spec.resource).filter(|_| report.applied == Some(true) || report.status.is_some())?;
-    let template = templates.iter().find(|own| own["metadata"]["uid"].as_str() == resource.uid.as_deref())?;
+    let template =
+        templates.iter().find(|candidate| candidate["metadata"]["uid"].as_str() == resource.uid.as_deref())?;
     let metadata =
         json!({"namespace": resource.namespace, "name": resource.name, "labels": template["metadata"]["labels"]});
     let mut object = json!({"apiVersion": resource.api_version, "kind": resource.kind, "metadata": metadata});
@@ -70,7 +71,7 @@ fn cell(column: &str, object: &Value, metadata: &ObjectMeta) -> String {
     let text = |value: &Value| value.as_str().map(str::to_owned);
     let containers = |field: &str| {
         let values = fields::along(spec, &format!("template.spec.containers.{field}"));
-        Some(Vec::from_iter(values.into_iter().filter_map(text)).join(",")).filter(|own| !own.is_empty())
+        Some(Vec::from_iter(values.into_iter().filter_map(text)).join(",")).filter(|joined| !joined.is_empty())
     };
     let known = match (column, spec["replicas"].is_number()) {
         ("Name", _) => Some(metadata.name().to_owned()),

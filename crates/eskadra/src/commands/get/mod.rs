@@ -79,15 +79,17 @@ struct Source<'a> {
 pub async fn run(options: Options) -> anyhow::Result<()> {
     let ((kinds, name), connection) = (options.target.words()?, options.target.connect().await?);
     let named = kinds.split(',').flat_map(|word| connection.catalog.named(word));
-    if let Some(own) =
+    if let Some(hub_kind) =
         named.map(ApiKind::group_kind).find(|kind| kind.group.ends_with("karmada.io") || kind.group == "eskadra.dev")
     {
-        bail!("a {} is on the hub, and not in the members; use `kubectl get` or `eskadra status`", own.kind);
+        bail!("a {} is on the hub, and not in the members; use `kubectl get` or `eskadra status`", hub_kind.kind);
     }
     let query = Query { options: &options, connection: &connection, kinds, name };
     let clusters = options.contexts.members(&connection.hub, &options.clusters).await?;
     let (mut sources, mut listings, mut failures) = (Vec::new(), Vec::new(), 0);
-    for (cluster, first) in clusters.iter().zip(join_all(clusters.iter().map(|own| query.first_look(own))).await) {
+    for (cluster, first) in
+        clusters.iter().zip(join_all(clusters.iter().map(|cluster| query.first_look(cluster))).await)
+    {
         match first {
             Ok((source, found)) => {
                 sources.push((cluster, Some(source)));
@@ -111,8 +113,10 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
         );
     }
     if !options.watch && listings.iter().all(|listing| listing.rows.is_empty()) {
-        let place =
-            listings.first().and_then(|own| query.namespace(&own.kind)).map(|own| format!(" in the namespace {own}"));
+        let place = listings
+            .first()
+            .and_then(|listing| query.namespace(&listing.kind))
+            .map(|namespace| format!(" in the namespace {namespace}"));
         match name {
             Some(name) => bail!("no member has {kinds} {name}{}", place.unwrap_or_default()),
             None => remark(&format!("No resources found{}.", place.unwrap_or_default())),

@@ -37,11 +37,12 @@ impl<'a> Printer<'a> {
     }
 
     pub(super) fn first(&mut self, mut listings: Vec<Listing>) -> anyhow::Result<()> {
-        let order = Vec::from_iter(listings.iter().map(|own| own.kind.group_kind()));
+        let order = Vec::from_iter(listings.iter().map(|listing| listing.kind.group_kind()));
         self.has_several_kinds = BTreeSet::from_iter(&order).len() > 1;
-        listings.sort_by_key(|own| order.iter().position(|kind| *kind == own.kind.group_kind()));
+        listings.sort_by_key(|listing| order.iter().position(|kind| *kind == listing.kind.group_kind()));
         if let (Some(format @ (Format::Json | Format::Yaml)), false) = (self.options.output, self.options.watch) {
-            let items = Vec::from_iter(listings.iter().flat_map(|own| own.rows.iter().map(|row| object(own, row))));
+            let items =
+                Vec::from_iter(listings.iter().flat_map(|listing| listing.rows.iter().map(|row| object(listing, row))));
             return terminal::print(&serialise(format, &json!({"apiVersion": "v1", "kind": "List", "items": items}))?);
         }
         for listing in &listings {
@@ -52,7 +53,7 @@ impl<'a> Printer<'a> {
 
     pub(super) fn next(&mut self, mut listing: Listing) -> anyhow::Result<()> {
         let kind = listing.kind.group_kind();
-        let needs_heading = !self.printed.iter().any(|((_, own), _)| *own == kind);
+        let needs_heading = !self.printed.iter().any(|((_, printed_kind), _)| *printed_kind == kind);
         let (is_first, place) = (self.printed.is_empty(), (listing.cluster.clone(), kind.clone()));
         let mut last = self.printed.remove(&place).unwrap_or_default();
         if listing.is_whole {
@@ -97,16 +98,18 @@ impl<'a> Printer<'a> {
     fn line(&mut self, listing: &Listing, row: &Row) -> String {
         let has_namespace = listing.kind.namespaced && self.options.all_namespaces;
         let (names, columns) = self.layouts.entry(listing.kind.group_kind()).or_insert_with(|| {
-            let shown =
-                listing.columns.iter().filter(|own| own.priority == 0 || self.options.output == Some(Format::Wide));
+            let shown = listing
+                .columns
+                .iter()
+                .filter(|column| column.priority == 0 || self.options.output == Some(Format::Wide));
             let leading = ["Cluster"].into_iter().chain(has_namespace.then_some("Namespace"));
-            let names = Vec::from_iter(leading.chain(shown.map(|own| own.name.as_str())).map(str::to_owned));
+            let names = Vec::from_iter(leading.chain(shown.map(|column| column.name.as_str())).map(str::to_owned));
             let mut columns = Columns::default();
             columns.fit(&names);
             (names, columns)
         });
         let leading = [listing.cluster.clone()].into_iter().chain(row.key().namespace.filter(|_| has_namespace));
-        let own = names.iter().skip(1 + usize::from(has_namespace)).map(|name| {
+        let of_object = names.iter().skip(1 + usize::from(has_namespace)).map(|name| {
             match listing.columns.iter().zip(&row.cells).find(|(column, _)| column.name == *name).map(|(_, cell)| cell)
             {
                 Some(Value::String(text)) if name == "Name" && self.has_several_kinds => {
@@ -117,7 +120,7 @@ impl<'a> Printer<'a> {
                 Some(other) => other.to_string(),
             }
         });
-        let cells = Vec::from_iter(leading.chain(own));
+        let cells = Vec::from_iter(leading.chain(of_object));
         columns.fit(&cells);
         columns.line(&cells) + if row.is_gone { "   (deleted)" } else { "" }
     }

@@ -15,7 +15,7 @@ pub fn render(plan: &Plan, with_diffs: bool) -> String {
         parts.push(format!("Rollouts:\n\n{}", fenced("text", &lines.join("\n"))));
     }
     let mut rows =
-        Vec::from_iter(plan.changes.iter().flat_map(|(key, changes)| changes.iter().map(move |own| (key, own))));
+        Vec::from_iter(plan.changes.iter().flat_map(|(key, changes)| changes.iter().map(move |change| (key, change))));
     rows.sort_by_key(|(_, change)| change.action != Action::Delete);
     let rows = String::from_iter(rows.into_iter().map(|(key, change)| {
         let stress = if change.action == Action::Delete { "**" } else { "" };

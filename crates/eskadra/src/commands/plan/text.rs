@@ -23,8 +23,9 @@ pub fn render(plan: &Plan, with_diffs: bool) -> Page {
     }
     plan.rollouts.iter().for_each(|rollout| page.line(rollout));
     for (key, changes) in &plan.changes {
-        let members =
-            Vec::from_iter(changes.iter().filter(|own| own.action == Action::Delete).map(|own| own.cluster.as_str()));
+        let members = Vec::from_iter(
+            changes.iter().filter(|change| change.action == Action::Delete).map(|change| change.cluster.as_str()),
+        );
         if !members.is_empty() {
             page.styled(ALARM, &format!("DELETES {} from {}", key.title(), members.join(", ")));
         }
@@ -40,7 +41,7 @@ fn row(change: &Change) -> (Style, Vec<String>) {
         Action::Update => (CHANGED, '~'),
         Action::Delete => (ALARM, '-'),
     };
-    let counts = Some(change.counts()).filter(|own| !own.is_empty()).map(|own| format!("replicas {own}"));
+    let counts = Some(change.counts()).filter(|text| !text.is_empty()).map(|text| format!("replicas {text}"));
     (style, vec![format!("{sign} {}", change.cluster), change.verb().to_owned(), counts.unwrap_or_default()])
 }
 

@@ -43,8 +43,10 @@ pub(super) async fn nothing_changes(
     (objects, missing): (&[Value], &[&Value]),
 ) -> anyhow::Result<()> {
     let (mut reader, server) = (Reader::default(), connection.hub.clone());
-    reader
-        .stream("the member's objects", String::from_iter(missing.iter().map(|own| format!("{own}\n"))).as_bytes())?;
+    reader.stream(
+        "the member's objects",
+        String::from_iter(missing.iter().map(|object| format!("{object}\n"))).as_bytes(),
+    )?;
     let home = Home { namespace: connection.namespace.clone(), is_enforced: false };
     let admitted = admit::admit(&server, reader.finish(), &home, Verb::Apply).await?;
     let source = Source { server, namespaces: BTreeSet::from([home.namespace]) };
@@ -56,10 +58,11 @@ pub(super) async fn nothing_changes(
     simulation.caveats.iter().for_each(|caveat| warn(caveat));
     for key in templates(objects) {
         let mut works = scene.works.values().filter(|work| work.template.as_ref() == Some(&key) && !work.deleting);
-        let others =
-            Vec::from_iter(works.clone().filter_map(|work| work.cluster()).filter(|own| *own != options.cluster));
+        let others = Vec::from_iter(
+            works.clone().filter_map(|work| work.cluster()).filter(|cluster| *cluster != options.cluster),
+        );
         ensure!(
-            others.is_empty() || missing.iter().all(|own| TemplateKey::of(own) != key),
+            others.is_empty() || missing.iter().all(|object| TemplateKey::of(object) != key),
             "another policy would send {} to {} too; narrow that policy first",
             key.title(),
             others.join(", ")
@@ -74,7 +77,7 @@ pub(super) async fn nothing_changes(
         };
         let (manifest, object) = (
             work.manifests().first().context("an empty Work")?,
-            objects.iter().find(|own| TemplateKey::of(own) == key),
+            objects.iter().find(|object| TemplateKey::of(object) == key),
         );
         let is_overridden = [annotation::APPLIED_OVERRIDES, annotation::APPLIED_CLUSTER_OVERRIDES]
             .into_iter()
@@ -89,7 +92,7 @@ pub(super) async fn nothing_changes(
         ensure!(
             work.metadata.get(annotation::CONFLICT_RESOLUTION) == Some(OnConflict::Overwrite)
                 && object.is_none_or(|object| object["spec"]["replicas"] == manifest["spec"]["replicas"]),
-            "another policy would claim {}, and would not take it over as it is; narrow that policy first",
+            "another policy would select {}, and would not take it over as it is; narrow that policy first",
             key.title()
         );
     }

@@ -85,8 +85,10 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
         create(&connection, object).await?;
     }
     let is_adopted = |key: &TemplateKey, bindings: &[Binding]| {
-        let binding = bindings.iter().find(|own| own.template().as_ref() == Some(key));
-        binding.and_then(|own| own.status.conditions.of_type(FULLY_APPLIED)).is_some_and(|own| own.is_true())
+        let binding = bindings.iter().find(|candidate| candidate.template().as_ref() == Some(key));
+        binding
+            .and_then(|found| found.status.conditions.of_type(FULLY_APPLIED))
+            .is_some_and(|condition| condition.is_true())
     };
     let adopted = wait_within(options.timeout, async || {
         let bindings = bindings_beside(hub, &key).await?;
@@ -113,7 +115,7 @@ fn kind_of<'a>(connection: &'a Connection, (api_version, kind): (&str, &str)) ->
 }
 
 fn why_not_free(live: &Value) -> Option<String> {
-    let owner = fields::along(live, "metadata.ownerReferences").into_iter().find(|own| own["controller"] == true);
+    let owner = fields::along(live, "metadata.ownerReferences").into_iter().find(|owner| owner["controller"] == true);
     match owner {
         Some(owner) => {
             Some(format!("it belongs to the {} {}", type_of(owner).1, owner["name"].as_str().unwrap_or_default()))
@@ -131,7 +133,9 @@ async fn is_autoscaled(connection: &Connection, member: &Server, workload: &Temp
         .filter(|_| workload.object.namespace.is_some());
     let Some(kind) = kind.map(|served| &served.kind) else { return Ok(false) };
     let autoscalers = list(member, kind, workload.object.namespace(), "").await?;
-    Ok(autoscalers.iter().any(|own| matches!(Tie::of(own), Some(Tie::Target(target)) if target == *workload)))
+    Ok(autoscalers
+        .iter()
+        .any(|autoscaler| matches!(Tie::of(autoscaler), Some(Tie::Target(target)) if target == *workload)))
 }
 
 async fn list(member: &Server, kind: &ApiKind, namespace: Option<&str>, labels: &str) -> anyhow::Result<Vec<Value>> {
@@ -151,7 +155,7 @@ async fn dependencies(connection: &Connection, member: &Server, workload: &Value
     for named in Interpreter::new(api_version, kind, &scripts)
         .dependencies(workload)?
         .iter()
-        .filter(|own| own.object_namespace() == home.as_deref())
+        .filter(|reference| reference.object_namespace() == home.as_deref())
     {
         let kind = kind_of(connection, (&named.api_version, &named.kind))?;
         let objects = match named.object_name() {
@@ -195,9 +199,12 @@ async fn create(connection: &Connection, object: &Value) -> anyhow::Result<()> {
     created.with_context(|| format!("the hub refuses {}", key.title()))?;
     say(&format!("{} created", key.title()));
     if key.kind == kinds::PROPAGATION_POLICY.of(key.object.namespace()).group_kind() {
-        // A broader policy would claim the workload if the hub saw that first.
+        // A broader policy would select the workload if the hub saw that first.
         let is_seen = async || {
-            Ok(api.get_as::<Value>(&key.object).await?.filter(|own| own["status"]["observedGeneration"].is_number()))
+            Ok(api
+                .get_as::<Value>(&key.object)
+                .await?
+                .filter(|template| template["status"]["observedGeneration"].is_number()))
         };
         wait_for("the hub process to take the policy in", is_seen).await?;
     }

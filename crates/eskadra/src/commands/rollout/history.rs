@@ -12,7 +12,8 @@ pub(super) async fn run(target: &Target) -> anyhow::Result<()> {
     let headings = |words: &[&str]| (HEADING, Vec::from_iter(words.iter().map(|word| (*word).to_owned())));
     let mut revisions = vec![headings(&["REVISION", "CREATED", "OUTCOME", "CLUSTERS", "CHANGE"])];
     for revision in &state.revisions {
-        let clusters = state.clusters.values().filter(|own| own.revision == Some(revision.number)).count();
+        let clusters =
+            state.clusters.values().filter(|assignment| assignment.revision == Some(revision.number)).count();
         let stable = if state.stable == Some(revision.number) { " (stable)" } else { "" };
         let change = [revision.change.as_str(), &revision.cause].join("; ").trim_end_matches("; ").to_owned();
         let style = if matches!(revision.outcome, Outcome::Failed | Outcome::RolledBack) { BAD } else { Style::new() };

@@ -22,22 +22,22 @@ pub enum Command {
     #[command(after_help = "Examples:\n  eskadra rollout approve deploy/web --stage production --revision 4")]
     Approve {
         #[command(flatten)]
-        ask: Ask,
+        ask: ActionOptions,
         /// The stage.
         #[arg(long, value_name = "NAME")]
         stage: String,
     },
     /// Let no further cluster change until it is resumed. Scaling and failover go on.
     #[command(after_help = "Examples:\n  eskadra rollout pause deploy/web --reason 'looking into latency'")]
-    Pause(Ask),
+    Pause(ActionOptions),
     /// End a pause, or else try a failed revision again.
     #[command(after_help = "Examples:\n  eskadra rollout resume deploy/web")]
-    Resume(Ask),
+    Resume(ActionOptions),
     /// Return every cluster to the last good revision at once. The template stays as it is.
     #[command(after_help = "Examples:\n  eskadra rollout undo deploy/web --to-revision 3")]
     Undo {
         #[command(flatten)]
-        ask: Ask,
+        ask: ActionOptions,
         /// An earlier revision that was complete [default: the last]
         #[arg(long, value_name = "NUMBER", value_parser = clap::value_parser!(i32).range(1..))]
         to_revision: Option<i32>,
@@ -46,7 +46,7 @@ pub enum Command {
     #[command(after_help = "Examples:\n  eskadra rollout skip deploy/web --cluster edge-7")]
     Skip {
         #[command(flatten)]
-        ask: Ask,
+        ask: ActionOptions,
         /// The cluster.
         #[arg(long, value_name = "NAME", value_parser = parse::cluster_name)]
         cluster: String,
@@ -54,11 +54,11 @@ pub enum Command {
     /// Take an urgent fix past approvals, windows and soaks. Each stage must still turn healthy.
     #[command(after_help = "Examples:\n  eskadra rollout force deploy/web --reason 'checkout is down'")]
     #[command(mut_arg("reason", |reason| reason.required(true)))]
-    Force(Ask),
+    Force(ActionOptions),
 }
 
 #[derive(clap::Args)]
-pub struct Ask {
+pub struct ActionOptions {
     #[command(flatten)]
     target: Target,
     /// Refuse unless this, a number or a whole name, is the newest revision.
@@ -84,7 +84,7 @@ pub async fn run(command: Command) -> anyhow::Result<()> {
     act(ask, spec).await
 }
 
-async fn act(Ask { target, revision, reason }: Ask, spec: ActionSpec) -> anyhow::Result<()> {
+async fn act(ActionOptions { target, revision, reason }: ActionOptions, spec: ActionSpec) -> anyhow::Result<()> {
     let connection = target.connect().await?;
     let binding = target.binding(&connection).await?;
     say(&submit(&connection.hub, &binding, ActionSpec { revision, reason, ..spec }).await?);

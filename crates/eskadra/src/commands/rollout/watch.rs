@@ -39,7 +39,7 @@ pub(super) async fn run(Options { target, watch, timeout }: Options) -> anyhow::
         match target
             .binding(&connection)
             .await
-            .and_then(|own| eskadra_rollout::controller::rollout_of(&own).map(|_| own.metadata.key()))
+            .and_then(|binding| eskadra_rollout::controller::rollout_of(&binding).map(|_| binding.metadata.key()))
         {
             Err(_) if watch && started.elapsed() < START_PATIENCE => sleep(POLL / 4).await,
             found => break found?,
@@ -48,7 +48,8 @@ pub(super) async fn run(Options { target, watch, timeout }: Options) -> anyhow::
     let bindings = hub.api(eskadra_api::kinds::BINDING.of(binding_key.namespace()));
     let look = async || {
         // An approver may have no right to the template itself.
-        let generation = hub.api(&kind).get(&key.object).await.ok().flatten().and_then(|own| own.identity.generation);
+        let generation =
+            hub.api(&kind).get(&key.object).await.ok().flatten().and_then(|template| template.identity.generation);
         Ok::<_, ApiError>((generation, bindings.get_as::<Binding>(&binding_key).await?))
     };
     let (mut screen, mut last) = (LivePage::default(), None::<RolloutReport>);
@@ -58,9 +59,11 @@ pub(super) async fn run(Options { target, watch, timeout }: Options) -> anyhow::
             looked => {
                 let (generation, binding) = looked?;
                 let binding = binding.with_context(|| format!("the {} is gone", key.title()))?;
-                let newest = eskadra_rollout::controller::rollout_of(&binding)?.revisions.last().map(|own| own.name());
-                let is_current = |own: &RolloutReport| own.template_generation >= generation && own.revision == newest;
-                let report = binding.status.rollout.filter(|own| !watch || is_current(own));
+                let newest =
+                    eskadra_rollout::controller::rollout_of(&binding)?.revisions.last().map(|revision| revision.name());
+                let is_current =
+                    |report: &RolloutReport| report.template_generation >= generation && report.revision == newest;
+                let report = binding.status.rollout.filter(|stored| !watch || is_current(stored));
                 if let Some(report) = &report {
                     let mut page = Page::default();
                     page.styled(HEADING, &key.title());
@@ -80,7 +83,7 @@ pub(super) async fn run(Options { target, watch, timeout }: Options) -> anyhow::
             }
         }
         if timeout.is_some_and(|timeout| started.elapsed() >= timeout)
-            && last.as_ref().is_none_or(|own| own.phase != Phase::Complete)
+            && last.as_ref().is_none_or(|report| report.phase != Phase::Complete)
         {
             bail!("timed out waiting for the rollout");
         }

@@ -18,8 +18,8 @@ pub(super) async fn read(text: &str) -> anyhow::Result<Loaded> {
 fn inline_part(text: &str) -> anyhow::Result<Value> {
     let file: Value = serde_yaml::from_str(text).map_err(|_| anyhow!("it is not YAML"))?;
     let entry = |what: &str, name: &Value| {
-        let found = file[format!("{what}s")].as_array().into_iter().flatten().find(|own| own["name"] == *name);
-        found.and_then(|own| own[what].as_object()).with_context(|| format!("it has no current {what}"))
+        let found = file[format!("{what}s")].as_array().into_iter().flatten().find(|entry| entry["name"] == *name);
+        found.and_then(|entry| entry[what].as_object()).with_context(|| format!("it has no current {what}"))
     };
     let context = Value::from(entry("context", &file["current-context"])?.clone());
     let part = |what: &str, allowed: &[&str]| {

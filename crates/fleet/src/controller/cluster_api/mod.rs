@@ -46,7 +46,8 @@ impl Cached for Managed {
         let mut conditions = object["status"]["conditions"].as_array().into_iter().flatten();
         Ok(Self {
             labels: ObjectMeta::deserialize(&object["metadata"])?.labels.unwrap_or_default(),
-            is_available: conditions.any(|own| own["type"] == "ControlPlaneAvailable" && own["status"] == "True"),
+            is_available: conditions
+                .any(|condition| condition["type"] == "ControlPlaneAvailable" && condition["status"] == "True"),
         })
     }
 }
@@ -85,7 +86,7 @@ pub async fn run(state: &Arc<State>, Source { server, namespaces }: Source) {
     for namespace in namespaces {
         let (store, listener) = (Store::<Managed>::new(&server, &MANAGED), queue.clone());
         let subscription = store.subscribe(move |change| {
-            if change.alters(|own| own.is_available) {
+            if change.alters(|managed| managed.is_available) {
                 listener.add(change.key.clone(), change.priority());
             }
         });
@@ -97,14 +98,17 @@ pub async fn run(state: &Arc<State>, Source { server, namespaces }: Source) {
     let listener = queue.clone();
     let _members = state.clusters.subscribe(move |change| {
         if change.alters(|member| (member.status.is_ready(), origin(member).map(|(_, uid)| uid))) {
-            change.versions().filter_map(|own| origin(own)).for_each(|(key, _)| listener.add(key, Priority::Resync));
+            change
+                .versions()
+                .filter_map(|member| origin(member))
+                .for_each(|(key, _)| listener.add(key, Priority::Resync));
         }
     });
     state
         .clusters
         .list(None)
         .iter()
-        .filter_map(|own| origin(own))
+        .filter_map(|member| origin(member))
         .for_each(|(key, _)| queue.add(key, Priority::Resync));
     let enroller =
         Arc::new(Enroller { state: state.clone(), events: Events::start(&server), management: server, stores });
@@ -116,19 +120,19 @@ impl Enroller {
         // A namespace that is no longer named leaves its members as they are.
         let Some(store) = key.namespace().and_then(|namespace| self.stores.get(namespace)) else { return Ok(()) };
         ensure!(store.is_synced() && !store.is_failing(), "the management cluster's Clusters have not been read");
-        let (name, managed) = (member_name(&key), store.get(&key).filter(|own| !own.deleting));
+        let (name, managed) = (member_name(&key), store.get(&key).filter(|found| !found.deleting));
         let member = self.state.cluster(&name);
         if let Some((member, (_, uid))) =
-            member.as_ref().and_then(|own| Some((own, origin(own).filter(|(from, _)| *from == key)?)))
+            member.as_ref().and_then(|joined| Some((joined, origin(joined).filter(|(from, _)| *from == key)?)))
         {
             // A new UID alone, as after a restore of the management cluster, changes nothing for a member that answers.
-            let stays = |own: &Entry<Managed>| own.uid == uid || member.status.is_ready();
-            match managed.filter(|own| stays(own)) {
+            let stays = |entry: &Entry<Managed>| entry.uid == uid || member.status.is_ready();
+            match managed.filter(|entry| stays(entry)) {
                 _ if member.deleting => return Ok(()),
-                Some(own) if own.uid == uid => return Ok(()),
+                Some(entry) if entry.uid == uid => return Ok(()),
                 // Or its next outage would be taken for its end.
-                Some(own) => {
-                    let adopted = annotation::CLUSTER_API.patch(Some(&origin_of(&own)));
+                Some(entry) => {
+                    let adopted = annotation::CLUSTER_API.patch(Some(&origin_of(&entry)));
                     return Ok(self.state.clusters.patch(member, adopted).await.map(drop)?);
                 }
                 None => {}
@@ -137,11 +141,11 @@ impl Enroller {
                 .client()
                 .get(&key)
                 .await?
-                .map(|own| store.read(&own))
+                .map(|object| store.read(&object))
                 .transpose()?
-                .filter(|own| !own.deleting && stays(own));
+                .filter(|entry| !entry.deleting && stays(entry));
             ensure!(
-                live.as_ref().is_none_or(|own| own.labels.get(label::JOIN).is_none_or(|own| own != "true")),
+                live.as_ref().is_none_or(|entry| entry.labels.get(label::JOIN).is_none_or(|value| value != "true")),
                 "the cache is behind"
             );
             // A cluster that lives on is rid of the hub's identity. One that is going is not waited for.
@@ -152,7 +156,7 @@ impl Enroller {
                 )
                 .await;
         }
-        let Some(managed) = managed.filter(|own| own.is_available) else { return Ok(()) };
+        let Some(managed) = managed.filter(|entry| entry.is_available) else { return Ok(()) };
         let result = self.enrol(&managed, &name).await;
         match &result {
             Ok(()) => {
@@ -195,7 +199,7 @@ impl Enroller {
             join(&hub, kubeconfig, cluster, |remark| tracing::warn!(remark), || Ok(abandonment.happens())).await
         })
         .await??;
-        // So that the next turn does not take the new member for someone else's.
+        // So that the next reconcile does not take the new member for someone else's.
         Ok(self.state.clusters.refresh(&ObjectKey::cluster_scoped(name)).await.map(drop)?)
     }
 }
@@ -208,8 +212,8 @@ mod tests {
     fn every_cluster_gets_a_valid_name_that_has_its_namespace() {
         let name = |name: &str| member_name(&ObjectKey::namespaced("fleet", name));
         assert_eq!(name("east"), "fleet-east");
-        let others = ["a.b".to_owned(), "a-b".to_owned(), "x".repeat(60), "x".repeat(61)].map(|own| name(&own));
-        assert!(others.iter().all(|own| is_cluster_name(own) && own.starts_with("fleet-")), "{others:?}");
+        let others = ["a.b".to_owned(), "a-b".to_owned(), "x".repeat(60), "x".repeat(61)].map(|cluster| name(&cluster));
+        assert!(others.iter().all(|other| is_cluster_name(other) && other.starts_with("fleet-")), "{others:?}");
         assert_eq!(std::collections::BTreeSet::from(others).len(), 4);
     }
 }

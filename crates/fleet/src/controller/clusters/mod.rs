@@ -128,7 +128,7 @@ impl ClusterController {
             tracing::warn!(cluster = %cluster.key, "the agent has gone silent");
         }
         let is_suspect = !status.is_ready() && Confirmation::of(cluster).is_none();
-        let outage = || Outage::among(self.state.clusters.list(None).iter().map(|own| &own.value));
+        let outage = || Outage::among(self.state.clusters.list(None).iter().map(|cluster| &cluster.value));
         match is_suspect.then(outage).flatten() {
             Some(outage) => {
                 let message = format!("{outage}; `eskadra confirm-down {}` lets it go on here", cluster.name());

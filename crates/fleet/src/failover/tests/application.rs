@@ -8,7 +8,7 @@ fn failover(purge_mode: &str) -> Value {
 
 #[test]
 fn health_restarts_the_timer_and_a_restart_does_not() {
-    let mut world = World::new(in_turn("ab"), failover("Gracefully"));
+    let mut world = World::new(in_order("ab"), failover("Gracefully"));
     world.breaks_in("a").after(119);
     world.breaks_in("").after(1);
     assert_eq!(world.breaks_in("a").after(100), "a:4");
@@ -18,7 +18,7 @@ fn health_restarts_the_timer_and_a_restart_does_not() {
 
 #[test]
 fn a_broken_revision_tries_three_clusters_and_an_edit_may_try_again() {
-    let mut world = World::new(in_turn("abcde"), failover("Directly"));
+    let mut world = World::new(in_order("abcde"), failover("Directly"));
     world.breaks_in("abcd");
     assert_eq!([(); 4].map(|()| world.after(10 * MINUTE)), ["b:4", "c:4", "c:4", "c:4"]);
     assert!(world.phases() == [Phase::Blocked] && world.says("has failed in a, b too"));
@@ -28,7 +28,7 @@ fn a_broken_revision_tries_three_clusters_and_an_edit_may_try_again() {
 
 #[test]
 fn it_does_not_go_back_and_forth_between_two() {
-    let mut world = World::new(in_turn("ab"), failover("Gracefully"));
+    let mut world = World::new(in_order("ab"), failover("Gracefully"));
     world.breaks_in("ab");
     assert_eq!([(); 4].map(|()| world.after(10 * MINUTE)), ["a:4 b:4", "b:4", "b:4", "b:4"]);
     assert!(world.says("a: is ruled out by failover"));
@@ -46,7 +46,7 @@ fn duplicates_that_fail_everywhere_stay_and_one_that_fails_alone_stays_away() {
 
 #[test]
 fn never_keeps_the_old_copy_until_a_person_lets_it_go() {
-    let mut world = World::new(in_turn("ab"), failover("Never"));
+    let mut world = World::new(in_order("ab"), failover("Never"));
     world.breaks_in("a").after(2 * MINUTE);
     assert_eq!((world.breaks_in("").after(600 * MINUTE).as_str(), world.phases()), ("a:4 b:4", vec![Phase::Kept]));
     world.binding.spec.graceful_eviction_tasks[0].suppress_deletion = Some(false);

@@ -109,7 +109,7 @@ fn the_first_toleration_that_matches_counts_and_its_end_is_final() {
 
 #[test]
 fn the_last_group_falls_back_on_the_first() {
-    let mut world = World::new(in_turn("ab"), Value::Null);
+    let mut world = World::new(in_order("ab"), Value::Null);
     assert_eq!(world.taint('a', "outage").after(0), "b:4");
     world.cluster('a').spec.taints.clear();
     assert_eq!([world.after(0), world.taint('b', "outage").after(0)], ["b:4", "a:4"]);
@@ -137,7 +137,7 @@ fn when_most_members_look_down_only_an_operator_moves_anything() {
 
 #[test]
 fn directly_starts_no_second_copy_until_the_first_is_gone_or_given_up() {
-    let mut world = World::new(in_turn("ab"), json!({"cluster": {"purgeMode": "Directly"}}));
+    let mut world = World::new(in_order("ab"), json!({"cluster": {"purgeMode": "Directly"}}));
     assert_eq!(world.set_ready("a", false).after(5 * MINUTE), "a:-");
     assert!(world.says("--fenced") && world.says("1970-01-01T01:15:00Z"));
 
@@ -154,8 +154,8 @@ fn directly_starts_no_second_copy_until_the_first_is_gone_or_given_up() {
 fn state_outlasts_its_task_and_a_bad_rule_holds_nothing_up() {
     let rules = [("good", "{.checkpoint}"), ("missing", "{.nothing}"), ("unreadable", "{[}"), ("unfit", "{.note}")];
     let rules = rules.map(|(label, path)| json!({"aliasLabelName": label, "jsonPath": path}));
-    let mut world = World::new(in_turn("ab"), json!({"cluster": {"statePreservation": {"rules": rules}}}));
-    world.taint('a', "outage").turn();
+    let mut world = World::new(in_order("ab"), json!({"cluster": {"statePreservation": {"rules": rules}}}));
+    world.taint('a', "outage").reconcile();
     assert!(["missing", "unreadable", "unfit"].iter().all(|label| world.says(&format!("{label} is not preserved"))));
     assert_eq!((world.after(0).as_str(), world.phases()), ("b:4", vec![]));
     let history = History::of(&world.binding);
@@ -183,7 +183,7 @@ fn a_fence_timeout_fences_a_move_for_any_cause() {
 
 #[test]
 fn directly_does_not_evict_a_copy_that_would_be_left_running() {
-    let mut world = World::new(in_turn("ab"), json!({"cluster": {"purgeMode": "Directly"}}));
+    let mut world = World::new(in_order("ab"), json!({"cluster": {"purgeMode": "Directly"}}));
     world.binding.spec.preserve_resources_on_deletion = Some(true);
     assert_eq!(world.taint('a', "outage").after(0), "a:4");
     assert!(world.says("preserveResourcesOnDeletion"));

@@ -17,7 +17,7 @@ use eskadra_api::work::Work;
 use eskadra_api::{Condition, Conditions, MetaExt, TemplateKey, Time};
 use eskadra_binding::{Outcome, Report, Step};
 use eskadra_interpreter::Site;
-use eskadra_scheduler::{Ledger, Leeway};
+use eskadra_scheduler::{Constraints, Ledger};
 use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, from_value, json};
 
@@ -48,7 +48,7 @@ fn key() -> TemplateKey {
 
 impl Dispatcher for Scheduler<'_> {
     fn try_out(&mut self, variant: &mut Binding, barred: &BTreeSet<String>) -> Result<(), String> {
-        let leeway = Leeway { mobility: Mobility::Free, clusters: self.1, barred };
+        let leeway = Constraints { mobility: Mobility::Free, clusters: self.1, barred };
         match self.0.try_out(&key(), variant, leeway, (Instant::now(), self.2)).scheduling {
             Scheduling::Failed { message, .. } => Err(message),
             _ => Ok(()),
@@ -73,7 +73,7 @@ fn divided(names: &str) -> Value {
 }
 
 /// One group for each cluster, in this order.
-fn in_turn(names: &str) -> Value {
+fn in_order(names: &str) -> Value {
     json!({"clusterAffinities": Value::from_iter(names.chars().map(|name| json!({"affinityName": name, "clusterNames": [name]})))})
 }
 
@@ -115,7 +115,7 @@ impl World {
                 .conditions
                 .set(Condition::new("Ready", is_ready, ClusterReason::ClusterReady, ""), &now);
             // The taints follow a moment later.
-            self.turn();
+            self.reconcile();
             taints::keep(self.cluster(name), &[], &now);
         }
         self
@@ -150,13 +150,13 @@ impl World {
     }
 
     fn says(&self, words: &str) -> bool {
-        self.binding.status.conditions.of_type("Evicting").is_some_and(|own| own.message.contains(words))
+        self.binding.status.conditions.of_type("Evicting").is_some_and(|condition| condition.message.contains(words))
     }
 
     fn settle(&mut self) {
         for _ in 0..20 {
             let before = (self.binding.clone(), self.works.clone());
-            self.turn();
+            self.reconcile();
             self.run_agents();
             if before == (self.binding.clone(), self.works.clone()) {
                 return;
@@ -165,7 +165,7 @@ impl World {
         unreachable!("it never comes to rest: {:?}", self.binding);
     }
 
-    fn turn(&mut self) {
+    fn reconcile(&mut self) {
         let (clusters, works, kind) = (Vec::from_iter(&self.clusters), self.works.clone(), key().kind);
         let sites = Vec::from_iter(clusters.iter().map(|cluster| Site {
             cluster,
@@ -191,14 +191,14 @@ impl World {
             now: &self.now,
         };
         let (binding, mut scheduler) = (&mut self.binding, Scheduler(Ledger::default(), &clusters, &self.now));
-        let mut course = decide(binding, &situation, &mut scheduler);
-        let _ = scheduler.try_out(binding, &course.barred);
-        follow(binding, &situation, &mut course);
+        let mut evictions = decide(binding, &situation, &mut scheduler);
+        let _ = scheduler.try_out(binding, &evictions.barred);
+        follow(binding, &situation, &mut evictions);
 
         let staying =
-            Vec::from_iter(sites.iter().copied().filter(|site| !course.purges.contains_key(site.cluster.name())));
+            Vec::from_iter(sites.iter().copied().filter(|site| !evictions.purges.contains_key(site.cluster.name())));
         let mut plan = eskadra_binding::plan(&kind, &binding.targets(), &staying, Default::default());
-        plan.evict(&course.purges, &sites);
+        plan.evict(&evictions.purges, &sites);
         for (name, step) in &plan.steps {
             if let Step::Deliver(share) = step {
                 self.made += usize::from(!self.works.contains_key(name));
@@ -216,7 +216,7 @@ impl World {
             standstill: None,
             plan,
             failures,
-            evictions: course.reports,
+            evictions: evictions.reports,
             revision: Some(self.revision.to_owned()),
             staging: Default::default(),
         };
@@ -224,8 +224,8 @@ impl World {
     }
 
     fn run_agents(&mut self) {
-        for name in self.clusters.iter().filter(|own| own.status.is_ready()).map(|own| own.name()) {
-            self.works.retain(|own, work| own != name || !work.metadata.is_deleting());
+        for name in self.clusters.iter().filter(|cluster| cluster.status.is_ready()).map(|cluster| cluster.name()) {
+            self.works.retain(|member, work| member != name || !work.metadata.is_deleting());
             let Some(work) = self.works.get_mut(name) else { continue };
             let is_well = !self.broken.contains(name);
             let identifier = json!({"ordinal": 0, "version": "", "kind": "", "resource": "", "name": ""});

@@ -8,7 +8,7 @@ use super::*;
 fn placement(form: u8) -> Value {
     let mut one_of = duplicated("abc");
     one_of["spreadConstraints"] = json!([{"maxGroups": 1}]);
-    [duplicated("abc"), divided("abc"), in_turn("abc"), one_of][usize::from(form)].clone()
+    [duplicated("abc"), divided("abc"), in_order("abc"), one_of][usize::from(form)].clone()
 }
 
 fn events() -> impl Strategy<Value = Vec<(u8, char, u64)>> {
@@ -18,8 +18,10 @@ fn events() -> impl Strategy<Value = Vec<(u8, char, u64)>> {
 fn play(world: &mut World, (event, name, seconds): (u8, char, u64)) {
     match event {
         0 | 1 => drop(world.set_ready(&name.to_string(), event == 1)),
-        2 if world.cluster(name).spec.taints.iter().all(|own| own.key != "outage") => drop(world.taint(name, "outage")),
-        2 | 3 => world.cluster(name).spec.taints.retain(|own| own.key != "outage"),
+        2 if world.cluster(name).spec.taints.iter().all(|taint| taint.key != "outage") => {
+            world.taint(name, "outage");
+        }
+        2 | 3 => world.cluster(name).spec.taints.retain(|taint| taint.key != "outage"),
         4 => drop(world.broken.insert(name.to_string())),
         _ => drop(world.broken.remove(&name.to_string())),
     }
@@ -35,12 +37,12 @@ proptest! {
         for event in events {
             play(&mut world, event);
             prop_assert!(world.works.values().any(|work| !work.metadata.is_deleting()));
-            prop_assert!(world.binding.spec.clusters.iter().map(|own| own.share()).sum::<i32>() >= 4);
+            prop_assert!(world.binding.spec.clusters.iter().map(|target| target.share()).sum::<i32>() >= 4);
         }
-        world.clusters.iter_mut().for_each(|cluster| cluster.spec.taints.retain(|own| own.key != "outage"));
+        world.clusters.iter_mut().for_each(|cluster| cluster.spec.taints.retain(|taint| taint.key != "outage"));
         world.breaks_in("").set_ready("abcd", true).after(MINUTE);
         prop_assert_eq!(world.phases(), []);
-        prop_assert!(world.works.keys().eq(world.binding.spec.clusters.iter().map(|own| &own.name)));
+        prop_assert!(world.works.keys().eq(world.binding.spec.clusters.iter().map(|target| &target.name)));
     }
 
     #[test]

@@ -1,4 +1,4 @@
-//! Warnings that an application is not whole. They rest on bindings and Works, which are known before any turn.
+//! Warnings that an application is not whole. They rest on bindings and Works, which are known before any reconcile.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -14,7 +14,7 @@ use eskadra_state::State;
 use eskadra_state::policy_status::{Matches, READ, about};
 
 use super::releases::Releases;
-use super::warnings::Brought;
+use super::warnings::Followers;
 
 /// Helm may finish a moment before the hub has made the release's Works.
 const LAG: Duration = Duration::from_secs(10);
@@ -27,15 +27,18 @@ pub(super) fn warnings(
     records: &Releases,
     policy: &PropagationPolicy,
     matches: &Matches,
-    brought: &Brought,
+    brought: &Followers,
     note_interest: impl Fn(String),
 ) -> Option<Vec<Warning>> {
-    let own = policy.metadata.key();
-    let held = Vec::from_iter(matches.held_by(&own));
+    let policy_key = policy.metadata.key();
+    let held = Vec::from_iter(matches.held_by(&policy_key));
     let mut releases = BTreeMap::<ObjectKey, Vec<&TemplateKey>>::new();
     for (key, selected) in &held {
         // An annotation must not show one namespace what another's release holds.
-        let release = selected.marks.release().filter(|it| own.namespace.is_none() || it.namespace == own.namespace);
+        let release = selected
+            .marks
+            .release()
+            .filter(|it| policy_key.namespace.is_none() || it.namespace == policy_key.namespace);
         release.into_iter().for_each(|release| releases.entry(release).or_default().push(key));
     }
     let sent = BTreeSet::from_iter(brought.keys().chain(held.iter().map(|(key, _)| *key)).cloned());
@@ -47,7 +50,7 @@ pub(super) fn warnings(
     if !releases.is_empty() && records.is_loading() {
         return None;
     }
-    let is_divided = policy.spec.placement.as_ref().is_some_and(|own| own.division().is_some());
+    let is_divided = policy.spec.placement.as_ref().is_some_and(|placement| placement.division().is_some());
     let repeated =
         of_kind(("batch", "CronJob")).into_iter().filter(|key| is_divided && state.works.of_template(key).len() > 1);
     let sets = held.iter().filter(|(key, _)| key.kind.as_pair() == ("apps", "StatefulSet")).take(READ);
@@ -57,7 +60,7 @@ pub(super) fn warnings(
         if policy.metadata.get(KEEP_TOGETHER) == Some(true) { "" } else { ", or set eskadra.dev/keep-together" };
     let is_idle = |key: &&&TemplateKey| {
         let binding = || state.binding_of(key).and_then(|entry| entry.binding.parse().ok());
-        state.works.of_template(key).is_empty() && binding().is_some_and(|own| crate::is_follower(&own))
+        state.works.of_template(key).is_empty() && binding().is_some_and(|found| crate::is_follower(&found))
     };
     let warnings = [
         about(
@@ -121,7 +124,7 @@ fn unselected(state: &State, records: &Releases, release: &ObjectKey) -> Vec<Tem
     let is_sent = |key: &TemplateKey| {
         let binding: Option<Binding> = state.binding_of(key).and_then(|entry| entry.binding.parse().ok());
         match binding {
-            Some(own) => own.metadata.policy().is_some() || !own.spec.required_by.is_empty(),
+            Some(found) => found.metadata.policy().is_some() || !found.spec.required_by.is_empty(),
             None => !state.works.of_template(key).is_empty(),
         }
     };
@@ -152,7 +155,7 @@ fn unbacked(state: &State, services: &[&TemplateKey]) -> Vec<String> {
     for together in services.chunk_by(|a, b| a.object.namespace == b.object.namespace) {
         let bindings = state.bindings.namespaced.list(together[0].object.namespace());
         let may_have_pods = |key: &&TemplateKey| !key.kind.group.is_empty() || key.kind.kind == "Pod";
-        let candidates = Vec::from_iter(bindings.iter().flat_map(|own| &own.template).filter(may_have_pods));
+        let candidates = Vec::from_iter(bindings.iter().flat_map(|entry| &entry.template).filter(may_have_pods));
         if candidates.len() > READ {
             continue;
         }

@@ -97,7 +97,8 @@ fn name_of(document: &str) -> Option<TemplateKey> {
         name: String,
     }
     let Head { api_version, kind, metadata } = serde_saphyr::from_str(document).ok()?;
-    let object = ObjectKey::new(metadata.namespace.as_deref().filter(|own| !own.is_empty()), &metadata.name);
+    let object =
+        ObjectKey::new(metadata.namespace.as_deref().filter(|namespace| !namespace.is_empty()), &metadata.name);
     Some(TemplateKey { kind: GroupKind::from_api_version(&api_version, &kind), object })
 }
 
@@ -119,6 +120,6 @@ impl Releases {
     }
 
     pub(super) fn latest(&self, release: &ObjectKey) -> Option<Arc<Entry<Release>>> {
-        self.store.lookup(release).into_iter().max_by_key(|own| own.revision)
+        self.store.lookup(release).into_iter().max_by_key(|record| record.revision)
     }
 }

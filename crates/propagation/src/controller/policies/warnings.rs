@@ -12,16 +12,16 @@ use eskadra_state::policy_status::{Matched, Matches, READ, about, unknown_cluste
 use eskadra_state::{Marks, State};
 
 /// The dependencies and companions that follow the templates which a policy holds.
-pub(super) type Brought = BTreeMap<TemplateKey, Option<Marks>>;
+pub(super) type Followers = BTreeMap<TemplateKey, Option<Marks>>;
 
 /// `None` while a cache is still filling.
-pub(super) fn brought_along(state: &State, policy: &PropagationPolicy, matches: &Matches) -> Option<Brought> {
-    let mut brought = Brought::new();
+pub(super) fn brought_along(state: &State, policy: &PropagationPolicy, matches: &Matches) -> Option<Followers> {
+    let mut brought = Followers::new();
     if !policy.spec.propagates_dependencies() && !policy.metadata.has(KEEP_TOGETHER) {
         return Some(brought);
     }
-    let own = policy.metadata.key();
-    let held = matches.held_by(&own);
+    let policy_key = policy.metadata.key();
+    let held = matches.held_by(&policy_key);
     let workloads = BTreeSet::from_iter(held.filter_map(|(key, _)| Some(state.binding_of(key)?.key.clone())));
     let needed = workloads.iter().flat_map(|workload| state.bindings.namespaced.needed_by(workload));
     let keys = needed.filter(|entry| !workloads.contains(&entry.key)).filter_map(|entry| entry.template.clone());
@@ -40,37 +40,39 @@ pub(super) fn of(
     state: &State,
     policy: &PropagationPolicy,
     matches: &Matches,
-    brought: &Brought,
+    brought: &Followers,
     others: Vec<Warning>,
 ) -> Vec<Warning> {
-    let (own, spec) = (policy.metadata.key(), &policy.spec);
+    let (policy_key, spec) = (policy.metadata.key(), &policy.spec);
     let shadowed = matches.selected.iter().filter_map(|(key, selected)| {
-        let holder = selected.marks.policy().filter(|holder| *holder != own)?;
+        let holder = selected.marks.policy().filter(|holder| *holder != policy_key)?;
         let kind = if holder.namespace.is_some() { "PropagationPolicy" } else { "ClusterPropagationPolicy" };
         Some(format!("{key} (by {kind} {})", holder.name))
     });
-    let held = || matches.held_by(&own);
+    let held = || matches.held_by(&policy_key);
     let waiting = held()
         .filter(|(key, selected)| spec.activation_preference.is_some() && is_waiting(state, policy, key, selected));
-    let suspended = spec.suspension.iter().flat_map(|own| &own.dispatching_on_clusters).next();
-    let bearer = if own.namespace.is_some() { Bearer::Policy } else { Bearer::ClusterPolicy };
+    let suspended = spec.suspension.iter().flat_map(|suspension| &suspension.dispatching_on_clusters).next();
+    let bearer = if policy_key.namespace.is_some() { Bearer::Policy } else { Bearer::ClusterPolicy };
     let brought = brought.iter().filter_map(|(key, marks)| Some((key, marks.as_ref()?)));
     let of_templates = held()
         .map(|(key, it)| (key, &it.marks))
         .chain(brought)
         .flat_map(|(key, marks)| marks.annotation_flaws().iter().map(move |flaw| format!("{flaw} (on {key})")));
-    let idle =
-        matches.idle_selectors.iter().filter(|own| matches.skipped.iter().all(|key| key.kind != own.group_kind()));
+    let idle = matches
+        .idle_selectors
+        .iter()
+        .filter(|selector| matches.skipped.iter().all(|key| key.kind != selector.group_kind()));
     let mistakes = annotation_flaws(&policy.metadata, bearer).into_iter().chain(of_templates);
     let preserves = spec.preserve_resources_on_deletion == Some(true);
     [
         about("NoMatch", "nothing matches", idle),
         unknown_clusters(
 state,
-            spec.placement.iter().flat_map(|own| own.affinities()),
-            suspended.map_or(&[], |own| &own.cluster_names),
+            spec.placement.iter().flat_map(|placement| placement.affinities()),
+            suspended.map_or(&[], |listed| &listed.cluster_names),
         ),
-        about("Shadowed", "claimed by another policy", shadowed),
+        about("Shadowed", "selected by another policy", shadowed),
         about("Deferred", "the policy is Lazy, and waits for the next edit of", waiting.map(|(key, _)| key)),
         about(
             "NotDivided",
@@ -94,7 +96,7 @@ state,
 }
 
 fn weak_spread(placement: &Placement) -> Option<Warning> {
-    let has_minimum = placement.spread_constraints.iter().any(|own| own.min_groups > Some(1));
+    let has_minimum = placement.spread_constraints.iter().any(|constraint| constraint.min_groups > Some(1));
     if placement.ignores_spread() && !placement.spread_constraints.is_empty() {
         Some(Warning::new(
             "SpreadIgnored",
@@ -110,7 +112,7 @@ fn weak_spread(placement: &Placement) -> Option<Warning> {
 
 fn is_waiting(state: &State, policy: &PropagationPolicy, key: &TemplateKey, selected: &Matched) -> bool {
     let binding = state.binding_of(key).and_then(|entry| entry.binding.parse().ok());
-    let Some(binding) = binding.filter(|own: &Binding| own.metadata.policy().is_some()) else {
+    let Some(binding) = binding.filter(|found: &Binding| found.metadata.policy().is_some()) else {
         return true;
     };
     let Ok(template) = selected.cache.open(&selected.stored) else { return false };
@@ -119,7 +121,7 @@ fn is_waiting(state: &State, policy: &PropagationPolicy, key: &TemplateKey, sele
         &mut activated,
         &template,
         policy,
-        binding.spec.schedule_priority.as_ref().map(|own| own.priority),
+        binding.spec.schedule_priority.as_ref().map(|priority| priority.priority),
     );
     crate::set_follower(&mut activated, crate::is_follower(&binding));
     activated != binding

@@ -9,10 +9,10 @@ use eskadra_api::digest::digest;
 use eskadra_api::placement::Placement;
 
 use crate::Peers;
+use crate::capacity::Demand;
 use crate::filter::{Filter, Group};
-use crate::room::Demand;
 
-pub(super) struct Ask {
+pub(super) struct Needs {
     api_version: String,
     other_versions: Vec<String>,
     kind: String,
@@ -20,8 +20,8 @@ pub(super) struct Ask {
     pub demand: Demand,
 }
 
-impl Ask {
-    /// Whether any of its affinity groups could newly use the cluster, room and other workloads aside.
+impl Needs {
+    /// Whether any of its affinity groups could newly use the cluster, capacity and other workloads aside.
     pub(super) fn admits(&self, cluster: &Cluster) -> bool {
         let (api_version, kind, placement, peers) = (&self.api_version, &self.kind, &self.placement, &Peers::default());
         let other_versions = &self.other_versions;
@@ -32,11 +32,11 @@ impl Ask {
 }
 
 #[derive(Default)]
-pub(super) struct Asks(HashMap<String, Weak<Ask>>);
+pub(super) struct SharedNeeds(HashMap<String, Weak<Needs>>);
 
-impl Asks {
+impl SharedNeeds {
     /// `old` is what the binding asked before, which is nearly always the same.
-    pub(super) fn of(&mut self, binding: &Binding, old: Option<&Arc<Ask>>) -> Arc<Ask> {
+    pub(super) fn of(&mut self, binding: &Binding, old: Option<&Arc<Needs>>) -> Arc<Needs> {
         let (spec, other_versions) = (&binding.spec, binding.other_versions());
         let (resource, placement, demand) = (&spec.resource, spec.placement_or_default(), Demand::of(spec));
         if let Some(old) = old.filter(|old| {
@@ -56,7 +56,7 @@ impl Asks {
             ]))
             .or_default();
         known.upgrade().unwrap_or_else(|| {
-            let new = Arc::new(Ask {
+            let new = Arc::new(Needs {
                 api_version: resource.api_version.clone(),
                 other_versions,
                 kind: resource.kind.clone(),
@@ -69,6 +69,6 @@ impl Asks {
     }
 
     pub(super) fn tidy(&mut self) {
-        self.0.retain(|_, ask| ask.strong_count() > 0);
+        self.0.retain(|_, needs| needs.strong_count() > 0);
     }
 }

@@ -10,12 +10,12 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(8);
 
 /// When progress was last reported, and how long the next report waits.
 #[derive(Clone, Copy)]
-pub(super) struct Pace {
+pub(super) struct ReportLimiter {
     reported_at: Instant,
     pause: Duration,
 }
 
-impl Pace {
+impl ReportLimiter {
     /// Each report that follows closely on another doubles the pause.
     pub(super) fn after(last: Option<Self>, now: Instant) -> Self {
         let doubled = last.filter(|last| !last.has_lapsed(now)).map(|last| (last.pause * 2).min(LONGEST_PAUSE));
@@ -33,8 +33,8 @@ impl Pace {
 
 /// Whether nothing differs but the copies' own status: no condition, no health, and nothing that was applied.
 pub(super) fn is_mere_progress(old: &WorkStatus, new: &WorkStatus) -> bool {
-    fn standing(own: &ManifestStatus) -> impl PartialEq {
-        (&own.identifier, own.health, &own.applied_digest)
+    fn standing(status: &ManifestStatus) -> impl PartialEq {
+        (&status.identifier, status.health, &status.applied_digest)
     }
     old.conditions == new.conditions
         && old.manifest_statuses.iter().map(standing).eq(new.manifest_statuses.iter().map(standing))
@@ -48,11 +48,11 @@ mod tests {
 
     #[test]
     fn steady_progress_is_reported_ever_less_often_and_a_lull_starts_afresh() {
-        let (start, mut pace, mut reported) = (Instant::now(), None::<Pace>, Vec::new());
+        let (start, mut report_limiter, mut reported) = (Instant::now(), None::<ReportLimiter>, Vec::new());
         for second in (0..=31).chain(60..=63) {
             let now = start + Duration::from_secs(second);
-            if pace.and_then(|pace| pace.wait(now)).is_none() {
-                pace = Some(Pace::after(pace, now));
+            if report_limiter.and_then(|report_limiter| report_limiter.wait(now)).is_none() {
+                report_limiter = Some(ReportLimiter::after(report_limiter, now));
                 reported.push(second);
             }
         }
@@ -63,8 +63,8 @@ mod tests {
     fn a_change_of_health_or_of_manifest_is_more_than_progress() {
         let status = |ready: u8, health: &str, digest: &str| -> WorkStatus {
             let identifier = json!({"ordinal": 0, "version": "v1", "kind": "Kind", "resource": "kinds", "name": "web"});
-            let own = json!({"identifier": identifier, "health": health, "appliedDigest": digest, "status": {"ready": ready}});
-            serde_json::from_value(json!({"manifestStatuses": [own]})).unwrap()
+            let manifest_status = json!({"identifier": identifier, "health": health, "appliedDigest": digest, "status": {"ready": ready}});
+            serde_json::from_value(json!({"manifestStatuses": [manifest_status]})).unwrap()
         };
         let old = status(1, "Unhealthy", "a");
         assert!(is_mere_progress(&old, &status(2, "Unhealthy", "a")));

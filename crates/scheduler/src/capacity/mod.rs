@@ -1,17 +1,17 @@
 //! How many pods of a shape fit in a cluster. An [`Offer`] is its status in numbers, made once for many decisions.
 
-mod claim;
+mod node_claim;
 
 use std::collections::BTreeSet;
 
 use eskadra_api::MetaExt;
 use eskadra_api::annotation;
 use eskadra_api::binding::{BindingSpec, NodeClaim, PodRequirements};
+use eskadra_api::capacity::{NodeTaint, UNCAPPED, parse_headroom};
 use eskadra_api::cluster::Cluster;
 use eskadra_api::quantity::{Amount, ResourceList, Resources, is_extended};
-use eskadra_api::room::{NodeTaint, UNCAPPED, parse_headroom};
 
-use self::claim::{Common, Labels};
+use self::node_claim::{Common, Labels};
 
 const PODS: &str = "pods";
 const NO_LIMIT: u64 = u64::MAX;
@@ -36,7 +36,7 @@ pub(crate) struct Demand(Vec<(Shape, u64)>);
 struct Shape {
     /// No amount is 0, as each is divided by. `pods` is always among them, at 1.
     requests: Vec<(String, u64)>,
-    claim: Option<NodeClaim>,
+    node_claim: Option<NodeClaim>,
 }
 
 impl Demand {
@@ -49,14 +49,18 @@ impl Demand {
             });
             let requests =
                 asked.filter(|(name, amount)| *amount > 0 && name != PODS).chain([(PODS.to_owned(), 1)]).collect();
-            Shape { requests, claim: pod.and_then(|pod| pod.node_claim.clone()) }
+            Shape { requests, node_claim: pod.and_then(|pod| pod.node_claim.clone()) }
         };
         if spec.components.is_empty() {
-            return Self(vec![(shape(spec.replica_requirements.as_ref().map(|own| &own.pod)), 1)]);
+            return Self(vec![(shape(spec.replica_requirements.as_ref().map(|requirements| &requirements.pod)), 1)]);
         }
-        let running = spec.components.iter().filter(|own| own.replicas > 0);
+        let running = spec.components.iter().filter(|component| component.replicas > 0);
         Self(
-            running.map(|own| (shape(own.replica_requirements.as_ref()), own.replicas.unsigned_abs().into())).collect(),
+            running
+                .map(|component| {
+                    (shape(component.replica_requirements.as_ref()), component.replicas.unsigned_abs().into())
+                })
+                .collect(),
         )
     }
 }
@@ -143,9 +147,10 @@ impl Bin {
 
 impl Offer {
     pub fn of(cluster: &Cluster) -> Self {
-        let (room, pooled) = (cluster.status.room.as_ref(), pooled(cluster));
+        let (free_capacity, pooled) = (cluster.status.free_capacity.as_ref(), pooled(cluster));
         let headroom = cluster.metadata.annotation(annotation::HEADROOM).and_then(|text| parse_headroom(text).ok());
-        let (classes, pools) = room.map_or((&[][..], &[][..]), |room| (&room.node_classes, &room.node_pools));
+        let (classes, pools) = free_capacity
+            .map_or((&[][..], &[][..]), |free_capacity| (&free_capacity.node_classes, &free_capacity.node_pools));
         let lists = classes
             .iter()
             .flat_map(|class| &class.bins)
@@ -183,7 +188,9 @@ impl Offer {
 
         let mut awaited: Vec<u64> = resources
             .iter()
-            .map(|name| room.and_then(|room| units_in(&room.awaiting_nodes, name)).unwrap_or(0))
+            .map(|name| {
+                free_capacity.and_then(|free_capacity| units_in(&free_capacity.awaiting_nodes, name)).unwrap_or(0)
+            })
             .collect();
         let mut grow = |labels, taints, limits: &ResourceList| {
             let class = Class { labels, taints, is_growth: true, bins: Vec::new() };
@@ -205,18 +212,18 @@ impl Offer {
             grow(Labels::Possible(pool.requirements.clone()), pool.taints.clone(), &pool.headroom);
         }
         headroom.iter().for_each(|limits| grow(Labels::Unknown, Vec::new(), limits));
-        Self { resources, common: room.map(Common::of).unwrap_or_default(), classes: all }
+        Self { resources, common: free_capacity.map(Common::of).unwrap_or_default(), classes: all }
     }
 
     /// The shape's requests, by their place in a bin, and the classes that it can use.
     fn resolve<'s>(&'s self, shape: &'s Shape) -> (Requests, impl Fn(&Class) -> bool + use<'s>) {
-        let place = |name: &String| self.resources.iter().position(|own| own == name);
+        let place = |name: &String| self.resources.iter().position(|resource| resource == name);
         let requests: Requests =
             shape.requests.iter().filter_map(|(name, amount)| Some((place(name)?, *amount))).collect();
         let are_all_listed = requests.len() == shape.requests.len();
         let admits = move |class: &Class| {
             (are_all_listed || shape.requests.iter().all(|(name, _)| place(name).is_some() || class.has_unlisted(name)))
-                && claim::admits(shape.claim.as_ref(), &class.labels, &class.taints, &self.common)
+                && node_claim::admits(shape.node_claim.as_ref(), &class.labels, &class.taints, &self.common)
         };
         (requests, admits)
     }
@@ -236,7 +243,7 @@ impl Offer {
         sets.try_into().unwrap_or(u32::MAX)
     }
 
-    /// Sets room aside, as far as there is any. Returns whether there was enough.
+    /// Sets capacity aside, as far as there is any. Returns whether there was enough.
     pub(crate) fn take(&mut self, demand: &Demand, times: u32) -> bool {
         let mut was_enough = true;
         for (shape, count) in &demand.0 {
@@ -263,7 +270,7 @@ type Requests = Vec<(usize, u64)>;
 
 /// What is left of the totals, for a cluster whose agent sends no summary of its nodes.
 fn pooled(cluster: &Cluster) -> Option<ResourceList> {
-    let totals = cluster.status.resource_summary.as_ref().filter(|_| cluster.status.room.is_none())?;
+    let totals = cluster.status.resource_summary.as_ref().filter(|_| cluster.status.free_capacity.is_none())?;
     let mut left = Resources::from_list(&totals.allocatable);
     [&totals.allocated, &totals.allocating].into_iter().for_each(|used| left.take(&Resources::from_list(used), 1));
     Some(left.to_list())

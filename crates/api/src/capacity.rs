@@ -10,7 +10,7 @@ pub const UNCAPPED: u64 = 11_000;
 
 api_structs! {
     /// What is free on the nodes that are Ready and schedulable, and what the member may still grow by.
-    pub struct Room {
+    pub struct FreeCapacity {
         /// Labels that all those nodes have.
         pub common_labels: StringMap,
         /// Labels that are not summarised. Any test of one counts as passed.
@@ -53,7 +53,7 @@ api_structs! {
         pub effect: String,
     }
 
-    /// Nodes with about the same free room.
+    /// Nodes with about the same free capacity.
     pub struct Bin {
         /// How many.
         pub nodes: i64,

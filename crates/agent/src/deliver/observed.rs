@@ -9,12 +9,12 @@ use eskadra_runtime::ApiError;
 use eskadra_state::Entry;
 use serde_json::Value;
 
-use super::Courier;
+use super::WorkController;
 use super::copy::Copy;
 use super::departures::Departure;
 
 #[derive(Clone)]
-pub(super) struct Sighting {
+pub(super) struct ObservedCopy {
     pub kind: ApiKind,
     pub key: ObjectKey,
     pub health: Health,
@@ -23,7 +23,7 @@ pub(super) struct Sighting {
     pub left_out: Option<String>,
 }
 
-impl Sighting {
+impl ObservedCopy {
     pub(super) fn of(kind: &ApiKind, copy: &Entry<Copy>) -> Self {
         let status = copy.status.as_ref().and_then(|status| status.parse().ok());
         Self {
@@ -36,12 +36,12 @@ impl Sighting {
     }
 }
 
-impl Courier {
+impl WorkController {
     /// Scripts need the whole object, which no cache keeps. Returns why one of them failed, if it did.
     pub(super) async fn judge_by_script(
         &self,
         interpreter: &Interpreter,
-        seen: &mut Sighting,
+        seen: &mut ObservedCopy,
     ) -> Result<Option<String>, ApiError> {
         let live: Value = self.link.member.api(&seen.kind).get_as(&seen.key).await?.ok_or(ApiError::Outdated)?;
         let (health, status) = (interpreter.health(&live), interpreter.reflect(&live));
@@ -51,30 +51,30 @@ impl Courier {
         Ok(failure)
     }
 
-    /// The last sighting of a Job or a Pod that is gone from the member, if it had ended. Made again, it would run again.
-    pub(super) fn ended(&self, work: &Work, kind: &ApiKind, key: &ObjectKey) -> Option<Sighting> {
-        let sighting = |health: Option<Health>, status| Sighting {
+    /// What was last seen of a Job or a Pod that is gone from the member, if it had ended. Made again, it would run again.
+    pub(super) fn ended(&self, work: &Work, kind: &ApiKind, key: &ObjectKey) -> Option<ObservedCopy> {
+        let observed = |health: Option<Health>, status| ObservedCopy {
             kind: kind.clone(),
             key: key.clone(),
             health: health.unwrap_or_default(),
             status,
             left_out: None,
         };
-        let reported = work.status.manifest_statuses.iter().find(|own| {
-            own.identifier.name == key.name
-                && own.status.as_ref().is_some_and(|status| health::has_ended(&kind.group_kind(), status))
+        let reported = work.status.manifest_statuses.iter().find(|reported| {
+            reported.identifier.name == key.name
+                && reported.status.as_ref().is_some_and(|status| health::has_ended(&kind.group_kind(), status))
         });
         let unreported = || match self.departure(work)? {
             Departure::Ended(last) => Some(*last).filter(|last| last.key == *key),
             Departure::Interrupted => None,
         };
-        let known_to_hub = || work.metadata.get(annotation::FINISHED).map(|()| sighting(None, None));
-        reported.map(|own| sighting(own.health, own.status.clone())).or_else(unreported).or_else(known_to_hub)
+        let known_to_hub = || work.metadata.get(annotation::FINISHED).map(|()| observed(None, None));
+        reported.map(|status| observed(status.health, status.status.clone())).or_else(unreported).or_else(known_to_hub)
     }
 
     /// Whether a Job or a Pod that is not in the member went unseen, and so may have finished first.
     pub(super) fn may_have_ended(&self, work: &Work, key: &ObjectKey) -> bool {
-        let was_there = work.status.manifest_statuses.iter().any(|own| own.identifier.name == key.name);
+        let was_there = work.status.manifest_statuses.iter().any(|status| status.identifier.name == key.name);
         was_there && self.departure(work).is_none() && !work.awaits_sync()
     }
 

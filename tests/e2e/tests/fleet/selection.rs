@@ -1,4 +1,4 @@
-//! What decides a claim and must hold across a restart of the hub: a Lazy policy's wait, and what is skipped.
+//! What decides on a template's policy and must hold across a restart of the hub: a Lazy policy's wait, and what is skipped.
 
 use anyhow::Result;
 use eskadra_e2e::Case;

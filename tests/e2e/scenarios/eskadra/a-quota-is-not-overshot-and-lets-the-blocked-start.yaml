@@ -1,4 +1,4 @@
-about: Workloads that come at once cannot pass a quota, one that was blocked starts when there is room, and shrinking is never refused.
+about: Workloads that come at once cannot pass a quota, one that was blocked starts when the quota allows, and shrinking is never refused.
 steps:
 - apply: {quota/team: {spec.overall: {requests.cpu: 600m}}}
 - expect: {quota/team: {conditions: {Ready: true}}}

@@ -27,9 +27,9 @@ const MAX_TOKEN: usize = 16 << 10;
 const KEPT_FOR: Duration = Duration::from_secs(600);
 const MAX_KEPT: usize = 500;
 
-pub struct Door(Way);
+pub struct Authenticator(Method);
 
-enum Way {
+enum Method {
     /// Whoever has opened a link acts as the person who started the dashboard.
     Links {
         owner: Arc<Viewer>,
@@ -59,26 +59,26 @@ fn unknown(message: &str) -> Problem {
 
 fn credential(headers: &HeaderMap) -> Option<&str> {
     let text = |name| headers.get(name)?.to_str().ok();
-    let bearer = text("authorization").and_then(|own| own.split_once(' '));
+    let bearer = text("authorization").and_then(|header| header.split_once(' '));
     let bearer = bearer.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, token)| token);
     bearer.or(text("x-forwarded-access-token")).map(str::trim).filter(|token| !token.is_empty())
 }
 
-impl Door {
+impl Authenticator {
     /// `announce` is given the token of the first link, and of another whenever one has been opened.
     pub fn for_owner(owner: Viewer, announce: impl Fn(&str) + Send + Sync + 'static) -> Self {
         let (link, token) = new_secret();
         announce(&token);
         let keys = Mutex::new(Keys { link, browsers: HashSet::new() });
-        Self(Way::Links { owner: Arc::new(owner), keys, announce: Box::new(announce) })
+        Self(Method::Links { owner: Arc::new(owner), keys, announce: Box::new(announce) })
     }
 
     pub fn for_tokens(hub: HubLocation) -> Self {
-        Self(Way::Tokens { hub, known: Mutex::default() })
+        Self(Method::Tokens { hub, known: Mutex::default() })
     }
 
     pub(super) fn is_local(&self) -> bool {
-        matches!(self.0, Way::Links { .. })
+        matches!(self.0, Method::Links { .. })
     }
 
     async fn admit(&self, headers: &HeaderMap) -> Result<Arc<Viewer>, Problem> {
@@ -88,9 +88,9 @@ impl Door {
         }
         let id = digest(&[token]);
         match &self.0 {
-            Way::Links { owner, keys, .. } if keys.lock().browsers.contains(&id) => Ok(owner.clone()),
-            Way::Links { .. } => Err(unknown("the dashboard has been restarted since this browser opened its link")),
-            Way::Tokens { hub, known } => {
+            Method::Links { owner, keys, .. } if keys.lock().browsers.contains(&id) => Ok(owner.clone()),
+            Method::Links { .. } => Err(unknown("the dashboard has been restarted since this browser opened its link")),
+            Method::Tokens { hub, known } => {
                 let is_fresh = |since: &Instant| since.elapsed() < KEPT_FOR;
                 let kept = known.lock().get(&id).filter(|(since, _)| is_fresh(since)).cloned();
                 if let Some((_, viewer)) = kept {
@@ -118,19 +118,19 @@ impl FromRequestParts<Arc<Dashboard>> for SignedIn {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, dashboard: &Arc<Dashboard>) -> Result<Self, Problem> {
-        dashboard.door.admit(&parts.headers).await.map(Self)
+        dashboard.authenticator.admit(&parts.headers).await.map(Self)
     }
 }
 
 pub(super) async fn describe(State(dashboard): Shared, headers: HeaderMap) -> Result<Json<Value>, Problem> {
-    let (user, refusal) = match dashboard.door.admit(&headers).await {
+    let (user, refusal) = match dashboard.authenticator.admit(&headers).await {
         Ok(viewer) => (Some(viewer.name.clone()), None),
         Err(problem) if problem.status == StatusCode::UNAUTHORIZED => {
             (None, credential(&headers).and(Some(problem.message)))
         }
         Err(problem) => return Err(problem),
     };
-    Ok(Json(json!({"isLocal": dashboard.door.is_local(), "user": user, "refusal": refusal})))
+    Ok(Json(json!({"isLocal": dashboard.authenticator.is_local(), "user": user, "refusal": refusal})))
 }
 
 #[derive(Deserialize)]
@@ -140,7 +140,7 @@ pub(super) struct Link {
 
 /// Trades a link's token for a key that lasts as long as this process.
 pub(super) async fn redeem(State(dashboard): Shared, Json(link): Json<Link>) -> Result<Json<String>, Problem> {
-    let Way::Links { keys, announce, .. } = &dashboard.door.0 else {
+    let Method::Links { keys, announce, .. } = &dashboard.authenticator.0 else {
         return Err(unknown("this dashboard has no links; sign in with a token"));
     };
     let ((next_link, next_token), (browser, key)) = (new_secret(), new_secret());

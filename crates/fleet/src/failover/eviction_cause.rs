@@ -58,14 +58,14 @@ pub(super) enum Due {
     Tolerated,
 }
 
-pub(super) struct Threat {
+pub(super) struct EvictionCause {
     pub due: Due,
     pub cause: Cause,
     /// The trouble, in words.
     pub what: String,
 }
 
-impl Threat {
+impl EvictionCause {
     /// Whether the cluster is no place for the workload now.
     pub(super) fn is_present(&self) -> bool {
         self.due <= Due::Paused
@@ -95,57 +95,59 @@ impl Threat {
 
 /// How long a taint is borne: by the first toleration that matches it. `None` is for ever.
 pub fn tolerance(tolerations: &[Toleration], taint: &Taint) -> Option<Duration> {
-    match tolerations.iter().find(|own| own.tolerates(taint)) {
+    match tolerations.iter().find(|toleration| toleration.tolerates(taint)) {
         Some(toleration) => toleration.toleration_seconds.map(seconds),
         None => Some(Duration::ZERO),
     }
 }
 
 /// The most pressing reason to leave a cluster, if there is any.
-pub(super) fn worst(binding: &Binding, site: &Site, situation: &Situation) -> Option<Threat> {
+pub(super) fn worst(binding: &Binding, site: &Site, situation: &Situation) -> Option<EvictionCause> {
     let cluster = site.cluster;
-    let evicting = cluster.spec.taints.iter().filter(|own| own.effect == TaintEffect::NoExecute);
-    let threats = evicting.map(|own| of_taint(binding, cluster, own, situation));
+    let evicting = cluster.spec.taints.iter().filter(|taint| taint.effect == TaintEffect::NoExecute);
+    let causes = evicting.map(|taint| of_taint(binding, cluster, taint, situation));
     let others = [of_ill_health(binding, cluster, situation), of_application(binding, site, situation)];
-    threats.chain(others.into_iter().flatten()).min_by_key(|threat| (threat.due, threat.cause != Cause::Drain))
+    causes
+        .chain(others.into_iter().flatten())
+        .min_by_key(|eviction_cause| (eviction_cause.due, eviction_cause.cause != Cause::Drain))
 }
 
-fn of_taint(binding: &Binding, cluster: &Cluster, own: &Taint, situation: &Situation) -> Threat {
-    let moment = tolerance(binding.spec.tolerations(), own).map(|borne| match &own.time_added {
+fn of_taint(binding: &Binding, cluster: &Cluster, evicting: &Taint, situation: &Situation) -> EvictionCause {
+    let moment = tolerance(binding.spec.tolerations(), evicting).map(|borne| match &evicting.time_added {
         _ if borne.is_zero() => situation.now.0,
         added => after(added.as_ref().unwrap_or(situation.now), borne),
     });
     let due = match moment {
-        Some(moment) if taints::is_from_policy(cluster, own) => automatic(moment, cluster, situation),
+        Some(moment) if taints::is_from_policy(cluster, evicting) => automatic(moment, cluster, situation),
         Some(moment) => at(moment, situation),
         None => Due::Tolerated,
     };
-    let cause = if own.key == taint::DRAIN { Cause::Drain } else { Cause::Taint };
-    Threat { due, cause, what: format!("it has the taint {}", own.id()) }
+    let cause = if evicting.key == taint::DRAIN { Cause::Drain } else { Cause::Taint };
+    EvictionCause { due, cause, what: format!("it has the taint {}", evicting.id()) }
 }
 
-fn of_ill_health(binding: &Binding, cluster: &Cluster, situation: &Situation) -> Option<Threat> {
+fn of_ill_health(binding: &Binding, cluster: &Cluster, situation: &Situation) -> Option<EvictionCause> {
     let since = down_since(cluster, situation)?;
     let due = match binding.spec.failover.as_ref().and_then(|failover| failover.cluster.as_ref()) {
         None => Due::NotEnabled,
         Some(_) if Confirmation::of(cluster).is_some() => Due::Now,
         Some(_) => automatic(after(since, situation.settings.of(&binding.metadata).failover_after), cluster, situation),
     };
-    Some(Threat { due, cause: Cause::NotReady, what: format!("it has not been Ready since {}", since.0) })
+    Some(EvictionCause { due, cause: Cause::NotReady, what: format!("it has not been Ready since {}", since.0) })
 }
 
-fn of_application(binding: &Binding, site: &Site, situation: &Situation) -> Option<Threat> {
+fn of_application(binding: &Binding, site: &Site, situation: &Situation) -> Option<EvictionCause> {
     let (asked, name) = (binding.spec.failover.as_ref()?.application.as_ref()?, site.cluster.name());
     if site.health() != Health::Unhealthy || !binding.spec.uses(name) {
         return None;
     }
     let report = binding.status.report_of(name);
     let report = report.filter(|_| binding.status.timed_revision.as_deref() == situation.revision);
-    let since = report.and_then(|own| own.unhealthy_since.as_ref()).unwrap_or(situation.now);
+    let since = report.and_then(|reported| reported.unhealthy_since.as_ref()).unwrap_or(situation.now);
     let borne = seconds(asked.decision_conditions.toleration_seconds.unwrap_or(DEFAULT_TOLERATION));
     let moment = after(since, borne).max(after(situation.calm_since, FRESH_REPORTS));
     let what = format!("the copy there has been unhealthy since {}", since.0);
-    Some(Threat { due: automatic(moment, site.cluster, situation), cause: Cause::Application, what })
+    Some(EvictionCause { due: automatic(moment, site.cluster, situation), cause: Cause::Application, what })
 }
 
 fn down_since<'a>(cluster: &'a Cluster, situation: &Situation<'a>) -> Option<&'a Time> {

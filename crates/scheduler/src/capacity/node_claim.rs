@@ -2,7 +2,7 @@
 
 use eskadra_api::StringMap;
 use eskadra_api::binding::{NodeClaim, NodeRequirement};
-use eskadra_api::room::{NodeTaint, Room};
+use eskadra_api::capacity::{FreeCapacity, NodeTaint};
 
 /// The labels that a cloud gives to any node, by the end of their key's domain.
 const WELL_KNOWN: [&str; 5] = ["kubernetes.io", "karpenter.sh", "k8s.aws", "azure.com", "k8s.io"];
@@ -28,17 +28,17 @@ pub(super) struct Common {
 }
 
 impl Common {
-    pub(super) fn of(room: &Room) -> Self {
+    pub(super) fn of(free_capacity: &FreeCapacity) -> Self {
         Self {
-            labels: room.common_labels.clone(),
-            omitted: room.omitted_labels.clone(),
-            omits_more: room.omits_more == Some(true),
-            varying: room.node_classes.iter().flat_map(|class| class.labels.keys().cloned()).collect(),
+            labels: free_capacity.common_labels.clone(),
+            omitted: free_capacity.omitted_labels.clone(),
+            omits_more: free_capacity.omits_more == Some(true),
+            varying: free_capacity.node_classes.iter().flat_map(|class| class.labels.keys().cloned()).collect(),
         }
     }
 
     fn omits(&self, key: &str) -> bool {
-        self.omitted.iter().any(|own| own == key) || (self.omits_more && !self.varying.contains(key))
+        self.omitted.iter().any(|omitted| omitted == key) || (self.omits_more && !self.varying.contains(key))
     }
 }
 
@@ -49,12 +49,12 @@ struct Test<'a> {
 }
 
 impl<'a> Test<'a> {
-    fn of(own: &'a NodeRequirement) -> Self {
-        Self { key: &own.key, operator: &own.operator, values: &own.values }
+    fn of(requirement: &'a NodeRequirement) -> Self {
+        Self { key: &requirement.key, operator: &requirement.operator, values: &requirement.values }
     }
 
     fn holds(&self, value: Option<&str>) -> bool {
-        let is_listed = value.is_some_and(|value| self.values.iter().any(|own| own == value));
+        let is_listed = value.is_some_and(|value| self.values.iter().any(|listed| listed == value));
         let numbers = || value?.parse::<i64>().ok().zip(self.values.first()?.parse::<i64>().ok());
         match self.operator {
             "In" => is_listed,
@@ -69,19 +69,19 @@ impl<'a> Test<'a> {
 
     /// Whether a node could be made that passes both this and a pool's requirements.
     fn could_hold(&self, pool: &[NodeRequirement]) -> bool {
-        let own = || pool.iter().filter(|own| own.key == self.key).map(Test::of);
-        let passes = |value| self.holds(value) && own().all(|test| test.holds(value));
+        let of_key = || pool.iter().filter(|requirement| requirement.key == self.key).map(Test::of);
+        let passes = |value| self.holds(value) && of_key().all(|test| test.holds(value));
         let is_well_known = || {
             self.key.split_once('/').is_some_and(|(domain, _)| WELL_KNOWN.iter().any(|known| domain.ends_with(known)))
         };
-        match own()
+        match of_key()
             .find(|test| test.operator == "In")
             .map(|test| test.values)
             .or((self.operator == "In").then_some(self.values))
         {
-            _ if own().next().is_none() => is_well_known() || self.holds(None),
+            _ if of_key().next().is_none() => is_well_known() || self.holds(None),
             Some(values) => values.iter().any(|value| passes(Some(value))),
-            None if self.operator == "DoesNotExist" || own().any(|test| test.operator == "DoesNotExist") => {
+            None if self.operator == "DoesNotExist" || of_key().any(|test| test.operator == "DoesNotExist") => {
                 passes(None)
             }
             None => true,
@@ -89,10 +89,10 @@ impl<'a> Test<'a> {
     }
 }
 
-pub(super) fn admits(claim: Option<&NodeClaim>, labels: &Labels, taints: &[NodeTaint], common: &Common) -> bool {
-    let Some(claim) = claim else { return taints.is_empty() };
+pub(super) fn admits(node_claim: Option<&NodeClaim>, labels: &Labels, taints: &[NodeTaint], common: &Common) -> bool {
+    let Some(node_claim) = node_claim else { return taints.is_empty() };
     let passes = |test: Test| match labels {
-        Labels::Known(own) => match own.get(test.key).or(common.labels.get(test.key)) {
+        Labels::Known(known) => match known.get(test.key).or(common.labels.get(test.key)) {
             Some(value) => test.holds(Some(value)),
             None => common.omits(test.key) || test.holds(None),
         },
@@ -100,15 +100,19 @@ pub(super) fn admits(claim: Option<&NodeClaim>, labels: &Labels, taints: &[NodeT
         Labels::Unknown => true,
     };
     let is_tolerated = |taint: &NodeTaint| {
-        claim.tolerations.iter().any(|own| own.toleration.matches(&taint.key, taint.value.as_deref(), &taint.effect))
+        node_claim
+            .tolerations
+            .iter()
+            .any(|entry| entry.toleration.matches(&taint.key, taint.value.as_deref(), &taint.effect))
     };
     // A term's `matchFields` names nodes, which no summary does.
-    let terms = claim.hard_node_affinity.as_ref().map(|affinity| &affinity.node_selector_terms);
+    let terms = node_claim.hard_node_affinity.as_ref().map(|affinity| &affinity.node_selector_terms);
     taints.iter().all(is_tolerated)
-        && claim
+        && node_claim
             .node_selector
             .iter()
             .all(|(key, value)| passes(Test { key, operator: "In", values: std::slice::from_ref(value) }))
-        && terms
-            .is_none_or(|terms| terms.iter().any(|term| term.match_expressions.iter().all(|own| passes(Test::of(own)))))
+        && terms.is_none_or(|terms| {
+            terms.iter().any(|term| term.match_expressions.iter().all(|requirement| passes(Test::of(requirement))))
+        })
 }
