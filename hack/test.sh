@@ -13,6 +13,8 @@ fi
 
 # The end-to-end tests run these programs, and cargo test would not build them all.
 build dev
+# The fleets' servers would spend half of their time on collecting garbage and on syncing data that is thrown away.
+export GOGC=300 GOMEMLIMIT=1GiB GOMAXPROCS=1 ETCD_UNSAFE_NO_FSYNC=true
 failures="$root/.local/test-failures"
 rm -f "$failures" "$root/.local/test-seconds"
 trap '[ ! -f "$failures" ] || cat "$failures" >&2' EXIT

@@ -1,20 +1,19 @@
 //! ResourceBinding and ClusterResourceBinding: one template's placement, and how it fares in each cluster.
 
-use crate::reason::BindingReason;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
 use serde_json::Value;
 
-use crate::annotation;
 use crate::eviction::{EvictionReport, EvictionTask};
 use crate::placement::{Placement, Toleration};
 use crate::policy::{ConflictResolution, Failover, PurgeMode, Suspension};
 use crate::quantity::ResourceList;
+use crate::reason::BindingReason;
 use crate::rollout::RolloutReport;
 use crate::schema::{self, api_enums, api_structs};
 use crate::work::{Drift, Health};
-use crate::{Condition, MetaExt, Object, StringMap, TemplateKey, Time};
+use crate::{Condition, MetaExt, Object, StringMap, TemplateKey, Time, annotation};
 
 pub type Binding = Object<BindingSpec, BindingStatus>;
 

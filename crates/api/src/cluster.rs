@@ -1,11 +1,11 @@
 //! Cluster: a member, how to reach it, and what it has to offer.
 
-use crate::ApiKind;
+use std::collections::BTreeMap;
+
 use crate::capacity::FreeCapacity;
 use crate::quantity::{Quantity, ResourceList};
 use crate::schema::{self, LABEL_KEY, LABEL_VALUE, api_enums, api_structs, rules};
-use crate::{Condition, Conditions, Object, StringMap, Time};
-use std::collections::BTreeMap;
+use crate::{ApiKind, Condition, Conditions, Object, StringMap, Time};
 
 pub type Cluster = Object<ClusterSpec, ClusterStatus>;
 

@@ -112,10 +112,10 @@ pub fn quoted(value: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use crate::reason::ClusterReason;
     use k8s_openapi::jiff::Timestamp;
 
     use super::*;
+    use crate::reason::ClusterReason;
 
     #[test]
     fn a_quoted_value_is_escaped_and_short() {

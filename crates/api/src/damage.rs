@@ -27,6 +27,7 @@ impl Work {
     pub fn check_records(&self) -> Result<(), Damage> {
         self.metadata.read(annotation::TEMPLATE)?;
         self.metadata.read(annotation::REMOVE)?;
+        self.metadata.read(annotation::OUTLIVES)?;
         self.metadata.read(annotation::WRITTEN)?;
         self.metadata.read(annotation::REPLICAS)?;
         self.metadata.read(annotation::SCALES)?;
@@ -54,6 +55,7 @@ mod tests {
         for annotation in [
             TEMPLATE.key,
             REMOVE.key,
+            OUTLIVES.key,
             WRITTEN.key,
             REPLICAS.key,
             SCALES.key,

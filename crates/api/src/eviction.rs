@@ -4,13 +4,12 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::annotation;
 use crate::binding::Binding;
 use crate::cluster::Cluster;
 use crate::object::is_default;
 use crate::policy::PurgeMode;
 use crate::schema::{api_enums, api_structs};
-use crate::{MetaExt, StringMap, Time};
+use crate::{MetaExt, StringMap, Time, annotation};
 
 api_enums! {
     /// The later a phase, the more it matters.

@@ -1,9 +1,8 @@
 //! Who a member is, and how it leaves.
 
-use crate::annotation;
 use crate::cluster::{Cluster, READY};
 use crate::reason::ClusterReason;
-use crate::{Condition, MetaExt};
+use crate::{Condition, MetaExt, annotation};
 
 /// What deleting a Cluster does in its member, beyond ending deliveries. `eskadra unjoin` records it first.
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]

@@ -1,12 +1,10 @@
 //! PropagationPolicy and ClusterPropagationPolicy.
 
-use crate::MetaExt;
 use crate::keys::DEFAULT_SCHEDULER;
 use crate::placement::Placement;
 use crate::schema::{LABEL_KEY, api_enums, api_structs, rules};
-use crate::selector::ResourceSelector;
-use crate::selector::{Specificity, Subject, best_match};
-use crate::{Condition, Object};
+use crate::selector::{ResourceSelector, Specificity, Subject, best_match};
+use crate::{Condition, MetaExt, Object};
 
 pub type PropagationPolicy = Object<PropagationSpec, PolicyStatus>;
 

@@ -27,7 +27,8 @@ macro_rules! api_enums {
     )*};
 }
 
-pub(crate) use {api_enums, api_structs};
+pub(crate) use api_enums;
+pub(crate) use api_structs;
 
 pub(crate) const LABEL_KEY: &str =
     r"^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$";

@@ -3,9 +3,8 @@
 
 use std::fmt;
 
-use crate::annotation;
 use crate::work::Work;
-use crate::{MetaExt, ObjectMeta};
+use crate::{MetaExt, ObjectMeta, annotation};
 
 /// In milliseconds since 1970. As text it is `written`, and then a comma and `revised` if that differs.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -1,12 +1,11 @@
 //! Work: what one cluster should hold for one template, and what it reports back.
 
-use crate::reason::WorkReason;
 use serde_json::Value;
 
-use crate::annotation;
+use crate::reason::WorkReason;
 use crate::schema::{self, api_enums, api_structs};
 use crate::selector::ResourceSelector;
-use crate::{Condition, Conditions, MetaExt, Object, StringMap, TemplateKey, names};
+use crate::{Condition, Conditions, MetaExt, Object, StringMap, TemplateKey, annotation, names};
 
 pub type Work = Object<WorkSpec, WorkStatus>;
 

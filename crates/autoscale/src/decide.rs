@@ -1,6 +1,5 @@
 //! One look of a FederatedHPA at its target.
 
-use eskadra_api::reason::AutoscalerReason;
 use std::time::Instant;
 
 use eskadra_api::Condition;
@@ -8,34 +7,15 @@ use eskadra_api::autoscaler::{
     ABLE_TO_SCALE, AutoscalerSpec, AutoscalerStatus, METRICS_COMPLETE, MetricStatus, MetricType, SCALING_ACTIVE,
     SCALING_LIMITED,
 };
-use eskadra_api::metrics_report::Reading;
+use eskadra_api::reason::AutoscalerReason;
 
+use crate::Observation;
 use crate::behavior::{History, Rules};
 use crate::gauge::Gauge;
 use crate::propose::propose;
 
 /// A metric that has moved by less than this part of its target is not worth a write.
 const NOTABLE: f64 = 0.1;
-
-pub struct Member<'a> {
-    pub name: &'a str,
-    /// The replicas that it is asked to run.
-    pub share: i32,
-    /// It is not Ready.
-    pub is_down: bool,
-    /// One for each of [`sources`](crate::sources), or why there are none.
-    pub readings: Result<&'a [Reading], &'a str>,
-}
-
-pub struct Observation<'a> {
-    /// The template's.
-    pub replicas: i32,
-    /// How many pods each of those stands for: the number of clusters if it is duplicated, and 1 if it is divided.
-    pub copies: i32,
-    pub members: &'a [Member<'a>],
-    /// Some report was found at a start, and may be of any age.
-    pub may_be_old: bool,
-}
 
 #[derive(Debug)]
 pub struct Decision {

@@ -8,11 +8,13 @@ pub mod controller;
 pub mod cron;
 mod decide;
 mod gauge;
+mod observation;
 mod propose;
 pub mod quota;
 #[cfg(test)]
 mod tests;
 
 pub use behavior::History;
-pub use decide::{Decision, Member, Observation, decide, is_news};
+pub use decide::{Decision, decide, is_news};
 pub use gauge::{Gauge, sources};
+pub use observation::{Member, Observation};

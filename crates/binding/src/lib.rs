@@ -6,10 +6,12 @@
 mod conditions;
 pub mod controller;
 mod member;
+mod outcome;
 mod plan;
 pub mod purge;
 pub mod removal;
 mod report;
 
+pub use outcome::{Outcome, Staging};
 pub use plan::{MoveRules, Plan, Step, plan};
-pub use report::{Outcome, Report, Staging};
+pub use report::Report;

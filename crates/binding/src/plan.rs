@@ -130,12 +130,10 @@ pub fn plan(kind: &GroupKind, targets: &BTreeMap<&str, Option<i32>>, sites: &[Si
 
 #[cfg(test)]
 mod tests {
-    use eskadra_api::annotation;
     use eskadra_api::cluster::Cluster;
-    use eskadra_api::reason::ClusterReason;
-    use eskadra_api::reason::WorkReason;
+    use eskadra_api::reason::{ClusterReason, WorkReason};
     use eskadra_api::work::{self, Work};
-    use eskadra_api::{Condition, MetaExt};
+    use eskadra_api::{Condition, MetaExt, annotation};
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
     use serde_json::json;

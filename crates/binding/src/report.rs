@@ -1,52 +1,28 @@
 //! Folds the Works' statuses into the binding's and the template's.
 
-use eskadra_api::reason::BindingReason;
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
-use eskadra_api::annotation;
 use eskadra_api::binding::{
     Binding, BindingStatus, ClusterReport, DATA_LEFT_BEHIND, EVICTING, FULLY_APPLIED, SCHEDULED, STATUS_COLLECTED,
-    Scheduling, Standstill,
+    Scheduling,
 };
 use eskadra_api::condition::shorten;
-use eskadra_api::eviction::EvictionReport;
-use eskadra_api::rollout::{ROLLED_OUT, RolloutReport};
+use eskadra_api::reason::BindingReason;
+use eskadra_api::rollout::ROLLED_OUT;
 use eskadra_api::selector::ResourceSelector;
 use eskadra_api::work::{self, Drift, Health, IN_SYNC};
-use eskadra_api::{Condition, ConditionStatus, Conditions, MetaExt, Time};
+use eskadra_api::{Condition, ConditionStatus, Conditions, MetaExt, Time, annotation};
 use eskadra_interpreter::merge::{self, Delivery, Fault, Member};
 use eskadra_interpreter::{Interpreter, Site, Template, fields};
 use serde_json::{Value, json};
 
 use crate::conditions::{data_left_behind, evicting, out_of_sync, rolled_out};
 use crate::member::{MAX_CLUSTER_MESSAGE, cause, cluster_report, member, removal};
-use crate::{Plan, Step};
+use crate::{Outcome, Step};
 
 /// The Work has more.
 const MAX_CLUSTER_DRIFT: usize = 5;
-
-/// What came of one reconcile of a template.
-pub struct Outcome {
-    pub scheduling: Scheduling,
-    pub standstill: Option<Standstill>,
-    pub plan: Plan,
-    /// Clusters whose Work could not be rendered or written, with the cause.
-    pub failures: BTreeMap<String, String>,
-    pub evictions: Vec<EvictionReport>,
-    /// What application failover times.
-    pub revision: Option<String>,
-    pub staging: Staging,
-}
-
-/// What rollouts have made of a reconcile.
-#[derive(Default)]
-pub struct Staging {
-    /// Of the template's own rollout.
-    pub report: Option<RolloutReport>,
-    /// The clusters that do not get the live template yet, with why.
-    pub held: BTreeMap<String, String>,
-}
 
 /// How a template fares across the fleet.
 pub struct Report<'a> {

@@ -13,6 +13,7 @@ use axum::http::request::Parts;
 use axum::http::{HeaderMap, StatusCode};
 use eskadra_api::digest::digest;
 use eskadra_runtime::Server;
+use eskadra_runtime::kubeconfig::HubLocation;
 use kube::config::AuthInfo;
 use parking_lot::Mutex;
 use serde::Deserialize;
@@ -20,7 +21,6 @@ use serde_json::{Value, json};
 
 use super::problem::Problem;
 use super::{Dashboard, Shared, Viewer};
-use eskadra_runtime::kubeconfig::HubLocation;
 
 const MAX_TOKEN: usize = 16 << 10;
 /// A token's client is kept this long, so that its requests share connections and answers on rights.

@@ -5,11 +5,10 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use eskadra_api::annotation;
 use eskadra_api::cluster::Cluster;
 use eskadra_api::eviction::Confirmation;
 use eskadra_api::selector::Reach;
-use eskadra_api::{GroupKind, MetaExt, ObjectKey, TemplateKey, kinds, names};
+use eskadra_api::{GroupKind, MetaExt, ObjectKey, TemplateKey, annotation, kinds, names};
 use eskadra_runtime::Priority;
 use eskadra_state::{Entry, State};
 use tokio::sync::Notify;

@@ -26,8 +26,17 @@ pub struct Process<'a> {
     server: &'a Server,
     settings: ProcessSettings,
     readiness: &'a Readiness,
-    /// Once it is warm, with the ID of the hub's own cluster. A change of the hub's record replaces it.
-    standby: watch::Sender<Option<(Arc<Standby>, Arc<str>)>>,
+    /// A change of the hub's record replaces it.
+    standby: watch::Sender<Option<Warm>>,
+}
+
+/// A standby whose caches are full, and what they were filled for.
+#[derive(Clone)]
+struct Warm {
+    standby: Arc<Standby>,
+    record: HubRecord,
+    /// Of the hub's own cluster.
+    cluster_id: Arc<str>,
 }
 
 impl<'a> Process<'a> {
@@ -54,7 +63,7 @@ impl<'a> Process<'a> {
         let standby = Arc::new(Standby::new(state));
         let announce = async {
             standby.warmed().await;
-            self.standby.send_replace(Some((standby.clone(), cluster_id)));
+            self.standby.send_replace(Some(Warm { standby: standby.clone(), record, cluster_id }));
         };
         tokio::join!(standby.keep_warm(), announce);
     }
@@ -70,7 +79,9 @@ impl<'a> Process<'a> {
         loop {
             let present = standbys.borrow_and_update().clone();
             let term = async {
-                if let Some((standby, cluster_id)) = present {
+                // A recovery may have begun since the standby last looked. It is then about to be replaced.
+                if let Some(Warm { standby, record, cluster_id }) = present {
+                    self.confirm(&record).await;
                     let members = self.reach_members(&standby.state, cluster_id.clone());
                     standby.lead(self.settings.controllers, cluster_id, self.readiness, members).await;
                 }
@@ -81,6 +92,13 @@ impl<'a> Process<'a> {
                 _ = standbys.changed() => {}
                 () = term => {}
             }
+        }
+    }
+
+    /// Returns once the hub has this record.
+    async fn confirm(&self, record: &HubRecord) {
+        while hub_record::wait_for(self.server, self.readiness).await != *record {
+            tokio::time::sleep(RETRY).await;
         }
     }
 

@@ -84,6 +84,8 @@ impl Standby {
         readiness.waiting("reading the hub's objects");
         self.warmed().await;
         state.catch_up().await;
+        // A kind that could not catch up is being listed again.
+        self.warmed().await;
         let delivery = async {
             if state.is_recovering {
                 return readiness.ready();

@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use eskadra_api::annotation;
 use eskadra_api::cluster::Cluster;
 use eskadra_api::customization::Customization;
 use eskadra_api::overrides::OverridePolicy;
@@ -12,7 +11,7 @@ use eskadra_api::policy::PropagationPolicy;
 use eskadra_api::rebalancer::Rebalancer;
 use eskadra_api::rollout::{RolloutAction, RolloutPolicy, RolloutState};
 use eskadra_api::selector::{Reach, ResourceSelector};
-use eskadra_api::{MetaExt, ObjectKey, TemplateKey, kinds};
+use eskadra_api::{MetaExt, ObjectKey, TemplateKey, annotation, kinds};
 use eskadra_interpreter::companions::{SERVICE, kinds as companion_kinds};
 use eskadra_interpreter::{data, external_secret};
 use eskadra_runtime::Priority;

@@ -1,10 +1,10 @@
 //! Says on an object that it cannot be read, and queues the templates that it stops or has stopped.
 
-use eskadra_api::reason::PolicyReason;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
 use eskadra_api::policy::READY;
+use eskadra_api::reason::PolicyReason;
 use eskadra_api::selector::Reach;
 use eskadra_api::{ApiKind, Condition, Conditions, kinds};
 use eskadra_state::{Entry, State, Unreadable};

@@ -1,8 +1,7 @@
 //! Which objects hold or use data that stays in its cluster.
 
 use eskadra_api::GroupKind;
-use eskadra_api::annotation::LEFT_BEHIND;
-use eskadra_api::annotation::LeftBehind;
+use eskadra_api::annotation::{LEFT_BEHIND, LeftBehind};
 use serde_json::Value;
 
 use crate::{fields, items, pod};

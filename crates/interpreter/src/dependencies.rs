@@ -4,10 +4,8 @@ use eskadra_api::GroupKind;
 use eskadra_api::selector::{LabelSelector, ResourceSelector};
 use serde_json::Value;
 
+use crate::references::{Source, named_in, reference};
 use crate::{companions, external_secret, fields, flux, items, pod};
-
-/// Where names of one kind of object are found: an `apiVersion`, a kind, and dotted paths that run through lists.
-pub(crate) type Source = (&'static str, &'static str, &'static [&'static str]);
 
 const IN_CONTAINER: [Source; 2] = [
     ("v1", "ConfigMap", &["envFrom.configMapRef.name", "env.valueFrom.configMapKeyRef.name"]),
@@ -36,27 +34,6 @@ const IN_POD: [Source; 4] = [
     ("v1", "ServiceAccount", &["serviceAccountName"]),
     ("v1", "PersistentVolumeClaim", &["volumes.persistentVolumeClaim.claimName"]),
 ];
-
-pub(crate) fn reference(api_version: &str, kind: &str, namespace: &str, name: &str) -> ResourceSelector {
-    ResourceSelector {
-        api_version: api_version.to_owned(),
-        kind: kind.to_owned(),
-        namespace: Some(namespace.to_owned()),
-        name: Some(name.to_owned()),
-        label_selector: None,
-    }
-}
-
-pub(crate) fn named_in(value: &Value, sources: &[Source], namespace: &str) -> Vec<ResourceSelector> {
-    let mut found = Vec::new();
-    for (api_version, kind, paths) in sources {
-        let names = paths.iter().flat_map(|path| fields::along(value, path)).filter_map(Value::as_str);
-        // Every namespace has a default ServiceAccount of its own.
-        let names = names.filter(|name| !name.is_empty() && (*kind, *name) != ("ServiceAccount", "default"));
-        found.extend(names.map(|name| reference(api_version, kind, namespace, name)));
-    }
-    found
-}
 
 pub(crate) fn of_pod(spec: &Value, namespace: &str) -> Vec<ResourceSelector> {
     let containers = ["initContainers", "containers", "ephemeralContainers"].iter().flat_map(|list| items(&spec[list]));

@@ -4,8 +4,8 @@ use eskadra_api::GroupKind;
 use eskadra_api::selector::ResourceSelector;
 use serde_json::Value;
 
-use crate::dependencies::{Source, named_in, reference};
 use crate::fields;
+use crate::references::{Source, named_in, reference};
 
 pub const KIND: (&str, &str) = ("external-secrets.io", "ExternalSecret");
 

@@ -18,6 +18,7 @@ pub mod merge;
 pub mod origins;
 pub mod pod;
 pub mod portable;
+mod references;
 pub mod reflect;
 pub mod replicas;
 pub mod retain;
@@ -25,10 +26,9 @@ mod site;
 mod template;
 
 pub use interpreter::{Error, Interpreter};
+use serde_json::Value;
 pub use site::Site;
 pub use template::Template;
-
-use serde_json::Value;
 
 /// A counter. Servers leave zeros out.
 fn count(value: &Value) -> i64 {

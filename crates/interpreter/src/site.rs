@@ -1,9 +1,8 @@
 //! How a template fares in one cluster, by what its Work there reports.
 
-use eskadra_api::annotation;
 use eskadra_api::cluster::Cluster;
 use eskadra_api::work::{self, Health, Work};
-use eskadra_api::{Condition, GroupKind, MetaExt};
+use eskadra_api::{Condition, GroupKind, MetaExt, annotation};
 use serde_json::Value;
 
 use crate::{data, fields, health};

@@ -6,9 +6,9 @@ use std::path::Path;
 
 use walkdir::WalkDir;
 
+use crate::documents::MAX_MIB;
 use crate::{Manifest, Mistake, documents};
 
-pub(crate) const MAX_MIB: usize = 32;
 const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
 
 #[derive(Default)]

@@ -10,15 +10,15 @@ mod patch;
 mod review;
 mod rule;
 
+pub use budget::MAX_DEPTH;
 use eskadra_api::cluster::Cluster;
 use eskadra_api::overrides::{OverridePolicy, Overriders};
 use eskadra_api::selector::{Specificity, Subject, best_match};
 use eskadra_api::{StringMap, TemplateKey};
+pub use review::{looks_at_templates, warnings};
 use serde_json::Value;
 
 use self::budget::Budget;
-pub use budget::MAX_DEPTH;
-pub use review::{looks_at_templates, warnings};
 
 /// A longer path would crowd the cause out of a message.
 const MAX_QUOTED_PATH: usize = 200;

@@ -4,13 +4,12 @@ mod keys;
 
 use std::time::{Duration, SystemTime};
 
+pub use keys::{TokenKey, encryption_configuration};
 use rcgen::{
     BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair,
     KeyUsagePurpose,
 };
 use x509_parser::certificate::X509Certificate;
-
-pub use keys::{TokenKey, encryption_configuration};
 
 const AUTHORITY_LIFETIME: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
 /// A certificate is dated back by up to this much, for the sake of clocks that run behind.

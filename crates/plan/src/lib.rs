@@ -4,6 +4,7 @@
 //! of its objects. [`explain`] asks the functions that they decide by.
 
 pub mod admit;
+mod admitted;
 mod changes;
 mod compare;
 mod conceal;
@@ -13,6 +14,7 @@ mod offline;
 mod question;
 mod simulation;
 
+pub use admitted::{Home, type_of};
 pub use changes::{Action, Change, Plan, distinct_diffs, movement};
 pub use conceal::conceal;
 pub use diff::{unified, without_bookkeeping, yaml};

@@ -7,7 +7,7 @@ use eskadra_interpreter::{fields, origins};
 use eskadra_manifests::{Findings, Kinds, Manifest, Mistakes};
 use eskadra_runtime::Catalog;
 
-use super::admit::{Admitted, Home, type_of};
+use crate::admitted::{Admitted, Home, type_of};
 
 pub fn admit(mut manifests: Vec<Manifest>, home: &Home) -> Result<Admitted, Mistakes> {
     let (mut known, mut findings, mut catalog) = (Kinds::default(), Findings::default(), Catalog::default());

@@ -7,8 +7,9 @@ use eskadra_manifests::Manifest;
 use eskadra_runtime::Server;
 use eskadra_state::Skips;
 
-use super::admit::{self, Admitted, Home, Verb};
 use super::{Plan, offline};
+use crate::admit::{self, Verb};
+use crate::admitted::{Admitted, Home};
 use crate::simulation::{Simulation, Source};
 
 pub struct Question<'a> {

@@ -2,11 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use eskadra_api::annotation;
 use eskadra_api::overrides::OverridePolicy;
 use eskadra_api::versions::Conversion;
 use eskadra_api::work::Work;
-use eskadra_api::{MetaExt, ObjectKey};
+use eskadra_api::{MetaExt, ObjectKey, annotation};
 use eskadra_interpreter::{Site, Template};
 
 use crate::configuration::{self, Configuration};

@@ -11,7 +11,7 @@ use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
 
-use crate::rules::duration;
+use crate::duration::duration;
 
 const MAX_WINDOWS: usize = 16;
 const MAX_ANNOTATION: usize = 4096;

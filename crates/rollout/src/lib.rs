@@ -6,11 +6,13 @@
 mod actions;
 mod calendar;
 pub mod controller;
+mod duration;
+mod gates;
 mod history;
 mod pin;
 mod rules;
+mod situation;
 mod snapshot;
-mod stages;
 mod step;
 #[cfg(test)]
 mod tests;
@@ -18,5 +20,6 @@ mod tests;
 pub use calendar::{Calendar, instant};
 pub use pin::Pin;
 pub use rules::{Rules, choose, title};
+pub use situation::{Place, Situation, Standing};
 pub use snapshot::{Snapshot, content};
-pub use step::{Decision, Place, Situation, Standing, step};
+pub use step::{Decision, step};

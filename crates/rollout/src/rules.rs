@@ -3,19 +3,18 @@
 use std::cmp::Reverse;
 
 use eskadra_api::cluster::Cluster;
-use eskadra_api::condition::quoted;
 use eskadra_api::kinds;
 use eskadra_api::placement::ClusterAffinity;
 use eskadra_api::rollout::{Approval, Millis, OnFailure, RolloutPolicy, StageSpec};
 use eskadra_api::selector::{Subject, best_match};
 
 use crate::Calendar;
+use crate::duration::{LONGEST, duration, spell};
 
 /// No stage can be given this name.
 const REST: &str = "(rest)";
 const DEFAULT_DEADLINE: Millis = 600_000;
 const DEFAULT_HISTORY: usize = 10;
-const LONGEST: Millis = 366 * 86_400_000;
 
 #[derive(Clone, Debug)]
 pub struct Rules {
@@ -48,17 +47,6 @@ pub fn choose<'a>(subject: Subject, policies: impl Iterator<Item = &'a RolloutPo
 
 pub fn title(policy: &RolloutPolicy) -> String {
     format!("{} {}", kinds::ROLLOUT_POLICY.of(policy.metadata.namespace.as_deref()).kind, policy.name())
-}
-
-pub(crate) fn duration(field: &str, text: &str) -> Result<Millis, String> {
-    let parsed = humantime::parse_duration(text).ok().and_then(|duration| Millis::try_from(duration.as_millis()).ok());
-    parsed
-        .filter(|millis| *millis <= LONGEST)
-        .ok_or_else(|| format!("{field} {} is no duration of up to 366d", quoted(text)))
-}
-
-pub(crate) fn spell(duration: Millis) -> String {
-    humantime::format_duration(std::time::Duration::from_millis(duration.unsigned_abs())).to_string()
 }
 
 impl Rules {

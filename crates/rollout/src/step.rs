@@ -2,60 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use eskadra_api::cluster::Cluster;
 use eskadra_api::condition::shorten;
 use eskadra_api::rollout::{
-    Assignment, Millis, OnFailure, Outcome, Phase, Revision, RolloutAction, RolloutPolicy, RolloutReport, RolloutState,
+    Assignment, Millis, OnFailure, Outcome, Phase, Revision, RolloutAction, RolloutReport, RolloutState,
 };
 
-use crate::rules::spell;
-use crate::stages::{Wait, Walk};
-use crate::{Rules, actions, history, title};
+use crate::duration::spell;
+use crate::gates::{Wait, Walk};
+use crate::{Place, Rules, Situation, Standing, actions, history, title};
 
 const MAX_CAUSE: usize = 512;
-
-/// How a cluster fares at the revision that it is allowed.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Standing {
-    Healthy,
-    /// Time counts against it.
-    Unhealthy(String),
-    /// The revision cannot be rendered for it.
-    Broken(String),
-    /// It is held up by something that says nothing of the revision.
-    Blocked(String),
-    Unseen,
-}
-
-/// A member of the fleet, whether or not the template is placed on it.
-#[derive(Clone, Debug)]
-pub struct Place<'a> {
-    pub cluster: &'a Cluster,
-    pub is_target: bool,
-    pub has_copy: bool,
-    /// Its copy is from before the policy, and is just what the live template gives.
-    pub runs_live: bool,
-    /// Its Work has all of the revision that it is allowed, the restart for a changed ConfigMap included.
-    pub is_sent: bool,
-    pub standing: Standing,
-}
-
-pub struct Situation<'a> {
-    pub policy: Option<&'a RolloutPolicy>,
-    /// The `snapshot` and `dependencies` of what the hub holds now, or why no revision can be made of that.
-    pub live: Result<Revision, String>,
-    /// In order of their names.
-    pub places: Vec<Place<'a>>,
-    /// Those without an answer, oldest first.
-    pub actions: &'a [&'a RolloutAction],
-    /// Says why members could not be returned to a revision.
-    pub check_restorable: &'a dyn Fn(&Revision) -> Result<(), String>,
-    /// For a preview: approvals, windows and soaks are taken as met.
-    pub waives_waits: bool,
-    /// Since when the hub has been able to deliver and to see. No deadline counts from before that.
-    pub watching_since: Millis,
-    pub now: Millis,
-}
 
 #[derive(Debug, Default)]
 pub struct Decision {
@@ -160,12 +116,6 @@ fn standings<'a>(before: &RolloutState, state: &RolloutState, situation: &'a Sit
         )
     };
     situation.places.iter().filter(|place| place.is_target).map(standing).collect()
-}
-
-impl Standing {
-    pub fn on_its_way() -> Self {
-        Self::Unhealthy("the revision is on its way".to_owned())
-    }
 }
 
 /// Runs the clocks of the clusters at the newest revision, and fails it. Returns when a deadline next passes.

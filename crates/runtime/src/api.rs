@@ -9,7 +9,6 @@ use futures::StreamExt;
 use futures::future::OptionFuture;
 use http::header::{ACCEPT, CONTENT_TYPE};
 use http::{Method, StatusCode};
-
 use kube::core::Status;
 use parking_lot::Mutex;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -19,7 +18,7 @@ use serde_json::{Value, json};
 use tokio::sync::watch;
 
 use crate::metrics::METRICS;
-use crate::query::Items;
+use crate::raw::Items;
 use crate::throttle::{Throttle, pause_asked_by};
 use crate::{ApiError, RawObject, Token};
 

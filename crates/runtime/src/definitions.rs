@@ -8,7 +8,7 @@ use futures::TryStreamExt;
 use serde::Deserialize;
 
 use crate::api::PAGE_SIZE;
-use crate::query::Items;
+use crate::raw::Items;
 use crate::{ApiError, Catalog, Server};
 
 /// Definitions are large, and their names say which are worth reading.

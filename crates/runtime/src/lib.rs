@@ -4,7 +4,6 @@
 //! Nothing here outlives its owner. Every loop is a future or a [`Task`], so dropping a controller stops all of it.
 
 mod api;
-pub mod aside;
 mod catalog;
 mod definitions;
 mod error;
@@ -20,6 +19,7 @@ mod raw;
 mod readiness;
 mod scale;
 pub mod secrets;
+pub mod thread;
 mod throttle;
 mod token;
 pub mod wait;

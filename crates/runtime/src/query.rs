@@ -11,6 +11,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::api::{APPLY, ESCAPED, JSON, encode, segment};
+use crate::raw::Items;
 use crate::{Api, ApiError, RawObject};
 
 /// A command ends soon, so it can afford pages that a controller cannot.
@@ -19,11 +20,6 @@ const TABLE: &str = "application/json;as=Table;v=v1;g=meta.k8s.io";
 
 /// Parameters of a request. One with an empty value is left out.
 type Query<'a> = &'a [(&'a str, &'a str)];
-
-#[derive(Deserialize)]
-pub(crate) struct Items<T = RawObject> {
-    pub items: Option<Vec<T>>,
-}
 
 /// A write to ask a server about, in the name of a field manager.
 pub enum Trial<'a> {

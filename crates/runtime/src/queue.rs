@@ -132,8 +132,7 @@ impl<K: Clone + Ord + Hash + Display + Send + Sync + 'static> Queue<K> {
         F: Future<Output = Result<(), E>> + Send + 'static,
         E: Display + Send + 'static,
     {
-        // An earlier run was dropped in the middle of these.
-        self.state.lock().running.clear();
+        let _run = Run(&self);
         let mut reconciles = JoinSet::new();
         let mut in_flight = HashMap::new();
         let mut depth = Depth { gauge: METRICS.queue_depth.with_label_values(&[self.name]), reported: 0 };
@@ -267,6 +266,18 @@ impl<K: Clone + Ord + Hash> State<K> {
     }
 }
 
+/// A queue can outlast a run, as when leadership is lost and won back. What was cut short is then queued again.
+struct Run<'a, K: Clone + Ord + Hash>(&'a Queue<K>);
+
+impl<K: Clone + Ord + Hash> Drop for Run<'_, K> {
+    fn drop(&mut self) {
+        let mut state = self.0.state.lock();
+        for key in std::mem::take(&mut state.running).into_keys() {
+            state.add(key, Priority::Change);
+        }
+    }
+}
+
 /// One queue's part of a gauge that all queues of its name share.
 struct Depth {
     gauge: prometheus::IntGauge,
@@ -312,6 +323,15 @@ mod tests {
         assert_eq!(state.pop(Status), None);
         state.finish(&1, Status, true, Instant::now());
         assert_eq!((state.pop(Status), state.pop(Status)), (Some((1, Change)), None));
+    }
+
+    #[tokio::test]
+    async fn what_a_dropped_run_had_begun_is_queued_again() {
+        let queue = Queue::new("test");
+        queue.add(1, Resync);
+        let run = queue.clone().run(1, |_, _| std::future::pending::<Result<(), String>>());
+        assert_eq!(futures::FutureExt::now_or_never(run), None);
+        assert_eq!(queue.drain(), [(1, Change)].into());
     }
 
     #[test]

@@ -127,6 +127,12 @@ impl<T: Serialize + DeserializeOwned> Compact<T> {
     }
 }
 
+/// One page of a list.
+#[derive(Deserialize)]
+pub(crate) struct Items<T = RawObject> {
+    pub items: Option<Vec<T>>,
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::{Value, json};

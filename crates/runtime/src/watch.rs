@@ -116,10 +116,13 @@ impl<F: Fn(WatchEvent)> Watcher<'_, F> {
     }
 
     async fn catch_up(&mut self) -> Result<(), ApiError> {
+        let asked_at = tokio::time::Instant::now();
         // Where changes never pause, it ends at the server's present version.
         let present = in_time(self.api.list_metadata(&ListParams::default().limit(1))).await?.metadata.resource_version;
         let present = present.and_then(|version| version.parse().ok()).unwrap_or(u64::MAX);
-        while !self.watch(END_OF_BACKLOG, present).await? {}
+        // A server that is slow to answer is slow to send, too.
+        let pause = END_OF_BACKLOG + 2 * asked_at.elapsed();
+        while !self.watch(pause, present).await? {}
         Ok(())
     }
 

@@ -7,6 +7,7 @@ use eskadra_api::binding::{BindingSpec, TargetCluster};
 use eskadra_api::cluster::Cluster;
 use eskadra_api::placement::{Placement, Strategy};
 
+use crate::candidate::{Candidate, Shares};
 use crate::capacity::{Demand, Offer};
 use crate::filter::{Filter, Group, Peers};
 use crate::{Basis, Failure, Rejection, Verdict, divide, spread};
@@ -58,34 +59,6 @@ pub struct Decision<'a> {
     pub short: Vec<(&'a str, u32)>,
 }
 
-/// A cluster that passed the filter.
-#[derive(Clone, Copy)]
-pub(crate) struct Candidate<'a> {
-    /// Its place in the order of names.
-    pub index: usize,
-    pub cluster: &'a Cluster,
-    pub tier: usize,
-    /// Its present share, if it is in use.
-    pub current: Option<u32>,
-    pub is_tainted: bool,
-    /// How many more replicas fit.
-    pub free: u32,
-}
-
-impl Candidate<'_> {
-    pub(crate) fn had(&self) -> u32 {
-        self.current.unwrap_or(0)
-    }
-
-    pub(crate) fn can_take_one(&self) -> bool {
-        self.had() > 0 || (!self.is_tainted && self.free > 0)
-    }
-
-    pub(crate) fn available(&self) -> u64 {
-        u64::from(self.free) + u64::from(self.had())
-    }
-}
-
 /// The order of `members` makes no difference.
 pub fn decide<'a>(request: &Request<'a>, members: &[Member<'a>]) -> Decision<'a> {
     let spec = request.spec;
@@ -131,8 +104,6 @@ struct Attempt<'a, 'r> {
     /// `None` for what goes whole.
     replicas: Option<u32>,
 }
-
-pub(crate) type Shares<'a> = Vec<(Candidate<'a>, u32, Basis)>;
 
 impl<'a> Attempt<'a, '_> {
     fn with(&self, mut group: Group<'a>) -> Decision<'a> {

@@ -3,9 +3,9 @@
 use std::cmp::Reverse;
 
 use eskadra_api::apportion::apportion;
-use eskadra_api::placement::{StaticWeight, Strategy};
+use eskadra_api::placement::Strategy;
 
-use crate::decide::{Candidate, Shares};
+use crate::candidate::{Candidate, Shares, weigh};
 use crate::spread::Selection;
 use crate::{Basis, Failure};
 
@@ -52,16 +52,6 @@ fn apportioned(total: u32, parties: &[(Candidate, u64)], uid: &str) -> Vec<u32> 
         &Vec::from_iter(parties.iter().map(|(candidate, weight)| (candidate.cluster.name(), *weight))),
         uid,
     )
-}
-
-/// The clusters that have a weight. If the list matches none of them, all weigh the same.
-pub(crate) fn weigh<'a>(list: &[StaticWeight], candidates: &[Candidate<'a>]) -> Vec<(Candidate<'a>, u64)> {
-    let weight = |candidate: &Candidate| {
-        let matching = list.iter().filter(|entry| entry.target_cluster.matches(candidate.cluster));
-        matching.filter_map(|entry| u64::try_from(entry.weight).ok()).max().filter(|weight| *weight > 0)
-    };
-    let weighted: Vec<_> = candidates.iter().filter_map(|candidate| Some((*candidate, weight(candidate)?))).collect();
-    if weighted.is_empty() { candidates.iter().map(|candidate| (*candidate, 1)).collect() } else { weighted }
 }
 
 /// A tainted cluster that would grow is fixed at its present share, and the rest is shared again.

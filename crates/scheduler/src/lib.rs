@@ -4,17 +4,18 @@
 //! a [`Verdict`] for every cluster. [`schedule`] applies it to a binding, and a [`Ledger`] holds what decisions share.
 //! Only [`controller`] has a client or reads a clock.
 
+mod candidate;
 mod capacity;
 pub mod controller;
 mod decide;
 mod divide;
 mod filter;
+mod found_copies;
 mod late_kind;
 mod ledger;
 mod schedule;
 mod spread;
 mod stuck;
-mod take_up;
 #[cfg(test)]
 mod tests;
 mod verdict;
@@ -22,7 +23,7 @@ mod verdict;
 pub use capacity::Offer;
 pub use decide::{Decision, Member, Request, Run, decide};
 pub use filter::Peers;
+pub use found_copies::take_up;
 pub use ledger::{Account, Constraints, Ledger, charge_of, likely_charge_of};
 pub use schedule::{Scheduled, is_ours, schedule};
-pub use take_up::take_up;
 pub use verdict::{Basis, Failure, Rejection, Verdict};

@@ -3,9 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use eskadra_api::annotation;
 use eskadra_api::binding::{Binding, TargetCluster};
-use eskadra_api::{MetaExt, ObjectMeta, Time};
+use eskadra_api::{MetaExt, ObjectMeta, Time, annotation};
 
 use crate::Member;
 

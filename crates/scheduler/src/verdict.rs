@@ -1,7 +1,8 @@
 //! Why a run failed, and why it took or left each cluster. They become text only when someone reads them.
 
-use eskadra_api::reason::BindingReason;
 use std::fmt;
+
+use eskadra_api::reason::BindingReason;
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Failure {

@@ -1,10 +1,9 @@
 //! What `eskadra init` records of a hub: its mode, and the ID that every copy names, so that two hubs never take each
 //! other's objects.
 
-use eskadra_api::annotation;
 use std::time::Duration;
 
-use eskadra_api::{MetaExt, ObjectKey, ObjectMeta, Time, keys, kinds};
+use eskadra_api::{MetaExt, ObjectKey, ObjectMeta, Time, annotation, keys, kinds};
 use eskadra_runtime::{ApiError, Readiness, Server};
 use k8s_openapi::api::coordination::v1::Lease;
 use serde::{Deserialize, Serialize};

@@ -1,13 +1,12 @@
 //! Finds the object or the record that cannot be read, and so stops a template.
 
-use eskadra_api::reason::BindingReason;
 use std::sync::Arc;
 
-use eskadra_api::annotation;
 use eskadra_api::binding::Standstill;
 use eskadra_api::kinds::Twins;
+use eskadra_api::reason::BindingReason;
 use eskadra_api::selector::Reach;
-use eskadra_api::{ApiKind, MetaExt, ObjectKey, TemplateKey};
+use eskadra_api::{ApiKind, MetaExt, ObjectKey, TemplateKey, annotation};
 
 use crate::state::AnyStore;
 use crate::{Cached, Entry, State, Store, StoredBinding, StoredWork, Unreadable};

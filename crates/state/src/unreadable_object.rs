@@ -1,11 +1,10 @@
 //! What can still be told of an object that a cache cannot read: enough to find what depends on it.
 
-use eskadra_api::annotation;
 use eskadra_api::binding::TemplateReference;
 use eskadra_api::condition::shorten;
 use eskadra_api::customization::Target;
 use eskadra_api::selector::ResourceSelector;
-use eskadra_api::{ApiKind, Condition, GroupKind, StringMap, TemplateKey};
+use eskadra_api::{ApiKind, Condition, GroupKind, StringMap, TemplateKey, annotation};
 use eskadra_runtime::RawObject;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};

@@ -212,6 +212,12 @@ impl<'a> Case<'a> {
         Ok(objects.iter().take(12).map(line).collect())
     }
 
+    /// Leaves the namespace at the end, empty. Its deletion costs each cluster more calls than most cases make.
+    pub fn keep_namespace(&mut self) {
+        let path = format!("/api/v1/namespaces/{}", self.namespace);
+        self.created.retain(|(_, created)| *created != path);
+    }
+
     /// Deletes what the case made, newest first, and puts the Clusters back as they were.
     pub async fn end(self) -> anyhow::Result<()> {
         let unprotect = json!({"metadata": {"labels": {"resourcetemplate.karmada.io/deletion-protected": null}}});

@@ -1,13 +1,12 @@
 //! The targets for what Eskadra stores. A record that passes its check is acted on, whatever values it has.
 
-use eskadra_api::MetaExt;
-use eskadra_api::annotation;
 use eskadra_api::binding::{Binding, Mobility};
 use eskadra_api::cluster::Cluster;
 use eskadra_api::eviction::History;
 use eskadra_api::rollout::{Revision, RolloutState};
 use eskadra_api::stamp::Stamp;
 use eskadra_api::work::Work;
+use eskadra_api::{MetaExt, annotation};
 use eskadra_rollout::{Place, Situation, Standing};
 use eskadra_scheduler::{Member, Offer, Peers};
 use serde_json::{Value, json};

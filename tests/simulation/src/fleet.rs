@@ -1,6 +1,5 @@
 //! A hub with three members, and what a story can do to them and ask of them.
 
-use eskadra_api::reason::ClusterReason;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,6 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use eskadra_api::binding::Binding;
 use eskadra_api::cluster::{ApiEnablement, Cluster, READY};
+use eskadra_api::reason::ClusterReason;
 use eskadra_api::rollout::RolloutReport;
 use eskadra_api::{ApiKind, Condition, Conditions, TemplateKey, kinds};
 use eskadra_hub::Settings;
@@ -110,6 +110,11 @@ impl Fleet {
         self.leader = Some(self.start_replica().lead(self.settings));
     }
 
+    /// The leader loses its Lease in the middle of whatever it does, and wins it back.
+    pub fn interrupt_leader(&mut self) {
+        self.leader = self.leader.take().map(|leader| leader.lead(self.settings));
+    }
+
     pub fn start_standby(&mut self) {
         self.standby = Some(self.start_replica());
     }
@@ -120,7 +125,12 @@ impl Fleet {
         Ok(())
     }
 
-    /// The standby's watches of a kind hang, and it does not notice.
+    /// The leader's watches of a kind hang, and it does not notice.
+    pub fn stall_leader(&self, kind: &ApiKind) {
+        self.leader.iter().for_each(|leader| leader.connection.stall(&kind.group_kind()));
+    }
+
+    /// The same for the standby.
     pub fn stall_standby(&self, kind: &ApiKind) {
         self.standby.iter().for_each(|standby| standby.connection.stall(&kind.group_kind()));
     }

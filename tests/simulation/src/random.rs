@@ -1,11 +1,10 @@
 //! A random series of edits, outages, restarts, stale caches and failed writes. A seed fixes all of it.
 
-use eskadra_api::ApiKind;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use eskadra_api::kinds;
 use eskadra_api::rollout::Phase;
+use eskadra_api::{ApiKind, kinds};
 use fastrand::Rng;
 use serde_json::json;
 
@@ -170,7 +169,7 @@ impl Series<'_> {
     /// Breaks something, and says what.
     fn disturb(&mut self) -> Result<String> {
         let kind = self.pick(Self::watched());
-        Ok(match self.rng.u8(..8) {
+        Ok(match self.rng.u8(..9) {
             0 | 1 => {
                 let (member, is_down) = (self.pick(MEMBERS), self.rng.u8(..4) > 0);
                 self.allow_removal(DIVIDED, &[member]);
@@ -187,12 +186,16 @@ impl Series<'_> {
                 "hand over".to_owned()
             }
             4 => {
-                self.fleet.leader.iter().for_each(|leader| leader.connection.stall(&kind.group_kind()));
+                self.fleet.stall_leader(kind);
                 format!("stall the leader's watch of {}", kind.plural)
             }
             5 => {
                 self.fleet.stall_standby(kind);
                 format!("stall the standby's watch of {}", kind.plural)
+            }
+            6 => {
+                self.fleet.interrupt_leader();
+                "the leader loses its Lease and wins it back".to_owned()
             }
             _ => {
                 let rate = self.pick([0.0, 0.2, 0.5]);

@@ -30,7 +30,8 @@ pub const SETTINGS: Settings = Settings::new(
 pub struct Replica {
     pub connection: Connection,
     standby: Arc<Standby>,
-    tasks: Vec<Task>,
+    _caches: Task,
+    term: Option<Task>,
 }
 
 impl Replica {
@@ -39,13 +40,14 @@ impl Replica {
         let standby =
             Arc::new(Standby::new(State::new(Backend::Memory(connection.clone()), clock, &record, Skips::default())));
         let warm = standby.clone();
-        Self { connection, standby, tasks: vec![eskadra_runtime::spawn(async move { warm.keep_warm().await })] }
+        Self { connection, standby, _caches: eskadra_runtime::spawn(async move { warm.keep_warm().await }), term: None }
     }
 
+    /// Begins a term of leadership, which ends any that it has.
     #[must_use]
     pub fn lead(mut self, settings: Settings) -> Self {
         let standby = self.standby.clone();
-        self.tasks.push(eskadra_runtime::spawn(async move {
+        self.term = Some(eskadra_runtime::spawn(async move {
             standby.lead(settings, "the hub's cluster".into(), &Readiness::default(), async {}).await;
         }));
         self

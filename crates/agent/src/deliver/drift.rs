@@ -1,10 +1,9 @@
 //! Finds a member's edits of a copy, by comparing it with what an apply would make of it.
 
-use eskadra_api::annotation;
 use eskadra_api::annotation::OnDrift;
 use eskadra_api::condition::shorten;
 use eskadra_api::work::{Drift, Work};
-use eskadra_api::{GroupKind, MetaExt};
+use eskadra_api::{GroupKind, MetaExt, annotation};
 use eskadra_interpreter::fields;
 use serde_json::{Map, Value};
 

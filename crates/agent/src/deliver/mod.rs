@@ -133,6 +133,7 @@ struct WorkController {
     deletions: Mutex<HashMap<String, Usage>>,
     /// For each Work, a digest of the manifest and the copy for which dry runs have found no way on. They are not repeated.
     dead_ends: Mutex<HashMap<String, String>>,
+    started_at: Instant,
 }
 
 /// Delivers for as long as the monitor vouches for the member.
@@ -157,6 +158,7 @@ async fn serve(link: &Arc<Link>) {
         removal_limiter: Mutex::default(),
         deletions: Mutex::default(),
         dead_ends: Mutex::default(),
+        started_at: Instant::now(),
         queue: queue.clone(),
         link: link.clone(),
     });
@@ -228,7 +230,7 @@ impl WorkController {
 
     async fn deliver(&self, entry: &Entry<StoredWork>, work: &Work, priority: Priority) -> Result<(), Problem> {
         let awaits_dependency = !entry.reported
-            && entry.seen_at.elapsed() < DEPENDENCY_PATIENCE
+            && self.age_of(entry) < DEPENDENCY_PATIENCE
             && !work.prerequisites().iter().all(|key| self.was_reconciled(key));
         if awaits_dependency || self.awaits_deletion(entry) {
             for awaited in work.prerequisites().iter().filter_map(|key| self.work_for(key)) {
@@ -253,8 +255,8 @@ impl WorkController {
                 // Lost contact does not unsay what was applied.
                 Some(problem) if problem.is_outage() => !entry.reported,
                 // The copy changed between our look and our write, and the next try will see that.
-                Some(problem) if problem.is_lost_race() && entry.seen_at.elapsed() < PREREQUISITE_GRACE => false,
-                Some(problem) if problem.lacks_prerequisite() => entry.seen_at.elapsed() > PREREQUISITE_GRACE,
+                Some(problem) if problem.is_lost_race() && self.age_of(entry) < PREREQUISITE_GRACE => false,
+                Some(problem) if problem.lacks_prerequisite() => self.age_of(entry) > PREREQUISITE_GRACE,
                 _ => true,
             };
         if is_news && (priority == Priority::Status || problem.is_some()) {
@@ -291,6 +293,11 @@ impl WorkController {
     }
 
     /// Whether a template's copy is in place, or is known to have failed.
+    /// For how long this version of a Work could have been acted on. A standby's cache has it for longer than that.
+    fn age_of(&self, work: &Entry<StoredWork>) -> Duration {
+        work.seen_at.elapsed().min(self.started_at.elapsed())
+    }
+
     fn was_reconciled(&self, template: &TemplateKey) -> bool {
         let is_applied = |name: &str| {
             self.last_applies.lock().get(name).is_some_and(|last_applies| last_applies.iter().all(Option::is_some))

@@ -30,7 +30,7 @@ impl WorkController {
         for manifest in work.manifests() {
             result = result.and(match self.remove_copy(work, manifest).await {
                 // It stays, still marked as ours, for the Work that a template of the same name is waiting to get.
-                Err(Problem::InUse(_)) if entry.seen_at.elapsed() > IN_USE_PATIENCE => Ok(()),
+                Err(Problem::InUse(_)) if self.age_of(entry) > IN_USE_PATIENCE => Ok(()),
                 removal => removal,
             });
         }

@@ -3,7 +3,6 @@
 mod capacity;
 mod health;
 
-use eskadra_api::reason::ClusterReason;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,6 +10,7 @@ use eskadra_api::annotation::HEADROOM;
 use eskadra_api::capacity::parse_headroom;
 use eskadra_api::cluster::{COMPLETE_API_ENABLEMENTS, Cluster, ClusterStatus, HEADROOM_VALID, READY};
 use eskadra_api::membership::Conflict;
+use eskadra_api::reason::ClusterReason;
 use eskadra_api::{Condition, Conditions, MetaExt, ObjectKey};
 use eskadra_runtime::{ApiError, Catalog, Server};
 use eskadra_state::Store;

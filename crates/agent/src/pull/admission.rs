@@ -3,10 +3,10 @@
 //! The agent cannot see other Clusters or write its own spec. So it puts its cluster's ID in the status, and the hub
 //! answers by copying it to the spec, or with a condition.
 
-use eskadra_api::reason::ClusterReason;
 use std::time::Duration;
 
 use eskadra_api::cluster::{Cluster, READY, SyncMode};
+use eskadra_api::reason::ClusterReason;
 use eskadra_api::{ObjectKey, kinds};
 use eskadra_runtime::{ApiError, Server};
 

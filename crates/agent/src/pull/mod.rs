@@ -15,9 +15,8 @@ use futures::future::OptionFuture;
 use parking_lot::Mutex;
 use tokio::time::sleep;
 
-use crate::{HubView, Probing};
-
 pub use self::enrolment::{Enrolment, run_enrolled};
+use crate::{HubView, Probing};
 
 /// How soon something that the hub refused, or that could not reach it, is tried again.
 const RETRY: Duration = Duration::from_secs(2);

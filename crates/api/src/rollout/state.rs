@@ -5,10 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::Verb;
-use crate::annotation;
 use crate::binding::Binding;
 use crate::object::is_default;
-use crate::{MetaExt, TemplateKey};
+use crate::{MetaExt, TemplateKey, annotation};
 
 /// Milliseconds since 1970.
 pub type Millis = i64;

@@ -1,11 +1,11 @@
 //! CronFederatedHPAs.
 
-use eskadra_api::reason::CronReason;
 use std::sync::Arc;
 use std::time::Duration;
 
 use eskadra_api::cron_scaler::{CronScaler, CronStatus};
 use eskadra_api::policy::READY;
+use eskadra_api::reason::CronReason;
 use eskadra_api::{Condition, Conditions, ObjectKey, kinds};
 use eskadra_runtime::{ApiError, Priority, Queue};
 use eskadra_state::{Entry, SIDE_CONCURRENCY, State, Store, queue_changes};

@@ -1,17 +1,16 @@
 //! FederatedHPAs. Each is reconciled whenever one of its members reports, and once a period if none does.
 
-use eskadra_api::reason::AutoscalerReason;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use eskadra_api::annotation;
 use eskadra_api::autoscaler::{ABLE_TO_SCALE, Autoscaler, AutoscalerStatus, SCALING_ACTIVE};
 use eskadra_api::binding::Binding;
 use eskadra_api::digest::digest;
 use eskadra_api::metrics_report::Query;
+use eskadra_api::reason::AutoscalerReason;
 use eskadra_api::selector::LabelSelector;
-use eskadra_api::{Condition, Conditions, MetaExt, ObjectKey, TemplateKey, kinds};
+use eskadra_api::{Condition, Conditions, MetaExt, ObjectKey, TemplateKey, annotation, kinds};
 use eskadra_runtime::{Api, ApiError, Priority, Queue, Scale};
 use eskadra_state::{Cached, Change, Entry, SIDE_CONCURRENCY, State, Store};
 use parking_lot::Mutex;

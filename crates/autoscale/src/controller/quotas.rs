@@ -1,12 +1,12 @@
 //! FederatedResourceQuotas: the Works of their static assignments, and their status.
 
-use eskadra_api::reason::QuotaReason;
 use std::sync::Arc;
 use std::time::Duration;
 
 use eskadra_api::policy::READY;
 use eskadra_api::quantity::Resources;
 use eskadra_api::quota::Quota;
+use eskadra_api::reason::QuotaReason;
 use eskadra_api::work::Work;
 use eskadra_api::{Condition, Conditions, MetaExt, ObjectKey, TemplateKey, kinds};
 use eskadra_runtime::{ApiError, Priority, Queue};

@@ -1,10 +1,10 @@
 //! Says in each ResourceInterpreterCustomization's status whether its scripts load and are used.
 
-use eskadra_api::reason::PolicyReason;
 use std::sync::Arc;
 
 use eskadra_api::customization::Target;
 use eskadra_api::policy::READY;
+use eskadra_api::reason::PolicyReason;
 use eskadra_api::{Condition, Conditions, ObjectKey};
 use eskadra_runtime::{ApiError, Priority, Queue};
 use eskadra_state::State;

@@ -1,10 +1,10 @@
 //! What becomes of the Works of a template that is gone, or whose binding is going.
 
-use eskadra_api::reason::BindingReason;
 use std::time::Duration;
 
 use eskadra_api::binding::Binding;
 use eskadra_api::keys::finalizer;
+use eskadra_api::reason::BindingReason;
 use eskadra_api::work::Outlives;
 use eskadra_api::{MetaExt, TemplateKey};
 use eskadra_runtime::{ApiError, RawObject};

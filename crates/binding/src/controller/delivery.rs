@@ -96,12 +96,28 @@ impl Planned {
     }
 }
 
+/// The last leader may have delivered an edit that a new one's cache has yet to show, and that must not be undone.
+async fn confirm_template_is_current(resource: &Resource, works: &TemplateWorks) -> Result<(), ApiError> {
+    let cached = &resource.stored;
+    let is_later = |manifest: &serde_json::Value| {
+        annotation::TEMPLATE_GENERATION.of(manifest) > cached.generation
+            && annotation::TEMPLATE_UID.of(manifest).is_some_and(|uid| uid == cached.uid)
+    };
+    if works.works.values().flat_map(|(_, work)| work.manifests()).any(is_later)
+        && resource.cache.store.refresh(&cached.key).await?.is_none_or(|live| live.version != cached.version)
+    {
+        return Err(ApiError::Outdated);
+    }
+    Ok(())
+}
+
 pub async fn plan_delivery(
     state: &State,
     resource: &Resource,
     mut works: TemplateWorks,
     decided: &Decided,
 ) -> Result<Planned, ApiError> {
+    confirm_template_is_current(resource, &works).await?;
     let (template, binding) = (&resource.template, resource.binding());
     let mut targets = binding.map(Binding::targets).unwrap_or_default();
     // A Work that is being deleted cannot be revived, but the copy that its agent has kept can pass to a new one.

@@ -2,11 +2,10 @@
 
 use std::sync::Arc;
 
-use eskadra_api::annotation;
 use eskadra_api::binding::Binding;
 use eskadra_api::selector::ResourceSelector;
 use eskadra_api::work::{Outlives, Removal};
-use eskadra_api::{MetaExt, TemplateKey};
+use eskadra_api::{MetaExt, TemplateKey, annotation};
 use eskadra_interpreter::data;
 use eskadra_runtime::ApiError;
 use eskadra_state::{Entry, State, StoredBinding, StoredWork, unreadable};

@@ -1,10 +1,10 @@
 //! Writes the status of a binding and its template, as seldom as keeps them true.
 
-use eskadra_api::reason::BindingReason;
 use std::sync::Arc;
 use std::time::Duration;
 
 use eskadra_api::binding::{BindingStatus, FULLY_APPLIED, SCHEDULED, STATUS_COLLECTED, Scheduling, Standstill};
+use eskadra_api::reason::BindingReason;
 use eskadra_api::rollout::{Phase, RolloutReport};
 use eskadra_api::{Condition, Conditions, GroupKind, ObjectKey, TemplateKey};
 use eskadra_interpreter::{data, merge};

@@ -1,12 +1,12 @@
 //! Autoscalers, schedules and the use of quotas.
 
-use eskadra_api::reason::AutoscalerReason;
 use std::sync::Arc;
 
 use eskadra_api::autoscaler::{Autoscaler, SCALING_LIMITED, ScaleTarget};
 use eskadra_api::cron_scaler::{CronRule, CronScaler};
 use eskadra_api::quantity::ResourceList;
 use eskadra_api::quota::Quota;
+use eskadra_api::reason::AutoscalerReason;
 use eskadra_api::{Condition, Conditions, GroupKind, ObjectKey, TemplateKey};
 use eskadra_autoscale::Gauge;
 use eskadra_plan::explain::Severity;

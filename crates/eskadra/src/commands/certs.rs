@@ -6,9 +6,8 @@ use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, ensure};
-use eskadra_api::annotation;
 use eskadra_api::digest::digest;
-use eskadra_api::{MetaExt, ObjectKey, kinds};
+use eskadra_api::{MetaExt, ObjectKey, annotation, kinds};
 use eskadra_pki::{Authority, Pair, Subject, TokenKey, Validity};
 use eskadra_runtime::metrics::METRICS;
 use eskadra_runtime::secrets::{self, Secret};

@@ -1,11 +1,10 @@
 //! `eskadra init`
 
-use eskadra_api::annotation;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use eskadra_api::{ApiKind, TemplateKey, admission, crd, keys, kinds, roles};
+use eskadra_api::{ApiKind, TemplateKey, admission, annotation, crd, keys, kinds, roles};
 use eskadra_fleet::system_namespace;
 use eskadra_runtime::wait::wait_within;
 use eskadra_runtime::{Readiness, Server};

@@ -3,11 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, ensure};
-use eskadra_api::annotation;
 use eskadra_api::binding::{Binding, TargetCluster};
 use eskadra_api::policy::PropagationPolicy;
 use eskadra_api::work::Work;
-use eskadra_api::{MetaExt, ObjectKey, TemplateKey, kinds};
+use eskadra_api::{MetaExt, ObjectKey, TemplateKey, annotation, kinds};
 use eskadra_fleet::recovery::{self, Copies, Correction};
 use eskadra_interpreter::Template;
 use eskadra_propagation::{attach, choose, new_binding};

@@ -4,11 +4,10 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
-use eskadra_api::annotation;
 use eskadra_api::cluster::{Cluster, SyncMode};
 use eskadra_api::membership::Leaving;
 use eskadra_api::work::{REMOVED, Work};
-use eskadra_api::{MetaExt, ObjectKey, TemplateKey, kinds, names};
+use eskadra_api::{MetaExt, ObjectKey, TemplateKey, annotation, kinds, names};
 use eskadra_binding::purge::Fate;
 use eskadra_runtime::Server;
 use eskadra_runtime::wait::wait_within;

@@ -1,6 +1,5 @@
 //! Gives failover's decisions what they need: the view of the fleet, the rate cap and the time.
 
-use eskadra_api::reason::PolicyReason;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,6 +9,7 @@ use eskadra_api::binding::{Binding, Mobility};
 use eskadra_api::cluster::Cluster;
 use eskadra_api::digest::digest;
 use eskadra_api::policy::PropagationSpec;
+use eskadra_api::reason::PolicyReason;
 use eskadra_interpreter::{Site, replicas};
 use eskadra_runtime::metrics::METRICS;
 use eskadra_state::policy_status::{Review, about};

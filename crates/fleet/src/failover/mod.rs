@@ -18,16 +18,15 @@ mod tests;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+pub use brake::Outage;
+pub use decide::{Dispatcher, decide};
 use eskadra_api::binding::Binding;
 use eskadra_api::cluster::Cluster;
 use eskadra_api::eviction::{EvictionReport, Phase, Purge};
 use eskadra_api::{GroupKind, Time};
 use eskadra_interpreter::Site;
-use k8s_openapi::jiff::Timestamp;
-
-pub use brake::Outage;
-pub use decide::{Dispatcher, decide};
 pub use eviction_cause::tolerance;
+use k8s_openapi::jiff::Timestamp;
 pub use progress::follow;
 pub use rate_limiter::RateLimiter;
 pub use review::{unreadable_paths, unusable_tolerations};

@@ -1,11 +1,10 @@
 //! Merged status of the `apps` kinds, shaped so that `kubectl wait` and `kubectl rollout status` tell the truth.
 
-use eskadra_api::annotation::ReplicaStatus;
 use std::time::Duration;
 
-use eskadra_api::annotation;
+use eskadra_api::annotation::ReplicaStatus;
 use eskadra_api::work::Health;
-use eskadra_api::{MetaExt, Time};
+use eskadra_api::{MetaExt, Time, annotation};
 use serde_json::{Value, json};
 
 use super::{Fleet, Member};

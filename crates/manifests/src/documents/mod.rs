@@ -13,9 +13,9 @@ use serde_saphyr::budget::BudgetBreach;
 use serde_saphyr::{DuplicateKeyPolicy, Error, MessageFormatter, NonFiniteFloatPolicy, Options, UserMessageFormatter};
 
 use self::tree::{KEY_IS_NO_TEXT, Tree};
-use crate::reader::MAX_MIB;
 use crate::{FieldPath, Mistake, suggestion};
 
+pub(crate) const MAX_MIB: usize = 32;
 const MAX_DEPTH: usize = 100;
 /// Keys and values, with every alias written out. A tree takes many times the memory of its text.
 const MAX_NODES: usize = 2_000_000;

@@ -7,7 +7,8 @@ use serde_json::value::{RawValue, to_raw_value};
 
 use super::Error;
 use crate::budget::Budget;
-use crate::patch::{self, Error::*};
+use crate::patch::Error::*;
+use crate::patch::{self};
 
 type Text = Box<RawValue>;
 

@@ -2,8 +2,7 @@
 
 use eskadra_api::rollout::{Phase, RolloutReport};
 
-use super::Tone;
-use super::{Row, row};
+use super::{Row, Tone, row};
 
 pub fn tone(phase: Phase) -> Tone {
     match phase {

@@ -1,13 +1,12 @@
 //! The changes that a simulation can be given: an object applied or deleted, and a member lost.
 
-use eskadra_api::reason::ClusterReason;
 use std::sync::Arc;
 
 use anyhow::Context;
-use eskadra_api::annotation;
 use eskadra_api::cluster::{ApiEnablement, Cluster, READY};
 use eskadra_api::cron_scaler::CronScaler;
-use eskadra_api::{ApiKind, Condition, ConditionStatus, Conditions, MetaExt, TemplateKey, Time, kinds};
+use eskadra_api::reason::ClusterReason;
+use eskadra_api::{ApiKind, Condition, ConditionStatus, Conditions, MetaExt, TemplateKey, Time, annotation, kinds};
 use eskadra_fleet::taints;
 use eskadra_manifests::suggestion;
 use eskadra_runtime::ApiError;

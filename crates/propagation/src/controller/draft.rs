@@ -1,13 +1,12 @@
 //! What a binding takes from its template, its policy and the workloads that need it.
 
-use eskadra_api::reason::BindingReason;
 use std::time::Duration;
 
-use eskadra_api::annotation;
 use eskadra_api::binding::{Binding, Standstill, TargetCluster};
 use eskadra_api::policy::PropagationPolicy;
+use eskadra_api::reason::BindingReason;
 use eskadra_api::work::{Outlives, Work};
-use eskadra_api::{GroupKind, MetaExt, ObjectKey, kinds};
+use eskadra_api::{GroupKind, MetaExt, ObjectKey, annotation, kinds};
 use eskadra_interpreter::Site;
 use eskadra_runtime::ApiError;
 use eskadra_state::{Resource, State, unreadable};
@@ -85,7 +84,7 @@ pub fn draft_binding(
     })
 }
 
-/// The only write of a binding's spec. If it has replaced a version, it returns that.
+/// The only write of a binding's spec. If it writes, it returns the binding as it was, which is empty for a new one.
 pub async fn store_binding(
     state: &State,
     resource: &mut Resource,
@@ -103,7 +102,7 @@ pub async fn store_binding(
         store.create(&key, &binding).await?
     };
     let binding = entry.binding.parse()?;
-    Ok(resource.bound.replace((entry, binding)).map(|(_, old)| old))
+    Ok(Some(resource.bound.replace((entry, binding)).map(|(_, old)| old).unwrap_or_default()))
 }
 
 /// Why a template that no policy acts on is left alone.

@@ -1,13 +1,12 @@
 //! Writes the status of each RolloutPolicy and ClusterRolloutPolicy.
 
-use eskadra_api::reason::PolicyReason;
 use std::sync::Arc;
 
-use eskadra_api::annotation;
 use eskadra_api::policy::Warning;
+use eskadra_api::reason::PolicyReason;
 use eskadra_api::rollout::RolloutPolicy;
 use eskadra_api::selector::Subject;
-use eskadra_api::{MetaExt, ObjectKey, TemplateKey};
+use eskadra_api::{MetaExt, ObjectKey, TemplateKey, annotation};
 use eskadra_runtime::{ApiError, Priority, Queue};
 use eskadra_state::policy_status::{self, Matched, Matches, Review, about, unknown_clusters};
 use eskadra_state::{STATUS_DELAY, State, list_both};

@@ -5,10 +5,10 @@ mod gates;
 mod properties;
 mod snapshots;
 
-use eskadra_api::reason::ClusterReason;
 use std::collections::{BTreeMap, BTreeSet};
 
 use eskadra_api::cluster::{Cluster, READY};
+use eskadra_api::reason::ClusterReason;
 use eskadra_api::rollout::{
     Millis, Outcome, Phase, Revision, RolloutAction, RolloutPolicy, RolloutReport, RolloutState,
 };

@@ -4,12 +4,11 @@ mod node_claim;
 
 use std::collections::BTreeSet;
 
-use eskadra_api::MetaExt;
-use eskadra_api::annotation;
 use eskadra_api::binding::{BindingSpec, NodeClaim, PodRequirements};
 use eskadra_api::capacity::{NodeTaint, UNCAPPED, parse_headroom};
 use eskadra_api::cluster::Cluster;
 use eskadra_api::quantity::{Amount, ResourceList, Resources, is_extended};
+use eskadra_api::{MetaExt, annotation};
 
 use self::node_claim::{Common, Labels};
 

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use super::{Bounds, Selection};
 use crate::Failure;
-use crate::decide::Candidate;
+use crate::candidate::Candidate;
 
 /// The search takes one step a cluster unless maximums get in its way. It may take this many more.
 const EXTRA_STEPS: usize = 20_000;

@@ -10,8 +10,8 @@ use eskadra_api::MetaExt;
 use eskadra_api::cluster::Cluster;
 use eskadra_api::placement::{Placement, SpreadConstraint, SpreadField, Strategy};
 
-use crate::decide::Candidate;
-use crate::{Failure, divide};
+use crate::Failure;
+use crate::candidate::{Candidate, weigh};
 
 /// What a constraint groups clusters by.
 #[derive(Clone, Copy, PartialEq)]
@@ -90,7 +90,7 @@ pub(crate) fn select<'a>(
     let by = |field| all.iter().find(|bounds| bounds.by == Dimension::Field(field));
     let ranked = match placement.strategy() {
         Strategy::Static(list) if replicas > 0 => {
-            &Vec::from_iter(divide::weigh(list, ranked).into_iter().map(|(candidate, _)| candidate))
+            &Vec::from_iter(weigh(list, ranked).into_iter().map(|(candidate, _)| candidate))
         }
         _ => ranked,
     };

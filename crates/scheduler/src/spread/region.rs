@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use super::Bounds;
 use crate::Failure;
-use crate::decide::Candidate;
+use crate::candidate::Candidate;
 
 /// All sets of up to 12 regions can be tried within this. Past it, the best regions are taken one by one.
 const MAX_STEPS: usize = 50_000;

@@ -2,9 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use eskadra_api::MetaExt;
-use eskadra_api::TemplateKey;
 use eskadra_api::binding::QueuePriority;
+use eskadra_api::{MetaExt, TemplateKey};
 
 use super::*;
 use crate::Ledger;

@@ -1,8 +1,7 @@
 //! When the scheduler runs, what it may change, and what it says.
 
-use eskadra_api::MetaExt;
-use eskadra_api::annotation;
 use eskadra_api::capacity::StuckPods;
+use eskadra_api::{MetaExt, annotation};
 
 use super::*;
 

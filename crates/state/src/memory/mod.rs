@@ -16,10 +16,9 @@ use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+pub use self::connection::{Call, Connection, Fault};
 use crate::Subscription;
 use crate::subscription::Handlers;
-
-pub use self::connection::{Call, Connection, Fault};
 
 /// Is told of an object's old and new version.
 type Observer = dyn Fn(&GroupKind, Option<&RawObject>, Option<&RawObject>) + Send + Sync;

@@ -5,20 +5,19 @@ mod matches;
 mod selectors;
 mod triggers;
 
-use eskadra_api::reason::PolicyReason;
 use std::collections::BTreeSet;
 use std::fmt::Display;
 
 use eskadra_api::placement::ClusterAffinity;
 use eskadra_api::policy::{PolicyStatus, READY, Warning};
+use eskadra_api::reason::PolicyReason;
 use eskadra_api::{Condition, Conditions, Object, Time};
 use eskadra_runtime::ApiError;
-
-use crate::{Cached, Entry, State, Store};
 
 pub use self::matches::{Matched, Matches, find};
 pub use self::selectors::selector_flaws;
 pub use self::triggers::{LOADING_DELAY, RECOUNT_DELAY, keep_reviewed, on_recount, queue_policies};
+use crate::{Cached, Entry, State, Store};
 
 /// How many objects are read whole for one warning.
 pub const READ: usize = 200;

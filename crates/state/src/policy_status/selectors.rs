@@ -1,11 +1,11 @@
 //! Why a policy's selectors cannot work.
 
-use eskadra_api::reason::PolicyReason;
 use std::collections::BTreeSet;
 
 use eskadra_api::ObjectMeta;
 use eskadra_api::annotation::INCLUDE_NAMESPACES;
 use eskadra_api::keys::label;
+use eskadra_api::reason::PolicyReason;
 use eskadra_api::selector::ResourceSelector;
 use eskadra_runtime::Catalog;
 
@@ -53,7 +53,7 @@ fn why_dead(
             "is cluster-scoped, so it needs a cluster-scoped policy"
         }
         Some(_) if unread.is_some_and(|failure| failure.contains("forbidden")) => {
-            "is not among the kinds that Eskadra has the right to read; see state.host.extraRules"
+            "is not among the kinds that Eskadra has the right to read; see hub.host.extraRules"
         }
         Some(_) => {
             let namespace = policy_namespace.or(selector.object_namespace())?;

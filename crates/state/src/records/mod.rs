@@ -25,11 +25,10 @@ use eskadra_api::{ApiKind, GroupKind, Object, ObjectMeta, TemplateKey};
 use eskadra_runtime::RawObject;
 use serde::de::DeserializeOwned;
 
-use crate::{Cached, Entry, Store};
-
 pub use self::binding::StoredBinding;
 pub use self::snapshot::StoredSnapshot;
 pub use self::work::StoredWork;
+use crate::{Cached, Entry, Store};
 
 type Result<T> = std::result::Result<T, serde_json::Error>;
 

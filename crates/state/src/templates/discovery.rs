@@ -4,10 +4,9 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
-use eskadra_api::annotation;
 use eskadra_api::selector::Reach;
 use eskadra_api::versions::Conversion;
-use eskadra_api::{GroupKind, MetaExt, kinds};
+use eskadra_api::{GroupKind, MetaExt, annotation, kinds};
 use eskadra_interpreter::{companions, external_secret};
 use eskadra_runtime::{Catalog, Priority, Task};
 use tokio::time::{Instant, timeout};

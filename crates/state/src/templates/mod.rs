@@ -18,11 +18,10 @@ use parking_lot::{Mutex, RwLock};
 use tokio::sync::{Notify, watch};
 use tokio::time::timeout;
 
-use crate::subscription::Handlers;
-use crate::{Change, Entry, Skips, Subscription};
-
 pub use self::cache::TemplateCache;
 pub use self::stored::{Marks, StoredTemplate};
+use crate::subscription::Handlers;
+use crate::{Change, Entry, Skips, Subscription};
 
 /// How long a new leader waits for the watch of one kind, before it has that kind listed afresh.
 const CATCH_UP_PATIENCE: Duration = Duration::from_secs(2);

@@ -7,10 +7,9 @@ use anyhow::ensure;
 use serde_json::json;
 use tokio::task::JoinSet;
 
-use super::aliases;
 use super::figures::Figures;
-use super::load;
 use super::rig::{Rig, until_there_are};
+use super::{aliases, load};
 use crate::client::has_condition;
 use crate::{CLUSTERS, eventually, progress, relay};
 

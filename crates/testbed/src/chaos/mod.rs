@@ -12,8 +12,6 @@ mod users;
 mod widgets;
 mod wires;
 
-pub use self::wires::Wire;
-
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -28,6 +26,7 @@ use self::locals::Locals;
 use self::observer::Observer;
 use self::users::Users;
 use self::widgets::Widgets;
+pub use self::wires::Wire;
 use self::wires::Wires;
 use crate::{Fleet, Options, checkout, eventually, progress};
 

@@ -3,13 +3,12 @@
 use std::cell::RefCell;
 
 use anyhow::{Result, ensure};
-use eskadra_e2e::Case;
 use eskadra_testbed::chaos::{Chaos, Check, PATIENCE};
 use eskadra_testbed::checkout;
 
 use crate::says;
 
-pub async fn a_short_run_breaks_nothing_and_each_check_can_fail(_: &mut Case<'_>) -> Result<()> {
+pub async fn a_short_run_breaks_nothing_and_each_check_can_fail() -> Result<()> {
     let (mut chaos, steps) = (Chaos::begin(&checkout().join(".local/chaos/test")).await?, RefCell::new(Vec::new()));
     chaos.rage(1, 40, |step| steps.borrow_mut().push(step.to_owned())).await?;
     let violations = chaos.verdict(PATIENCE).await;

@@ -2,10 +2,8 @@
 
 use anyhow::{Result, ensure};
 use eskadra_e2e::Case;
-use eskadra_testbed::eventually;
+use eskadra_testbed::{eventually, output_of};
 use serde_json::json;
-
-use eskadra_testbed::output_of;
 
 /// The garbage collector learns of new kinds every 30 s, and neither orphans nor waits for what it does not know.
 const COLLECTOR_KNOWS_BINDINGS: &str = "

@@ -13,6 +13,7 @@ mod credentials;
 mod dashboard;
 mod deletion;
 mod failover;
+mod fleets;
 mod gitops;
 mod handover;
 mod host_mode;
@@ -22,7 +23,7 @@ mod maintenance;
 mod outages;
 mod overload;
 mod plan;
-mod planned;
+mod plan_accuracy;
 mod pull;
 mod push;
 mod recovery;
@@ -30,7 +31,6 @@ mod rollouts;
 mod samples;
 mod selection;
 mod shop;
-mod stage;
 mod status;
 mod unreadable;
 mod upgrade;
@@ -48,31 +48,42 @@ use eskadra_e2e::{Case, Scenario};
 use eskadra_testbed::checkout;
 use libtest_mimic::{Arguments, Trial};
 
-use self::stage::Stage;
+use self::fleets::Fleets;
 
 /// These scenarios run a second time, with the push member member1 and the pull member member3 in each other's place.
 const ON_BOTH_MODES: [&str; 4] = ["policy/", "override/", "kinds/", "safety/"];
 
-type Body = Box<dyn for<'a> Fn(&'a mut Case<'_>) -> Pin<Box<dyn Future<Output = anyhow::Result<()>> + 'a>> + Send>;
+/// The tests mostly wait, but on two cores any more than this only lengthens each wait.
+const SHARED_AT_ONCE: usize = 5;
+
+type Run<'a> = Pin<Box<dyn Future<Output = anyhow::Result<()>> + 'a>>;
+type CaseBody = Box<dyn for<'a> Fn(&'a mut Case<'_>) -> Run<'a> + Send>;
+
+enum Body {
+    /// It starts one that is set up in some other way.
+    OwnFleet(fn() -> Run<'static>),
+    Shared(CaseBody),
+    /// It disturbs the fleet, or needs it undisturbed.
+    Alone(CaseBody),
+}
 
 struct Test {
     name: String,
-    /// It disturbs the fleet, or needs it undisturbed.
-    alone: bool,
     body: Body,
 }
 
 macro_rules! tests {
-    (alone: $alone:literal, $($module:ident::$name:ident,)*) => {[$(Test {
+    (@body OwnFleet $function:path) => { Body::OwnFleet(|| Box::pin($function())) };
+    (@body $fleet:ident $function:path) => { Body::$fleet(Box::new(|case| Box::pin($function(case)))) };
+    ($fleet:ident: $($module:ident::$name:ident,)*) => {[$(Test {
         name: concat!(stringify!($module), "::", stringify!($name)).to_owned(),
-        alone: $alone,
-        body: Box::new(|case| Box::pin($module::$name(case))),
+        body: tests!(@body $fleet $module::$name),
     }),*]};
 }
 
 fn all_tests() -> anyhow::Result<Vec<Test>> {
     let mut tests = scenarios()?;
-    tests.extend(tests! { alone: false,
+    tests.extend(tests! { Shared:
         bad_input::an_invalid_policy_is_refused_by_field,
         bad_input::a_malformed_object_stops_no_other,
         bad_input::a_refused_secret_is_never_quoted,
@@ -129,10 +140,12 @@ fn all_tests() -> anyhow::Result<Vec<Test>> {
         status::a_fight_over_a_field_is_slowed_down_and_reported,
         status::members_report_their_version_kinds_and_capacity,
     });
-    tests.extend(tests! { alone: true,
+    tests.extend(tests! { OwnFleet:
         chaos::a_short_run_breaks_nothing_and_each_check_can_fail,
         recovery::a_restored_or_rebuilt_hub_takes_over_with_no_pod_restarted,
         upgrade::what_each_release_stored_opens_whole_and_causes_no_member_write,
+    });
+    tests.extend(tests! { Alone:
         push::a_member_leaves_and_rejoins_with_its_workloads_running,
         push::a_join_can_be_repeated_and_finishes_one_that_was_killed,
         outages::a_job_that_went_unseen_is_run_again_only_on_request,
@@ -170,7 +183,7 @@ fn all_tests() -> anyhow::Result<Vec<Test>> {
         maintenance::a_drain_waits_for_replacements_and_names_what_cannot_move,
         maintenance::a_storm_of_evictions_writes_each_binding_twice,
 
-        planned::the_members_change_exactly_as_planned,
+        plan_accuracy::the_members_change_exactly_as_planned,
         inspect::logs_follow_pods_across_members_and_a_dead_one_is_left_out,
         dashboard::a_member_goes_down_and_a_lost_hub_makes_it_stale,
         autoscaling::load_scales_a_workload_up_and_down_over_a_push_and_a_pull_member,
@@ -179,7 +192,8 @@ fn all_tests() -> anyhow::Result<Vec<Test>> {
         shop::a_chart_stays_whole_from_install_to_uninstall,
         launcher::up_can_be_repeated_and_down_ends_just_its_own,
     });
-    tests.sort_by_key(|test| test.alone);
+    // The longest first, and the scenarios, which are short, last.
+    tests.sort_by_key(|test| (!matches!(test.body, Body::OwnFleet(_)), test.name.contains('/')));
     Ok(tests)
 }
 
@@ -204,30 +218,35 @@ fn scenarios() -> anyhow::Result<Vec<Test>> {
 
 fn scenario(name: String, text: &str) -> anyhow::Result<Test> {
     let scenario = Arc::new(Scenario::parse(text).context(name.clone())?);
-    let alone = scenario.serial;
-    let body: Body = Box::new(move |case| {
+    let is_serial = scenario.serial;
+    let body: CaseBody = Box::new(move |case| {
         let scenario = scenario.clone();
-        Box::pin(async move { case.run(&scenario.steps).await.context(scenario.about.clone()) })
+        Box::pin(async move {
+            if !is_serial {
+                case.keep_namespace();
+            }
+            case.run(&scenario.steps).await.context(scenario.about.clone())
+        })
     });
-    Ok(Test { name, alone, body })
+    Ok(Test { name, body: if is_serial { Body::Alone(body) } else { Body::Shared(body) } })
 }
 
 fn main() -> anyhow::Result<ExitCode> {
     if std::env::var_os("ESKADRA_NO_FLEET").is_some() {
         return Ok(ExitCode::SUCCESS);
     }
-    let mut arguments = Arguments::from_args();
-    // The tests mostly wait, but on two cores any more than this only lengthens each wait.
-    arguments.test_threads.get_or_insert(4);
-    let stage = Arc::new(Stage::new()?);
+    let (mut arguments, tests) = (Arguments::from_args(), all_tests()?);
+    // Each test waits for its place on a thread of its own, so `--test-threads` limits those on the shared fleet.
+    let shared_at_once = arguments.test_threads.replace(tests.len()).unwrap_or(SHARED_AT_ONCE);
+    let fleets = Arc::new(Fleets::new(shared_at_once)?);
     let trial = |test: Test| {
-        let stage = stage.clone();
+        let fleets = fleets.clone();
         Trial::test(test.name.clone(), move || {
-            let result = stage.play(&test).map_err(|error| format!("{error:#}"));
+            let result = fleets.play(&test).map_err(|error| format!("{error:#}"));
             Ok(result.inspect_err(|cause| report(&test.name, cause))?)
         })
     };
-    Ok(libtest_mimic::run(&arguments, all_tests()?.into_iter().map(trial).collect()).exit_code())
+    Ok(libtest_mimic::run(&arguments, tests.into_iter().map(trial).collect()).exit_code())
 }
 
 /// Tells of a failure at once, as it can spoil the fleet for the tests that follow. `hack/test.sh` repeats it at the end.

@@ -7,8 +7,8 @@ use eskadra_e2e::Case;
 use eskadra_testbed::{Fleet, HUB_ETCD, HUB_PROCESS, Signal, eventually, output_of};
 use tokio::process::Command;
 
+use crate::fleets::quick;
 use crate::outages::{revive, stop_eskadra};
-use crate::stage::quick;
 use crate::{refused, says};
 
 const POLICIES: &str = "
@@ -52,7 +52,7 @@ const SCALED_WHILE_BEHIND: &str = "
     - delete: deployment/forgotten
     - placed: {deployment/forgotten: []}";
 
-pub async fn a_restored_or_rebuilt_hub_takes_over_with_no_pod_restarted(_: &mut Case<'_>) -> Result<()> {
+pub async fn a_restored_or_rebuilt_hub_takes_over_with_no_pod_restarted() -> Result<()> {
     let mut options = quick(".local/test-recovery")?;
     options.hub_etcd = true;
     let fleet = &Fleet::up(options).await?;

@@ -15,9 +15,9 @@ use eskadra_testbed::{AGENT_PROCESS, Fleet, HUB, HUB_PROCESS, Options, eventuall
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::fleets::quick;
 use crate::outages::{revive, stop_eskadra};
 use crate::says;
-use crate::stage::quick;
 
 /// The namespace of the recorded objects, which is also in the name of each cluster-scoped one.
 const NAMESPACE: &str = "released";
@@ -73,7 +73,7 @@ struct Stored {
     object: Value,
 }
 
-pub async fn what_each_release_stored_opens_whole_and_causes_no_member_write(_: &mut Case<'_>) -> Result<()> {
+pub async fn what_each_release_stored_opens_whole_and_causes_no_member_write() -> Result<()> {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("released");
     let this_release = folder.join(concat!(env!("CARGO_PKG_VERSION"), ".jsonl"));
     if !this_release.exists() {

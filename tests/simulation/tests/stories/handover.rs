@@ -1,7 +1,9 @@
 //! One replica of the hub takes over from another.
 
-use anyhow::{Result, ensure};
-use eskadra_api::kinds;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use eskadra_api::{MetaExt, TemplateKey, annotation, kinds};
 use eskadra_simulation::objects::{DEPLOYMENT, deployment, divided};
 use eskadra_simulation::simulate;
 
@@ -46,5 +48,39 @@ fn a_standby_whose_watches_hung_undoes_nothing() -> Result<()> {
         fleet.settle().await?;
         ensure!(fleet.memory.version() == before, "it has written");
         fleet.expect_images("web", ["", "app:2", ""])
+    })
+}
+
+#[test]
+fn an_edit_that_was_cut_short_goes_out_when_the_lease_is_won_back() -> Result<()> {
+    simulate(1, async |fleet| {
+        fleet.apply(divided("web", &["member1"]))?;
+        fleet.apply(deployment("web", 2, "app:1"))?;
+        fleet.settle().await?;
+        fleet.apply(deployment("web", 4, "app:2"))?;
+        tokio::time::sleep(Duration::from_millis(1)).await;
+        fleet.interrupt_leader();
+        fleet.pass(1).await;
+        fleet.expect_images("web", ["app:2", "", ""])
+    })
+}
+
+#[test]
+fn a_work_that_is_ahead_of_the_leaders_cache_is_not_taken_back() -> Result<()> {
+    simulate(1, async |fleet| {
+        fleet.apply(divided("web", &["member1"]))?;
+        fleet.apply(deployment("web", 2, "app:1"))?;
+        fleet.settle().await?;
+        fleet.stall_leader(&DEPLOYMENT);
+        fleet.apply(deployment("web", 2, "app:2"))?;
+        // As an earlier leader would have written it.
+        let work = fleet.memory.list(&kinds::WORK.group_kind()).pop().context("no Work")?;
+        fleet.memory.edit(&TemplateKey { kind: kinds::WORK.group_kind(), object: work.identity.key() }, |work| {
+            let manifest = &mut work["spec"]["workload"]["manifests"][0];
+            manifest["metadata"]["annotations"][annotation::TEMPLATE_GENERATION.key] = "2".into();
+            manifest["spec"]["template"]["spec"]["containers"][0]["image"] = "app:2".into();
+        })?;
+        fleet.settle().await?;
+        fleet.expect_images("web", ["app:2", "", ""])
     })
 }

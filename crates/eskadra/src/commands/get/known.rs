@@ -4,12 +4,12 @@ use eskadra_api::binding::Binding;
 use eskadra_api::work::Work;
 use eskadra_api::{ApiKind, MetaExt, ObjectMeta, TemplateKey, kinds, names};
 use eskadra_interpreter::fields;
+use eskadra_plan::explain::age;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Query;
 use super::table::{Column, Listing, Row};
-use eskadra_plan::explain::age;
 
 pub(super) async fn list(query: &Query<'_>, cluster: &str, kind: &ApiKind) -> anyhow::Result<Listing> {
     let (hub, namespace) = (&query.connection.hub, query.namespace(kind));

@@ -16,7 +16,7 @@ use futures::{AsyncBufReadExt, StreamExt};
 use serde::Deserialize;
 use tokio::sync::mpsc;
 
-use self::print::{Format, Printer};
+use self::print::{Format, Printer, Style};
 use self::table::{Listing, Row, Table};
 use super::members::{Access, Contexts};
 use super::target::{Connection, Target, nearest_kind};
@@ -122,7 +122,8 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
             None => remark(&format!("No resources found{}.", place.unwrap_or_default())),
         }
     }
-    let mut printer = Printer::new(&options);
+    let Options { output, watch, no_headers, all_namespaces, .. } = options;
+    let mut printer = Printer::new(Style { output, watch, no_headers, all_namespaces });
     printer.first(listings)?;
     if !options.watch {
         return Ok(());

@@ -7,7 +7,6 @@ use eskadra_interpreter::fields;
 use eskadra_plan::conceal;
 use serde_json::{Value, json};
 
-use super::Options;
 use super::table::{Listing, Row};
 use crate::terminal::{self, Columns};
 
@@ -22,8 +21,16 @@ pub(super) enum Format {
     Yaml,
 }
 
-pub(super) struct Printer<'a> {
-    options: &'a Options,
+/// The flags that bear on how listings look.
+pub(super) struct Style {
+    pub output: Option<Format>,
+    pub watch: bool,
+    pub no_headers: bool,
+    pub all_namespaces: bool,
+}
+
+pub(super) struct Printer {
+    style: Style,
     /// By kind: the names of the columns that its heading has, and their widths.
     layouts: BTreeMap<GroupKind, (Vec<String>, Columns)>,
     /// By member and kind, what was last printed.
@@ -31,16 +38,16 @@ pub(super) struct Printer<'a> {
     has_several_kinds: bool,
 }
 
-impl<'a> Printer<'a> {
-    pub(super) fn new(options: &'a Options) -> Self {
-        Self { options, layouts: BTreeMap::new(), printed: BTreeMap::new(), has_several_kinds: false }
+impl Printer {
+    pub(super) fn new(style: Style) -> Self {
+        Self { style, layouts: BTreeMap::new(), printed: BTreeMap::new(), has_several_kinds: false }
     }
 
     pub(super) fn first(&mut self, mut listings: Vec<Listing>) -> anyhow::Result<()> {
         let order = Vec::from_iter(listings.iter().map(|listing| listing.kind.group_kind()));
         self.has_several_kinds = BTreeSet::from_iter(&order).len() > 1;
         listings.sort_by_key(|listing| order.iter().position(|kind| *kind == listing.kind.group_kind()));
-        if let (Some(format @ (Format::Json | Format::Yaml)), false) = (self.options.output, self.options.watch) {
+        if let (Some(format @ (Format::Json | Format::Yaml)), false) = (self.style.output, self.style.watch) {
             let items =
                 Vec::from_iter(listings.iter().flat_map(|listing| listing.rows.iter().map(|row| object(listing, row))));
             return terminal::print(&serialise(format, &json!({"apiVersion": "v1", "kind": "List", "items": items}))?);
@@ -65,7 +72,7 @@ impl<'a> Printer<'a> {
         for row in &listing.rows {
             let before = if row.is_gone { last.remove(&row.key()) } else { last.insert(row.key(), row.clone()) };
             if row.is_gone || before.is_none_or(|before| before.object != row.object) {
-                text += &match self.options.output {
+                text += &match self.style.output {
                     Some(Format::Name) => format!(
                         "{}/{}/{}\n",
                         listing.cluster,
@@ -91,17 +98,15 @@ impl<'a> Printer<'a> {
     }
 
     fn has_headings(&self) -> bool {
-        !self.options.no_headers && matches!(self.options.output, None | Some(Format::Wide))
+        !self.style.no_headers && matches!(self.style.output, None | Some(Format::Wide))
     }
 
     /// Members may differ in their columns, so cells go by name, under the first member's headings.
     fn line(&mut self, listing: &Listing, row: &Row) -> String {
-        let has_namespace = listing.kind.namespaced && self.options.all_namespaces;
+        let has_namespace = listing.kind.namespaced && self.style.all_namespaces;
         let (names, columns) = self.layouts.entry(listing.kind.group_kind()).or_insert_with(|| {
-            let shown = listing
-                .columns
-                .iter()
-                .filter(|column| column.priority == 0 || self.options.output == Some(Format::Wide));
+            let shown =
+                listing.columns.iter().filter(|column| column.priority == 0 || self.style.output == Some(Format::Wide));
             let leading = ["Cluster"].into_iter().chain(has_namespace.then_some("Namespace"));
             let names = Vec::from_iter(leading.chain(shown.map(|column| column.name.as_str())).map(str::to_owned));
             let mut columns = Columns::default();

@@ -1,8 +1,9 @@
 //! A plan for a pull request. Whatever users have written is escaped or fenced, so it can neither link nor mention.
 
+use eskadra_plan::{Action, Plan, distinct_diffs, movement};
+
 use super::text::NAMED;
 use crate::terminal::one_line;
-use eskadra_plan::{Action, Plan, distinct_diffs, movement};
 
 pub fn render(plan: &Plan, with_diffs: bool) -> String {
     let mut parts = vec![format!("### Eskadra plan\n\n**{}**", plan.summary())];

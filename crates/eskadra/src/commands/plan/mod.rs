@@ -8,8 +8,8 @@ use std::process::{Command, ExitCode, Stdio};
 
 use anyhow::{Context, ensure};
 use eskadra_manifests::{Manifest, Reader};
-use eskadra_plan::admit::{Home, Verb};
-use eskadra_plan::{Plan, Question};
+use eskadra_plan::admit::Verb;
+use eskadra_plan::{Home, Plan, Question};
 
 use super::{SkipOptions, parse};
 use crate::kubeconfig::HubOptions;

@@ -1,9 +1,9 @@
 //! A plan for a terminal.
 
 use anstyle::Style;
+use eskadra_plan::{Action, Change, Plan, distinct_diffs, movement};
 
 use crate::terminal::{ALARM, BAD, CHANGED, FAINT, GOOD, HEADING, Page};
-use eskadra_plan::{Action, Change, Plan, distinct_diffs, movement};
 
 /// How many objects a warning names.
 pub(super) const NAMED: usize = 20;

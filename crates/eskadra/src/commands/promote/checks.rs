@@ -1,15 +1,14 @@
 //! Refuses a promotion that would change anything in the member.
 
-use eskadra_api::annotation::OnConflict;
 use std::collections::BTreeSet;
 
 use anyhow::{Context, bail, ensure};
-use eskadra_api::annotation;
-use eskadra_api::{MetaExt, TemplateKey};
+use eskadra_api::annotation::OnConflict;
+use eskadra_api::{MetaExt, TemplateKey, annotation};
 use eskadra_interpreter::fields;
 use eskadra_manifests::Reader;
-use eskadra_plan::admit::{self, Home, Verb, type_of};
-use eskadra_plan::{Simulation, Source};
+use eskadra_plan::admit::{self, Verb};
+use eskadra_plan::{Home, Simulation, Source, type_of};
 use serde_json::Value;
 
 use super::{Options, kind_of, templates};

@@ -6,13 +6,12 @@ mod template;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
-use eskadra_api::annotation;
 use eskadra_api::binding::{Binding, FULLY_APPLIED};
 use eskadra_api::customization::Customization;
-use eskadra_api::{ApiKind, Conditions, ObjectKey, TemplateKey, kinds};
+use eskadra_api::{ApiKind, Conditions, ObjectKey, TemplateKey, annotation, kinds};
 use eskadra_interpreter::companions::{self, AUTOSCALER, Tie};
 use eskadra_interpreter::{Interpreter, fields};
-use eskadra_plan::admit::type_of;
+use eskadra_plan::type_of;
 use eskadra_runtime::wait::wait_within;
 use eskadra_runtime::{RawObject, Server};
 use serde_json::{Value, json};

@@ -4,11 +4,11 @@ mod history;
 mod watch;
 
 use eskadra_api::rollout::{ActionSpec, Verb};
+use eskadra_rollout::controller::submit;
 
 use super::parse;
 use super::target::Target;
 use crate::terminal::say;
-use eskadra_rollout::controller::submit;
 
 #[derive(clap::Subcommand)]
 pub enum Command {

@@ -4,17 +4,15 @@ mod application;
 mod cluster;
 mod properties;
 
-use eskadra_api::reason::ClusterReason;
-use eskadra_api::reason::WorkReason;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
-use eskadra_api::annotation;
 use eskadra_api::binding::{Binding, Mobility, Scheduling};
 use eskadra_api::cluster::{Cluster, Taint, TaintEffect};
 use eskadra_api::eviction::{History, Phase};
+use eskadra_api::reason::{ClusterReason, WorkReason};
 use eskadra_api::work::Work;
-use eskadra_api::{Condition, Conditions, MetaExt, TemplateKey, Time};
+use eskadra_api::{Condition, Conditions, MetaExt, TemplateKey, Time, annotation};
 use eskadra_binding::{Outcome, Report, Step};
 use eskadra_interpreter::Site;
 use eskadra_scheduler::{Constraints, Ledger};

@@ -2,8 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use eskadra_api::annotation::KEEP_TOGETHER;
-use eskadra_api::annotation::{Bearer, annotation_flaws};
+use eskadra_api::annotation::{Bearer, KEEP_TOGETHER, annotation_flaws};
 use eskadra_api::binding::Binding;
 use eskadra_api::placement::Placement;
 use eskadra_api::policy::{PropagationPolicy, Warning};

@@ -1,10 +1,9 @@
 //! Starts a binding from where its copies were found, after a recovery or the loss of the last binding, as if the last
 //! run had put them there.
 
-use eskadra_api::MetaExt;
-use eskadra_api::annotation;
 use eskadra_api::binding::{Binding, LastDecision};
 use eskadra_api::cluster::Cluster;
+use eskadra_api::{MetaExt, annotation};
 
 use crate::Peers;
 use crate::filter::{Filter, Group};
