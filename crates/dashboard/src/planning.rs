@@ -11,7 +11,7 @@ use eskadra_manifests::Reader;
 use eskadra_plan::admit::Verb;
 use eskadra_plan::{Action, Change, Home, Plan, Question, distinct_diffs, movement};
 use eskadra_runtime::Server;
-use eskadra_runtime::aside::{self, Abandonment};
+use eskadra_runtime::thread::{self, Abandonment};
 use eskadra_state::Skips;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -69,7 +69,7 @@ pub(super) async fn make(
             () = abandonment.happens() => anyhow::bail!("nobody waits for the plan"),
         }
     };
-    Ok(Json(aside::run(work).await??))
+    Ok(Json(thread::run(work).await??))
 }
 
 async fn answer(hub: Server, params: Params, namespaces: BTreeSet<String>, skips: Skips) -> anyhow::Result<Plan> {

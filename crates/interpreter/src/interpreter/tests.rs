@@ -68,7 +68,7 @@ fn the_first_name_wins_but_dependencies_are_united() {
     assert!(broken[0].starts_with("GetReplicas: script:1:"), "{broken:?}");
     assert_eq!(passed_over, ["GetReplicas is not used, as n0 defines it too"]);
     assert!(interpreter.flaws_of("n3").concat().is_empty());
-    let secret = |name| dependencies::reference("v1", "Secret", "shop", name);
+    let secret = |name| crate::references::reference("v1", "Secret", "shop", name);
     assert_eq!(interpreter.dependencies(&widget(2)), Ok(vec![secret("a"), secret("b")]));
 }
 

@@ -14,9 +14,9 @@ use eskadra_api::keys::{finalizer, label};
 use eskadra_api::membership::Leaving;
 use eskadra_api::names::{MAX_CLUSTER_NAME, is_cluster_name};
 use eskadra_api::{ApiKind, MetaExt, ObjectKey, ObjectMeta, StringMap, annotation, kinds};
-use eskadra_runtime::aside::{self, Abandonment};
 use eskadra_runtime::events::Events;
 use eskadra_runtime::secrets::Secret;
+use eskadra_runtime::thread::{self, Abandonment};
 use eskadra_runtime::{Priority, Queue, RawObject, Scope, Server, describe};
 use eskadra_state::{Cached, Entry, SIDE_CONCURRENCY, State, Store};
 use serde::Deserialize;
@@ -195,7 +195,7 @@ impl Enroller {
         cluster.metadata.set(annotation::CLUSTER_API, Some(&origin_of(managed)));
         cluster.metadata.add_finalizer(finalizer::CLUSTER);
 
-        aside::run(async move |abandonment: Abandonment| {
+        thread::run(async move |abandonment: Abandonment| {
             join(&hub, kubeconfig, cluster, |remark| tracing::warn!(remark), || Ok(abandonment.happens())).await
         })
         .await??;
