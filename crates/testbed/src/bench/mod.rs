@@ -33,7 +33,7 @@ use crate::{checkout, progress};
 pub enum Part {
     /// N Deployments over three members, beside a bare client
     Delivery,
-    /// Ten times as many, with edits during the burst and during a restart
+    /// Ten times as many, with edits during the burst and during a handover
     Tenfold,
     /// Five times as many, each with a policy and a ConfigMap of its own
     Policies,
