@@ -4,5 +4,5 @@ set -euo pipefail
 # shellcheck source=hack/lib.sh
 source "$(dirname "$0")/lib.sh"
 
-build release
+build release eskadra eskadra-testbed
 exec "$(target_folder)/release/eskadra-testbed" bench "$@"

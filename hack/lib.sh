@@ -21,8 +21,10 @@ target_folder() {
   in_workspace metadata --no-deps --format-version 1 | sed 's/.*"target_directory":"\([^"]*\)".*/\1/'
 }
 
-# build PROFILE
+# build PROFILE [PROGRAM...]. With the whole workspace named, every script gets the same features and shares one build.
 build() {
+  local profile=$1
+  shift
   echo "==> Building Eskadra" >&2
-  in_workspace build --workspace --profile "$1"
+  in_workspace build --workspace --profile "$profile" "${@/#/--bin=}"
 }

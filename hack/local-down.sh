@@ -6,5 +6,5 @@ source "$(dirname "$0")/lib.sh"
 
 # Stopping must work even while the checkout does not build.
 launcher="$(target_folder)/debug/eskadra-testbed"
-[ -x "$launcher" ] || build dev
+[ -x "$launcher" ] || build dev eskadra-testbed
 exec "$launcher" down "$@"

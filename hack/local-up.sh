@@ -4,5 +4,5 @@ set -euo pipefail
 # shellcheck source=hack/lib.sh
 source "$(dirname "$0")/lib.sh"
 
-build dev
+build dev eskadra eskadra-testbed
 exec "$(target_folder)/debug/eskadra-testbed" up "$@"

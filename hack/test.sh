@@ -13,7 +13,7 @@ fi
 
 # The end-to-end tests run these programs, and cargo test would not build them all.
 # Built along with the tests, they get the same features, and nothing is compiled twice.
-in_workspace build --workspace --bins --tests
+in_workspace build --workspace --profile test --bins --tests
 # The fleets' servers would spend half of their time on collecting garbage and on syncing data that is thrown away.
 export GOGC=300 GOMEMLIMIT=1GiB GOMAXPROCS=1 ETCD_UNSAFE_NO_FSYNC=true
 failures="$root/.local/test-failures"
