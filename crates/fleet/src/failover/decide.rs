@@ -8,6 +8,7 @@ use eskadra_api::condition::shorten;
 use eskadra_api::eviction::{EvictionTask, History, Phase};
 use eskadra_api::policy::PurgeMode;
 use eskadra_api::work::Health;
+use eskadra_api::{MetaExt, annotation};
 use eskadra_interpreter::Site;
 
 use super::eviction_cause::{self, Cause, Due, EvictionCause};
@@ -114,6 +115,11 @@ fn called_off(
         .retain(|target| target.name != from && (is_whole || task.clusters_before_failover.contains(&target.name)));
     spec.clusters.push(TargetCluster::new(from, task.replicas.unwrap_or(0)));
     spec.clusters.sort_by(|a, b| a.name.cmp(&b.name));
+    // Those shares are from before the eviction, and the placement may have been edited since. So they are divided
+    // again, unless that would send replicas back to a cluster that an earlier eviction took them from.
+    if spec.is_divided() && History::of(binding).left.iter().all(|left| left == from) {
+        restored.metadata.set(annotation::APPLIED_PLACEMENT, None);
+    }
     dispatcher.try_out(&mut restored, barred).ok()?;
     restored.spec.uses(from).then_some(restored)
 }

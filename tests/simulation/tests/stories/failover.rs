@@ -148,3 +148,22 @@ fn the_application_timer_survives_a_restart_and_the_rate_is_capped() -> Result<(
         fleet.expect_shares("late", [2, 2, 0])
     })
 }
+
+#[test]
+fn a_placement_that_was_edited_during_an_eviction_holds_when_that_is_called_off() -> Result<()> {
+    simulate(1, async |fleet| {
+        let policy = |clusters| with(divided("web", clusters), json!({"spec": {"failover": {"cluster": {}}}}));
+        fleet.apply(policy(&["member1"]))?;
+        fleet.apply(deployment("web", 4, "app:1"))?;
+        fleet.settle().await?;
+        fleet.set_down("member1", true)?;
+        fleet.pass(400).await;
+        fleet.apply(policy(&["member1", "member3"]))?;
+        fleet.pass(1).await;
+        fleet.expect_shares("web", [4, 0, 4])?;
+
+        fleet.set_down("member1", false)?;
+        fleet.settle().await?;
+        fleet.expect_shares("web", [2, 0, 2])
+    })
+}
