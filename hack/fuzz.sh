@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Fuzzes Eskadra's own parsers with libFuzzer. It needs a C++ compiler.
+# For a long run, CARGO_PROFILE_DEV_OPT_LEVEL=1 is worth its slower build.
 # Usage: hack/fuzz.sh [SECONDS [TARGET...]]. The targets are the folders of tests/fuzz/cases, and each gets SECONDS.
 set -euo pipefail
 # shellcheck source=hack/lib.sh
@@ -13,7 +14,7 @@ targets=("${@:2}")
 # With a target named, build scripts and macros are not instrumented. With the workspace, crates get the features that ship.
 host=$(rustc -vV | sed -n 's/^host: //p')
 coverage=(level=4 inline-8bit-counters pc-table trace-compares)
-RUSTFLAGS="-Cpasses=sancov-module ${coverage[*]/#/-Cllvm-args=-sanitizer-coverage-} -Copt-level=1" \
+RUSTFLAGS="-Cpasses=sancov-module ${coverage[*]/#/-Cllvm-args=-sanitizer-coverage-}" \
   in_workspace build --workspace --bin eskadra-fuzz --features eskadra-fuzz/engine --target "$host"
 
 failed=()

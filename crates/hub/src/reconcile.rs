@@ -15,6 +15,7 @@ use eskadra_rollout::controller::{self as rollout, Rollouts, Staged};
 use eskadra_runtime::{ApiError, Priority};
 use eskadra_scheduler::controller::Scheduler;
 use eskadra_state::{Found, Resource, State, TemplateWorks, unreadable};
+use futures::future::BoxFuture;
 
 pub struct Reconciler {
     pub(crate) state: Arc<State>,
@@ -111,8 +112,16 @@ impl Reconciler {
         Ok(None)
     }
 
-    /// Returns what came of it, if it came as far as delivery.
-    pub async fn reconcile(&self, key: &TemplateKey, priority: Priority) -> Result<Option<Outcome>, ApiError> {
+    /// Returns what came of it, if it came as far as delivery. Unboxed, every crate that awaits it would compile all stages again.
+    pub fn reconcile<'a>(
+        &'a self,
+        key: &'a TemplateKey,
+        priority: Priority,
+    ) -> BoxFuture<'a, Result<Option<Outcome>, ApiError>> {
+        Box::pin(self.reconcile_now(key, priority))
+    }
+
+    async fn reconcile_now(&self, key: &TemplateKey, priority: Priority) -> Result<Option<Outcome>, ApiError> {
         let (queue, deleted) = (&self.state.queue, &self.state.templates.deleted);
         if priority == Priority::Status
             && let Some(wait) = self.reporter.wait_for_agents(key)

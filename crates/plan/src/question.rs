@@ -6,6 +6,7 @@ use eskadra_api::TemplateKey;
 use eskadra_manifests::Manifest;
 use eskadra_runtime::Server;
 use eskadra_state::Skips;
+use futures::future::LocalBoxFuture;
 
 use super::{Plan, offline};
 use crate::admit::{self, Verb};
@@ -25,8 +26,13 @@ pub struct Question<'a> {
     pub skips: Skips,
 }
 
-impl Question<'_> {
-    pub async fn answer(self) -> anyhow::Result<Plan> {
+impl<'a> Question<'a> {
+    /// Unboxed, every crate that awaits it would compile the whole simulation again.
+    pub fn answer(self) -> LocalBoxFuture<'a, anyhow::Result<Plan>> {
+        Box::pin(self.simulate())
+    }
+
+    async fn simulate(self) -> anyhow::Result<Plan> {
         let Self { hub, manifests, home, mut namespaces, verb, lost, skips } = self;
         let is_offline = hub.is_none();
         let Admitted { objects, catalog, mut caveats } = match &hub {

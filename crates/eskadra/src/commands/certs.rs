@@ -58,7 +58,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
         }
         tokio::time::sleep(if result.is_ok() { PERIOD } else { RETRY }).await;
     };
-    options.daemon.run((&issuer.host, issuer.key("certs")), &readiness, async {}, || keep()).await
+    options.daemon.run((&issuer.host, issuer.key("certs")), &readiness, async {}, keep).await
 }
 
 struct Issuer<'a> {

@@ -29,7 +29,9 @@ pub struct Rollouts {
 #[derive(Default)]
 pub struct Staged {
     report: Option<RolloutReport>,
-    answers: Vec<(Arc<Entry<RolloutAction>>, Result<(), String>)>,
+    actions: Vec<Arc<Entry<RolloutAction>>>,
+    /// One for each of those.
+    answers: Vec<Result<(), String>>,
 }
 
 impl Rollouts {
@@ -91,12 +93,12 @@ impl Rollouts {
         }
         let template_generation = resource.template.metadata.generation;
         let report = decision.report.map(|report| RolloutReport { template_generation, ..report });
-        Ok(Staged { report, answers: actions.iter().cloned().zip(decision.answers).collect() })
+        Ok(Staged { report, actions, answers: decision.answers })
     }
 
     /// Answers the actions that the written binding has taken in. Returns what the binding's status is to say.
     pub async fn answer(&self, staged: Staged) -> Result<Option<RolloutReport>, ApiError> {
-        for (action, verdict) in staged.answers {
+        for (action, verdict) in staged.actions.into_iter().zip(staged.answers) {
             answer(&self.state, &action, verdict).await?;
         }
         Ok(staged.report)

@@ -74,7 +74,7 @@ pub fn versions(
             allowed.or(newest).map(|revision| dependencies::configuration_in(state, resource, revision, name));
         versions
             .by_cluster
-            .insert(name.to_owned(), Version { source, snapshot: snapshot, configuration, restarts_pods: is_ready });
+            .insert(name.to_owned(), Version { source, snapshot, configuration, restarts_pods: is_ready });
     }
     versions
 }
