@@ -1,5 +1,4 @@
-# Each of three members gets two of the six workers. Apply it once they all have the CRD: divided replicas do not move
-# to a cluster that gets it later.
+# Each of three members gets two of the six workers.
 apiVersion: example.com/v1
 kind: WorkerPool
 metadata:
