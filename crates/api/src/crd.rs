@@ -208,7 +208,7 @@ fn crd<Spec: JsonSchema, Status: JsonSchema>(
     json!({
         "apiVersion": kinds::CRD.api_version(),
         "kind": kinds::CRD.kind,
-        "metadata": {"name": format!("{}.{}", kind.plural, kind.group)},
+        "metadata": {"name": kind.crd_name()},
         "spec": {
             "group": kind.group,
             "scope": if kind.namespaced { "Namespaced" } else { "Cluster" },

@@ -36,6 +36,11 @@ impl ApiKind {
         global
     }
 
+    /// The name that its CustomResourceDefinition has, if it is a custom kind.
+    pub fn crd_name(&self) -> String {
+        format!("{}.{}", self.plural, self.group)
+    }
+
     pub fn api_version(&self) -> String {
         if self.group.is_empty() { self.version.to_string() } else { format!("{}/{}", self.group, self.version) }
     }

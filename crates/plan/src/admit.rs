@@ -157,7 +157,7 @@ async fn refusal(
     error: ApiError,
 ) -> Vec<Mistake> {
     if known.find(&kind.api_version(), &kind.kind).is_none() {
-        let name = ObjectKey::cluster_scoped(&format!("{}.{}", kind.plural, kind.group));
+        let name = ObjectKey::cluster_scoped(&kind.crd_name());
         hub.api(&kinds::CRD).get_as::<Value>(&name).await.iter().flatten().for_each(|crd| known.learn(crd));
     }
     let mut findings = Findings::default();

@@ -69,7 +69,7 @@ impl Server {
     pub async fn unserved(&self, catalog: &Catalog) -> Result<Vec<Unserved>, ApiError> {
         let api = self.api(&kinds::CRD);
         let pages: Vec<Items> = api.pages(None, &[], (PAGE_SIZE, METADATA)).try_collect().await?;
-        let served = HashSet::<String>::from_iter(catalog.all().map(|kind| format!("{}.{}", kind.plural, kind.group)));
+        let served = HashSet::<String>::from_iter(catalog.all().map(ApiKind::crd_name));
         let listed =
             pages.into_iter().flat_map(|page| page.items).flatten().map(|definition| definition.identity.key());
         let mut unserved = Vec::new();
@@ -81,15 +81,14 @@ impl Server {
         Ok(unserved)
     }
 
-    /// How the server converts a kind between its versions.
-    pub async fn conversion_of(&self, kind: &ApiKind) -> Result<Conversion, ApiError> {
-        let name = ObjectKey::cluster_scoped(&format!("{}.{}", kind.plural, kind.group));
-        let spec = self.api(&kinds::CRD).get_as::<Definition>(&name).await?.map(|definition| definition.spec);
-        let unconverted =
-            spec.filter(|spec| spec.conversion.as_ref().is_none_or(|conversion| conversion.strategy == "None"));
-        let storage = unconverted.and_then(|spec| spec.versions.into_iter().find(|version| version.storage));
-        Ok(storage.map_or(Conversion::ByServer, |version| Conversion::None {
+    /// How the server converts a custom kind between its versions. `None` if no CRD defines the kind.
+    pub async fn conversion_of(&self, kind: &ApiKind) -> Result<Option<Conversion>, ApiError> {
+        let name = ObjectKey::cluster_scoped(&kind.crd_name());
+        let Some(Definition { spec }) = self.api(&kinds::CRD).get_as(&name).await? else { return Ok(None) };
+        let is_unconverted = spec.conversion.is_none_or(|conversion| conversion.strategy == "None");
+        let storage = spec.versions.into_iter().find(|version| version.storage && is_unconverted);
+        Ok(Some(storage.map_or(Conversion::ByServer, |version| Conversion::None {
             storage: format!("{}/{}", kind.group, version.name),
-        }))
+        })))
     }
 }

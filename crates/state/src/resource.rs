@@ -39,7 +39,10 @@ impl Resource {
             Some(entry) if entry.deleting => return Ok(Found::DeletedBinding(entry)),
             entry => entry.map(|entry| entry.binding.parse().map(|binding| (entry, binding))).transpose()?,
         };
-        // A deletion that the watch did show is still followed: a CRD takes its objects along before it goes.
+        if state.templates.is_crd_deleted(&key.kind) {
+            return Ok(Found::Missing);
+        }
+        // A deletion that the watch did show is still followed.
         if let Some(fault) = state.templates.fault(&key.kind).filter(|_| !state.templates.is_missing(key)) {
             return Ok(Found::Unreadable(fault));
         }

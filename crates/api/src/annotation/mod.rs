@@ -94,6 +94,8 @@ pub const HEADROOM: Annotation<String> = text("eskadra.dev/headroom");
 pub const OTHER_VERSIONS: Annotation<Vec<String>> = list("eskadra.dev/other-versions");
 /// On a binding: the versions of that kind which the hub once served. Selectors that name one go on matching.
 pub const RETIRED_VERSIONS: Annotation<Vec<String>> = list("eskadra.dev/retired-versions");
+/// On a binding: the name of the CustomResourceDefinition of its template's kind.
+pub const CRD: Annotation<String> = text("eskadra.dev/crd");
 /// On a binding.
 pub const DECISION: Annotation<LastDecision> = json("eskadra.dev/decision");
 /// On a binding.

@@ -176,8 +176,9 @@ impl Simulation {
     async fn load_templates(&mut self, kind: &GroupKind) -> anyhow::Result<()> {
         // There is no server to convert with, so it stays at the version that the hub reads.
         let conversion = || Conversion::None { storage: versions::in_use(&self.state, kind).unwrap_or_default() };
+        let definition = || versions::Definition { crd: None, conversion: conversion() };
         if self.state.templates.of_kind(kind).is_none()
-            && let Some(cache) = discovery::new_cache(&self.state, &self.catalog, kind, conversion())
+            && let Some(cache) = discovery::new_cache(&self.state, &self.catalog, kind, definition())
         {
             let served = cache.store.kind().clone();
             self.subscriptions.push(self.state.templates.install(cache));

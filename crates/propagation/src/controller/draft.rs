@@ -53,6 +53,10 @@ pub fn draft_binding(
         binding.metadata.set(annotation::FOUND_IN, (!found.is_empty()).then_some(&found));
     }
     crate::record_selection(&mut binding, policy, activation);
+    // It is never taken off: a cache that is made just as the CRD goes does not know the name.
+    if let Some(crd) = &resource.cache.definition.crd {
+        binding.metadata.set(annotation::CRD, Some(crd));
+    }
     if policy.is_some() || !dependants.needs.is_empty() {
         crate::attach(&mut binding, template);
     }

@@ -3,32 +3,33 @@
 use std::sync::Arc;
 
 use eskadra_api::selector::{Reach, Subject};
-use eskadra_api::versions::Conversion;
+
 use eskadra_api::{ObjectKey, TemplateKey};
 use eskadra_interpreter::Template;
 
+use super::versions::Definition;
 use crate::{Entry, Marks, Store, StoredTemplate};
 
 pub struct TemplateCache {
     pub store: Arc<Store<StoredTemplate>>,
-    /// See [`Template`] for these three.
+    /// See [`Template`] for these two.
     pub api_versions: Vec<String>,
     pub(super) retired: usize,
-    pub(super) conversion: Conversion,
+    pub definition: Definition,
 }
 
 impl TemplateCache {
     pub(super) fn reads_as(&self, other: &Self) -> bool {
         self.store.kind() == other.store.kind()
-            && (&self.api_versions, self.retired, &self.conversion)
-                == (&other.api_versions, other.retired, &other.conversion)
+            && (&self.api_versions, self.retired, &self.definition)
+                == (&other.api_versions, other.retired, &other.definition)
     }
 
     pub fn open(&self, stored: &StoredTemplate) -> Result<Template, serde_json::Error> {
         let (object, origins) = stored.object.parse()?;
         Ok(Template {
             retired: self.retired,
-            conversion: self.conversion.clone(),
+            conversion: self.definition.conversion.clone(),
             ..Template::new(object, origins, self.api_versions.clone())?
         })
     }

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use eskadra_api::selector::Reach;
-use eskadra_api::versions::Conversion;
+
 use eskadra_api::{GroupKind, MetaExt, annotation, kinds};
 use eskadra_interpreter::{companions, external_secret};
 use eskadra_runtime::{Catalog, Priority, Task};
 use tokio::time::{Instant, timeout};
 
-use super::versions::{self, Conversions, api_versions};
+use super::versions::{self, Definition, Definitions, api_versions};
 use super::watched_as;
 use crate::{State, Store, TemplateCache, list_both};
 
@@ -27,7 +27,7 @@ pub async fn run(state: &Arc<State>) {
     let mut watches: HashMap<GroupKind, Task> = HashMap::new();
     let mut catalog = Catalog::default();
     let (mut fetched_at, mut was_asked): (Option<Instant>, bool) = (None, false);
-    let (mut required, mut conversions) = (BTreeSet::new(), Conversions::default());
+    let (mut required, mut definitions) = (BTreeSet::new(), Definitions::default());
     loop {
         let is_lacking = |kind: &GroupKind, catalog: &Catalog| {
             catalog.versions(kind).is_empty()
@@ -63,23 +63,40 @@ pub async fn run(state: &Arc<State>) {
         }
         // A required kind that discovery no longer lists keeps its cache, and so its last known state.
         let rest = GATHERING.max(began.elapsed() * REST_FOR_EACH_ROUND);
-        conversions.keep_only(&wanted);
+        definitions.keep_only(&wanted);
         for kind in &wanted {
-            let Some(conversion) = conversions.of(state, &catalog, kind).await else {
+            let Some(definition) = definitions.of(state, &catalog, kind).await else {
                 was_asked |= !catalog.versions(kind).is_empty();
                 continue;
             };
             let is_new = |cache: &TemplateCache| state.templates.of_kind(kind).is_none_or(|old| !old.reads_as(cache));
-            if let Some(cache) = new_cache(state, &catalog, kind, conversion).filter(is_new) {
+            if let Some(cache) = new_cache(state, &catalog, kind, definition).filter(is_new) {
                 watches.insert(kind.clone(), watch(state, cache));
             }
         }
+        note_deleted_crds(state, &catalog, &required).await;
         note_faults(state, &catalog, &wanted);
         if timeout(patience(&required, &catalog, was_asked), state.templates.wanted.notified()).await.is_ok() {
             was_asked = true;
             // In a burst every Work may ask, and each round reads them all.
             tokio::time::sleep(rest).await;
         }
+    }
+}
+
+/// A CRD takes its objects along, which a watch shows only if it is open just then.
+async fn note_deleted_crds(state: &State, catalog: &Catalog, required: &BTreeSet<GroupKind>) {
+    let mut new = BTreeSet::new();
+    for kind in required.iter().filter(|kind| catalog.versions(kind).is_empty()) {
+        if versions::is_crd_deleted(state, kind).await {
+            new.insert(kind.clone());
+        }
+    }
+    let old = std::mem::replace(&mut *state.templates.of_deleted_crds.write(), new.clone());
+    if old != new {
+        let concerned =
+            state.bound_templates().filter(|template| old.contains(&template.kind) != new.contains(&template.kind));
+        concerned.for_each(|template| state.queue.add(template, Priority::Resync));
     }
 }
 
@@ -140,13 +157,13 @@ pub fn wanted_kinds(state: &State) -> (BTreeSet<GroupKind>, BTreeSet<GroupKind>)
 }
 
 /// An empty cache, if the kind can be watched.
-pub fn new_cache(state: &State, catalog: &Catalog, kind: &GroupKind, conversion: Conversion) -> Option<TemplateCache> {
-    let version = versions::to_read(state, catalog, watched_as(catalog, kind, &state.skips)?, &conversion);
+pub fn new_cache(state: &State, catalog: &Catalog, kind: &GroupKind, definition: Definition) -> Option<TemplateCache> {
+    let version = versions::to_read(state, catalog, watched_as(catalog, kind, &state.skips)?, &definition.conversion);
     let mut api_versions = api_versions(catalog, kind);
     let retired =
         Vec::from_iter(versions::known(state, kind).into_iter().filter(|known| !api_versions.contains(known)));
     api_versions.extend_from_slice(&retired);
-    Some(TemplateCache { store: Store::on(&state.backend, version), api_versions, retired: retired.len(), conversion })
+    Some(TemplateCache { store: Store::on(&state.backend, version), api_versions, retired: retired.len(), definition })
 }
 
 fn watch(state: &Arc<State>, cache: TemplateCache) -> Task {

@@ -33,6 +33,8 @@ pub struct Templates {
     caches: RwLock<BTreeMap<GroupKind, Arc<TemplateCache>>>,
     /// Why the templates of a kind that is wanted cannot be read, where that will not pass by itself.
     faults: RwLock<HashMap<GroupKind, String>>,
+    /// The kinds that bindings name, and whose CRDs are gone.
+    of_deleted_crds: RwLock<BTreeSet<GroupKind>>,
     wanted: Notify,
     /// The kinds of the dependencies that revisions have looked for.
     pub of_revisions: Mutex<BTreeSet<GroupKind>>,
@@ -104,6 +106,10 @@ impl Templates {
             Some(cache) => cache.is_loading(),
             None => self.catalog.borrow().as_ref().is_none_or(|catalog| watched_as(catalog, kind, skips).is_some()),
         }
+    }
+
+    pub(crate) fn is_crd_deleted(&self, kind: &GroupKind) -> bool {
+        self.of_deleted_crds.read().contains(kind)
     }
 
     pub fn fault(&self, kind: &GroupKind) -> Option<String> {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use eskadra_api::binding::Binding;
 use eskadra_api::versions::Conversion;
-use eskadra_api::{ApiKind, GroupKind};
+use eskadra_api::{ApiKind, GroupKind, MetaExt, ObjectKey, annotation, kinds};
 use eskadra_runtime::Catalog;
 use tokio::time::Instant;
 
@@ -14,15 +14,23 @@ use crate::{State, list_both};
 /// Discovery does not show a change of the storage version, or of the strategy.
 const REREAD_AFTER: Duration = Duration::from_secs(20);
 
-/// How each kind converts, with the versions that were served when that was read, and when.
-#[derive(Default)]
-pub(super) struct Conversions(HashMap<GroupKind, (Conversion, Vec<String>, Instant)>);
+/// What a kind's CRD says. The default is for a kind that has none, or whose CRD we may not read.
+#[derive(Clone, Default, PartialEq)]
+pub struct Definition {
+    /// The name of the CRD.
+    pub crd: Option<String>,
+    pub conversion: Conversion,
+}
 
-impl Conversions {
+/// Each kind's definition, with the versions that were served when that was read, and when.
+#[derive(Default)]
+pub(super) struct Definitions(HashMap<GroupKind, (Definition, Vec<String>, Instant)>);
+
+impl Definitions {
     /// `None` while it cannot be told.
-    pub(super) async fn of(&mut self, state: &State, catalog: &Catalog, kind: &GroupKind) -> Option<Conversion> {
+    pub(super) async fn of(&mut self, state: &State, catalog: &Catalog, kind: &GroupKind) -> Option<Definition> {
         if !kind.has_changing_versions() {
-            return Some(Conversion::ByServer);
+            return Some(Definition::default());
         }
         let (preferred, served) = (&catalog.versions(kind).first()?.kind, api_versions(catalog, kind));
         let is_fresh = |(_, known, at): &(_, Vec<String>, Instant)| {
@@ -31,12 +39,15 @@ impl Conversions {
         if !self.0.get(kind).is_some_and(is_fresh) {
             let conversion = match async { state.backend.server()?.conversion_of(preferred).await }.await {
                 // To ask the server for each version is right for any kind.
-                Err(error) if error.is_forbidden() => Ok(Conversion::ByServer),
+                Err(error) if error.is_forbidden() => Ok(None),
                 read => read.inspect_err(|error| tracing::warn!(%kind, %error, "cannot read the kind's definition")),
             };
-            self.0.extend(conversion.ok().map(|found| (kind.clone(), (found, served, Instant::now()))));
+            if let Ok(conversion) = conversion {
+                let custom = conversion.map(|conversion| Definition { crd: Some(preferred.crd_name()), conversion });
+                self.0.insert(kind.clone(), (custom.unwrap_or_default(), served, Instant::now()));
+            }
         }
-        self.0.get(kind).map(|(conversion, ..)| conversion.clone())
+        self.0.get(kind).map(|(definition, ..)| definition.clone())
     }
 
     pub(super) fn keep_only(&mut self, kinds: &BTreeSet<GroupKind>) {
@@ -62,6 +73,16 @@ pub(super) fn known(state: &State, kind: &GroupKind) -> BTreeSet<String> {
         return cache.api_versions.iter().cloned().collect();
     }
     bindings_of(state, kind).flat_map(|binding| binding.known_versions()).collect()
+}
+
+/// Whether the hub has said of the very CRD that defined a kind that it is gone. A kind may also vanish from discovery
+/// with its objects intact, as when its APIService is deleted.
+pub(super) async fn is_crd_deleted(state: &State, kind: &GroupKind) -> bool {
+    let Some(name) = bindings_of(state, kind).find_map(|binding| binding.metadata.get(annotation::CRD)) else {
+        return false;
+    };
+    let read = async { state.backend.server()?.api(&kinds::CRD).get(&ObjectKey::cluster_scoped(&name)).await };
+    matches!(read.await, Ok(None))
 }
 
 fn bindings_of(state: &State, kind: &GroupKind) -> impl Iterator<Item = Binding> {

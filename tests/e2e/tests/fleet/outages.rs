@@ -80,7 +80,10 @@ pub async fn a_restart_writes_nothing(case: &mut Case<'_>) -> Result<()> {
 pub async fn what_happened_while_eskadra_was_down_is_caught_up(case: &mut Case<'_>) -> Result<()> {
     case.play(
         "
+        - {apply: crd/widgets.$NS.example.com, in: [hub, member1]}
         - apply:
+            policy/widgets: {select: widget, clusters: [member1]}
+            widget/one:
             policy/main: {select: configmap, clusters: [member1, member3]}
             configmap/drifts:
             configmap/goes:
@@ -88,7 +91,7 @@ pub async fn what_happened_while_eskadra_was_down_is_caught_up(case: &mut Case<'
             namespace/$NS-goes:
         - expect: {binding/drifts-configmap: &applied {conditions: {FullyApplied: true}}, binding/goes-configmap: *applied}
         - {expect: {configmap/goes: {}, namespace/$NS-goes: {}}, in: [member1, member3]}
-        - {expect: {configmap/restored: {uid: {$save: UID}}}, in: member1}",
+        - {expect: {configmap/restored: {uid: {$save: UID}}, widget/one: {}}, in: member1, within: 90}",
     )
     .await?;
     stop_eskadra(case.fleet)?;
@@ -97,7 +100,7 @@ pub async fn what_happened_while_eskadra_was_down_is_caught_up(case: &mut Case<'
         "
         - {patch: {configmap/drifts: {data.colour: green}}, in: [member1, member3]}
         - patch: {binding/restored-configmap: {metadata.ownerReferences: null}}
-        - delete: [configmap/goes, configmap/restored, namespace/$NS-goes]
+        - delete: [configmap/goes, configmap/restored, namespace/$NS-goes, crd/widgets.$NS.example.com]
         - apply: {configmap/restored: {data.colour: blue}}",
     )
     .await?;
@@ -105,7 +108,7 @@ pub async fn what_happened_while_eskadra_was_down_is_caught_up(case: &mut Case<'
     case.play(
         "
         - {expect: {configmap/drifts: {data.colour: red}, configmap/goes: absent}, in: [member1, member3]}
-        - {expect: {configmap/restored: {uid: $UID, data.colour: blue}}, in: member1}
+        - {expect: {configmap/restored: {uid: $UID, data.colour: blue}, widget/one: absent}, in: member1}
         - {expect: {namespace/$NS-goes: absent}, in: [member1, member3], within: 120}",
     )
     .await
