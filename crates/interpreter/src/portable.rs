@@ -45,7 +45,7 @@ pub fn prune(kind: &GroupKind, manifest: &mut Value) {
         _ => {}
     }
     if let Some(pod_spec) = pod::spec_pointer(kind).and_then(|pointer| manifest.pointer_mut(pointer)) {
-        collapse_duplicate_env(pod_spec);
+        collapse_duplicates(pod_spec);
     }
 }
 
@@ -98,19 +98,31 @@ fn prune_service_account(account: &mut Value) {
     crate::retain::note_pull_secrets(account);
 }
 
-/// An update accepts a variable named twice, and the last wins; an apply refuses it. The winner takes the first
-/// one's place if it is a plain value, so that `$(NAME)` in between still resolves.
-fn collapse_duplicate_env(pod_spec: &mut Value) {
+/// An update accepts a variable or a port that is listed twice, and an apply refuses it.
+fn collapse_duplicates(pod_spec: &mut Value) {
     for list in ["initContainers", "containers"] {
         for container in pod_spec.get_mut(list).and_then(Value::as_array_mut).into_iter().flatten() {
             if let Some(Value::Array(env)) = container.get_mut("env") {
-                collapse(env);
+                collapse_env(env);
+            }
+            if let Some(Value::Array(ports)) = container.get_mut("ports") {
+                collapse_ports(ports);
             }
         }
     }
 }
 
-fn collapse(env: &mut Vec<Value>) {
+/// Only an entry that says nothing but its number goes. A Service may need either of two names.
+fn collapse_ports(ports: &mut Vec<Value>) {
+    let number = |port: &Value| (port["containerPort"].as_i64(), port["protocol"].as_str().unwrap_or("TCP").to_owned());
+    let is_bare = |port: &Value| ["name", "hostPort", "hostIP"].iter().all(|field| port[field].is_null());
+    let mut listed = HashSet::<_>::from_iter(ports.iter().filter(|port| !is_bare(port)).map(number));
+    ports.retain(|port| !is_bare(port) || listed.insert(number(port)));
+}
+
+/// The last of two variables wins. It takes the first one's place if it is a plain value, so that `$(NAME)` in
+/// between still resolves.
+fn collapse_env(env: &mut Vec<Value>) {
     let mut names = HashSet::new();
     if env.iter().all(|variable| names.insert(variable["name"].as_str())) {
         return;
@@ -173,6 +185,19 @@ mod tests {
         let secret =
             pruned(json!({"apiVersion": "v1", "kind": "Secret", "data": {"a": "eA=="}, "stringData": {"b": "one"}}));
         assert_eq!(secret, json!({"apiVersion": "v1", "kind": "Secret", "data": {"a": "eA==", "b": "b25l"}}));
+    }
+
+    #[test]
+    fn a_port_that_is_listed_again_goes_unless_it_has_a_name() {
+        let ports = |ports: Value| {
+            let mut pod =
+                pruned(json!({"apiVersion": "v1", "kind": "Pod", "spec": {"containers": [{"ports": ports}]}}));
+            pod["spec"]["containers"][0]["ports"].take()
+        };
+        let (bare, udp) = (json!({"containerPort": 53}), json!({"containerPort": 53, "protocol": "UDP"}));
+        let named = |name| json!({"containerPort": 53, "protocol": "TCP", "name": name});
+        assert_eq!(ports(json!([bare, udp, bare])), json!([bare, udp]));
+        assert_eq!(ports(json!([bare, named("a"), named("b")])), json!([named("a"), named("b")]));
     }
 
     #[test]
