@@ -1320,6 +1320,11 @@ spec:
                   - message
                   type: object
                 type: array
+              keptForPods:
+                description: The clusters in which it has lost its place, and stays for the pods of its policy's workloads.
+                items:
+                  type: string
+                type: array
               lastScheduledTime:
                 description: When the scheduler last placed it.
                 format: date-time

@@ -29,11 +29,14 @@ spec:
         description: Asks one member which copies it holds, and takes its agent's answer. It lives in karmada-es-CLUSTER.
         properties:
           spec:
-            description: Which page is wanted. `eskadra recover` and `eskadra prune` write it.
+            description: Which page is wanted. `eskadra recover`, `eskadra prune` and `eskadra left-behind` write it.
             properties:
               after:
                 description: The last copy of the page before, as group/Kind/namespace/name.
                 type: string
+              data:
+                description: True asks only for claims and volumes, with the claims that StatefulSets have left.
+                type: boolean
             type: object
           status:
             description: The answer. The agent writes it once.
@@ -51,6 +54,9 @@ spec:
                       type: boolean
                     kind:
                       description: Its kind.
+                      type: string
+                    madeBy:
+                      description: 'For a claim that is no copy: the StatefulSet that has left it.'
                       type: string
                     name:
                       description: Its name.

@@ -233,6 +233,8 @@ api_structs! {
         pub evictions: Vec<EvictionReport>,
         /// The clusters that a claim or volume, or a workload with claims, has left, and in which the data stays.
         pub left_behind: Vec<String>,
+        /// The clusters in which it has lost its place, and stays for the pods of its policy's workloads.
+        pub kept_for_pods: Vec<String>,
         /// Under a rollout policy, how far the newest revision has got.
         pub rollout: Option<RolloutReport>,
     }

@@ -17,6 +17,8 @@ impl Binding {
         self.metadata.read(annotation::DECISION)?;
         self.metadata.read(annotation::EVICTIONS)?;
         self.metadata.read(annotation::FOUND_IN)?;
+        self.metadata.read(annotation::DATA)?;
+        self.metadata.read(annotation::LEFT_BEHIND_IN)?;
         self.metadata.read(annotation::APPLIED_PLACEMENT)?;
         Ok(())
     }
@@ -47,7 +49,15 @@ mod tests {
     #[test]
     fn each_record_is_named_when_it_is_damaged() {
         assert_eq!((Binding::default().check_records(), Work::default().check_records()), (Ok(()), Ok(())));
-        for annotation in [ROLLOUT.key, DECISION.key, EVICTIONS.key, FOUND_IN.key, APPLIED_PLACEMENT.key] {
+        for annotation in [
+            ROLLOUT.key,
+            DECISION.key,
+            EVICTIONS.key,
+            FOUND_IN.key,
+            DATA.key,
+            LEFT_BEHIND_IN.key,
+            APPLIED_PLACEMENT.key,
+        ] {
             let mut binding = Binding::default();
             binding.metadata.set_annotation(annotation, Some("junk"));
             assert_eq!(binding.check_records(), Err(Damage { annotation }));

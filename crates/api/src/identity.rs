@@ -106,6 +106,10 @@ impl TemplateKey {
             && matches!(self.kind.as_pair(), ("", "Service" | "Endpoints") | ("discovery.k8s.io", "EndpointSlice"))
     }
 
+    pub fn claim(namespace: Option<&str>, name: &str) -> Self {
+        Self::new("v1", "PersistentVolumeClaim", namespace, name)
+    }
+
     pub fn secret(namespace: Option<&str>, name: &str) -> Self {
         Self::new("v1", "Secret", namespace, name)
     }

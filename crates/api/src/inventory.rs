@@ -15,10 +15,12 @@ pub fn key(cluster: &str) -> ObjectKey {
 }
 
 api_structs! {
-    /// Which page is wanted. `eskadra recover` and `eskadra prune` write it.
+    /// Which page is wanted. `eskadra recover`, `eskadra prune` and `eskadra left-behind` write it.
     pub struct InventorySpec {
         /// The last copy of the page before, as group/Kind/namespace/name.
         pub after: Option<String>,
+        /// True asks only for claims and volumes, with the claims that StatefulSets have left.
+        pub data: Option<bool>,
     }
 
     /// The answer. The agent writes it once.
@@ -49,6 +51,8 @@ api_structs! {
         pub replicas: Option<i32>,
         /// The value of its annotation eskadra.dev/written.
         pub written: Option<String>,
+        /// For a claim that is no copy: the StatefulSet that has left it.
+        pub made_by: Option<String>,
     }
 }
 

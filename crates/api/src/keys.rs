@@ -44,6 +44,8 @@ pub mod label {
     /// On the Work of a static assignment: its FederatedResourceQuota.
     pub const QUOTA_NAMESPACE: &str = "federatedresourcequota.karmada.io/namespace";
     pub const QUOTA_NAME: &str = "federatedresourcequota.karmada.io/name";
+    /// On a claim that a StatefulSet has left in a member: the hub's ID.
+    pub const LEFT_BY_HUB: &str = "eskadra.dev/left-by-hub";
     /// On a Cluster API cluster: `true` has it join the fleet.
     pub const JOIN: &str = "eskadra.dev/join";
 

@@ -119,6 +119,7 @@ pub static NAMESPACE: ApiKind = ApiKind::global("", "v1", "Namespace", "namespac
 pub static NODE: ApiKind = ApiKind::global("", "v1", "Node", "nodes");
 pub static POD: ApiKind = ApiKind::namespaced("", "v1", "Pod", "pods");
 pub static EVENT: ApiKind = ApiKind::namespaced("", "v1", "Event", "events");
+pub static CLAIM: ApiKind = ApiKind::namespaced("", "v1", "PersistentVolumeClaim", "persistentvolumeclaims");
 pub static SECRET: ApiKind = ApiKind::namespaced("", "v1", "Secret", "secrets");
 pub static CONFIG_MAP: ApiKind = ApiKind::namespaced("", "v1", "ConfigMap", "configmaps");
 pub static SERVICE: ApiKind = ApiKind::namespaced("", "v1", "Service", "services");

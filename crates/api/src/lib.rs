@@ -15,6 +15,7 @@ pub mod crd;
 pub mod cron_scaler;
 pub mod customization;
 pub mod damage;
+pub mod data;
 pub mod digest;
 pub mod eviction;
 mod gzipped;

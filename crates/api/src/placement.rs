@@ -270,6 +270,12 @@ impl Strategy<'_> {
     }
 }
 
+/// A cluster's weight in a list, if it has one: the greatest of the entries that match it.
+pub fn static_weight(list: &[StaticWeight], cluster: &Cluster) -> Option<u64> {
+    let matching = list.iter().filter(|entry| entry.target_cluster.matches(cluster));
+    matching.filter_map(|entry| u64::try_from(entry.weight).ok()).max().filter(|weight| *weight > 0)
+}
+
 impl SpreadConstraint {
     pub fn label(&self) -> Option<&str> {
         self.spread_by_label.as_deref().filter(|key| !key.is_empty())

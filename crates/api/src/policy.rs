@@ -178,6 +178,10 @@ api_structs! {
         pub reason: String,
         /// The cause, for people.
         pub message: String,
+        /// What it is about, until that is written into the message.
+        #[serde_with(skip_apply)]
+        #[serde(skip)]
+        pub things: Vec<String>,
     }
 }
 
@@ -187,7 +191,13 @@ fn default_scheduler() -> String {
 
 impl Warning {
     pub fn new(reason: &str, message: &str) -> Self {
-        Self { reason: reason.to_owned(), message: crate::condition::shorten(message, 512) }
+        Self { reason: reason.to_owned(), message: message.to_owned(), things: Vec::new() }
+    }
+
+    /// `None` if there are no `things`. They follow `lead`, in order.
+    pub fn about(reason: &str, lead: &str, things: impl IntoIterator<Item = impl ToString>) -> Option<Self> {
+        let things = std::collections::BTreeSet::from_iter(things.into_iter().map(|thing| thing.to_string()));
+        (!things.is_empty()).then(|| Self { things: things.into_iter().collect(), ..Self::new(reason, lead) })
     }
 }
 
@@ -208,8 +218,13 @@ impl Suspension {
 }
 
 impl PropagationPolicy {
-    /// How narrowly it selects a template, if it does. One that is being deleted selects nothing.
+    /// How narrowly it selects a template, if it does. A record of Helm's is selected only by its name.
     pub fn specificity(&self, subject: Subject) -> Option<Specificity> {
+        self.best_match(subject).filter(|found| *found == Specificity::Name || !subject.is_helm_record())
+    }
+
+    /// One that is being deleted matches nothing.
+    pub fn best_match(&self, subject: Subject) -> Option<Specificity> {
         best_match(self.metadata.namespace.as_deref(), &self.spec.resource_selectors, subject)
             .filter(|_| !self.metadata.is_deleting())
     }

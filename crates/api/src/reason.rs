@@ -38,6 +38,7 @@ reasons! {
         Unschedulable,
         SchedulerError,
         QuotaExceeded,
+        HeldByData,
         FullyAppliedSuccess,
         FullyAppliedFailed,
         Moving,

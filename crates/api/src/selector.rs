@@ -89,6 +89,14 @@ pub struct Subject<'a> {
     pub labels: &'a StringMap,
 }
 
+impl Subject<'_> {
+    /// Whether Helm keeps a release in it, with every value of the chart.
+    pub fn is_helm_record(&self) -> bool {
+        matches!(self.key.kind.as_pair(), ("", "Secret" | "ConfigMap"))
+            && self.key.object.name.starts_with("sh.helm.release.")
+    }
+}
+
 /// How narrowly a selector picks an object. The narrower one wins between policies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Specificity {
@@ -108,6 +116,11 @@ impl ResourceSelector {
 
     pub fn object_namespace(&self) -> Option<&str> {
         self.namespace.as_deref().filter(|namespace| !namespace.is_empty())
+    }
+
+    /// Whether it has the kind and the name of a template, wherever that is.
+    pub fn names(&self, template: &TemplateKey) -> bool {
+        self.group_kind() == template.kind && self.object_name() == Some(&template.object.name)
     }
 
     pub fn specificity(&self, subject: Subject) -> Option<Specificity> {

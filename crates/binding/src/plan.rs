@@ -1,6 +1,6 @@
 //! What each cluster should hold now. During a move that is more than the binding's target: make before break.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use eskadra_api::GroupKind;
 use eskadra_api::eviction::Purge;
@@ -32,6 +32,8 @@ pub struct Plan {
     pub held: Vec<String>,
     /// The destinations that they wait for.
     pub awaited: Vec<String>,
+    /// The clusters in which it has lost its place, and stays for the pods of its policy's workloads.
+    pub kept_for_pods: Vec<String>,
 }
 
 impl Plan {
@@ -62,6 +64,16 @@ impl Plan {
             };
             self.steps.insert(name.to_owned(), step);
         }
+    }
+
+    /// A copy that stays for pods goes on getting edits. In a member that cannot be seen it counts no more.
+    pub fn keep_for_pods(&mut self, clusters: BTreeSet<String>, sites: &[Site]) {
+        for site in sites.iter().filter(|site| clusters.contains(site.cluster.name())) {
+            let step = if site.cluster.status.is_ready() { Step::Deliver(Share::default()) } else { Step::SetAside };
+            self.steps.insert(site.cluster.name().to_owned(), step);
+        }
+        self.held.retain(|name| !clusters.contains(name));
+        self.kept_for_pods = clusters.into_iter().collect();
     }
 
     /// Leaves every cluster that is not a target as it is.
@@ -96,19 +108,21 @@ pub fn plan(kind: &GroupKind, targets: &BTreeMap<&str, Option<i32>>, sites: &[Si
 
     // A destination that is scaled down in the middle of a move is still a destination.
     let is_source = |site: &Site| {
-        !directly && shrinks(site) && site.is_worth_keeping() && !(site.is_receiving() && target(site).is_some())
+        !directly && shrinks(site) && site.may_be_serving() && !(site.is_receiving() && target(site).is_some())
     };
     let has_source = sites.iter().any(is_source);
     let receives = |site: &Site| has_source && target(site).is_some() && (grows(site) || site.is_receiving());
-    let has_arrived =
-        |site: &Site| target(site).is_some() && !grows(site) && site.is_applied() && site.health() == Health::Healthy;
+    let has_arrived = |site: &Site| {
+        target(site).is_some() && !grows(site) && site.can_take_over() && site.health() == Health::Healthy
+    };
     let arriving = sites.iter().filter(|site| receives(site) && !has_arrived(site));
-    let mut plan = Plan { awaited: arriving.map(|site| site.cluster.name().to_owned()).collect(), ..Plan::default() };
+    let mut plan = Plan { awaited: arriving.map(Site::awaited).collect(), ..Plan::default() };
     let is_in_transit = !plan.awaited.is_empty();
     // A move can be made in two edits, adding one cluster and then dropping the other. Nothing grows in the second.
     let is_leaving = |site: &Site| is_source(site) && target(site).is_none();
     if !is_in_transit && sites.iter().any(is_leaving) && !sites.iter().any(has_arrived) {
-        plan.awaited = targets.keys().map(|name| (*name).to_owned()).collect();
+        let site_of = |name| sites.iter().find(|site| site.cluster.name() == name);
+        plan.awaited = targets.keys().map(|name| site_of(*name).map_or((*name).to_owned(), Site::awaited)).collect();
     }
 
     for site in sites.iter().filter(|site| site.work.is_some() || target(site).is_some()) {
@@ -168,11 +182,8 @@ mod tests {
             work.status.manifest_statuses.push(work::ManifestStatus { health: Some(health), ..Default::default() });
             Some(work)
         });
-        let sites: Vec<_> = clusters
-            .iter()
-            .zip(&works)
-            .map(|(cluster, work)| Site { cluster, work: work.as_ref(), lack: None })
-            .collect();
+        let sites: Vec<_> =
+            clusters.iter().zip(&works).map(|(cluster, work)| Site::new(cluster, work.as_ref())).collect();
         decide(&sites)
     }
 

@@ -56,6 +56,8 @@ pub struct Facts {
     pub progress: Progress,
     /// Its kind is that of a claim or a volume.
     pub holds_data: bool,
+    /// A move has left it in its cluster, or that cannot be told, and its author has not said that its data may go.
+    pub is_left_behind: bool,
     /// Its policy has `preserveResourcesOnDeletion`.
     pub is_preserved: bool,
     pub dependants: Dependants,
@@ -101,6 +103,7 @@ pub fn decide(facts: &Facts) -> (Action, Reason) {
         Facts { has_old_pods: true, .. } => Some(Reason::OldPods),
         _ => None,
     };
+    let is_old_data = facts.holds_data && facts.is_left_behind;
     match (facts.cause, facts.progress) {
         (Cause::TemplateDeleted { .. }, Progress::Conditional) => (Action::Insist, Reason::TemplateDeleted),
         // An agent goes by the last manifest that it was sent, whose labels or selector the template may have lost.
@@ -117,6 +120,9 @@ pub fn decide(facts: &Facts) -> (Action, Reason) {
             false if how.awaits_pods => (Action::Remove(Removal::AfterPods), Reason::Displaced),
             false => (Action::Remove(Removal::IfUnused), Reason::Displaced),
         },
+        // Whoever deletes a claim's template means the data that is in use, and may have forgotten this.
+        (Cause::TemplateDeleted { .. }, _) if is_old_data => (Action::Detach, Reason::HoldsData),
+        (Cause::Outlived, _) if is_old_data && !facts.has_successor => (Action::Detach, Reason::HoldsData),
         (Cause::TemplateDeleted { in_foreground }, _) => match hold.filter(|_| !facts.is_preserved) {
             Some(reason) => (Action::Outlive(Outlives::ForOldPods), reason),
             None if in_foreground => (Action::Remove(Removal::WithPods), Reason::TemplateDeleted),
@@ -150,12 +156,22 @@ mod tests {
             .chain([Cause::BindingDeleted, Cause::Outlived])
             .chain([Fate::Deleted, Fate::DeletedIfEmpty, Fate::Preserved, Fate::HoldsData].map(Cause::MemberPurged));
         causes.flat_map(|cause| {
-            (0..32 * 9).map(move |number: usize| {
-                let [holds_data, is_preserved, has_old_pods, is_staged, has_successor] =
-                    [0, 1, 2, 3, 4].map(|bit| number >> bit & 1 == 1);
-                let progress = [Progress::NotBegun, Progress::Conditional, Progress::Unconditional][number / 32 % 3];
-                let dependants = [Dependants::None, Dependants::Known, Dependants::New][number / 96];
-                Facts { cause, progress, holds_data, is_preserved, dependants, has_old_pods, is_staged, has_successor }
+            (0..64 * 9).map(move |number: usize| {
+                let [holds_data, is_preserved, has_old_pods, is_staged, has_successor, is_left_behind] =
+                    [0, 1, 2, 3, 4, 5].map(|bit| number >> bit & 1 == 1);
+                let progress = [Progress::NotBegun, Progress::Conditional, Progress::Unconditional][number / 64 % 3];
+                let dependants = [Dependants::None, Dependants::Known, Dependants::New][number / 192];
+                Facts {
+                    cause,
+                    progress,
+                    holds_data,
+                    is_left_behind,
+                    is_preserved,
+                    dependants,
+                    has_old_pods,
+                    is_staged,
+                    has_successor,
+                }
             })
         })
     }
@@ -172,6 +188,7 @@ mod tests {
                     assert_eq!(how, Removal::IfUnbound, "{facts:?}");
                     assert!(!displacement.may_be_bound || displacement.is_evicted, "{facts:?}");
                 }
+                Cause::TemplateDeleted { .. } | Cause::Outlived => assert!(!facts.is_left_behind, "{facts:?}"),
                 cause => assert_ne!(cause, Cause::MemberPurged(Fate::HoldsData)),
             }
         }

@@ -144,6 +144,7 @@ impl<'a> Report<'a> {
             status.conditions.set_or_drop(type_, condition.map(|found| found.at(generation)), now);
         }
         status.left_behind = self.left_behind.iter().map(|name| (*name).to_owned()).collect();
+        status.kept_for_pods.clone_from(&self.outcome.plan.kept_for_pods);
         status.evictions.clone_from(&self.outcome.evictions);
         status.timed_revision.clone_from(&self.outcome.revision);
         let timed = |member: &Member| {
@@ -245,6 +246,10 @@ impl<'a> Report<'a> {
             let mut message = "applied in every cluster".to_owned();
             if !self.left_behind.is_empty() {
                 message += &format!("; left behind with its data in {}", self.left_behind.join(", "));
+            }
+            if !plan.kept_for_pods.is_empty() {
+                let clusters = plan.kept_for_pods.join(", ");
+                message += &format!("; it stays in {clusters} for as long as its policy's workloads do");
             }
             if let Some(name) = self.members.iter().find_map(|member| member.autoscaler) {
                 message +=

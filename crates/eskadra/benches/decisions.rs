@@ -99,7 +99,14 @@ fn rendering(template: &Template) -> Result<Duration> {
     };
     let policies: Vec<OverridePolicy> = overriders.iter().enumerate().map(policy).collect::<Result<_, _>>()?;
     let (interpreter, overrides) = (&Interpreter::default(), &Vec::from_iter(&policies));
-    let snapshot = Renderer { template, interpreter, binding: None, overrides, autoscalers: &Default::default() };
+    let snapshot = Renderer {
+        template,
+        interpreter,
+        binding: None,
+        overrides,
+        autoscalers: &Default::default(),
+        target_division: &Default::default(),
+    };
     let cluster = Cluster::new(&kinds::CLUSTER, ObjectKey::cluster_scoped("member1"), Default::default());
     let render = || snapshot.render(&cluster, Share { replicas: Some(2), receiving: false }, None, |_| false);
     ensure!(render()?.manifests()[0]["metadata"]["labels"]["region"] == "eu", "the overrides do not apply");

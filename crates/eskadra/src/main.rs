@@ -32,7 +32,7 @@ struct Cli {
 enum Command {
     /// Show what applying or deleting files, or losing a member, would do in each member. It writes nothing.
     Plan(commands::plan::Options),
-    /// Say why an object is where it is, how it fares there, and what to do if it is stuck.
+    /// Say why an object is where it is, how it fares there, and what to do if it is stuck. For a policy, print its warnings in full.
     Explain(commands::explain::Options),
     /// List objects across the members.
     Get(commands::get::Options),
@@ -54,6 +54,8 @@ enum Command {
     Recover(commands::recover::Command),
     /// List the copies in members that the hub has no record of, and delete them if that is confirmed.
     Prune(commands::prune::Options),
+    /// List the claims and volumes that moves and deletions have left in members.
+    LeftBehind(commands::left_behind::Options),
     /// Set up a hub, or upgrade it: CRDs, admission policies, roles and namespaces. Safe to repeat.
     Init(commands::init::Options),
     /// Run the hub's controllers, and an agent for each push member.
@@ -93,9 +95,13 @@ enum Command {
 
 fn main() -> ExitCode {
     let cli = Cli::parse_from(with_leading_flags_last(std::env::args_os().collect()));
-    // A plan runs the controllers, whose logs would tell of things that have not happened.
     let is_plan = matches!(cli.command, Command::Plan(_));
-    if !is_plan {
+    // A simulation runs the controllers, whose logs would tell of things that have not happened.
+    let simulates = match &cli.command {
+        Command::Drain(options) => options.dry_run,
+        command => matches!(command, Command::Plan(_) | Command::Explain(_)),
+    };
+    if !simulates {
         cli.logging.install();
     }
     // As for `kubectl diff`, 1 means that there are changes.
@@ -140,6 +146,7 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
             Command::Sync(options) => commands::sync::run(options).await,
             Command::Recover(command) => commands::recover::run(command).await,
             Command::Prune(options) => commands::prune::run(options).await,
+            Command::LeftBehind(options) => commands::left_behind::run(options).await,
             Command::Init(options) => commands::init::run(options).await,
             Command::Hub(options) => tokio::spawn(commands::hub::run(options)).await?,
             Command::Agent(options) => tokio::spawn(commands::agent::run(options)).await?,

@@ -1,11 +1,13 @@
 //! How far each object has got in leaving a member that is being drained.
 
+use std::collections::BTreeMap;
+
 use eskadra_api::binding::Binding;
 use eskadra_api::cluster::{Taint, TaintEffect};
 use eskadra_api::eviction::Phase;
 use eskadra_api::keys::taint;
-use eskadra_api::work::Health;
-use eskadra_api::{GroupKind, MetaExt, annotation};
+use eskadra_api::work::{Health, Work};
+use eskadra_api::{GroupKind, MetaExt, TemplateKey, annotation};
 use eskadra_interpreter::Site;
 
 use crate::failover::tolerance;
@@ -18,7 +20,20 @@ pub enum Progress {
     Follows,
     /// It is not meant to move, or to be removed now.
     Stays(String),
+    /// It has moved or lost its place, and its data or its old copy remains.
+    LeftBehind(String),
     Stuck(String),
+}
+
+/// What a drain puts on a Cluster.
+pub fn taints() -> [Taint; 2] {
+    [Taint::new(taint::CORDON, TaintEffect::NoSchedule), Taint::new(taint::DRAIN, TaintEffect::NoExecute)]
+}
+
+/// A member's Works, by what they hold. Namespaces stay in every member, and are left out.
+pub fn by_object(works: Vec<Work>) -> BTreeMap<TemplateKey, Work> {
+    let key_of = |work: &Work| work.template().or(work.manifests().first().map(TemplateKey::of));
+    works.into_iter().filter_map(|work| Some((key_of(&work).filter(|key| !key.kind.is_namespace())?, work))).collect()
 }
 
 /// `site` is the member, with the object's Work there, if it still has one.
@@ -48,17 +63,17 @@ pub fn progress(kind: &GroupKind, site: &Site, binding: Option<&Binding>) -> Pro
             _ => Progress::Moving("waiting for the hub".to_owned()),
         };
     }
-    if spec.is_required_in(name) {
+    if spec.is_required_in(name) || (site.work.is_some() && status.kept_for_pods.iter().any(|kept| kept == name)) {
         return Progress::Follows;
     }
     if site.live_work().is_some() && site.may_hold_data(kind) {
-        return Progress::Stays("it is left behind with its data".to_owned());
+        return Progress::LeftBehind("its data does not travel".to_owned());
     }
     if site.work.is_some() && site.cluster.status.is_ready() {
         return Progress::Moving("its old copy is not removed yet".to_owned());
     }
     if spec.preserve_resources_on_deletion == Some(true) {
-        return Progress::Stays("preserveResourcesOnDeletion leaves its old copy running, unmanaged".to_owned());
+        return Progress::LeftBehind("preserveResourcesOnDeletion leaves its old copy running, unmanaged".to_owned());
     }
     // After a direct purge, nothing else has waited for the replacement.
     let is_direct = spec.purges_directly();
@@ -70,6 +85,9 @@ pub fn progress(kind: &GroupKind, site: &Site, binding: Option<&Binding>) -> Pro
     };
     match spec.clusters.iter().find(|target| is_direct && !is_well(&target.name)) {
         Some(target) => Progress::Moving(format!("it is not healthy in {} yet", target.name)),
-        None => Progress::Moved,
+        None => match binding.data().claims.get(name) {
+            Some(claims) => Progress::LeftBehind(format!("it runs elsewhere, without the data in {claims}")),
+            None => Progress::Moved,
+        },
     }
 }

@@ -7,6 +7,7 @@ pub mod controller;
 pub mod drain;
 pub mod failover;
 pub mod join;
+pub mod left_behind;
 pub mod pull;
 pub mod push;
 pub mod recovery;

@@ -37,7 +37,7 @@ impl Reconciler {
             return self.reporter.report_unreadable(resource, &cause).await.map(Some);
         }
         let Some(selection) = propagation::select(state, resource).await? else { return Ok(None) };
-        let works = TemplateWorks::read(state, resource.key())?;
+        let mut works = TemplateWorks::read(state, resource.key())?;
         let Draft { binding, standstill, why_unscheduled, is_sent } =
             propagation::draft_binding(state, resource, &selection, &works.sites(), self.steady)?;
         let mut decided = Decided { follows_hub: selection.follows_hub, standstill, ..Decided::default() };
@@ -62,7 +62,10 @@ impl Reconciler {
                 if is_sent { self.rollouts.stage(resource, &mut binding, &works).await? } else { Staged::default() };
 
             let replaced = propagation::store_binding(state, resource, binding).await?;
-            replaced.iter().for_each(|old| self.failover.announce(resource, old));
+            if let Some(old) = &replaced {
+                self.failover.announce(resource, old);
+                works.find_shortfalls(state, resource.key())?;
+            }
             decided.rollout = self.rollouts.answer(staged).await?;
         }
 

@@ -152,11 +152,23 @@ fn binding_changed(state: &State, change: &Change<StoredBinding>) {
         let staged = change.versions().flat_map(|binding| &binding.rollout).flat_map(|state| state.dependencies());
         staged.for_each(|dependency| state.queue.add(dependency, change.priority()));
     }
+    if change.old.is_some_and(|old| !old.failed_in.is_empty()) && change.alters(|binding| &binding.failed_in) {
+        let needing = change.versions().flat_map(|binding| state.workloads_in(binding));
+        let selected = change.old.and_then(|old| old.selected.as_ref());
+        let beside = selected.map(|it| state.bindings.namespaced.selected_by(&it.policy, change.key.namespace(), true));
+        let beside = beside.into_iter().flatten().filter_map(|workload| workload.template.clone());
+        needing.chain(beside).for_each(|workload| state.queue.add(workload, Priority::Resync));
+    }
     if change.alters(|binding| binding.intent) {
         for template in BTreeSet::from_iter(change.versions().filter_map(|binding| binding.template.as_ref())) {
             state.templates.want(&template.kind);
             follow_up(state, template.clone(), change, change.is_creation());
+            // Its autoscalers' bounds are divided as it is.
+            let autoscalers = state.works.scaling(template).into_iter().filter_map(|work| work.template.clone());
+            autoscalers.for_each(|key| state.queue.add(key, change.priority()));
         }
+        let claims = change.versions().flat_map(|binding| &binding.claims);
+        claims.for_each(|claim| state.queue.add(claim.clone(), change.priority()));
     }
 }
 
@@ -174,9 +186,15 @@ fn work_changed(state: &State, change: &Change<StoredWork>) {
         targets.for_each(|target| state.queue.add(target.clone(), change.priority()));
     }
     let Some(template) = change.versions().find_map(|work| work.template.clone()) else { return };
+    wake_same_policy(state, &template, change);
+    // In a move, an autoscaler's bounds go by its target's ready replicas.
+    for autoscaler in state.works.scaling(&template).into_iter().filter_map(|work| work.template.clone()) {
+        state.queue.add_after(autoscaler, Priority::Status, STATUS_DELAY);
+    }
     // A workload's status tells of a Service that is refused, and of a claim that is left behind.
     let has_failed = [change.old, change.new].map(|work| work.is_some_and(|work| work.has_failed));
     if (template.kind.as_pair() == SERVICE && has_failed[0] != has_failed[1])
+        || refusal_has_ended(change)
         || (change.new.is_none() && data::may_hold_data(&template.kind, None))
     {
         state.workloads_of(&template).into_iter().for_each(|key| state.queue.add(key, Priority::Resync));
@@ -193,6 +211,30 @@ fn work_changed(state: &State, change: &Change<StoredWork>) {
         state.queue.add(template.clone(), Priority::Resync);
     }
     follow_up(state, template, change, change.is_creation() || !change.alters(|work| work.intent));
+}
+
+fn refusal_has_ended(change: &Change<StoredWork>) -> bool {
+    change.old.is_some_and(|work| work.is_refused) && !change.new.is_some_and(|work| work.is_refused)
+}
+
+/// What a policy sends with its workloads waits for their last pod, and their move waits for a member to take it.
+fn wake_same_policy(state: &State, template: &TemplateKey, change: &Change<StoredWork>) {
+    let gone_from = change.old.filter(|_| change.new.is_none()).and_then(|work| work.cluster());
+    if gone_from.is_none() && !refusal_has_ended(change) {
+        return;
+    }
+    let Some(binding) = state.binding_of(template) else { return };
+    let (Some(selected), namespace) = (&binding.selected, template.object.namespace()) else { return };
+    let waiting = match gone_from {
+        Some(cluster) if selected.is_workload => {
+            let is_last =
+                state.is_sent_with_others(&binding) && !state.runs_pods_of(&selected.policy, namespace, cluster);
+            if is_last { state.sent_with(&binding) } else { Vec::new() }
+        }
+        _ if refusal_has_ended(change) => state.bindings.namespaced.selected_by(&selected.policy, namespace, true),
+        _ => Vec::new(),
+    };
+    waiting.iter().flat_map(|other| &other.template).for_each(|key| state.queue.add(key.clone(), Priority::Resync));
 }
 
 fn wake_dependency(state: &State, reference: &ResourceSelector) {

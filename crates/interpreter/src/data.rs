@@ -2,6 +2,9 @@
 
 use eskadra_api::GroupKind;
 use eskadra_api::annotation::{LEFT_BEHIND, LeftBehind};
+use eskadra_api::data::Claims;
+use eskadra_api::kinds;
+use eskadra_api::work::Work;
 use serde_json::Value;
 
 use crate::{fields, items, pod};
@@ -20,13 +23,42 @@ pub fn is_expendable(object: &Value) -> bool {
     LEFT_BEHIND.of(object) == Some(LeftBehind::Delete)
 }
 
-/// The claims that its pods name.
+/// The claims that its pods name. A custom kind counts if it has a pod template where a Deployment does.
 pub fn claims_of(workload: &Value) -> Vec<&str> {
-    let pod = pod::spec_pointer(&GroupKind::of(workload)).and_then(|pointer| workload.pointer(pointer));
+    let pod = workload.pointer(pod::spec_pointer(&GroupKind::of(workload)).unwrap_or("/spec/template/spec"));
     pod.into_iter()
         .flat_map(|pod| fields::along(pod, "volumes.persistentVolumeClaim.claimName"))
         .filter_map(Value::as_str)
         .collect()
+}
+
+/// The claims of a Work's copy, with those that a script names and that older pods still use.
+pub fn claims_in(work: &Work) -> Claims {
+    let Some(manifest) = work.manifests().first() else { return Claims::default() };
+    let needed =
+        work.dependencies().into_iter().filter(|reference| reference.group_kind() == kinds::CLAIM.group_kind());
+    let named = claims_of(manifest).into_iter().map(str::to_owned).chain(needed.filter_map(|reference| reference.name));
+    let first = manifest["spec"]["ordinals"]["start"].as_i64().unwrap_or(0);
+    let last = first.saturating_add(manifest["spec"]["replicas"].as_i64().unwrap_or(1).max(1) - 1);
+    let of_replicas = claim_prefixes(manifest).filter(|_| !is_expendable(manifest)).map(|prefix| {
+        if last == first { format!("{prefix}{first}") } else { format!("{prefix}{first} to {prefix}{last}") }
+    });
+    Claims { named: named.collect(), of_replicas: of_replicas.collect() }
+}
+
+/// A StatefulSet names each claim by one of these and a replica's number.
+fn claim_prefixes(workload: &Value) -> impl Iterator<Item = String> {
+    fn name_of(object: &Value) -> &str {
+        object["metadata"]["name"].as_str().unwrap_or_default()
+    }
+    let templates = items(&workload["spec"]["volumeClaimTemplates"]).iter();
+    templates.map(|template| format!("{}-{}-", name_of(template), name_of(workload)))
+}
+
+/// Whether a claim of this name comes from one of a StatefulSet's claim templates.
+pub fn has_made(workload: &Value, claim: &str) -> bool {
+    claim_prefixes(workload)
+        .any(|prefix| claim.strip_prefix(&prefix).is_some_and(|number| number.parse::<u32>().is_ok()))
 }
 
 /// Whether it is a StatefulSet that makes claims in a member, and leaves them there.
@@ -52,6 +84,19 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn a_stateful_set_has_the_claims_of_its_replicas_and_no_others() {
+        let volumes = json!([{"persistentVolumeClaim": {"claimName": "shared"}}]);
+        let spec = json!({
+            "replicas": 3, "ordinals": {"start": 1}, "template": {"spec": {"volumes": volumes}},
+            "volumeClaimTemplates": [{"metadata": {"name": "data"}}],
+        });
+        let set = json!({"apiVersion": "apps/v1", "kind": "StatefulSet", "metadata": {"name": "db"}, "spec": spec});
+        let work = serde_json::from_value(json!({"metadata": {}, "spec": {"workload": {"manifests": [set]}}})).unwrap();
+        assert_eq!(claims_in(&work).to_string(), "shared, data-db-1 to data-db-3");
+        assert_eq!(["data-db-7", "data-db-2-0", "data-db-"].map(|claim| has_made(&set, claim)), [true, false, false]);
+    }
 
     #[test]
     fn only_the_very_word_lets_a_stateful_set_delete_its_claims() {

@@ -5,6 +5,7 @@
 //! before the built-in rules. A kind that neither knows is copied whole, and has no merged status.
 
 mod admitted;
+pub mod autoscaler;
 pub mod companions;
 pub mod data;
 pub mod dependencies;

@@ -66,6 +66,26 @@ pub fn drop_tracking_marks(template: &Value, manifest: &mut Value) {
     }
 }
 
+/// Before 3.0, Argo CD took whatever had its application's name in a label for its own. Helm sets the same label, and
+/// selectors go by it, so the label stays and the copy asks not to be pruned.
+pub fn guard_against_pruning(manifest: &mut Value) {
+    let labels = &manifest["metadata"]["labels"];
+    if ["app.kubernetes.io/instance", "argocd.argoproj.io/instance"].iter().all(|key| labels[key].is_null()) {
+        return;
+    }
+    for (key, option) in [
+        ("argocd.argoproj.io/sync-options", "Prune=false"),
+        ("argocd.argoproj.io/sync-options", "Delete=false"),
+        ("argocd.argoproj.io/compare-options", "IgnoreExtraneous"),
+    ] {
+        let name_of = |option: &str| option.split('=').next().unwrap_or_default().trim().to_owned();
+        let others = fields::annotation(manifest, key).into_iter().flat_map(|options| options.split(','));
+        let kept = others.filter(|other| !other.is_empty() && name_of(other) != name_of(option));
+        let options = Vec::from_iter(kept.chain([option])).join(",");
+        fields::set_annotation(manifest, key, &options);
+    }
+}
+
 fn prune_job(job: &mut Value) {
     // The template's time to live is for the hub: a copy that expired would be restored, and run again.
     remove(job, "/spec", &["ttlSecondsAfterFinished"]);
@@ -162,6 +182,20 @@ mod tests {
             pruned(json!({"metadata": metadata, "spec": {"size": 1}, "status": {"up": 1}})),
             json!({"metadata": {"name": "a", "annotations": {"k": "v"}}, "spec": {"size": 1}}),
         );
+    }
+
+    #[test]
+    fn a_copy_with_an_instance_label_keeps_it_and_is_not_for_argo_cd_to_prune() {
+        let guarded = |labels: Value| {
+            let annotations = json!({"argocd.argoproj.io/sync-options": "Prune=confirm,Replace=true"});
+            let mut manifest = json!({"metadata": {"labels": labels, "annotations": annotations}});
+            guard_against_pruning(&mut manifest);
+            assert_eq!(manifest["metadata"]["labels"], labels);
+            Value::from_iter(manifest["metadata"]["annotations"].as_object().unwrap().values().cloned())
+        };
+        let labels = json!({"app.kubernetes.io/instance": "shop"});
+        assert_eq!(guarded(labels), json!(["IgnoreExtraneous", "Replace=true,Prune=false,Delete=false"]));
+        assert_eq!(guarded(json!({"app": "shop"})), json!(["Prune=confirm,Replace=true"]));
     }
 
     #[test]

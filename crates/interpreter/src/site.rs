@@ -14,9 +14,25 @@ pub struct Site<'a> {
     pub work: Option<&'a Work>,
     /// Why a companion without which the copy is of no use is not there.
     pub lack: Option<&'a str>,
+    /// Why the copy cannot take over from another, even if it is healthy.
+    pub shortfall: Option<&'a str>,
 }
 
 impl<'a> Site<'a> {
+    pub fn new(cluster: &'a Cluster, work: Option<&'a Work>) -> Self {
+        Self { cluster, work, lack: None, shortfall: None }
+    }
+
+    /// Whether it has the present manifest, and all that its pods need.
+    pub fn can_take_over(&self) -> bool {
+        self.is_applied() && self.shortfall.is_none()
+    }
+
+    /// Its cluster's name, with its shortfall if it has one.
+    pub fn awaited(&self) -> String {
+        let name = self.cluster.name();
+        self.shortfall.map_or_else(|| name.to_owned(), |why| format!("{name} ({why})"))
+    }
     pub fn live_work(&self) -> Option<&'a Work> {
         self.work.filter(|work| !work.metadata.is_deleting())
     }
@@ -36,8 +52,11 @@ impl<'a> Site<'a> {
 
     /// The copy's health as last reported, if the cluster can be seen.
     pub fn health(&self) -> Health {
-        let report = self.live_work().and_then(|work| work.status.manifest_statuses.first());
-        report.and_then(|report| report.health).filter(|_| self.cluster.status.is_ready()).unwrap_or_default()
+        self.last_health().filter(|_| self.cluster.status.is_ready()).unwrap_or_default()
+    }
+
+    fn last_health(&self) -> Option<Health> {
+        self.live_work()?.status.manifest_statuses.first()?.health
     }
 
     pub fn is_applied(&self) -> bool {
@@ -63,6 +82,11 @@ impl<'a> Site<'a> {
     pub fn is_worth_keeping(&self) -> bool {
         self.health() == Health::Healthy
             || (self.cluster.status.is_ready() && self.status().is_some_and(health::is_serving))
+    }
+
+    /// The same, or it was when its member was last seen. Pods outlive the connection to their cluster.
+    pub fn may_be_serving(&self) -> bool {
+        self.last_health() == Some(Health::Healthy) || self.status().is_some_and(health::is_serving)
     }
 
     /// Only a cluster that can be seen can vouch that a claim is still unbound.

@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use eskadra_api::condition::quoted;
 use eskadra_api::overrides::{ImageComponent, ImageOverrider, Operator};
 use regex::Regex;
 
@@ -35,8 +36,17 @@ struct Image {
     digest: String,
 }
 
-/// Whether it sets a tag that no image could have, and so does nothing.
-pub(crate) fn is_ignored(overrider: &ImageOverrider) -> bool {
+/// Why an image cannot be edited.
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum Error {
+    #[error("does not hold a valid image reference")]
+    NotAnImage,
+    #[error("would be {0}, which is not a valid image reference")]
+    InvalidResult(String),
+}
+
+/// Whether it sets a tag that no image could have.
+pub(crate) fn has_invalid_tag(overrider: &ImageOverrider) -> bool {
     let value = overrider.value.as_deref().unwrap_or_default();
     let version = if overrider.operator == Operator::Add && !GRAMMAR.digest.is_match(value) {
         format!("1{value}")
@@ -49,9 +59,8 @@ pub(crate) fn is_ignored(overrider: &ImageOverrider) -> bool {
         && !GRAMMAR.digest.is_match(&version)
 }
 
-/// The edited reference, or `None` if `reference` is not one.
-pub(crate) fn edit(reference: &str, overrider: &ImageOverrider) -> Option<String> {
-    let mut image = Image::parse(reference)?;
+pub(crate) fn edit(reference: &str, overrider: &ImageOverrider) -> Result<String, Error> {
+    let mut image = Image::parse(reference).ok_or(Error::NotAnImage)?;
     let value = overrider.value.as_deref().unwrap_or_default();
     let edited = |old: &str| match overrider.operator {
         Operator::Add => format!("{old}{value}"),
@@ -68,10 +77,13 @@ pub(crate) fn edit(reference: &str, overrider: &ImageOverrider) -> Option<String
                 (image.tag, image.digest) = (version, String::new());
             } else if GRAMMAR.digest.is_match(&version) {
                 (image.tag, image.digest) = (String::new(), version);
+            } else {
+                return Err(Error::InvalidResult(quoted(&format!("{}:{version}", image.repository))));
             }
         }
     }
-    Some(image.to_string())
+    let edited = image.to_string();
+    if Image::parse(&edited).is_some() { Ok(edited) } else { Err(Error::InvalidResult(quoted(&edited))) }
 }
 
 impl Image {
@@ -118,6 +130,23 @@ mod tests {
             if let Some(image) = Image::parse(&text) {
                 prop_assert_eq!(image.to_string(), text);
             }
+        }
+    }
+
+    #[test]
+    fn a_result_that_is_no_reference_is_refused() {
+        for (component, value) in [
+            (ImageComponent::Tag, "1.0+build"),
+            (ImageComponent::Tag, ""),
+            (ImageComponent::Registry, "https://b.io"),
+            (ImageComponent::Registry, "b.io/"),
+            (ImageComponent::Registry, "b.io:5000.cn"),
+            (ImageComponent::Repository, "App"),
+            (ImageComponent::Repository, ""),
+        ] {
+            let overrider =
+                ImageOverrider { component, operator: Operator::Replace, value: Some(value.into()), predicate: None };
+            assert!(matches!(edit("a.io/app:1", &overrider), Err(Error::InvalidResult(_))), "{value}");
         }
     }
 

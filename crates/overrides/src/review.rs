@@ -1,7 +1,8 @@
-//! What an override policy does that its author may not expect. Each is how Karmada has it, so it is kept.
+//! What an override policy does that its author may not expect.
 
 use eskadra_api::TemplateKey;
-use eskadra_api::overrides::{ImageOverrider, ListOperator, OverrideSpec, Overriders};
+use eskadra_api::condition::quoted;
+use eskadra_api::overrides::{ImageComponent, ImageOverrider, ListOperator, OverrideSpec, Overriders};
 use eskadra_api::policy::Warning;
 use serde_json::Value;
 
@@ -14,58 +15,56 @@ pub fn looks_at_templates(spec: &OverrideSpec) -> bool {
     })
 }
 
-/// At most one warning of each kind, with the first template that shows it.
+/// At most one warning of each kind.
 pub fn warnings(spec: &OverrideSpec, templates: &[Value]) -> Vec<Warning> {
     let rules: Vec<&Overriders> = spec.rules().map(|(_, overriders)| overriders).collect();
     let images: Vec<&ImageOverrider> = rules.iter().flat_map(|rule| &rule.image_overrider).collect();
-    let ignored = images.iter().find(|overrider| image::is_ignored(overrider)).map(|overrider| {
-        let value = overrider.value.as_deref().unwrap_or_default();
-        Warning::new(
+    let invalid = images.iter().filter(|overrider| image::has_invalid_tag(overrider));
+    let warnings = [
+        Warning::about(
             "InvalidTag",
-            &format!("{value:?} is neither a tag nor a digest, so that image override does nothing"),
-        )
-    });
-    let skipped = templates.iter().find_map(|template| skipped_init_container(&images, template));
-    let replaced = templates.iter().find_map(|template| replaced_default(&rules, template));
-    [ignored, skipped, replaced].into_iter().flatten().collect()
+            "these are neither a tag nor a digest, so nothing that they apply to is sent",
+            invalid.map(|overrider| quoted(overrider.value.as_deref().unwrap_or_default())),
+        ),
+        Warning::about(
+            "InitContainersSkipped",
+            "an override of the tag or the repository skips these init containers; add one with their predicate.path",
+            templates.iter().flat_map(|template| skipped_init_containers(&images, template)),
+        ),
+        Warning::about(
+            "ReplacesImageDefault",
+            "these containers lack the field that words are added to, so the words replace the image's own",
+            templates.iter().flat_map(|template| replaced_defaults(&rules, template)),
+        ),
+    ];
+    warnings.into_iter().flatten().collect()
 }
 
-fn skipped_init_container(images: &[&ImageOverrider], template: &Value) -> Option<Warning> {
+fn skipped_init_containers(images: &[&ImageOverrider], template: &Value) -> Vec<String> {
     let is_named = |path: &String| {
         images.iter().flat_map(|overrider| &overrider.predicate).any(|predicate| predicate.path == *path)
     };
-    images.iter().find(|overrider| overrider.predicate.is_none())?;
-    let path = rule::containers(template, "initContainers")
-        .into_iter()
-        .map(|container| container + "/image")
-        .find(|path| !is_named(path))?;
-    let message = format!(
-        "the image override skips an init container of {}; add one with predicate.path {path}",
-        TemplateKey::of(template)
-    );
-    Some(Warning::new("InitContainersSkipped", &message))
+    let skips =
+        images.iter().any(|overrider| overrider.predicate.is_none() && overrider.component != ImageComponent::Registry);
+    let paths = rule::containers(template, "initContainers").into_iter().map(|container| container + "/image");
+    paths
+        .filter(|path| skips && !is_named(path))
+        .map(|path| format!("{path} of {}", TemplateKey::of(template)))
+        .collect()
 }
 
-fn replaced_default(rules: &[&Overriders], template: &Value) -> Option<Warning> {
+fn replaced_defaults(rules: &[&Overriders], template: &Value) -> Vec<String> {
     let pointers = rule::containers(template, "containers");
     let lacks = |name: &str, field: &str| {
         let mut containers = pointers.iter().filter_map(|pointer| template.pointer(pointer));
         containers.any(|container| container["name"] == name && container.get(field).is_none())
     };
-    let lists = rules
-        .iter()
-        .flat_map(|rule| [("command", "ENTRYPOINT", &rule.command_overrider), ("args", "CMD", &rule.args_overrider)]);
-    lists.into_iter().find_map(|(field, default, overriders)| {
-        let name = &overriders
-            .iter()
-            .find(|overrider| overrider.operator == ListOperator::Add && lacks(&overrider.container_name, field))?
-            .container_name;
-        let message = format!(
-            "the container {name} of {} has no {field}, so what is added replaces the image's {default}",
-            TemplateKey::of(template)
-        );
-        Some(Warning::new("ReplacesImageDefault", &message))
-    })
+    let lists = rules.iter().flat_map(|rule| [("command", &rule.command_overrider), ("args", &rule.args_overrider)]);
+    let overriders = lists.flat_map(|(field, overriders)| overriders.iter().map(move |overrider| (field, overrider)));
+    overriders
+        .filter(|(field, overrider)| overrider.operator == ListOperator::Add && lacks(&overrider.container_name, field))
+        .map(|(field, overrider)| format!("{} of {} ({field})", overrider.container_name, TemplateKey::of(template)))
+        .collect()
 }
 
 #[cfg(test)]

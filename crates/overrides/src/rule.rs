@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use eskadra_api::condition::shorten;
-use eskadra_api::overrides::{ImageOverrider, ListOperator, Operator, Overriders, WordsOverrider};
+use eskadra_api::overrides::{ImageComponent, ImageOverrider, ListOperator, Operator, Overriders, WordsOverrider};
 use eskadra_api::{GroupKind, StringMap};
 use eskadra_interpreter::{fields, pod};
 use serde_json::Value;
@@ -13,8 +13,8 @@ use crate::{MAX_QUOTED_PATH, embedded, image, patch};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("imageOverrider: {0} does not hold a valid image reference")]
-    NotAnImage(String),
+    #[error("imageOverrider: {path} {cause}")]
+    Image { path: String, cause: image::Error },
     #[error("plaintext: {path}: {cause}")]
     Plaintext { path: String, cause: patch::Error },
     #[error("fieldOverrider: {path}: {cause}")]
@@ -30,7 +30,10 @@ pub enum Error {
 pub(crate) fn apply(manifest: &mut Value, overriders: &Overriders, budget: &mut Budget) -> Result<(), Error> {
     let quote = |path: &str| shorten(path, MAX_QUOTED_PATH);
     budget.spend(0)?;
-    overriders.image_overrider.iter().try_for_each(|overrider| override_images(manifest, overrider, budget))?;
+    let of_registries =
+        overriders.image_overrider.iter().filter(|overrider| overrider.component == ImageComponent::Registry);
+    let named = HashSet::from_iter(of_registries.flat_map(|overrider| &overrider.predicate).map(|it| it.path.as_str()));
+    overriders.image_overrider.iter().try_for_each(|overrider| override_images(manifest, overrider, &named, budget))?;
     overriders
         .command_overrider
         .iter()
@@ -64,19 +67,30 @@ pub(crate) fn containers(manifest: &Value, list: &str) -> Vec<String> {
     (0..length).map(|index| format!("{list}/{index}")).collect()
 }
 
-fn override_images(manifest: &mut Value, overrider: &ImageOverrider, budget: &mut Budget) -> Result<(), Error> {
+/// `named` are the images whose registry the same rule overrides by a predicate.
+fn override_images(
+    manifest: &mut Value,
+    overrider: &ImageOverrider,
+    named: &HashSet<&str>,
+    budget: &mut Budget,
+) -> Result<(), Error> {
+    let images = |list| containers(manifest, list).into_iter().map(|container| container + "/image");
     let pointers = match &overrider.predicate {
         Some(predicate) => vec![predicate.path.clone()],
-        None => containers(manifest, "containers").into_iter().map(|container| container + "/image").collect(),
+        // A mirror is meant for every image, and a tag or a repository for the application's own.
+        None if overrider.component == ImageComponent::Registry => {
+            images("containers").chain(images("initContainers").filter(|path| !named.contains(path.as_str()))).collect()
+        }
+        None => images("containers").collect(),
     };
     for pointer in pointers {
         let reference = manifest.pointer(&pointer).and_then(Value::as_str).unwrap_or_default();
         budget.spend(pointer.len() + reference.len() + overrider.value.as_ref().map_or(0, String::len))?;
-        let edited = manifest.pointer_mut(&pointer).and_then(|field| {
-            *field = image::edit(field.as_str()?, overrider)?.into();
-            Some(())
-        });
-        edited.ok_or(Error::NotAnImage(shorten(&pointer, MAX_QUOTED_PATH)))?;
+        let edited = image::edit(reference, overrider)
+            .map_err(|cause| Error::Image { path: shorten(&pointer, MAX_QUOTED_PATH), cause })?;
+        if let Some(field) = manifest.pointer_mut(&pointer) {
+            *field = edited.into();
+        }
     }
     Ok(())
 }
@@ -124,4 +138,30 @@ fn override_map(
         }
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn each_init_container_gets_the_new_registry_once_and_keeps_its_tag() {
+        let container = json!({"image": "a.io/app:1"});
+        let mut pod =
+            json!({"kind": "Pod", "spec": {"containers": [container], "initContainers": [container, container]}});
+        let images = json!([
+            {"component": "Registry", "operator": "add", "value": ".cn"},
+            {"component": "Registry", "operator": "add", "value": ".cn", "predicate": {"path": "/spec/initContainers/1/image"}},
+            {"component": "Tag", "operator": "replace", "value": "2"},
+        ]);
+        let overriders = serde_json::from_value(json!({"imageOverrider": images})).unwrap();
+        apply(&mut pod, &overriders, &mut Budget::default()).unwrap();
+        let mirrored = json!({"image": "a.io.cn/app:1"});
+        assert_eq!(
+            pod["spec"],
+            json!({"containers": [{"image": "a.io.cn/app:2"}], "initContainers": [mirrored, mirrored]})
+        );
+    }
 }

@@ -53,7 +53,7 @@ impl Plan {
             match about.len().saturating_sub(named) {
                 _ if about.is_empty() => message.clone(),
                 0 => format!("{names}: {message}"),
-                rest => format!("{names} and {rest} more: {message}"),
+                rest => format!("{names} and {rest} more, which `eskadra plan -o json` names: {message}"),
             }
         };
         let mut warnings = Vec::from_iter(&self.warnings);

@@ -24,11 +24,16 @@ pub fn set_follower(binding: &mut Binding, follows: bool) {
     let id = policy_id(binding).filter(|_| follows).map(str::to_owned);
     binding.metadata.set_annotation(annotation::FOLLOWS, id.as_deref());
     if follows {
-        binding.spec.placement = None;
-        binding.spec.clusters.clear();
-        binding.spec.graceful_eviction_tasks.clear();
-        for key in [annotation::APPLIED_PLACEMENT.key, annotation::DECISION.key, annotation::EVICTIONS.key] {
-            binding.metadata.set_annotation(key, None);
-        }
+        drop_placement(binding);
+    }
+}
+
+/// Its copies then stay only where a workload needs them.
+pub fn drop_placement(binding: &mut Binding) {
+    binding.spec.placement = None;
+    binding.spec.clusters.clear();
+    binding.spec.graceful_eviction_tasks.clear();
+    for key in [annotation::APPLIED_PLACEMENT.key, annotation::DECISION.key, annotation::EVICTIONS.key] {
+        binding.metadata.set_annotation(key, None);
     }
 }

@@ -15,7 +15,7 @@ use eskadra_api::versions::Conversion;
 use eskadra_api::work::{Work, WorkSpec, Workload};
 use eskadra_api::{MetaExt, ObjectKey, ObjectMeta, kinds, names};
 use eskadra_interpreter::companions::{self, Tie};
-use eskadra_interpreter::{Interpreter, Site, Template, data, fields, portable, replicas};
+use eskadra_interpreter::{Interpreter, Site, Template, autoscaler, data, fields, portable, replicas};
 use eskadra_overrides::{Applied, MAX_DEPTH};
 use serde_json::{Value, json};
 
@@ -56,6 +56,8 @@ pub struct Renderer<'a> {
     pub overrides: &'a [&'a OverridePolicy],
     /// By cluster, the propagated autoscaler that targets it there.
     pub autoscalers: &'a BTreeMap<String, String>,
+    /// If it is an autoscaler whose target is divided: where that one runs.
+    pub target_division: &'a autoscaler::Division,
 }
 
 impl Renderer<'_> {
@@ -105,7 +107,7 @@ impl Renderer<'_> {
     /// `existing` at a new share, with its manifest otherwise as it is.
     pub fn rescale(&self, cluster: &Cluster, share: Share, existing: &Work) -> Result<Work, Error> {
         let mut manifest = existing.manifests().first().cloned().unwrap_or_default();
-        let old = Site { cluster, work: Some(existing), lack: None }.replicas();
+        let old = Site::new(cluster, Some(existing)).replicas();
         if let Some(count) = share.replicas.filter(|count| old != Some(*count)) {
             self.interpreter.revise(&mut manifest, count)?;
         }
@@ -171,6 +173,7 @@ impl Renderer<'_> {
         if let Some(workloads) = self.binding.map(|binding| &binding.spec.required_by) {
             companions::divide_budget(&mut manifest, workloads, cluster.name(), old);
         }
+        autoscaler::divide_bounds(&mut manifest, self.target_division, cluster.name(), old);
         let overrides = eskadra_overrides::apply(&mut manifest, &template.api_versions, cluster, self.overrides)?;
         if let Some(history) = self.binding.map(History::of).filter(|history| history.heirs.contains(cluster.name())) {
             history.labels.iter().for_each(|(key, value)| fields::set_label(&mut manifest, key, value));
@@ -193,6 +196,7 @@ impl Renderer<'_> {
             fields::set(&mut manifest, &["apiVersion"], template.api_version_for(cluster, existing));
         }
         portable::drop_tracking_marks(&template.object, &mut manifest);
+        portable::guard_against_pruning(&mut manifest);
         portable::prune(&template.key.kind, &mut manifest);
         if fields::depth(&manifest) > MAX_DEPTH {
             return Err(Error::TooDeep);
@@ -273,6 +277,7 @@ mod tests {
             binding: None,
             overrides: &[],
             autoscalers: &BTreeMap::new(),
+            target_division: &Default::default(),
         };
         snapshot.render(&cluster, Share { replicas: Some(2), receiving: false }, existing, |_| false)
     }

@@ -1,7 +1,7 @@
 //! A cluster that has passed the filter, as spreading and dividing see it.
 
 use eskadra_api::cluster::Cluster;
-use eskadra_api::placement::StaticWeight;
+use eskadra_api::placement::{StaticWeight, static_weight};
 
 use crate::Basis;
 
@@ -36,10 +36,7 @@ pub(crate) type Shares<'a> = Vec<(Candidate<'a>, u32, Basis)>;
 
 /// The clusters that have a weight. If the list matches none of them, all weigh the same.
 pub(crate) fn weigh<'a>(list: &[StaticWeight], candidates: &[Candidate<'a>]) -> Vec<(Candidate<'a>, u64)> {
-    let weight = |candidate: &Candidate| {
-        let matching = list.iter().filter(|entry| entry.target_cluster.matches(candidate.cluster));
-        matching.filter_map(|entry| u64::try_from(entry.weight).ok()).max().filter(|weight| *weight > 0)
-    };
+    let weight = |candidate: &Candidate| static_weight(list, candidate.cluster);
     let weighted: Vec<_> = candidates.iter().filter_map(|candidate| Some((*candidate, weight(candidate)?))).collect();
     if weighted.is_empty() { candidates.iter().map(|candidate| (*candidate, 1)).collect() } else { weighted }
 }

@@ -7,6 +7,7 @@
 mod candidate;
 mod capacity;
 pub mod controller;
+mod data;
 mod decide;
 mod divide;
 mod filter;

@@ -10,10 +10,13 @@ use eskadra_api::{MetaExt, Time, annotation};
 
 use crate::stuck::{Stuck, time_between};
 use crate::verdict::summary;
-use crate::{Decision, Failure, Member, Peers, Request, Run, decide, late_kind};
+use crate::{Decision, Failure, Member, Peers, Request, Run, data, decide, late_kind};
 
 /// How long a cluster gets no more replicas of a workload whose pods could not start there.
 const SHUNNED_FOR: Duration = Duration::from_secs(30 * 60);
+
+/// A claim that holds a move may turn out to be unbound.
+const HELD_RECHECK: Duration = Duration::from_secs(15);
 
 pub struct Scheduled {
     pub scheduling: Scheduling,
@@ -28,7 +31,7 @@ pub fn is_ours(spec: &BindingSpec) -> bool {
     spec.scheduler_name.as_deref().is_none_or(|name| name.is_empty() || name == DEFAULT_SCHEDULER)
 }
 
-/// Updates the binding's clusters, if they are ours to choose. A failed run leaves the binding as it was.
+/// Updates the binding's clusters, if they are ours to choose. A failed run leaves it in those that it had.
 pub fn schedule(binding: &mut Binding, mobility: Mobility, members: &[Member], peers: &Peers, now: &Time) -> Scheduled {
     let is_suspended = binding.spec.suspension.as_ref().is_some_and(|suspension| suspension.scheduling == Some(true));
     if !is_ours(&binding.spec) || is_suspended || mobility == Mobility::Finished {
@@ -49,7 +52,7 @@ pub fn schedule(binding: &mut Binding, mobility: Mobility, members: &[Member], p
     shunned.retain(|_, since| run != Run::Fresh && time_between(since, now) < SHUNNED_FOR);
     let stuck = if mobility == Mobility::Free { Stuck::of(binding, &shunned, members, now) } else { Stuck::default() };
     let ends = shunned.values().map(|since| SHUNNED_FOR.saturating_sub(time_between(since, now)));
-    let recheck = ends.chain(stuck.next_due).min();
+    let mut recheck = ends.chain(stuck.next_due).min();
 
     let (other_versions, lacking_kind) = (&binding.other_versions(), late_kind::lacking(binding, members, peers));
     let attempt = |spec: &BindingSpec, full: BTreeSet<String>| {
@@ -68,7 +71,10 @@ pub fn schedule(binding: &mut Binding, mobility: Mobility, members: &[Member], p
         if is_evicted && group.is_some() && decision.clusters.is_err() {
             decision = decide(&Request { group: None, ..request }, members);
         }
-        decision.clusters = decision.clusters.and_then(|new| permit(new, &binding.spec, mobility));
+        decision.clusters = decision.clusters.and_then(|new| {
+            data::permit(binding, &new, run, members)?;
+            permit(new, &binding.spec, mobility)
+        });
         Answer::of(decision)
     };
     // Stuck replicas are taken back only if all of them have somewhere to go.
@@ -110,13 +116,24 @@ pub fn schedule(binding: &mut Binding, mobility: Mobility, members: &[Member], p
                 binding.metadata.set(annotation::APPLIED_PLACEMENT, Some(&binding.spec.placement));
             }
             binding.spec.clusters = clusters;
-            let stays = stranded.as_ref().map(|_| {
-                format!(
-                    "pods cannot start in {}, and have nowhere else to go",
-                    Vec::from_iter(stuck.shares.into_keys()).join(", ")
-                )
+            let stays = stranded.as_ref().map(|rescue| {
+                let clusters = Vec::from_iter(stuck.shares.into_keys()).join(", ");
+                match &rescue.clusters {
+                    Err(held @ Failure::HeldByData(_)) => format!("pods cannot start in {clusters}, but {held}"),
+                    _ => format!("pods cannot start in {clusters}, and have nowhere else to go"),
+                }
             });
             Scheduling::Placed { affinity_name, reasons: joined([stays, answer.unmet, Some(decision.reasons)]) }
+        }
+        Err(held @ Failure::HeldByData(_)) => {
+            let is_divided =
+                applied.as_ref().or(binding.spec.placement.as_ref()).and_then(Placement::division).is_some();
+            // If it was only scaled, it may now be just where it belongs.
+            if mobility == Mobility::Free && data::scale_in_place(binding, is_divided) {
+                return schedule(binding, mobility, members, peers, now);
+            }
+            recheck = recheck.into_iter().chain([HELD_RECHECK]).min();
+            Scheduling::Failed { reason: held.reason(), message: held.to_string() }
         }
         Err(failure) => {
             let causes = if members.is_empty() { "none has joined" } else { &answer.reasons };

@@ -30,6 +30,11 @@ pub enum Failure {
         "a Job's completions are shared out by its parallelism, which is 0; raise it, and use suspend to hold it back"
     )]
     NothingToShareBy,
+    #[error(
+        "it would leave its claims behind: {0}. \
+         To move without their data, annotate the template or its policy eskadra.dev/move-without-data: \"true\""
+    )]
+    HeldByData(String),
 }
 
 impl Failure {
@@ -37,6 +42,7 @@ impl Failure {
     pub fn reason(&self) -> BindingReason {
         match self {
             Self::NoClusterFit => BindingReason::NoClusterFit,
+            Self::HeldByData(_) => BindingReason::HeldByData,
             Self::NoCapacity { .. }
             | Self::AllTainted
             | Self::Indivisible

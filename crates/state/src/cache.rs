@@ -125,6 +125,9 @@ pub(crate) struct Cache<T: Cached> {
 struct Contents<T: Cached> {
     entries: BTreeMap<ObjectKey, Slot<T>>,
     index: BTreeSet<(T::Index, ObjectKey)>,
+    /// The UID and last known version of what a read has found gone, until the watch says so too. A watch that lags
+    /// would otherwise bring its earlier versions back.
+    tombstones: BTreeMap<ObjectKey, (String, String)>,
     /// The newest version that the watch has delivered.
     watched: u64,
     /// Counts lists. What a list does not touch has vanished.
@@ -149,7 +152,13 @@ fn is_older(version: &str, than: &str) -> bool {
 
 impl<T: Cached> Cache<T> {
     pub(crate) fn new() -> Self {
-        let state = Contents { entries: BTreeMap::new(), index: BTreeSet::new(), watched: 0, epoch: 0 };
+        let state = Contents {
+            entries: BTreeMap::new(),
+            index: BTreeSet::new(),
+            tombstones: BTreeMap::new(),
+            watched: 0,
+            epoch: 0,
+        };
         Self { state: RwLock::new(state), handlers: Handlers::default() }
     }
 
@@ -168,6 +177,20 @@ impl<T: Cached> Cache<T> {
         let state = self.state.read();
         let keys = state.index.range((index.clone(), ObjectKey::default())..).take_while(|(found, _)| found == index);
         keys.filter_map(|(_, key)| Some(state.entries.get(key)?.entry.clone())).collect()
+    }
+
+    /// Shows `visit` what [`lookup`](Self::lookup) would find in one namespace, or in all, until it returns true.
+    pub(crate) fn any(
+        &self,
+        index: &T::Index,
+        namespace: Option<&str>,
+        visit: impl FnMut(&Arc<Entry<T>>) -> bool,
+    ) -> bool {
+        let state = self.state.read();
+        let keys = state.index.range((index.clone(), ObjectKey::new(namespace, ""))..);
+        keys.take_while(|(found, key)| found == index && (namespace.is_none() || key.namespace() == namespace))
+            .filter_map(|(_, key)| Some(&state.entries.get(key)?.entry))
+            .any(visit)
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -206,7 +229,11 @@ impl<T: Cached> Cache<T> {
         let superseded = held.is_some_and(|slot| !is_older(&slot.entry.version, &new.version));
         let numbered = new.version.parse::<u64>();
         let overtaken = source == Source::Reply && !numbered.as_ref().is_ok_and(|version| *version > state.watched);
-        if overtaken || (superseded && numbered.is_ok()) {
+        let is_gone = state
+            .tombstones
+            .get(&new.key)
+            .is_some_and(|(uid, version)| *uid == new.uid || is_older(&new.version, version));
+        if overtaken || is_gone || (superseded && numbered.is_ok()) {
             return;
         }
         let old = state.remove(&new.key);
@@ -222,17 +249,29 @@ impl<T: Cached> Cache<T> {
         self.notice(identity);
         let version = identity.resource_version.as_deref().unwrap_or_default();
         self.remove_if(&identity.key(), false, |slot| !is_older(version, &slot.entry.version));
+        let tombstones = &mut self.state.write().tombstones;
+        if tombstones.get(&identity.key()).is_some_and(|(_, last)| !is_older(version, last)) {
+            tombstones.remove(&identity.key());
+        }
     }
 
     /// A read says that this entry's object is gone.
     pub(crate) fn forget(&self, stale: &Arc<Entry<T>>) {
-        self.remove_if(&stale.key, false, |slot| Arc::ptr_eq(&slot.entry, stale));
+        let mut state = self.state.write();
+        if state.entries.get(&stale.key).is_none_or(|slot| slot.entry.uid != stale.uid) {
+            return;
+        }
+        let Some(old) = state.remove(&stale.key) else { return };
+        state.tombstones.insert(old.key.clone(), (old.uid.clone(), old.version.clone()));
+        drop(state);
+        self.announce(&Change { key: &stale.key, old: Some(&old), new: None, listed: false });
     }
 
     pub(crate) fn begin_list(&self) {
         let mut state = self.state.write();
         state.epoch += 1;
         state.watched = 0;
+        state.tombstones.clear();
     }
 
     pub(crate) fn end_list(&self) {
@@ -320,6 +359,21 @@ mod tests {
         cache.delete(&meta("a", 6));
         feed(&cache, Source::Reply, "a", 5, "red");
         assert_eq!(colour(&cache, "a"), None);
+    }
+
+    #[test]
+    fn a_lagging_watch_does_not_bring_back_what_a_read_has_found_gone() {
+        let cache = Cache::new();
+        feed(&cache, Source::Reply, "a", 7, "last");
+        cache.forget(&cache.get(&ObjectKey::cluster_scoped("a")).unwrap());
+        for version in [5, 7, 8] {
+            feed(&cache, Source::Watch, "a", version, "old");
+            assert_eq!(colour(&cache, "a"), None, "{version}");
+        }
+        cache.delete(&meta("a", 9));
+        assert!(cache.state.read().tombstones.is_empty());
+        feed(&cache, Source::Watch, "a", 10, "new");
+        assert_eq!(colour(&cache, "a"), Some("new"));
     }
 
     #[test]

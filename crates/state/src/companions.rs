@@ -3,10 +3,14 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use eskadra_api::work::APPLIED;
-use eskadra_api::{GroupKind, ObjectKey, StringMap, TemplateKey};
+use eskadra_api::binding::TargetCluster;
+use eskadra_api::placement::{Strategy, static_weight};
+use eskadra_api::work::{APPLIED, Work};
+use eskadra_api::{GroupKind, MetaExt, ObjectKey, StringMap, TemplateKey, annotation};
+use eskadra_interpreter::autoscaler::{Division, Weighted};
 use eskadra_interpreter::companions::{self, INGRESS, SERVICE, Tie};
 use eskadra_runtime::ApiError;
+use serde_json::Value;
 
 use crate::{Entry, State, StoredWork};
 
@@ -62,6 +66,36 @@ impl State {
         found
     }
 
+    /// For an autoscaler whose target is divided: that one's clusters, each with its static weight or else its share.
+    pub fn target_division(&self, autoscaler: &Value) -> Result<Division, ApiError> {
+        let Some(Tie::Target(target)) = Tie::of(autoscaler) else { return Ok(Division::default()) };
+        let Some(binding) = self.binding_of(&target).map(|entry| entry.binding.parse()).transpose()? else {
+            return Ok(Division::default());
+        };
+        // A placement that the scheduler has refused must not take effect through the bounds.
+        let applied = binding.metadata.get(annotation::APPLIED_PLACEMENT).flatten();
+        let (placement, clusters) =
+            (applied.as_ref().unwrap_or(binding.spec.placement_or_default()), &binding.spec.clusters);
+        let by_policy: Option<Vec<u64>> = match placement.strategy() {
+            _ if binding.spec.replicas.is_none() => return Ok(Division::default()),
+            Strategy::Duplicated => return Ok(Division::default()),
+            Strategy::Static(list) => {
+                clusters.iter().map(|placed| static_weight(list, &self.cluster(&placed.name)?.value)).collect()
+            }
+            Strategy::Dynamic | Strategy::Aggregated => None,
+        };
+        let weighted = |(index, placed): (usize, &TargetCluster)| Weighted {
+            cluster: placed.name.clone(),
+            weight: by_policy.as_ref().map_or(placed.share().max(1).unsigned_abs().into(), |weights| weights[index]),
+            ready: self
+                .is_ready(&placed.name)
+                .then(|| self.work_in(&target, &placed.name).map_or(0, |work| ready_in(&work))),
+        };
+        let copies =
+            self.works.of_template(&target).iter().filter_map(|work| work.cluster().map(str::to_owned)).collect();
+        Ok(Division { weights: clusters.iter().enumerate().map(weighted).collect(), copies })
+    }
+
     /// The name of the HorizontalPodAutoscaler that we send to each cluster for a workload.
     pub fn autoscalers_of(&self, workload: &TemplateKey) -> BTreeMap<String, String> {
         let placed = |work: &Arc<Entry<StoredWork>>| {
@@ -69,4 +103,10 @@ impl State {
         };
         self.works.scaling(workload).iter().filter_map(placed).collect()
     }
+}
+
+/// A kind that does not count them has all or none.
+fn ready_in(work: &Work) -> u32 {
+    let counted = work.copy_status().and_then(|status| status["readyReplicas"].as_u64()?.try_into().ok());
+    counted.unwrap_or(if work.is_healthy() { u32::MAX } else { 0 })
 }

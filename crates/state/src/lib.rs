@@ -16,6 +16,8 @@ pub mod memory;
 pub mod policy_status;
 mod records;
 mod resource;
+mod same_policy;
+mod shortfalls;
 mod skips;
 mod state;
 mod store;

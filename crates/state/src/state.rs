@@ -21,9 +21,11 @@ use eskadra_interpreter::Interpreter;
 use eskadra_runtime::events::Events;
 use eskadra_runtime::{ApiError, Priority, Queue, RawObject, Scope};
 use futures::future::{BoxFuture, join_all};
+use parking_lot::Mutex;
 
 use crate::federated::Federated;
 use crate::hub_record::HubRecord;
+use crate::policy_status::WarningLimits;
 use crate::records::StoredSnapshot;
 use crate::templates::Templates;
 use crate::{
@@ -58,6 +60,7 @@ pub struct State {
     /// The templates that are to be reconciled.
     pub queue: Arc<Queue<TemplateKey>>,
     pub events: Events,
+    pub warning_limits: Mutex<WarningLimits>,
 }
 
 /// A store, whatever it keeps of its objects.
@@ -118,6 +121,7 @@ impl State {
             inventories: Store::on(&backend, &kinds::INVENTORY),
             queue: Queue::new("template"),
             events: backend.events(),
+            warning_limits: Mutex::new(WarningLimits::OF_A_STATUS),
             backend,
         })
     }

@@ -89,6 +89,16 @@ impl<T: Cached> Store<T> {
         self.cache.lookup(index)
     }
 
+    /// Whether `test` holds for anything under an index, in one namespace or in all. It must not call this store.
+    pub(crate) fn any(
+        &self,
+        index: &T::Index,
+        namespace: Option<&str>,
+        test: impl FnMut(&Arc<Entry<T>>) -> bool,
+    ) -> bool {
+        self.cache.any(index, namespace, test)
+    }
+
     pub fn is_empty(&self) -> bool {
         self.cache.is_empty()
     }

@@ -18,6 +18,8 @@ pub struct TemplateWorks {
     pub works: BTreeMap<String, (Arc<Entry<StoredWork>>, Work)>,
     /// By cluster, why a companion is missing there.
     lacks: BTreeMap<String, String>,
+    /// By cluster, why the copy there cannot take over from another.
+    shortfalls: BTreeMap<String, String>,
     /// Who needs the template is worked out at the same moment.
     pub read_at: Instant,
 }
@@ -28,10 +30,18 @@ impl TemplateWorks {
             clusters: state.clusters.list(None),
             works: BTreeMap::new(),
             lacks: state.refused_services(template)?,
+            shortfalls: BTreeMap::new(),
             read_at: Instant::now(),
         };
         state.works.of_template(template).into_iter().try_for_each(|entry| read.insert(entry))?;
+        read.find_shortfalls(state, template)?;
         Ok(read)
+    }
+
+    /// They depend on the binding's clusters, so this is called again when those have changed.
+    pub fn find_shortfalls(&mut self, state: &State, template: &TemplateKey) -> Result<(), ApiError> {
+        self.shortfalls = state.shortfalls(template, self)?;
+        Ok(())
     }
 
     pub fn insert(&mut self, entry: Arc<Entry<StoredWork>>) -> Result<(), ApiError> {
@@ -52,6 +62,7 @@ impl TemplateWorks {
                 cluster,
                 work: self.works.get(cluster.name()).map(|(_, work)| work),
                 lack: self.lacks.get(cluster.name()).map(String::as_str),
+                shortfall: self.shortfalls.get(cluster.name()).map(String::as_str),
             })
             .collect()
     }

@@ -40,8 +40,7 @@ impl Intent {
 #[derive(Default)]
 pub struct Observer {
     pub intents: BTreeMap<&'static str, Intent>,
-    /// A move waits for nothing in a member that cannot be seen, so its copy may go whenever it is back.
-    pub have_been_down: BTreeSet<&'static str>,
+
     /// By Deployment and member, the newest version that has been there.
     newest: BTreeMap<(String, String), u32>,
 }
@@ -83,10 +82,7 @@ impl Observer {
                     .ok_or_else(|| anyhow::anyhow!("deletion: nothing has asked for {key} to leave {member}"))? -= 1;
                 let serves_elsewhere = others.iter().any(|((other, _), copy)| *other == key && copy.ready_pods > 0);
                 ensure!(
-                    intent.may_be_interrupted
-                        || self.have_been_down.contains(member.as_str())
-                        || copy.ready_pods == 0
-                        || serves_elsewhere,
+                    intent.may_be_interrupted || copy.ready_pods == 0 || serves_elsewhere,
                     "make before break: the last ready pods of {key} went from {member}"
                 );
             }

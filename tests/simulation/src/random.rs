@@ -173,7 +173,7 @@ impl Series<'_> {
             0 | 1 => {
                 let (member, is_down) = (self.pick(MEMBERS), self.rng.u8(..4) > 0);
                 self.allow_removal(DIVIDED, &[member]);
-                self.observer.have_been_down.extend(is_down.then_some(member));
+
                 self.fleet.set_down(member, is_down)?;
                 format!("{member} is {}", if is_down { "down" } else { "up" })
             }

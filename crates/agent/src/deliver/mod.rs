@@ -6,6 +6,7 @@ mod copies;
 mod copy;
 mod departures;
 mod drift;
+mod left_claims;
 mod merge;
 mod observed;
 mod occupants;

@@ -96,6 +96,7 @@ impl WorkController {
             tracing::info!(kind = %group_kind, object = %key, reason, "left a copy, unmanaged");
             return Ok(());
         }
+        self.mark_claims_of(&key, &object).await?;
         let deletion = async {
             match removal {
                 Removal::Plain | Removal::IfUnused => api.delete(&key, uid, None).await,

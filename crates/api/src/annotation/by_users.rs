@@ -2,7 +2,7 @@
 
 use super::{
     DEFERRED, DRIFT, FAILOVER_AFTER, FENCE_TIMEOUT, INCLUDE_NAMESPACES, KEEP_TOGETHER, LEFT_BEHIND, MOVE,
-    REPLICA_STATUS, UNSCHEDULABLE_AFTER,
+    MOVE_WITHOUT_DATA, REPLICA_STATUS, UNSCHEDULABLE_AFTER,
 };
 use crate::condition::quoted;
 use crate::{MetaExt, ObjectMeta, names};
@@ -35,9 +35,10 @@ macro_rules! known {
 }
 
 const ALL: &[Bearer] = &[Bearer::Policy, Bearer::ClusterPolicy, Bearer::Template];
-const KNOWN: [Known; 9] = [
+const KNOWN: [Known; 10] = [
     known!(DRIFT, ALL, "Correct or Report"),
     known!(MOVE, ALL, "Directly or Gracefully"),
+    known!(MOVE_WITHOUT_DATA, ALL, "true or false"),
     known!(UNSCHEDULABLE_AFTER, ALL, "a duration, such as 90s"),
     known!(FAILOVER_AFTER, ALL, "a duration, or never"),
     known!(FENCE_TIMEOUT, ALL, "a duration, or never"),
@@ -73,7 +74,9 @@ pub fn hand_down(binding: &mut ObjectMeta, template: &ObjectMeta, policy: &Objec
     let has_unknown_key = ours(template).chain(ours(policy)).any(|(key, _)| KNOWN.iter().all(|known| known.key != key));
     for &Known { key, bearers, is_valid, .. } in KNOWN.iter().filter(|known| known.bearers.contains(&Bearer::Policy)) {
         let asked = template.annotation(key).filter(|_| bearers.contains(&Bearer::Template)).or(policy.annotation(key));
-        if binding.annotation(key).is_none() || asked.map_or(!has_unknown_key, is_valid) {
+        // Consent to leave data behind ends with any edit of it.
+        if key == MOVE_WITHOUT_DATA.key || binding.annotation(key).is_none() || asked.map_or(!has_unknown_key, is_valid)
+        {
             binding.set_annotation(key, asked);
         }
     }

@@ -4,6 +4,7 @@ mod by_users;
 mod form;
 mod words;
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 pub use self::by_users::{Bearer, annotation_flaws, hand_down};
@@ -13,6 +14,7 @@ use self::form::{
 };
 pub use self::words::{LeftBehind, Move, OnConflict, OnDrift, ReplicaStatus};
 use crate::binding::{LastDecision, TargetCluster};
+use crate::data::DataRecord;
 use crate::eviction::{Confirmation, History};
 use crate::membership::Leaving;
 use crate::placement::Placement;
@@ -76,6 +78,14 @@ pub const SCALES: Annotation<TemplateKey> = template("eskadra.dev/scales");
 pub const AUTOSCALER: Annotation<String> = text("eskadra.dev/autoscaler");
 /// On a claim, a volume or a StatefulSet: `Delete` lets its data go from a cluster that it leaves.
 pub const LEFT_BEHIND: Annotation<LeftBehind> = word("eskadra.dev/left-behind");
+/// On a policy or template: `true` lets a move take a workload from its claims.
+pub const MOVE_WITHOUT_DATA: Annotation<bool> = parsed("eskadra.dev/move-without-data");
+/// On the binding of a workload that has claims.
+pub const DATA: Annotation<DataRecord> = json("eskadra.dev/data");
+/// On the binding of a claim or a volume: the clusters in which a move has left it. Those copies outlast the template.
+pub const LEFT_BEHIND_IN: Annotation<BTreeSet<String>> = json("eskadra.dev/left-behind-in");
+/// On a claim in a member: the StatefulSet that has made it, and whose copy has gone.
+pub const MADE_BY: Annotation<String> = text("eskadra.dev/made-by");
 /// On a ClusterPropagationPolicy: skipped namespaces, separated by commas, whose objects it may select all the same.
 pub const INCLUDE_NAMESPACES: Annotation<Vec<String>> = namespaces("eskadra.dev/include-namespaces");
 /// On a policy or template with `failover.cluster`: how long a member may be not Ready before it is left.

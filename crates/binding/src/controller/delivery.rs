@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use eskadra_api::annotation::{self, Move};
 use eskadra_api::binding::{Binding, Scheduling, Standstill};
@@ -25,6 +26,9 @@ use crate::{MoveRules, Outcome, Plan, Staging, Step};
 
 /// Writes in flight for one template.
 const CONCURRENCY: usize = 4;
+
+/// How soon a copy that stays for pods is looked at again. A workload that ends, or is deleted, does not lead to it.
+const KEPT_RECHECK: Duration = Duration::from_secs(30);
 
 /// What the earlier stages have decided, besides what is in the binding.
 #[derive(Default)]
@@ -136,6 +140,10 @@ pub async fn plan_delivery(
         Vec::from_iter(sites.iter().copied().filter(|site| !decided.purges.contains_key(site.cluster.name())));
     let mut plan = crate::plan(&template.key.kind, &targets, &staying, rules);
     plan.evict(&decided.purges, &sites);
+    plan.keep_for_pods(binding.map(|binding| state.kept_for_pods(binding, &sites)).unwrap_or_default(), &sites);
+    if !plan.kept_for_pods.is_empty() {
+        state.recheck(&template.key, KEPT_RECHECK);
+    }
     // No clusters at all may just mean that no scheduler has answered yet, which is no reason to remove anything.
     if !decided.follows_hub
         && binding.is_none_or(|binding| binding.spec.clusters.is_empty() && !binding.spec.is_dependency_only())
@@ -148,7 +156,7 @@ pub async fn plan_delivery(
         let name = site.cluster.name();
         let (Some(step), Some((entry, work))) = (plan.steps.get_mut(name), works.works.get(name)) else { continue };
         if *step == Step::Remove || (*step == Step::AwaitRemoval && work.is_still_needed()) {
-            let cause = Cause::Displaced(displacement(resource, site, entry, decided));
+            let cause = Cause::Displaced(displacement(state, resource, site, entry, decided));
             let verdict = judge(state, entry, binding, cause, works.read_at).await?;
             if verdict.reason == Reason::HoldsData {
                 *step = Step::LeaveBehind;
@@ -164,10 +172,12 @@ pub async fn plan_delivery(
     Ok(Planned { works, plan, spared, verdicts })
 }
 
-fn displacement(resource: &Resource, site: &Site, work: &StoredWork, decided: &Decided) -> Displacement {
+fn displacement(state: &State, resource: &Resource, site: &Site, work: &StoredWork, decided: &Decided) -> Displacement {
     let (template, cluster) = (&resource.template, site.cluster.name());
     let task = resource.binding().and_then(|binding| binding.spec.task_for(cluster));
-    let is_awaited = work.needs.is_some() || task.is_some_and(|task| task.purge_mode == Some(PurgeMode::Directly));
+    let is_awaited = work.needs.is_some()
+        || resource.bound.as_ref().is_some_and(|(entry, _)| state.is_sent_with_others(entry))
+        || task.is_some_and(|task| task.purge_mode == Some(PurgeMode::Directly));
     Displacement {
         is_evicted: decided.purges.contains_key(cluster),
         awaits_pods: is_awaited && pod_labels(&template.object).is_some(),
@@ -201,9 +211,10 @@ pub async fn deliver(
         binding: resource.binding(),
         overrides: &values(&overrides),
         autoscalers: &state.autoscalers_of(resource.key()),
+        target_division: &state.target_division(&resource.template.object)?,
     };
     let (converted, sites) = (convert(state, resource, &planned.destinations()).await?, planned.works.sites());
-    let step = |site| take_step(state, &renderer, &converted, &planned, &versions, site);
+    let step = |site| take_step(state, resource, &renderer, &converted, &planned, &versions, site);
     let results: Vec<_> =
         futures::stream::iter(Vec::from_iter(sites.iter().map(step))).buffered(CONCURRENCY).collect().await;
     let names = Vec::from_iter(sites.iter().map(|site| site.cluster.name().to_owned()));
@@ -233,6 +244,7 @@ pub async fn deliver(
 /// Returns the Work that it has written, if any.
 async fn take_step(
     state: &State,
+    resource: &Resource,
     live: &Renderer<'_>,
     converted: &Converted,
     planned: &Planned,
@@ -249,11 +261,12 @@ async fn take_step(
         Some(Err(cause)) => return Err(Failure::Conversion(cause.clone())),
         None => *live,
     };
-    write(state, &renderer, versions.of(cluster), site, *share, planned.spared.get(cluster)).await
+    write(state, resource, &renderer, versions.of(cluster), site, *share, planned.spared.get(cluster)).await
 }
 
 async fn write(
     state: &State,
+    resource: &Resource,
     renderer: &Renderer<'_>,
     version: &Version,
     site: &Site<'_>,
@@ -269,7 +282,9 @@ async fn write(
     let added = work.dependencies().into_iter().filter(|reference| !before.contains(reference));
     let new_pods = work.pods().filter(|pods| site.work.and_then(Work::pods).as_ref() != Some(pods));
     let services = new_pods.into_iter().flat_map(|pods| state.services_of(&renderer.template.key, &pods));
-    work.set_prerequisites(added.filter_map(|reference| state.template_named(&reference)).chain(services));
+    let same_policy = site.work.map_or_else(|| state.due_before(resource, site.cluster.name()), |_| Vec::new());
+    let dependencies = added.filter_map(|reference| state.template_named(&reference));
+    work.set_prerequisites(dependencies.chain(services).chain(same_policy));
     renderer.stamp(&mut work, site, share, state.clock.millis());
     eskadra_render::fit_to_store(&mut work).map_err(Failure::Render)?;
     if let Some((entry, old)) = spared {

@@ -9,7 +9,7 @@ use eskadra_api::policy::Warning;
 use eskadra_api::selector::Subject;
 use eskadra_runtime::{ApiError, Queue};
 use eskadra_state::State;
-use eskadra_state::policy_status::{self, Matches, READ, Review, about, unknown_clusters};
+use eskadra_state::policy_status::{self, Matches, Review, unknown_clusters};
 
 pub async fn run(state: &Arc<State>) {
     policy_status::keep_reviewed(state, &state.overrides, &Queue::new("override_policy"), reconcile).await;
@@ -29,19 +29,19 @@ pub async fn reconcile(state: Arc<State>, key: ObjectKey) -> Result<bool, ApiErr
         matched: matches.selected.len(),
         warnings: warnings(&state, &policy, &matches),
     };
-    review.write(store, &policy, &state.clock.now()).await.map(|()| true)
+    review.write(store, &policy, &state).await.map(|()| true)
 }
 
 fn warnings(state: &State, policy: &OverridePolicy, matches: &Matches) -> Vec<Warning> {
-    let wanted = if eskadra_overrides::looks_at_templates(&policy.spec) { READ } else { 0 };
+    let wanted = if eskadra_overrides::looks_at_templates(&policy.spec) { state.read_limit() } else { 0 };
     let workloads =
         matches.selected.iter().filter(|(key, _)| eskadra_interpreter::pod::spec_pointer(&key.kind).is_some());
     let templates =
         workloads.take(wanted).filter_map(|(_, matched)| Some(matched.cache.open(&matched.stored).ok()?.object));
     let shared = [
-        about("NoMatch", "nothing that is propagated matches", &matches.idle_selectors),
+        Warning::about("NoMatch", "nothing that is propagated matches", &matches.idle_selectors),
         unknown_clusters(state, policy.spec.rules().filter_map(|(target, _)| target), &[]),
-        about("InvalidAnnotation", "these have no effect", annotation_flaws(&policy.metadata, Bearer::Other)),
+        Warning::about("InvalidAnnotation", "these have no effect", annotation_flaws(&policy.metadata, Bearer::Other)),
     ];
     shared.into_iter().flatten().chain(eskadra_overrides::warnings(&policy.spec, &Vec::from_iter(templates))).collect()
 }

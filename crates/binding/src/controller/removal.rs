@@ -39,6 +39,8 @@ pub(super) async fn judge(
             true => Progress::Unconditional,
         },
         holds_data: entry.template.as_ref().is_some_and(|template| data::may_hold_data(&template.kind, None)),
+        is_left_behind: !work.manifests().iter().any(data::is_expendable)
+            && binding.zip(entry.cluster()).is_none_or(|(binding, cluster)| binding.is_left_behind_in(cluster)),
         is_preserved: match cause {
             Cause::MemberPurged(fate) => fate.stays(),
             _ => binding.is_some_and(|binding| is_preserved(state, binding)),
@@ -112,9 +114,7 @@ fn is_staged(state: &State, template: &TemplateKey, work: &Entry<StoredWork>) ->
 }
 
 fn is_named(references: &[ResourceSelector], template: &TemplateKey) -> bool {
-    references.iter().any(|reference| {
-        reference.group_kind() == template.kind && reference.object_name() == Some(&template.object.name)
-    })
+    references.iter().any(|reference| reference.names(template))
 }
 
 /// The Works in the same member that list it among their dependencies.

@@ -4,9 +4,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use eskadra_api::binding::{BindingStatus, FULLY_APPLIED, SCHEDULED, STATUS_COLLECTED, Scheduling, Standstill};
+use eskadra_api::eviction;
 use eskadra_api::reason::BindingReason;
 use eskadra_api::rollout::{Phase, RolloutReport};
-use eskadra_api::{Condition, Conditions, GroupKind, ObjectKey, TemplateKey};
+use eskadra_api::{Condition, Conditions, TemplateKey};
 use eskadra_interpreter::{data, merge};
 use eskadra_runtime::{ApiError, Priority};
 use eskadra_state::{LONGEST_RECHECK, Resource, STATUS_DELAY, State, Subscription, TemplateWorks, unreadable};
@@ -129,9 +130,7 @@ async fn write(state: &State, resource: &Resource, delivered: &Delivered) -> Res
 
 /// Of a claim that the hub does not send, nothing is known.
 fn may_remain(state: &State, resource: &Resource, claim: &str, cluster: &str) -> bool {
-    let kind = GroupKind::from_api_version("v1", "PersistentVolumeClaim");
-    let key = TemplateKey { kind, object: ObjectKey::new(resource.template.key.object.namespace(), claim) };
-    let works = state.works.of_template(&key);
+    let works = state.works.of_template(&TemplateKey::claim(resource.key().object.namespace(), claim));
     works.is_empty() || works.iter().any(|work| work.cluster() == Some(cluster))
 }
 
@@ -154,9 +153,15 @@ fn announce_failures(state: &State, resource: &Resource, old: &BindingStatus, ne
                     ))
         };
         if let Some(failure) = new.conditions.of_type(type_).filter(has_failed)
-            && old.conditions.of_type(type_).filter(has_failed).is_none()
+            && old.conditions.of_type(type_).filter(has_failed).is_none_or(|old| old.reason != failure.reason)
         {
             state.events.warn(resource.reference(), event, &failure.message);
+        }
+    }
+    for report in new.evictions.iter().filter(|report| report.phase == eviction::Phase::Blocked) {
+        if !old.evictions.iter().any(|old| (&old.cluster_name, old.phase) == (&report.cluster_name, report.phase)) {
+            let message = format!("{}: {}", report.cluster_name, report.message);
+            state.events.warn(resource.reference(), "EvictWorkloadFromClusterFailed", &message);
         }
     }
 }

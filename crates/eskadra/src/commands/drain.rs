@@ -5,18 +5,19 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{bail, ensure};
-use eskadra_api::cluster::{Taint, TaintEffect};
-use eskadra_api::keys::taint::{CORDON, DRAIN};
+use eskadra_api::keys::taint::DRAIN;
 use eskadra_api::kinds::{self, Twins};
 use eskadra_api::{MetaExt, TemplateKey, names};
-use eskadra_fleet::drain::{Progress, progress};
+use eskadra_fleet::drain::{self, Progress, progress};
+use eskadra_fleet::left_behind;
 use eskadra_interpreter::Site;
-use eskadra_runtime::{Scope, Server};
+use eskadra_plan::{Simulation, Source};
+use eskadra_runtime::{Catalog, Scope, Server};
 use eskadra_state::{Cached, Store, StoredBinding, StoredWork, Subscription};
 use tokio::time::{Instant, sleep};
 
-use super::{Member, read_cluster, taint};
-use crate::terminal::{remark, say};
+use super::{Member, SkipOptions, read_cluster, survey, taint};
+use crate::terminal::{remark, say, warn};
 
 const PERIOD: Duration = Duration::from_millis(500);
 /// Works and bindings are watched apart, and dependencies leave a moment after their workloads.
@@ -32,13 +33,65 @@ pub struct Options {
     /// How long to wait. The hub goes on after that.
     #[arg(long, value_name = "DURATION", default_value = "15m", value_parser = humantime::parse_duration)]
     timeout: Duration,
+    /// Change nothing, and list what would move, what would be held and why. It fails if the drain would.
+    #[arg(long)]
+    pub dry_run: bool,
+    #[command(flatten, next_help_heading = "As the hub was started, for a dry run")]
+    skips: SkipOptions,
 }
 
-pub async fn run(Options { member, timeout }: Options) -> anyhow::Result<()> {
-    empty(&member.connect().await?, &member.name, timeout).await
+pub async fn run(Options { member, timeout, dry_run, skips }: Options) -> anyhow::Result<()> {
+    let (hub, name) = (member.connect().await?, &member.name);
+    if dry_run {
+        return preview(hub, name, &skips).await;
+    }
+    let left = empty(&hub, name, timeout).await? + tell_of_old_claims(&hub, name).await?;
+    ensure!(left == 0, "no workload is left in {name}, but it is not empty: what is named above remains");
+    say(&format!("{name} is drained."));
+    Ok(())
 }
 
-pub(super) async fn empty(hub: &Server, name: &str, timeout: Duration) -> anyhow::Result<()> {
+/// Names the claims that earlier moves have left in a member, if it can be asked. Returns how many there are.
+async fn tell_of_old_claims(hub: &Server, name: &str) -> anyhow::Result<usize> {
+    if !read_cluster(hub, name).await?.status.is_ready() {
+        return Ok(0);
+    }
+    let findings = survey::data_in(hub, name).await?;
+    let left = left_behind::list(&findings.survey, &findings.works, &findings.bindings);
+    left.iter().for_each(|left| say(&format!("{} remains in {name}: {}", left.found.key(), left.cause)));
+    Ok(left.len())
+}
+
+async fn preview(server: Server, name: &str, skips: &SkipOptions) -> anyhow::Result<()> {
+    ensure!(!read_cluster(&server, name).await?.metadata.is_deleting(), "{name} is leaving the fleet already");
+    let catalog = Catalog::fetch(&server, &Catalog::default()).await?;
+    let source = Source { server: server.clone(), namespaces: BTreeSet::new() };
+    let mut simulation = Simulation::begin(Some(source), catalog, skips.get()).await?;
+    let outlook = simulation.drain(name).await?;
+    simulation.caveats.iter().for_each(|caveat| warn(caveat));
+    for (key, (progress, clusters)) in &outlook {
+        say(&match progress {
+            Progress::Moved if clusters.is_empty() => format!("{key} would leave"),
+            Progress::Moved => format!("{key} would leave, and be in {}", clusters.join(", ")),
+            Progress::Follows => format!("{key} would stay as long as the workloads that need it"),
+            Progress::Stays(why) => format!("{key} would stay: {why}"),
+            Progress::LeftBehind(why) => format!("{key} would leave something behind: {why}"),
+            Progress::Moving(why) => format!("{key} would have to wait: {why}"),
+            Progress::Stuck(why) => format!("{key} would be held: {why}"),
+        });
+    }
+    let is_trouble =
+        |progress: &&Progress| !matches!(progress, Progress::Moved | Progress::Follows | Progress::Stays(_));
+    let troubles = outlook.values().map(|(progress, _)| progress).filter(is_trouble).count();
+    let old_claims = tell_of_old_claims(&server, name).await?;
+    ensure!(troubles == 0, "{troubles} of {} objects would not leave {name} whole", outlook.len());
+    ensure!(old_claims == 0, "{name} would not be empty, as those claims remain");
+    say(&format!("{name} would be drained."));
+    Ok(())
+}
+
+/// Fails unless every workload has left. Returns how many objects have left something behind.
+pub(super) async fn empty(hub: &Server, name: &str, timeout: Duration) -> anyhow::Result<usize> {
     ensure!(!read_cluster(hub, name).await?.metadata.is_deleting(), "{name} is leaving the fleet already");
     let (bindings, works) = (kinds::BINDING.map(|kind| Store::new(hub, kind)), Store::new(hub, &kinds::WORK));
     let _watches = tokio::try_join!(
@@ -48,8 +101,7 @@ pub(super) async fn empty(hub: &Server, name: &str, timeout: Duration) -> anyhow
     )?;
     let mut drain = DrainProgress { name, hub, bindings, works, objects: BTreeMap::new() };
     drain.update().await?;
-    taint::add(hub, name, &[Taint::new(CORDON, TaintEffect::NoSchedule), Taint::new(DRAIN, TaintEffect::NoExecute)])
-        .await?;
+    taint::add(hub, name, &drain::taints()).await?;
     remark(&format!("Draining {name}."));
 
     let (started, mut busy_at) = (Instant::now(), Instant::now());
@@ -90,22 +142,16 @@ impl DrainProgress<'_> {
     async fn update(&mut self) -> anyhow::Result<Vec<TemplateKey>> {
         let cluster = read_cluster(self.hub, self.name).await?;
         let is_drained = cluster.spec.taints.iter().any(|taint| taint.key == DRAIN);
-        let mut works = BTreeMap::new();
-        for entry in self.works.list(None) {
-            let work = entry.work.parse()?;
-            works.extend(
-                entry.template.clone().or(work.manifests().first().map(TemplateKey::of)).map(|key| (key, work)),
-            );
-        }
+        let works = self.works.list(None).iter().map(|entry| entry.work.parse()).collect::<Result<_, _>>()?;
+        let works = drain::by_object(works);
         let unfinished = self.objects.iter().filter(|(_, progress)| **progress != Progress::Moved).map(|(key, _)| key);
-        let keys = BTreeSet::from_iter(unfinished.chain(works.keys()).filter(|key| !key.kind.is_namespace()).cloned());
+        let keys = BTreeSet::from_iter(unfinished.chain(works.keys()).cloned());
         let (is_first_look, mut moved) = (self.objects.is_empty(), Vec::new());
         ensure!(is_drained || is_first_look, "{} was uncordoned meanwhile, so the drain is over", self.name);
         for key in keys {
             let binding = self.bindings.of(key.object.namespace()).of_template(&key);
             let binding = binding.map(|entry| entry.binding.parse()).transpose()?;
-            let now =
-                progress(&key.kind, &Site { cluster: &cluster, work: works.get(&key), lack: None }, binding.as_ref());
+            let now = progress(&key.kind, &Site::new(&cluster, works.get(&key)), binding.as_ref());
             let has_left = now == Progress::Moved;
             if self.objects.insert(key.clone(), now).is_some_and(|before| has_left && before != Progress::Moved) {
                 moved.push(key);
@@ -124,12 +170,13 @@ impl DrainProgress<'_> {
             Progress::Moved => None,
             Progress::Follows => Some(format!("{key} stays as long as the workloads that need it")),
             Progress::Stays(why) => Some(format!("{key} stays: {why}")),
+            Progress::LeftBehind(why) => Some(format!("{key} leaves something behind: {why}")),
             Progress::Moving(why) => Some(format!("{key} is still moving: {why}")),
             Progress::Stuck(why) => Some(format!("{key} cannot move: {why}")),
         })
     }
 
-    fn conclude(&self) -> anyhow::Result<()> {
+    fn conclude(&self) -> anyhow::Result<usize> {
         let name = self.name;
         self.lines().for_each(|line| say(&line));
         let left = self.count(|progress| matches!(progress, Progress::Moving(_) | Progress::Stuck(_)));
@@ -138,7 +185,6 @@ impl DrainProgress<'_> {
             "{left} of {} objects have not left {name}. The hub keeps trying until `eskadra uncordon {name}`",
             self.objects.len()
         );
-        say(&format!("{name} is drained."));
-        Ok(())
+        Ok(self.count(|progress| matches!(progress, Progress::LeftBehind(_))))
     }
 }

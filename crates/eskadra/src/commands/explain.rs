@@ -2,16 +2,19 @@
 
 use anyhow::{Context, bail, ensure};
 use eskadra_api::work::Work;
-use eskadra_api::{kinds, names};
+use eskadra_api::{TemplateKey, kinds, names};
 use eskadra_manifests::suggestion;
 use eskadra_plan::explain::{self, Inquiry};
+use eskadra_plan::{Simulation, Source};
 
 use super::SkipOptions;
-use super::target::{Target, bindings_beside};
+use super::target::{Connection, Target, bindings_beside};
 use crate::terminal::{HEADING, Page, warn};
 
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  eskadra explain deploy/web -n shop\n  eskadra explain clusterrole viewer")]
+#[command(
+    after_help = "Examples:\n  eskadra explain deploy/web -n shop\n  eskadra explain clusterrole viewer\n  eskadra explain pp/shop -n shop"
+)]
 pub struct Options {
     #[command(flatten)]
     target: Target,
@@ -23,7 +26,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     let connection = options.target.connect().await?;
     let ((kind, key), hub) = (options.target.object(&connection)?, &connection.hub);
     ensure!(
-        !eskadra_state::describes_the_hub(&key.kind),
+        !eskadra_state::describes_the_hub(&key.kind) || Simulation::reviews(&key),
         "a {} is never propagated; `kubectl describe {}/{}` shows its conditions and warnings",
         kind.kind,
         kind.plural,
@@ -35,6 +38,9 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
         let hint = suggestion(&key.object.name, others.iter().filter_map(|other| other.identity.name.as_deref()));
         bail!("the hub has no {}{hint}", key.title());
     };
+    if Simulation::reviews(&key) {
+        return review(&connection, &key, &options.skips).await;
+    }
     let works = hub
         .api(&kinds::WORK)
         .list(None, &[("fieldSelector", &format!("metadata.name={}", names::work_name(&key, |_| false)))])
@@ -53,5 +59,19 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
         page.styled(HEADING, section.title);
         page.explanation(section.rows);
     }
+    page.print()
+}
+
+async fn review(connection: &Connection, policy: &TemplateKey, skips: &SkipOptions) -> anyhow::Result<()> {
+    let source = Source { server: connection.hub.clone(), namespaces: [connection.namespace.clone()].into() };
+    let mut simulation = Simulation::begin(Some(source), connection.catalog.clone(), skips.get()).await?;
+    let findings = simulation.review(policy).await?;
+    simulation.caveats.iter().for_each(|caveat| warn(caveat));
+    let mut page = Page::default();
+    page.styled(HEADING, &policy.title());
+    if findings.is_empty() {
+        page.line("It is Ready, and has no warning.");
+    }
+    findings.iter().for_each(|finding| page.line(finding));
     page.print()
 }

@@ -11,6 +11,7 @@ pub mod hub;
 pub mod init;
 pub mod join;
 pub mod kubeconfig;
+pub mod left_behind;
 pub mod logs;
 mod members;
 mod parse;

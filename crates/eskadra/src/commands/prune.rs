@@ -40,7 +40,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
         !hub_record::read(&hub).await?.is_recovering,
         "the hub is being recovered; run `eskadra recover finish` first"
     );
-    let findings = options.survey.take(&hub).await?;
+    let findings = options.survey.take(&hub, survey::Wanted::Copies).await?;
     let (mut doomed, mut is_empty) = (Vec::new(), true);
     for unknown in options.unknown_in(&findings) {
         let work = removal_of(&unknown);
@@ -62,7 +62,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     }
     if !options.yes {
         confirm(&format!("delete {} of them", doomed.len()), "prune")?;
-        let later = options.survey.take(&hub).await?;
+        let later = options.survey.take(&hub, survey::Wanted::Copies).await?;
         let still = Vec::from_iter(
             options.unknown_in(&later).filter(|copy| copy.awaited.is_none()).map(|copy| removal_of(&copy)),
         );

@@ -65,7 +65,7 @@ async fn finish(options: Finish) -> anyhow::Result<()> {
         hub_record::read(&hub).await?.is_recovering,
         "the hub is not being recovered; `eskadra recover begin` starts that"
     );
-    let findings = options.survey.take(&hub).await?;
+    let findings = options.survey.take(&hub, survey::Wanted::Copies).await?;
     let Outcome { bindings, surprises } = compare(&hub, &findings).await?;
     for (member, copies) in &findings.survey {
         say(&format!("Copies in {member}: {}", copies.len()));

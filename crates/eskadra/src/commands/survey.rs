@@ -16,7 +16,7 @@ use eskadra_runtime::{RawObject, Server};
 use futures::{StreamExt, TryStreamExt};
 use serde::de::DeserializeOwned;
 
-use super::parse;
+use super::{parse, read_cluster};
 use crate::kubeconfig::HubOptions;
 use crate::terminal::remark;
 
@@ -36,6 +36,13 @@ pub(super) struct Options {
     pub hub: HubOptions,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Wanted {
+    Copies,
+    /// Claims and volumes, with the claims that StatefulSets have left.
+    Data,
+}
+
 pub(super) struct Findings {
     pub survey: Survey,
     pub works: Vec<Work>,
@@ -43,7 +50,7 @@ pub(super) struct Findings {
 }
 
 impl Options {
-    pub(super) async fn take(&self, hub: &Server) -> anyhow::Result<Findings> {
+    pub(super) async fn take(&self, hub: &Server, wanted: Wanted) -> anyhow::Result<Findings> {
         let clusters: Vec<Cluster> = hub.api(&kinds::CLUSTER).list_as(None).await?;
         for name in &self.without {
             ensure!(clusters.iter().any(|cluster| cluster.name() == name), "the hub has no Cluster named {name}");
@@ -54,25 +61,48 @@ impl Options {
         let members = Vec::from_iter(clusters.iter().filter(is_asked).map(Cluster::name));
         ensure!(!members.is_empty(), "there is no member to ask; join them first");
         remark(&format!("Asking {} for their copies.", members.join(", ")));
+        Question { hub, wanted, timeout: self.timeout }
+            .put_to(members, &clusters)
+            .await
+            .context("the survey has failed; `--without NAME` leaves a member out")
+    }
+}
+
+/// The claims and volumes in one member.
+pub(super) async fn data_in(hub: &Server, member: &str) -> anyhow::Result<Findings> {
+    let question = Question { hub, wanted: Wanted::Data, timeout: Duration::from_secs(60) };
+    question.put_to(vec![member], &[read_cluster(hub, member).await?]).await
+}
+
+struct Question<'a> {
+    hub: &'a Server,
+    wanted: Wanted,
+    timeout: Duration,
+}
+
+impl Question<'_> {
+    /// The Works are read for each of `clusters`.
+    async fn put_to(&self, members: Vec<&str>, clusters: &[Cluster]) -> anyhow::Result<Findings> {
+        let hub = self.hub;
         let answers = futures::stream::iter(members).map(async |member| {
-            let copies = self.copies_in(hub, member).await;
-            let hint = || format!("cannot learn what {member} holds (`--without {member}` leaves it out)");
-            anyhow::Ok((member.to_owned(), copies.with_context(hint)?))
+            let copies = self.copies_in(member).await;
+            anyhow::Ok((member.to_owned(), copies.with_context(|| format!("cannot learn what {member} holds"))?))
         });
         let survey = answers.buffer_unordered(CONCURRENCY).try_collect().await?;
         // After the members, or a copy that is delivered meanwhile would seem to have no Work.
         let (bindings, mut works) = (list_both(hub, &kinds::BINDING).await?, Vec::new());
-        for cluster in &clusters {
+        for cluster in clusters {
             works.extend(list(hub, &kinds::WORK, Some(&names::execution_namespace(cluster.name()))).await?);
         }
         Ok(Findings { survey, bindings, works })
     }
 
-    async fn copies_in(&self, hub: &Server, member: &str) -> anyhow::Result<BTreeMap<TemplateKey, Found>> {
+    async fn copies_in(&self, member: &str) -> anyhow::Result<BTreeMap<TemplateKey, Found>> {
         let mut copies = BTreeMap::<TemplateKey, Found>::new();
         loop {
             let after = copies.last_key_value().map(|(key, _)| key.encode());
-            let page = self.ask(hub, member, InventorySpec { after }).await?;
+            let page =
+                self.ask(member, InventorySpec { after, data: (self.wanted == Wanted::Data).then_some(true) }).await?;
             if let Some(cause) = page.failure {
                 bail!("{cause}");
             }
@@ -84,8 +114,8 @@ impl Options {
         }
     }
 
-    async fn ask(&self, hub: &Server, member: &str, spec: InventorySpec) -> anyhow::Result<InventoryStatus> {
-        let (api, key) = (hub.api(&kinds::INVENTORY), inventory::key(member));
+    async fn ask(&self, member: &str, spec: InventorySpec) -> anyhow::Result<InventoryStatus> {
+        let (api, key) = (self.hub.api(&kinds::INVENTORY), inventory::key(member));
         api.delete_named(&key).await?;
         let asked = api.create(key.namespace(), &Inventory::new(&kinds::INVENTORY, key.clone(), spec)).await?;
         let look = async || {

@@ -50,6 +50,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     };
     check(&cluster, how)?;
     if options.drain {
+        // What is left behind has been named, and stays in the member as it would without a drain.
         drain::empty(&hub, name, options.timeout).await.with_context(|| format!("{name} stays in the fleet"))?;
     }
     if how == Leaving::Purge {

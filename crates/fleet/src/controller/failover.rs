@@ -9,10 +9,11 @@ use eskadra_api::binding::{Binding, Mobility};
 use eskadra_api::cluster::Cluster;
 use eskadra_api::digest::digest;
 use eskadra_api::policy::PropagationSpec;
+use eskadra_api::policy::Warning;
 use eskadra_api::reason::PolicyReason;
 use eskadra_interpreter::{Site, replicas};
 use eskadra_runtime::metrics::METRICS;
-use eskadra_state::policy_status::{Review, about};
+use eskadra_state::policy_status::Review;
 use eskadra_state::{Resource, State, TemplateWorks, reaching};
 use parking_lot::Mutex;
 use serde_json::json;
@@ -124,7 +125,8 @@ impl Evictions<'_> {
 
     /// Once the binding is scheduled, says what becomes of each old copy.
     pub fn follow(&self, binding: &mut Binding, mut plan: EvictionPlan) -> EvictionPlan {
-        failover::follow(binding, &self.situation(), &mut plan);
+        let kept_for_pods = self.failover.state.kept_for_pods(binding, &self.sites);
+        failover::follow(binding, &Situation { kept_for_pods, ..self.situation() }, &mut plan);
         if let Some(delay) = plan.recheck {
             self.failover.state.recheck(self.resource.key(), delay);
         }
@@ -141,6 +143,7 @@ impl Evictions<'_> {
             standstill: self.why_unscheduled,
             is_finished: replicas::mobility(template) == Mobility::Finished,
             follows_hub: self.failover.state.skips.follows_hub(template.subject()),
+            kept_for_pods: BTreeSet::new(),
             outage: self.outage,
             calm_since: &self.calm_since,
             now: &self.now,
@@ -180,7 +183,7 @@ fn revision(state: &State, resource: &Resource, binding: &Binding) -> Option<Str
 pub fn review_policy(spec: &PropagationSpec) -> Review {
     Review {
         flaws: failover::unreadable_paths(spec).map(|cause| (PolicyReason::InvalidJSONPath, cause)).collect(),
-        warnings: Vec::from_iter(about(
+        warnings: Vec::from_iter(Warning::about(
             "InvalidToleration",
             "may not match as meant",
             failover::unusable_tolerations(spec),

@@ -7,7 +7,7 @@ use eskadra_api::cluster::Cluster;
 use eskadra_api::policy::Warning;
 use eskadra_api::taint_policy::TaintPolicy;
 use eskadra_runtime::{ApiError, Priority, Queue};
-use eskadra_state::policy_status::{RECOUNT_DELAY, Review, about, unknown_clusters};
+use eskadra_state::policy_status::{RECOUNT_DELAY, Review, unknown_clusters};
 use eskadra_state::{State, queue_changes};
 
 use crate::taints;
@@ -33,7 +33,7 @@ pub async fn reconcile(state: Arc<State>, key: ObjectKey) -> Result<(), ApiError
     let targets =
         Vec::from_iter(clusters.iter().map(|cluster| &cluster.value).filter(|cluster| policy.spec.targets(cluster)));
     let review = Review { flaws: Vec::new(), matched: targets.len(), warnings: warnings(&state, &policy, &targets) };
-    review.write(&state.taint_policies, &policy, &state.clock.now()).await
+    review.write(&state.taint_policies, &policy, &state).await
 }
 
 fn warnings(state: &State, policy: &TaintPolicy, targets: &[&Cluster]) -> Vec<Warning> {
@@ -41,7 +41,7 @@ fn warnings(state: &State, policy: &TaintPolicy, targets: &[&Cluster]) -> Vec<Wa
     let never_removes = !policy.spec.add_on_conditions.is_empty() && policy.spec.remove_on_conditions.is_empty();
     let warnings = [
         unknown_clusters(state, &policy.spec.target_clusters, &[]),
-        about("TooManyTaints", "these cannot take another taint", full),
+        Warning::about("TooManyTaints", "these cannot take another taint", full),
         never_removes
             .then(|| Warning::new("NeverRemoved", "without removeOnConditions, its taints outlast a recovery")),
     ];

@@ -46,6 +46,8 @@ pub struct Situation<'a> {
     pub is_finished: bool,
     /// It is a namespace that every member gets, whatever its binding says.
     pub follows_hub: bool,
+    /// The clusters in which it stays for the pods of its policy's workloads.
+    pub kept_for_pods: BTreeSet<String>,
     pub outage: Option<Outage>,
     /// Since when the hub has watched the fleet with no such outage.
     pub calm_since: &'a Time,
@@ -86,14 +88,22 @@ impl<'a> Situation<'a> {
 
     /// Whether the cluster runs its share of the binding as it now is, and is healthy.
     fn has_arrived(&self, binding: &Binding, cluster: &str) -> bool {
-        self.site(cluster).is_some_and(|site| site.cluster.status.is_ready() && was_well(binding, site))
+        self.site(cluster)
+            .is_some_and(|site| site.cluster.status.is_ready() && site.can_take_over() && was_well(binding, site))
     }
 
-    /// Whether every cluster of the binding has. One that is out of sight need not, if it had when last seen.
+    /// Whether every cluster of the binding has. One that is out of sight need not, if it had when last seen. One that
+    /// gains nothing need only be healthy.
     fn is_replaced(&self, binding: &Binding) -> bool {
         let targets = || binding.spec.clusters.iter().map(|target| target.name.as_str());
-        targets().all(|name| self.site(name).is_some_and(|site| was_well(binding, site)))
-            && targets().any(|name| self.has_arrived(binding, name))
+        let tasks = &binding.spec.graceful_eviction_tasks;
+        let gains = |name: &str| {
+            binding.spec.is_divided()
+                || tasks.iter().any(|task| task.clusters_before_failover.iter().all(|old| old != name))
+        };
+        targets().all(|name| {
+            self.site(name).is_some_and(|site| was_well(binding, site) && (site.can_take_over() || !gains(name)))
+        }) && targets().any(|name| self.has_arrived(binding, name))
     }
 }
 

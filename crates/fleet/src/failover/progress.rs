@@ -82,7 +82,8 @@ fn stage(binding: &Binding, task: &EvictionTask, situation: &Situation) -> Optio
         let stays = Stage::new(Purge::Later, Phase::Blocked, "it stays until it is scheduled elsewhere");
         return Some(Stage { purge: stays.purge.filter(|_| !spec.uses(from)), ..stays });
     }
-    if old.work.is_none() || spec.is_required_in(from) || situation.follows_hub || old.may_hold_data(situation.kind) {
+    let is_needed = spec.is_required_in(from) || situation.kept_for_pods.contains(from);
+    if old.work.is_none() || is_needed || situation.follows_hub || old.may_hold_data(situation.kind) {
         return None;
     }
     let is_live = old.live_work().is_some();
@@ -131,13 +132,23 @@ fn gracefully(binding: &Binding, task: &EvictionTask, old: &Site, situation: &Si
     let can_be_spared = match cause {
         _ if is_seen_to_fail => targets().any(Site::is_applied),
         Some(Cause::Drain) => false,
-        _ => targets().any(Site::is_worth_keeping),
+        _ => targets().any(|site| site.is_worth_keeping() && site.shortfall.is_none()),
     };
+    // What the other clusters' autoscalers must reach is known only once the new shares are stored.
+    if binding.is_autoscaled() && task.creation_timestamp.as_ref() == Some(situation.now) {
+        let next = "the old copy stays until the others' autoscalers have their new bounds";
+        return Stage {
+            deadline: Some(after(situation.now, Duration::from_secs(1))),
+            ..Stage::new(Purge::Later, Phase::Replacing, next)
+        };
+    }
     if situation.is_replaced(binding) || (deadline <= situation.now.0 && can_be_spared) {
         return Stage::removal();
     }
     let awaited = binding.spec.clusters.iter().map(|target| target.name.as_str());
-    let awaited = Vec::from_iter(awaited.filter(|name| !situation.has_arrived(binding, name))).join(", ");
+    let awaited = awaited.filter(|name| !situation.has_arrived(binding, name));
+    let awaited =
+        Vec::from_iter(awaited.map(|name| situation.site(name).map_or(name.to_owned(), Site::awaited))).join(", ");
     let next = format!("the old copy stays until the workload is healthy in {awaited}");
     Stage { deadline: Some(deadline), ..Stage::new(Purge::Later, Phase::Replacing, &next) }
 }

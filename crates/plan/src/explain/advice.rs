@@ -6,7 +6,7 @@ use eskadra_api::policy::{PolicyStatus, READY};
 use eskadra_api::reason::BindingReason;
 use eskadra_api::rollout::{self, ROLLED_OUT};
 use eskadra_api::work::{Health, IN_SYNC};
-use eskadra_api::{Condition, Conditions, MetaExt, eviction};
+use eskadra_api::{Condition, Conditions, MetaExt, annotation, eviction};
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
 use super::{Facts, Row, Tone, row, sentence};
@@ -112,6 +112,9 @@ fn severity_of(condition: &Condition) -> Severity {
 fn next_for(condition: &Condition) -> &'static str {
     let says = |words: &str| condition.message.contains(words);
     match (condition.type_.as_str(), condition.reason_as()) {
+        _ if says(annotation::MOVE_WITHOUT_DATA.key) => {
+            "Undo what asks for the move. Or copy the data yourself, or do without it, and then add that annotation."
+        }
         (SCHEDULED, Some(NoClusterFit)) => {
             "Widen the policy's placement, or mend what rules a cluster out: its labels, a taint, a missing CRD."
         }
@@ -128,7 +131,7 @@ fn next_for(condition: &Condition) -> &'static str {
         (ROLLED_OUT, _) => next_for_rollout(condition.reason_as()),
         (IN_SYNC, _) => "Make that edit on the hub too, or undo it with `eskadra sync`.",
         (_, Some(Staged)) => "`eskadra rollout status` of that workload says what it waits for.",
-        (DATA_LEFT_BEHIND, _) => "Copy the data if it is needed, and then delete the old claim in that member.",
+        (DATA_LEFT_BEHIND, _) => "Copy the data if it is needed. `eskadra left-behind` lists such claims.",
         (EVICTING, _) => next_for_eviction(condition.reason_as()),
         (_, Some(Unclaimed)) => "Apply a policy that selects it, or delete it to remove its copies.",
         (_, Some(Unreadable)) => "Mend or delete what the message names. Until then every copy stays as it is.",

@@ -144,6 +144,9 @@ fn selection(facts: &Facts) -> Vec<Row> {
         let why = match chosen {
             Some(chosen) => propagation::why_lost(subject, chosen, policy).map(|why| format!("lost: {why}")),
             None if of_its_kind.is_empty() => None,
+            None if subject.is_helm_record() => {
+                Some("does not name it, and a record of Helm's is sent only by name".to_owned())
+            }
             None if candidates.iter().any(|candidate| std::ptr::eq(*candidate, policy)) => {
                 Some(format!("does not match: it selects {}", of_its_kind.join(", ")))
             }

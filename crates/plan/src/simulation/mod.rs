@@ -3,8 +3,10 @@
 //! Only two things are imagined: [`agents`] that apply whatever they are given, and that no wait takes any time.
 
 mod agents;
+mod drain;
 mod edits;
 mod notes;
+mod policies;
 mod source;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -23,6 +25,7 @@ use eskadra_interpreter::Interpreter;
 use eskadra_runtime::{Catalog, Priority, Queue};
 use eskadra_state::hub_record::HubRecord;
 use eskadra_state::memory::Connection;
+use eskadra_state::policy_status::WarningLimits;
 use eskadra_state::templates::{discovery, versions};
 use eskadra_state::{Backend, Clock, Entry, Memory, Skips, State, StoredWork, Subscription};
 
@@ -89,6 +92,7 @@ impl Simulation {
         let began = eskadra_api::now();
         let memory = Memory::new(catalog.clone(), move || began.clone());
         let state = State::new(Backend::Memory(Connection::new(&memory)), Clock::SYSTEM, &record, skips);
+        *state.warning_limits.lock() = WarningLimits { read: WarningLimits::OF_A_STATUS.read, ..WarningLimits::NONE };
         let mut subscriptions = state.follow();
         state.templates.catalog.send_replace(Some(catalog.clone()));
         if let Some(source) = &source {

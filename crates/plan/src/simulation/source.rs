@@ -75,13 +75,27 @@ impl Source {
         Ok(())
     }
 
+    pub(super) async fn copy_helm_records(
+        &self,
+        memory: &Memory,
+        caveats: &mut BTreeSet<String>,
+    ) -> anyhow::Result<()> {
+        match self.list(&kinds::SECRET, &[("labelSelector", "owner=helm")]).await {
+            Err(error) if error.is_forbidden() => {
+                caveats.insert("you may not read Helm's records, so nothing is said of releases".to_owned());
+            }
+            records => load_all(memory, &kinds::SECRET, records.context("cannot list Helm's records")?),
+        }
+        Ok(())
+    }
+
     pub(super) async fn copy(
         &self,
         memory: &Memory,
         kind: &ApiKind,
         caveats: &mut BTreeSet<String>,
     ) -> anyhow::Result<()> {
-        match self.list(kind).await {
+        match self.list(kind, &[]).await {
             Err(error) if error.is_forbidden() => {
                 caveats.insert(format!("you may not list {}, so the plan goes without those on the hub", kind.plural));
             }
@@ -94,14 +108,14 @@ impl Source {
         Ok(())
     }
 
-    async fn list(&self, kind: &ApiKind) -> Result<Vec<RawObject>, ApiError> {
+    async fn list(&self, kind: &ApiKind, query: &[(&str, &str)]) -> Result<Vec<RawObject>, ApiError> {
         let (api, mut found) = (self.server.api(kind), Vec::new());
-        match api.list(None, &[]).await {
+        match api.list(None, query).await {
             Err(error) if error.is_forbidden() && kind.namespaced && !self.namespaces.is_empty() => {}
             everywhere => return everywhere,
         }
         for namespace in &self.namespaces {
-            found.extend(api.list(Some(namespace), &[]).await?);
+            found.extend(api.list(Some(namespace), query).await?);
         }
         Ok(found)
     }

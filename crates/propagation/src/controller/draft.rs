@@ -52,6 +52,10 @@ pub fn draft_binding(
         let found = left_by_last_binding(sites);
         binding.metadata.set(annotation::FOUND_IN, (!found.is_empty()).then_some(&found));
     }
+    if selection.is_leaked && policy.is_none() {
+        crate::drop_placement(&mut binding);
+    }
+    super::data::note_claims(state, resource, &mut binding, sites);
     crate::record_selection(&mut binding, policy, activation);
     // It is never taken off: a cache that is made just as the CRD goes does not know the name.
     if let Some(crd) = &resource.cache.definition.crd {
@@ -94,6 +98,7 @@ pub async fn store_binding(
     resource: &mut Resource,
     mut binding: Binding,
 ) -> Result<Option<Binding>, ApiError> {
+    super::data::note_left_behind(state, resource, &mut binding)?;
     if resource.binding() == Some(&binding) {
         return Ok(None);
     }

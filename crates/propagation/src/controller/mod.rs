@@ -1,5 +1,6 @@
 //! Records which policy holds a template, drafts its binding, and writes that once the later stages have filled it in.
 
+mod data;
 mod dependants;
 mod draft;
 mod policies;

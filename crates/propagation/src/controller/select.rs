@@ -17,6 +17,8 @@ pub struct Selection {
     pub(super) dependants: Dependants,
     /// Nothing rules it out.
     pub(super) is_template: bool,
+    /// It is a record of Helm's, and the policy that has sent it matches it without naming it.
+    pub(super) is_leaked: bool,
     /// It is a namespace that every member gets.
     pub follows_hub: bool,
 }
@@ -30,6 +32,10 @@ pub async fn select(state: &State, resource: &mut Resource) -> Result<Option<Sel
     let is_template = is_federated && state.skips.is_template(subject);
     let mut candidates = if is_template { reaching(&state.policies, resource.key()) } else { Vec::new() };
     candidates.retain(|policy| state.skips.may_select(&policy.metadata, subject));
+    let sender = resource.binding().and_then(|binding| binding.metadata.policy());
+    let is_leaked = candidates.iter().any(|policy| {
+        Some(&policy.key) == sender.as_ref() && policy.best_match(subject) != policy.specificity(subject)
+    });
     let chosen = crate::choose(subject, resource.template.metadata.policy().as_ref(), &values(&candidates));
     let activation = chosen.map(|policy| crate::activation(&resource.template, policy, resource.binding(), &state.id));
     let activation = activation.unwrap_or_default();
@@ -38,7 +44,7 @@ pub async fn select(state: &State, resource: &mut Resource) -> Result<Option<Sel
     let active = chosen.filter(|_| !activation.is_dormant);
     let policy = active.and_then(|active| candidates.iter().find(|entry| std::ptr::eq(&entry.value, active))).cloned();
     let dependants = if is_template { dependants::of(state, resource)? } else { Dependants::default() };
-    let selection = Selection { policy, activation, dependants, is_template, follows_hub };
+    let selection = Selection { policy, activation, dependants, is_template, is_leaked, follows_hub };
     Ok((follows_hub || selection.calls_for_binding(resource)).then_some(selection))
 }
 

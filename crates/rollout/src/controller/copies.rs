@@ -26,6 +26,7 @@ pub(super) fn render(
         binding: binding.as_ref(),
         overrides: &values(&overrides),
         autoscalers: &state.autoscalers_of(&template.key),
+        target_division: &state.target_division(&template.object).unwrap_or_default(),
     };
     renderer.render(site.cluster, Share { replicas: site.replicas(), receiving: false }, site.work, |_| false)
 }
@@ -43,7 +44,7 @@ pub(super) fn is_from(
         return marked == digest;
     }
     let content = |work: &Work| work.manifests().first().map(crate::content);
-    render(state, template, interpreter, &Site { cluster, work: Some(work), lack: None })
+    render(state, template, interpreter, &Site::new(cluster, Some(work)))
         .is_ok_and(|fresh| content(&fresh) == content(work))
 }
 

@@ -8,7 +8,7 @@ use eskadra_api::rollout::RolloutPolicy;
 use eskadra_api::selector::Subject;
 use eskadra_api::{MetaExt, ObjectKey, TemplateKey, annotation};
 use eskadra_runtime::{ApiError, Priority, Queue};
-use eskadra_state::policy_status::{self, Matched, Matches, Review, about, unknown_clusters};
+use eskadra_state::policy_status::{self, Matched, Matches, Review, unknown_clusters};
 use eskadra_state::{STATUS_DELAY, State, list_both};
 
 use super::selection::policy_for;
@@ -41,7 +41,7 @@ pub async fn reconcile(state: Arc<State>, key: ObjectKey) -> Result<bool, ApiErr
     flaws.extend(rules.as_ref().err().map(|cause| (PolicyReason::InvalidStages, cause.clone())));
     let warnings = warnings(&state, &policy, rules.as_ref().ok(), &matches);
     let review = Review { flaws, matched: matches.selected.len(), warnings };
-    review.write(store, &policy, &state.clock.now()).await.map(|()| true)
+    review.write(store, &policy, &state).await.map(|()| true)
 }
 
 fn warnings(state: &State, policy: &RolloutPolicy, rules: Option<&Rules>, matches: &Matches) -> Vec<Warning> {
@@ -53,19 +53,23 @@ fn warnings(state: &State, policy: &RolloutPolicy, rules: Option<&Rules>, matche
             .is_some_and(|chosen| chosen.key != policy.metadata.key())
     };
     let warnings = [
-        about("NoMatch", "nothing that is propagated matches", &matches.idle_selectors),
-        about(
+        Warning::about("NoMatch", "nothing that is propagated matches", &matches.idle_selectors),
+        Warning::about(
             "Outranked",
             "another rollout policy stages",
             matches.selected.iter().filter(is_anothers).map(|(key, _)| key),
         ),
         unknown_clusters(state, policy.spec.stages.iter().flat_map(|stage| &stage.clusters), &[]),
-        about(
+        Warning::about(
             "EmptyStage",
             "these have no member, and so hold nothing",
             policy.spec.stages.iter().map(|stage| &stage.name).filter(is_empty),
         ),
-        about("InvalidWindows", "changes are held", clusters.iter().filter_map(|cluster| Calendar::of(cluster).err())),
+        Warning::about(
+            "InvalidWindows",
+            "changes are held",
+            clusters.iter().filter_map(|cluster| Calendar::of(cluster).err()),
+        ),
     ];
     warnings.into_iter().flatten().collect()
 }

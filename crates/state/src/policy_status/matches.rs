@@ -42,6 +42,9 @@ pub fn find<'a>(
                 if selector.is_some_and(|found| found.specificity(subject).is_none()) || !state.federated.covers(&key) {
                     continue;
                 }
+                if subject.is_helm_record() && selector.is_none_or(|found| found.object_name().is_none()) {
+                    continue;
+                }
                 if counts(subject) {
                     has_matched = true;
                     matches.selected.insert(key, Matched { cache: cache.clone(), stored, marks });

@@ -5,13 +5,11 @@ mod matches;
 mod selectors;
 mod triggers;
 
-use std::collections::BTreeSet;
-use std::fmt::Display;
-
+use eskadra_api::condition::shorten;
 use eskadra_api::placement::ClusterAffinity;
 use eskadra_api::policy::{PolicyStatus, READY, Warning};
 use eskadra_api::reason::PolicyReason;
-use eskadra_api::{Condition, Conditions, Object, Time};
+use eskadra_api::{Condition, Conditions, Object};
 use eskadra_runtime::ApiError;
 
 pub use self::matches::{Matched, Matches, find};
@@ -19,10 +17,40 @@ pub use self::selectors::selector_flaws;
 pub use self::triggers::{LOADING_DELAY, RECOUNT_DELAY, keep_reviewed, on_recount, queue_policies};
 use crate::{Cached, Entry, State, Store};
 
-/// How many objects are read whole for one warning.
-pub const READ: usize = 200;
-/// How many things a message names before it counts the rest.
-const NAMED: usize = 3;
+/// How much work a warning may cost, and how long it may be.
+#[derive(Clone, Copy)]
+pub struct WarningLimits {
+    /// How many objects are read whole for it.
+    pub read: usize,
+    /// How many things its message names before it counts the rest.
+    pub named: usize,
+    pub bytes: usize,
+}
+
+impl WarningLimits {
+    pub const OF_A_STATUS: Self = Self { read: 200, named: 3, bytes: 512 };
+    pub const NONE: Self = Self { read: usize::MAX, named: usize::MAX, bytes: usize::MAX };
+
+    /// Writes a warning's things into its message. If that is not all of it, it says which `command` has the rest.
+    fn spell_out(self, Warning { reason, mut message, things }: Warning, command: &str) -> Warning {
+        let (named, rest) = things.split_at(things.len().min(self.named));
+        if !named.is_empty() {
+            message = format!("{message}: {}", named.join(", "));
+        }
+        let more = if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
+        if !rest.is_empty() || message.len() > self.bytes {
+            message = format!("{}{more}; `{command}` has all of it", shorten(&message, self.bytes));
+        }
+        Warning::new(&reason, &message)
+    }
+}
+
+impl State {
+    /// See [`WarningLimits::read`].
+    pub fn read_limit(&self) -> usize {
+        self.warning_limits.lock().read
+    }
+}
 
 /// What keeps a policy from being Ready: a reason and a message.
 pub type Flaw = (PolicyReason, String);
@@ -42,7 +70,7 @@ impl Review {
         self,
         store: &Store<Object<Spec, PolicyStatus>>,
         policy: &Entry<Object<Spec, PolicyStatus>>,
-        now: &Time,
+        state: &State,
     ) -> Result<(), ApiError>
     where
         Object<Spec, PolicyStatus>: Cached,
@@ -53,26 +81,22 @@ impl Review {
             None => Condition::new(READY, true, PolicyReason::Accepted, "every field is honoured"),
         };
         let reasons = Vec::from_iter(self.warnings.iter().map(|warning| warning.reason.as_str())).join(",");
+        let scope = policy.key.namespace().map(|namespace| format!(" -n {namespace}")).unwrap_or_default();
+        let command = format!("eskadra explain {}/{}{scope}", store.kind().kind.to_lowercase(), policy.key.name);
+        let limits = *state.warning_limits.lock();
         let mut status = PolicyStatus {
             observed_generation: policy.generation,
             conditions: policy.status.conditions.clone(),
             matched: self.matched.try_into().ok(),
             warning_reasons: (!reasons.is_empty()).then_some(reasons),
-            warnings: self.warnings,
+            warnings: self.warnings.into_iter().map(|warning| limits.spell_out(warning, &command)).collect(),
         };
-        status.conditions.set(ready.at(policy.generation), now);
+        status.conditions.set(ready.at(policy.generation), &state.clock.now());
         if status != policy.status {
             store.write_status(policy, &status).await?;
         }
         Ok(())
     }
-}
-
-pub fn about(reason: &str, lead: &str, things: impl IntoIterator<Item = impl Display>) -> Option<Warning> {
-    let things = BTreeSet::from_iter(things.into_iter().map(|thing| thing.to_string()));
-    let rest = things.len().checked_sub(NAMED).filter(|rest| *rest > 0).map(|rest| format!(" and {rest} more"));
-    let named = Vec::from_iter(things.into_iter().take(NAMED)).join(", ");
-    (!named.is_empty()).then(|| Warning::new(reason, &format!("{lead}: {named}{}", rest.unwrap_or_default())))
 }
 
 pub fn unknown_clusters<'a>(
@@ -84,5 +108,22 @@ pub fn unknown_clusters<'a>(
         .into_iter()
         .flat_map(|affinity| affinity.cluster_names.iter().chain(&affinity.exclude))
         .chain(others);
-    about("UnknownCluster", "not in the fleet", named.filter(|name| state.cluster(name).is_none()))
+    Warning::about("UnknownCluster", "not in the fleet", named.filter(|name| state.cluster(name).is_none()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_warning_that_is_cut_says_where_the_rest_is() {
+        let said = |limits: WarningLimits, things: &[&str]| {
+            limits.spell_out(Warning::about("Reason", "these", things).unwrap(), "explain").message
+        };
+        let (status, five) = (WarningLimits::OF_A_STATUS, ["e", "d", "c", "b", "a"]);
+        assert_eq!(said(status, &five[2..]), "these: a, b, c");
+        assert_eq!(said(status, &five), "these: a, b, c and 2 more; `explain` has all of it");
+        assert!(said(status, &[&"x".repeat(600)]).ends_with("x...; `explain` has all of it"));
+        assert_eq!(said(WarningLimits::NONE, &five), "these: a, b, c, d, e");
+    }
 }

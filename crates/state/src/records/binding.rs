@@ -1,11 +1,14 @@
 //! What a cache keeps of a binding, and what bindings are found by.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use eskadra_api::binding::Binding;
+use eskadra_api::binding::{Binding, SCHEDULED, Unapplied};
 use eskadra_api::damage::Damage;
+use eskadra_api::reason::BindingReason;
 use eskadra_api::rollout::{Phase, RolloutState};
-use eskadra_api::{ApiKind, ObjectKey, TemplateKey};
+use eskadra_api::{ApiKind, Conditions, MetaExt, ObjectKey, TemplateKey, eviction};
+use eskadra_interpreter::pod;
 use eskadra_runtime::{Packed, RawObject};
 
 use super::{Result, intent};
@@ -22,13 +25,42 @@ pub struct StoredBinding {
     pub rollout: Option<Box<RolloutState>>,
     /// As last reported.
     pub rollout_phase: Option<Phase>,
+    pub selected: Option<Box<Selected>>,
+    /// For a workload, the clusters that it should leave and cannot.
+    held_in: Box<[String]>,
+    /// For anything else, the clusters for which its status has a failure.
+    pub failed_in: Box<[String]>,
+    /// The claims that its record of data names, in whichever cluster.
+    pub claims: Box<[TemplateKey]>,
     namespace: Option<String>,
+}
+
+/// The policy that places a template.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Selected {
+    pub policy: ObjectKey,
+    pub is_workload: bool,
+}
+
+impl Selected {
+    /// A namespace, and what only follows its workloads, have rules of their own for coming and going.
+    pub fn of(binding: &Binding) -> Option<Self> {
+        let (spec, kind) = (&binding.spec, binding.template()?.kind);
+        let policy = binding.metadata.policy().filter(|_| !spec.is_dependency_only() && !kind.is_namespace())?;
+        let is_workload = spec.replicas.is_some() || !spec.components.is_empty() || pod::spec_pointer(&kind).is_some();
+        Some(Self { policy, is_workload })
+    }
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum BindingIndex {
     Template(TemplateKey),
     NeededBy(ObjectKey),
+    Selected(Selected),
+    /// By its policy.
+    Held(ObjectKey),
+    Failed,
+    Claims(TemplateKey),
     Staged,
     Stages(TemplateKey),
     Damaged,
@@ -50,6 +82,56 @@ impl Store<StoredBinding> {
     /// The bindings of a workload's dependencies and companions.
     pub fn needed_by(&self, workload: &ObjectKey) -> Vec<Arc<Entry<StoredBinding>>> {
         self.lookup(&BindingIndex::NeededBy(workload.clone()))
+    }
+
+    /// A policy's workloads, or all else that it places, in one namespace or in all.
+    pub fn selected_by(
+        &self,
+        policy: &ObjectKey,
+        namespace: Option<&str>,
+        is_workload: bool,
+    ) -> Vec<Arc<Entry<StoredBinding>>> {
+        let mut found = Vec::new();
+        self.any_selected_by(policy, namespace, is_workload, |entry| {
+            found.push(entry.clone());
+            false
+        });
+        found
+    }
+
+    /// The clusters that a policy's workloads should leave and cannot.
+    pub(crate) fn held_in(&self, policy: &ObjectKey, namespace: Option<&str>) -> BTreeSet<String> {
+        let mut clusters = BTreeSet::new();
+        self.any(&BindingIndex::Held(policy.clone()), namespace, |entry| {
+            clusters.extend(entry.held_in.iter().cloned());
+            false
+        });
+        clusters
+    }
+
+    /// See [`StoredBinding::failed_in`].
+    pub(crate) fn failed(&self, namespace: Option<&str>) -> Vec<Arc<Entry<StoredBinding>>> {
+        let mut found = Vec::new();
+        self.any(&BindingIndex::Failed, namespace, |entry| {
+            found.push(entry.clone());
+            false
+        });
+        found
+    }
+
+    pub(crate) fn any_selected_by(
+        &self,
+        policy: &ObjectKey,
+        namespace: Option<&str>,
+        is_workload: bool,
+        test: impl FnMut(&Arc<Entry<StoredBinding>>) -> bool,
+    ) -> bool {
+        self.any(&BindingIndex::Selected(Selected { policy: policy.clone(), is_workload }), namespace, test)
+    }
+
+    /// The bindings of the workloads that have, or have had, data in a claim.
+    pub fn claiming(&self, claim: &TemplateKey) -> Vec<Arc<Entry<StoredBinding>>> {
+        self.lookup(&BindingIndex::Claims(claim.clone()))
     }
 
     /// The bindings with a record that cannot be read.
@@ -75,7 +157,21 @@ impl Cached for StoredBinding {
         let binding: Binding = object.parse_unmanaged()?;
         let needed_by: Box<[String]> =
             binding.spec.required_by.iter().map(|dependant| dependant.name.clone()).collect();
+        let claims = BTreeSet::from_iter(binding.data().claims.into_values().flat_map(|claims| claims.named));
+        let (selected, status) = (Selected::of(&binding), &binding.status);
+        let is_workload = selected.as_ref().is_some_and(|selected| selected.is_workload);
+        let is_held = status.conditions.of_type(SCHEDULED).is_some_and(|it| it.reason == BindingReason::HeldByData);
+        let is_blocked = |name: &str| {
+            status.evictions.iter().any(|it| it.cluster_name == name && it.phase == eviction::Phase::Blocked)
+        };
+        let held = binding.spec.clusters.iter().filter(|target| is_workload && (is_held || is_blocked(&target.name)));
+        let failed =
+            status.aggregated_status.iter().filter(|it| !is_workload && it.applied_reason == Some(Unapplied::Failed));
         Ok(Self {
+            held_in: held.map(|target| target.name.clone()).collect(),
+            failed_in: failed.map(|report| report.cluster_name.clone()).collect(),
+            selected: selected.map(Box::new),
+            claims: claims.iter().map(|name| TemplateKey::claim(binding.metadata.namespace.as_deref(), name)).collect(),
             template: binding.template(),
             intent: intent(&binding.metadata),
             namespace: binding.metadata.namespace.clone().filter(|_| !needed_by.is_empty()),
@@ -97,6 +193,15 @@ impl Cached for StoredBinding {
         by_template
             .into_iter()
             .chain(damaged)
+            .chain(self.selected.as_deref().cloned().map(BindingIndex::Selected))
+            .chain(
+                self.selected
+                    .iter()
+                    .filter(|_| !self.held_in.is_empty())
+                    .map(|it| BindingIndex::Held(it.policy.clone())),
+            )
+            .chain((!self.failed_in.is_empty()).then_some(BindingIndex::Failed))
+            .chain(self.claims.iter().cloned().map(BindingIndex::Claims))
             .chain(self.workloads().map(BindingIndex::NeededBy))
             .chain(staged)
             .collect()

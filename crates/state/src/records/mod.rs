@@ -25,7 +25,7 @@ use eskadra_api::{ApiKind, GroupKind, Object, ObjectMeta, TemplateKey};
 use eskadra_runtime::RawObject;
 use serde::de::DeserializeOwned;
 
-pub use self::binding::StoredBinding;
+pub use self::binding::{Selected, StoredBinding};
 pub use self::snapshot::StoredSnapshot;
 pub use self::work::StoredWork;
 use crate::{Cached, Entry, Store};

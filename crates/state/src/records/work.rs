@@ -7,7 +7,8 @@ use eskadra_api::keys::finalizer;
 use eskadra_api::reason::WorkReason;
 use eskadra_api::selector::{Reach, ResourceSelector};
 use eskadra_api::work::{self, Outlives, Work};
-use eskadra_api::{ApiKind, MetaExt, StringMap, TemplateKey, annotation, names};
+use eskadra_api::{ApiKind, Conditions, MetaExt, StringMap, TemplateKey, annotation, names};
+use eskadra_interpreter::health;
 use eskadra_runtime::{Packed, RawObject};
 
 use super::{Result, intent};
@@ -21,6 +22,10 @@ pub struct StoredWork {
     pub reported: bool,
     /// It has, and the member did not take it.
     pub has_failed: bool,
+    /// The same of the last generation that was reported on, unless it is a workload's.
+    pub is_refused: bool,
+    /// Its copy is a Job or a Pod that is over.
+    pub has_ended: bool,
     pub is_healthy: bool,
     pub has_drifted: bool,
     pub has_finalizer: bool,
@@ -79,6 +84,8 @@ pub enum WorkIndex {
     /// By the workload's namespace.
     KeptTogether(String),
     Scales(TemplateKey),
+    /// By the template's namespace.
+    Refused(Option<String>),
     Damaged,
 }
 
@@ -89,6 +96,12 @@ impl Store<StoredWork> {
 
     pub fn kept_together(&self, namespace: &str) -> Vec<Arc<Entry<StoredWork>>> {
         self.lookup(&WorkIndex::KeptTogether(namespace.to_owned()))
+    }
+
+    /// The Works that their members have refused, of the templates in one namespace and of those in none.
+    pub fn refused(&self, namespace: Option<&str>) -> Vec<Arc<Entry<StoredWork>>> {
+        let homes = namespace.map(|namespace| Some(namespace.to_owned())).into_iter().chain([None]);
+        homes.flat_map(|home| self.lookup(&WorkIndex::Refused(home))).collect()
     }
 
     /// The Works with a record that cannot be read.
@@ -116,14 +129,22 @@ impl Cached for StoredWork {
         let awaited = if work.metadata.deletion_timestamp.is_some() { work::REMOVED } else { work::APPLIED };
         let scales = work.metadata.get(annotation::SCALES).filter(|_| !work.metadata.is_deleting());
         let template = work.cluster().and(work.template());
+        let is_failure =
+            |applied: &eskadra_api::Condition| !applied.is_true() && applied.reason != WorkReason::SuspendDispatching;
         Ok(Self {
+            is_refused: work.status.conditions.of_type(work::APPLIED).is_some_and(is_failure)
+                && !work.metadata.has(annotation::REPLICAS)
+                && !work.metadata.is_deleting(),
+            has_ended: work.metadata.has(annotation::FINISHED)
+                || template
+                    .as_ref()
+                    .zip(work.copy_status())
+                    .is_some_and(|(key, status)| health::has_ended(&key.kind, status)),
             intent: intent(&work.metadata),
             has_finalizer: work.metadata.has_finalizer(finalizer::WORK),
             damage: work.check_records().err().map(Box::new),
             reported: work.current(awaited).is_some(),
-            has_failed: work
-                .current(work::APPLIED)
-                .is_some_and(|condition| !condition.is_true() && condition.reason != WorkReason::SuspendDispatching),
+            has_failed: work.current(work::APPLIED).is_some_and(is_failure),
             is_healthy: work.is_healthy(),
             has_drifted: work.drift().next().is_some(),
             needs: Needs::of(&work),
@@ -142,6 +163,10 @@ impl Cached for StoredWork {
             self.template.clone().map(WorkIndex::Template),
             together.map(WorkIndex::KeptTogether),
             self.scales.as_deref().cloned().map(WorkIndex::Scales),
+            self.template
+                .as_ref()
+                .filter(|_| self.is_refused)
+                .map(|key| WorkIndex::Refused(key.object.namespace.clone())),
             self.damage.as_ref().map(|_| WorkIndex::Damaged),
         ];
         single.into_iter().flatten().chain(needs).collect()

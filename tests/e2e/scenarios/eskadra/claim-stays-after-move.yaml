@@ -1,4 +1,4 @@
-about: A bound claim that loses its place stays in the member until its template is deleted.
+about: A bound claim that loses its place stays in the member, and outlasts its template.
 steps:
 - {apply: {pv/$NS: {}}, in: member1}
 - apply:
@@ -9,4 +9,5 @@ steps:
 - expect: {binding/data-persistentvolumeclaim: {conditions: {FullyApplied: {message: {$match: left behind .* member1}}}}}
 - {placed: {pvc/data: [member1, member2]}, holds: 2}
 - delete: pvc/data
-- placed: {pvc/data: []}
+- {placed: {pvc/data: [member1]}, holds: 2}
+- {delete: pvc/data, in: member1}

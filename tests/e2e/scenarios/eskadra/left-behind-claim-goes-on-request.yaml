@@ -3,7 +3,7 @@ steps:
 - {apply: {pv/$NS: {}}, in: [member1, member2]}
 - apply:
     pvc/data:
-    policy/main: {select: deployment/db, clusters: [member1], spec.propagateDeps: true}
+    policy/main: {select: deployment/db, clusters: [member1], spec.propagateDeps: true, annotations: {eskadra.dev/move-without-data: "true"}}
     deployment/db: {replicas: 1, pod.volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]}
 - {expect: {pvc/data: {status.phase: Bound}, deployment/db: {status.readyReplicas: 1}}, within: 60}
 - patch: {policy/main: {clusters: [member2]}, pvc/data: {annotations: {eskadra.dev/left-behind: delete}}}

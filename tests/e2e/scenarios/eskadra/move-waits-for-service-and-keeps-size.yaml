@@ -13,6 +13,6 @@ steps:
 - {expect: {deployment/web: {status.readyReplicas: 2}, deployment/plain: {status.readyReplicas: 3}}, within: 90}
 - patch: {policy/main: {clusters: [member2]}, policy/plain: {clusters: [member2]}}
 - expect: {binding/web-deployment: {conditions: {FullyApplied: {message: {$match: 'member2: Service .* is not applied'}}}}}
-- {placed: {hpa/plain: [member2], deployment/web: [member1, member2], deployment/plain: {member1: 3, count: 2}}, within: 60, holds: 4}
+- {placed: {hpa/plain: [member1, member2], deployment/web: [member1, member2], deployment/plain: {member1: 3, count: 2}}, within: 60, holds: 4}
 - {delete: service/web, in: member2}
 - {placed: {deployment/web: [member2], service/web: [member2]}, within: 120}

@@ -7,7 +7,7 @@ steps:
 - apply:
     policy/second: {select: [deployment, configmap/absent], clusters: [member1, nowhere]}
     policy/whole: {select: daemonset, weights: {member1: 1}}
-    override/mirror: {select: deployment, rules: {all: {imageOverrider: [{component: Registry, operator: replace, value: mirror.example}]}}}
+    override/mirror: {select: deployment, rules: {all: {imageOverrider: [{component: Tag, operator: replace, value: "2"}]}}}
     deployment/api:
     daemonset/logs:
 - expect:

@@ -51,7 +51,7 @@ use libtest_mimic::{Arguments, Trial};
 use self::fleets::Fleets;
 
 /// These scenarios run a second time, with the push member member1 and the pull member member3 in each other's place.
-const ON_BOTH_MODES: [&str; 4] = ["policy/", "override/", "kinds/", "safety/"];
+const ON_BOTH_MODES: [&str; 5] = ["policy/", "override/", "kinds/", "safety/", "moves/"];
 
 /// The tests mostly wait, but on two cores any more than this only lengthens each wait.
 const SHARED_AT_ONCE: usize = 5;
@@ -181,6 +181,7 @@ fn all_tests() -> anyhow::Result<Vec<Test>> {
         failover::a_hub_that_is_cut_off_moves_nothing_unless_told_to,
 
         maintenance::a_drain_waits_for_replacements_and_names_what_cannot_move,
+        maintenance::data_holds_a_drain_and_what_it_leaves_is_listed_after_an_uninstall,
         maintenance::a_storm_of_evictions_writes_each_binding_twice,
 
         plan_accuracy::the_members_change_exactly_as_planned,

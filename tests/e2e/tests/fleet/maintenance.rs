@@ -2,9 +2,9 @@
 
 use anyhow::{Result, ensure};
 use eskadra_e2e::Case;
-use eskadra_testbed::{CLUSTERS, eventually};
+use eskadra_testbed::{CLUSTERS, eventually, output_of};
 
-use crate::refused;
+use crate::{refused, says};
 
 pub async fn a_drain_waits_for_replacements_and_names_what_cannot_move(case: &mut Case<'_>) -> Result<()> {
     let (fleet, namespace) = (case.fleet, case.namespace.clone());
@@ -78,6 +78,77 @@ pub async fn a_drain_waits_for_replacements_and_names_what_cannot_move(case: &mu
     let left = case.play("- {placed: {deployment/web: [member3], secret/key: [member3]}, within: 0}").await;
     ensure!(case.kube("hub").find(&format!("{CLUSTERS}/member2")).await?.is_none(), "member2 is still there");
     left.and(crate::push::rejoin(fleet).await)
+}
+
+pub async fn data_holds_a_drain_and_what_it_leaves_is_listed_after_an_uninstall(case: &mut Case<'_>) -> Result<()> {
+    let (fleet, namespace) = (case.fleet, case.namespace.clone());
+    case.play(
+        "
+        - {apply: {pv/$NS: {}, pv/$NS-more: {}}, in: [member2, member3]}
+        - apply:
+            policy/main:
+              select: [deployment, statefulset, role]
+              spec.propagateDeps: true
+              placement.clusterAffinities: [{affinityName: first, clusterNames: [member3]}, {affinityName: second, clusterNames: [member2]}]
+            role/reader:
+            pvc/data:
+            deployment/web:
+            deployment/files: {replicas: 1, pod.volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]}
+            statefulset/db:
+              replicas: 1
+              spec.volumeClaimTemplates: [{metadata: {name: own}, spec: {accessModes: [ReadWriteOnce], storageClassName: $NS, resources: {requests: {storage: 1Gi}}}}]
+        - expect: {pvc/data: {status.phase: Bound}, deployment/files: &ready {status.readyReplicas: 1}, statefulset/db: *ready}
+          within: 90",
+    )
+    .await?;
+    let failure_of = async |words: &str| {
+        let output = fleet.eskadra(words).output().await?;
+        let said = String::from_utf8([output.stdout, output.stderr].concat())?.replace(&format!("{namespace}/"), "");
+        ensure!(!output.status.success(), "{words} has succeeded: {said}");
+        Ok(said)
+    };
+    let consent = "eskadra.dev/move-without-data: \"true\"";
+    let checks = async {
+        let foreseen = failure_of("drain member3 --dry-run").await?;
+        says(
+            &foreseen,
+            &["web would leave, and be in member2", "db would be held", "reader would stay as long", consent],
+        )?;
+        case.play("- {expect: {cluster/member3: {spec.taints: null}}, within: 0}").await?;
+
+        let held = failure_of("drain member3 --timeout 2m").await?;
+        says(&held, &["files cannot move", "data in member3", "db cannot move", "own-db-0 in member3", consent])?;
+        says(&case.eskadra("explain sts/db").await?, &["own-db-0 in member3", consent])?;
+        says(&case.kubectl("get events --field-selector reason=EvictWorkloadFromClusterFailed").await?, &["own-db-0"])?;
+        case.play(
+            "
+            - placed: {deployment/web: [member2], deployment/files: [member3], statefulset/db: [member3], role/reader: [member2, member3]}
+            - patch: {policy/main: {annotations: {eskadra.dev/move-without-data: 'true'}}}
+            - {placed: {deployment/files: [member2], statefulset/db: [member2], role/reader: [member2]}, within: 90}",
+        )
+        .await?;
+        says(
+            &failure_of("drain member3 --timeout 2m").await?,
+            &["data leaves something behind", "own-db-0 remains in member3"],
+        )
+    };
+    let result = checks.await;
+    fleet.run_eskadra("uncordon member3").await?;
+    result?;
+    case.play(
+        "
+        - delete: [deployment/web, deployment/files, statefulset/db, pvc/data]
+        - {placed: {statefulset/db: [], pvc/data: [member3]}, within: 60, holds: 3}",
+    )
+    .await?;
+    let listed = case.eskadra("left-behind").await?;
+    let rows = listed.lines().skip(1).map(|row| Vec::from_iter(row.split_whitespace()));
+    let found = Vec::from_iter(rows.map(|cells| format!("{}/{}", cells[0], cells[3])));
+    ensure!(found == ["member2/own-db-0", "member3/data", "member3/own-db-0"], "{listed}");
+    for member in ["member2", "member3"] {
+        output_of(fleet.kubectl(member).args(["delete", "pvc", "--all", "--namespace", &namespace])).await?;
+    }
+    says(&case.eskadra("left-behind").await?, &["Nothing is left behind"])
 }
 
 /// Were there a second writer of bindings, its lost races would be counted too.

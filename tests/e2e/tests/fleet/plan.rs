@@ -154,6 +154,10 @@ pub async fn moves_deletions_and_a_lost_member_are_foreseen(case: &mut Case<'_>)
         "propagateDeps": true,
         "placement": {"clusterAffinity": {"clusterNames": ["member1"]}},
     });
+    let held = plan_of(case, &format!("-f {}", scratch.write(&policy.to_string())?)).await?;
+    ensure!(changes(case, &held).is_empty(), "{held:#}");
+    says(&about(&held, "db"), &["data in member2", "eskadra.dev/move-without-data: \"true\""])?;
+    policy["metadata"]["annotations"] = json!({"eskadra.dev/move-without-data": "true"});
     let file = scratch.write(&policy.to_string())?;
     let moved = plan_of(case, &format!("-f {file}")).await?;
     let expected = ["create data member1 null", "create db member1 1", "delete db member2 null"];

@@ -86,7 +86,12 @@ async fn install_upgrade_and_move(case: &mut Case<'_>) -> Result<()> {
     case.play(
         "
         - {expect: {policy/shop: {status.warningReasons: 'NoMatch,ClaimsRetained'}}, holds: 11}
-        - patch: {policy/shop: {placement.clusterAffinities: [{affinityName: home, clusterNames: [member3]}, {affinityName: spare, clusterNames: [member1]}]}}",
+        - patch: {policy/shop: {placement.clusterAffinities: [{affinityName: home, clusterNames: [member3]}, {affinityName: spare, clusterNames: [member1]}]}}
+        - expect:
+            binding/shop-db-statefulset: {conditions: {Scheduled: {reason: HeldByData, message: {$match: data-shop-db-0 in member1}}}}
+            binding/shop-media-deployment: {conditions: {Scheduled: {reason: HeldByData, message: {$match: shop-media in member1}}}}
+        - {placed: {deployment/shop-web: [member3], statefulset/shop-db: [member1], role/shop-api: [member1, member3]}, within: 120}
+        - patch: {policy/shop: {annotations: {eskadra.dev/move-without-data: 'true'}}}",
     )
     .await?;
     expect_all_in(case, "member3").await?;
@@ -98,7 +103,8 @@ async fn install_upgrade_and_move(case: &mut Case<'_>) -> Result<()> {
             policy/shop: {status.warnings: {$has: [{reason: HooksMissed, message: {$match: 'member3 .shop-migrate of shop'}}]}}",
     )
     .await?;
-    let drained = eventually(240, async || case.fleet.run_eskadra("drain member3 --timeout=3m").await).await;
+    let drain = async || crate::refused(case.fleet.run_eskadra("drain member3 --timeout=3m").await, &["is not empty"]);
+    let drained = eventually(240, drain).await;
     case.fleet.run_eskadra("uncordon member3").await?;
     drained?;
     expect_all_in(case, "member1").await?;
@@ -123,7 +129,7 @@ pub async fn a_chart_stays_whole_from_install_to_uninstall(case: &mut Case<'_>) 
     lived.and(uninstalled)?;
     case.play(
         "
-        - placed: {deployment/shop-web: [], service/shop-web: [], pvc/shop-media: [], secret/shop-db: [], pvc/data-shop-db-0: [member1, member3]}
+        - placed: {deployment/shop-web: [], service/shop-web: [], pvc/shop-media: [member3], secret/shop-db: [], pvc/data-shop-db-0: [member1, member3]}
           within: 90",
     )
     .await
@@ -141,5 +147,8 @@ pub async fn what_a_release_lacks_is_named(case: &mut Case<'_>) -> Result<()> {
               - {reason: UnclaimedInRelease, message: {$match: 'ConfigMap.*shop-settings-.* and 7 more'}}
               - {reason: UnbackedService, message: {$match: 'shop-db in member2$'}}",
     )
-    .await
+    .await?;
+    let whole = case.eskadra("explain pp/main").await?;
+    ensure!(!whole.contains("7 more"), "{whole}");
+    crate::says(&whole, &["UnclaimedInRelease", "shop-settings-", "ServiceAccount", "UnbackedService"])
 }

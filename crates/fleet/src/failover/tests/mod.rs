@@ -169,6 +169,7 @@ impl World {
             cluster,
             work: works.get(cluster.name()),
             lack: None,
+            shortfall: None,
         }));
         let outage = Outage::among(&self.clusters);
         if outage.is_some() {
@@ -177,6 +178,7 @@ impl World {
         let [failover_after, grace, fence_timeout, settle] =
             [5 * MINUTE, 10 * MINUTE, 10 * MINUTE, 50].map(Duration::from_secs);
         let situation = Situation {
+            kept_for_pods: Default::default(),
             settings: Settings { failover_after, grace, fence_timeout, settle },
             kind: &kind,
             sites: &sites,

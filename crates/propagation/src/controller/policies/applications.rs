@@ -11,7 +11,7 @@ use eskadra_api::{GroupKind, MetaExt, ObjectKey, TemplateKey, Time};
 use eskadra_interpreter::companions::{BUDGET, SERVICE, Tie, pod_labels};
 use eskadra_interpreter::data;
 use eskadra_state::State;
-use eskadra_state::policy_status::{Matches, READ, about};
+use eskadra_state::policy_status::Matches;
 
 use super::releases::Releases;
 use super::warnings::Followers;
@@ -42,7 +42,7 @@ pub(super) fn warnings(
         release.into_iter().for_each(|release| releases.entry(release).or_default().push(key));
     }
     let sent = BTreeSet::from_iter(brought.keys().chain(held.iter().map(|(key, _)| *key)).cloned());
-    let of_kind = |kind| Vec::from_iter(sent.iter().filter(|key| key.kind.as_pair() == kind).take(READ));
+    let of_kind = |kind| Vec::from_iter(sent.iter().filter(|key| key.kind.as_pair() == kind).take(state.read_limit()));
     let (services, budgets) = (of_kind(SERVICE), of_kind(BUDGET));
 
     let namespaces = services.iter().chain(&budgets).map(|key| &key.object).chain(releases.keys());
@@ -53,7 +53,7 @@ pub(super) fn warnings(
     let is_divided = policy.spec.placement.as_ref().is_some_and(|placement| placement.division().is_some());
     let repeated =
         of_kind(("batch", "CronJob")).into_iter().filter(|key| is_divided && state.works.of_template(key).len() > 1);
-    let sets = held.iter().filter(|(key, _)| key.kind.as_pair() == ("apps", "StatefulSet")).take(READ);
+    let sets = held.iter().filter(|(key, _)| key.kind.as_pair() == ("apps", "StatefulSet")).take(state.read_limit());
     let retained =
         sets.filter(|(_, it)| it.cache.open(&it.stored).is_ok_and(|mut set| data::retain_claims(&mut set.object)));
     let or_together =
@@ -63,39 +63,39 @@ pub(super) fn warnings(
         state.works.of_template(key).is_empty() && binding().is_some_and(|found| crate::is_follower(&found))
     };
     let warnings = [
-        about(
+        Warning::about(
             "IdleCompanion",
             "these are in no cluster, as the workloads that they followed are gone; delete them, or tie them to another",
             held.iter().map(|(key, _)| key).filter(is_idle),
         ),
-        about(
+        Warning::about(
             "UnclaimedInRelease",
             "no policy sends these objects of the same Helm release; select them, by a ClusterPropagationPolicy if they lie elsewhere",
             releases.keys().flat_map(|release| unselected(state, records, release)),
         ),
-        about(
+        Warning::about(
             "HooksMissed",
             "these clusters came after a release's hook Jobs had run and gone; run `helm upgrade` if they need them",
             releases.iter().flat_map(|(release, templates)| latecomers(state, records, release, templates)),
         ),
-        about(
+        Warning::about(
             "UnbackedService",
             &format!("no pods that Eskadra sends are behind these; check the selector and the placement{or_together}"),
             unbacked(state, &services),
         ),
-        about(
+        Warning::about(
             "BudgetBlocksDrains",
             &format!(
                 "these ask for every pod, so no node can be drained; use maxUnavailable or more replicas{or_together}"
             ),
             budgets.iter().flat_map(|key| blocking(state, key)),
         ),
-        about(
+        Warning::about(
             "CronJobNotDivided",
             "each cluster runs these in full; to run one once, give it a policy with one cluster",
             repeated,
         ),
-        about(
+        Warning::about(
             "ClaimsRetained",
             "in members these keep their claims, or a move would delete them; the annotation eskadra.dev/left-behind: Delete allows that",
             retained.map(|(key, _)| key),
@@ -141,7 +141,7 @@ fn latecomers(state: &State, records: &Releases, release: &ObjectKey, templates:
     let Some((hook, deployed)) = record.hooks.first().zip(record.deployed_at.as_ref()) else { return Vec::new() };
     let ran_in = BTreeSet::from_iter(works(state, &job(hook)).filter_map(|work| work.cluster().map(str::to_owned)));
     let mut arrivals = BTreeMap::<String, Time>::new();
-    for work in templates.iter().take(READ).flat_map(|key| works(state, key)) {
+    for work in templates.iter().take(state.read_limit()).flat_map(|key| works(state, key)) {
         let Some((cluster, made)) = work.cluster().zip(work.metadata.creation_timestamp.clone()) else { continue };
         arrivals.entry(cluster.to_owned()).and_modify(|first| *first = made.clone().min(first.clone())).or_insert(made);
     }
@@ -156,7 +156,7 @@ fn unbacked(state: &State, services: &[&TemplateKey]) -> Vec<String> {
         let bindings = state.bindings.namespaced.list(together[0].object.namespace());
         let may_have_pods = |key: &&TemplateKey| !key.kind.group.is_empty() || key.kind.kind == "Pod";
         let candidates = Vec::from_iter(bindings.iter().flat_map(|entry| &entry.template).filter(may_have_pods));
-        if candidates.len() > READ {
+        if candidates.len() > state.read_limit() {
             continue;
         }
         let pods = Vec::from_iter(

@@ -88,7 +88,7 @@ impl PolicyController {
             self.queue.add_after(key, Priority::Resync, LOADING_DELAY);
             return Ok(());
         };
-        review.write(store, &policy, &self.state.clock.now()).await
+        review.write(store, &policy, &self.state).await
     }
 
     /// `None` while a cache is still filling.

@@ -7,7 +7,7 @@ use eskadra_api::binding::Binding;
 use eskadra_api::placement::Placement;
 use eskadra_api::policy::{PropagationPolicy, Warning};
 use eskadra_api::{GroupKind, MetaExt, TemplateKey};
-use eskadra_state::policy_status::{Matched, Matches, READ, about, unknown_clusters};
+use eskadra_state::policy_status::{Matched, Matches, unknown_clusters};
 use eskadra_state::{Marks, State};
 
 /// The dependencies and companions that follow the templates which a policy holds.
@@ -24,7 +24,7 @@ pub(super) fn brought_along(state: &State, policy: &PropagationPolicy, matches: 
     let workloads = BTreeSet::from_iter(held.filter_map(|(key, _)| Some(state.binding_of(key)?.key.clone())));
     let needed = workloads.iter().flat_map(|workload| state.bindings.namespaced.needed_by(workload));
     let keys = needed.filter(|entry| !workloads.contains(&entry.key)).filter_map(|entry| entry.template.clone());
-    for key in BTreeSet::from_iter(keys).into_iter().take(READ) {
+    for key in BTreeSet::from_iter(keys).into_iter().take(state.read_limit()) {
         if state.is_loading(&key.kind) {
             return None;
         }
@@ -65,26 +65,26 @@ pub(super) fn of(
     let mistakes = annotation_flaws(&policy.metadata, bearer).into_iter().chain(of_templates);
     let preserves = spec.preserve_resources_on_deletion == Some(true);
     [
-        about("NoMatch", "nothing matches", idle),
+        Warning::about("NoMatch", "nothing matches", idle),
         unknown_clusters(
 state,
             spec.placement.iter().flat_map(|placement| placement.affinities()),
             suspended.map_or(&[], |listed| &listed.cluster_names),
         ),
-        about("Shadowed", "selected by another policy", shadowed),
-        about("Deferred", "the policy is Lazy, and waits for the next edit of", waiting.map(|(key, _)| key)),
-        about(
+        Warning::about("Shadowed", "selected by another policy", shadowed),
+        Warning::about("Deferred", "the policy is Lazy, and waits for the next edit of", waiting.map(|(key, _)| key)),
+        Warning::about(
             "NotDivided",
             "no interpreter divides these kinds, so each cluster gets them whole",
             undivided(state, policy),
         ),
         spec.placement.as_ref().and_then(weak_spread),
-        about(
+        Warning::about(
             "Skipped",
             "these match, but are in a skipped namespace, or have a claimed-by label; eskadra.dev/include-namespaces on a ClusterPropagationPolicy lets a namespace in",
             &matches.skipped,
         ),
-        about("InvalidAnnotation", "these change nothing until they are corrected", mistakes),
+        Warning::about("InvalidAnnotation", "these change nothing until they are corrected", mistakes),
 ].into_iter().flatten().chain(others).chain(preserves.then(|| {
             Warning::new(
                 "MovesLeaveCopies",

@@ -1,0 +1,97 @@
+//! What a policy sends besides its workloads, such as a Role or a Service. It is there before their pods, and after them.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use eskadra_api::binding::Binding;
+use eskadra_api::selector::Reach;
+use eskadra_api::{GroupKind, ObjectKey, TemplateKey};
+use eskadra_interpreter::{Site, pod};
+
+use crate::records::Selected;
+use crate::{Entry, Resource, State, StoredBinding, StoredWork};
+
+/// A policy that sends more than this many is not about one application, and a workload waits for none of them.
+const MAX_AWAITED: usize = 32;
+
+impl State {
+    /// Whether a workload of a policy has a copy in a cluster that has not ended. Without a `namespace`, any counts.
+    pub fn runs_pods_of(&self, policy: &ObjectKey, namespace: Option<&str>, cluster: &str) -> bool {
+        let is_running = |work: &Arc<Entry<StoredWork>>| work.cluster() == Some(cluster) && !work.has_ended;
+        self.bindings.namespaced.any_selected_by(policy, namespace, true, |workload| {
+            workload.template.as_ref().is_some_and(|template| self.works.of_template(template).iter().any(is_running))
+        })
+    }
+
+    /// The clusters in which a template has no place, and is wanted for the pods of its policy's workloads. It stays where
+    /// any of those run, and also goes where one is held.
+    pub fn kept_for_pods(&self, binding: &Binding, sites: &[Site]) -> BTreeSet<String> {
+        let Some(Selected { policy, is_workload: false }) = Selected::of(binding) else { return BTreeSet::new() };
+        let (targets, namespace) = (binding.targets(), binding.metadata.namespace.as_deref());
+        let copies = sites.iter().filter(|site| site.live_work().is_some()).map(|site| site.cluster.name());
+        let held = self.bindings.namespaced.held_in(&policy, namespace);
+        let members = sites.iter().filter(|site| site.work.is_none()).map(|site| site.cluster.name());
+        copies
+            .chain(members.filter(|name| held.contains(*name)))
+            .filter(|name| !targets.contains_key(name))
+            .filter(|name| held.contains(*name) || self.runs_pods_of(&policy, namespace, name))
+            .map(str::to_owned)
+            .collect()
+    }
+
+    /// Whether [`sent_with`](Self::sent_with) would find any.
+    pub fn is_sent_with_others(&self, workload: &Entry<StoredBinding>) -> bool {
+        let Some(Selected { policy, is_workload: true }) = workload.selected.as_deref() else { return false };
+        self.bindings.namespaced.any_selected_by(policy, workload.key.namespace(), false, |_| true)
+            || self.bindings.global.any_selected_by(policy, None, false, |_| true)
+    }
+
+    /// The bindings of what a workload's policy sends besides workloads, in its namespace or in none.
+    pub fn sent_with(&self, workload: &Entry<StoredBinding>) -> Vec<Arc<Entry<StoredBinding>>> {
+        let Some(Selected { policy, is_workload: true }) = workload.selected.as_deref() else { return Vec::new() };
+        let mut found = self.bindings.namespaced.selected_by(policy, workload.key.namespace(), false);
+        found.extend(self.bindings.global.selected_by(policy, None, false));
+        found
+    }
+
+    /// The templates that a workload's first copy in a cluster waits for. They may have no binding yet.
+    pub fn due_before(&self, workload: &Resource, cluster: &str) -> Vec<TemplateKey> {
+        let selected = workload.binding().and_then(Selected::of).filter(|selected| selected.is_workload);
+        let Some(policy) = selected.and_then(|it| self.policies.of(it.policy.namespace()).get(&it.policy)) else {
+            return Vec::new();
+        };
+        let mut due = BTreeSet::new();
+        for selector in &policy.spec.resource_selectors {
+            let kind = selector.group_kind();
+            let Some(cache) = self.templates.of_kind(&kind).filter(|_| !self.has_pods(&selector.api_version, &kind))
+            else {
+                continue;
+            };
+            let namespace = workload.key().object.namespace.clone().filter(|_| cache.store.kind().namespaced);
+            let reached = cache.within(&Reach { namespace, ..Reach::of(None, selector) });
+            let sent = reached.iter().filter_map(|stored| {
+                let (key, marks) = (cache.key_of(stored), stored.marks.parse().ok()?);
+                let subject = cache.subject(&key, &marks);
+                let is_sent = policy.specificity(subject).is_some()
+                    && self.skips.may_select(&policy.metadata, subject)
+                    && marks.policy().is_none_or(|holder| holder == policy.key);
+                is_sent.then_some(key)
+            });
+            due.extend(sent.take(MAX_AWAITED + 1));
+            if due.len() > MAX_AWAITED {
+                return Vec::new();
+            }
+        }
+        let is_there = |key: &TemplateKey| {
+            self.works
+                .of_template(key)
+                .iter()
+                .any(|work| work.cluster() == Some(cluster) && work.reported && !work.deleting)
+        };
+        due.into_iter().filter(|key| !is_there(key)).collect()
+    }
+
+    fn has_pods(&self, api_version: &str, kind: &GroupKind) -> bool {
+        pod::spec_pointer(kind).is_some() || self.interpreter(api_version, &kind.kind).divides(kind)
+    }
+}
