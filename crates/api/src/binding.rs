@@ -286,6 +286,15 @@ impl Binding {
         self.metadata.get(annotation::FOUND_IN)
     }
 
+    /// The clusters whose copies may be newer than the template, and had no Work to show it by.
+    pub fn uncompared(&self) -> BTreeSet<String> {
+        self.metadata.get(annotation::UNCOMPARED).unwrap_or_default()
+    }
+
+    pub fn set_uncompared(&mut self, clusters: &BTreeSet<String>) {
+        self.metadata.set(annotation::UNCOMPARED, Some(clusters).filter(|clusters| !clusters.is_empty()));
+    }
+
     pub fn last_decision(&self) -> LastDecision {
         self.metadata.get(annotation::DECISION).unwrap_or_default()
     }

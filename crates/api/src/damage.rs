@@ -17,6 +17,7 @@ impl Binding {
         self.metadata.read(annotation::DECISION)?;
         self.metadata.read(annotation::EVICTIONS)?;
         self.metadata.read(annotation::FOUND_IN)?;
+        self.metadata.read(annotation::UNCOMPARED)?;
         self.metadata.read(annotation::DATA)?;
         self.metadata.read(annotation::LEFT_BEHIND_IN)?;
         self.metadata.read(annotation::APPLIED_PLACEMENT)?;
@@ -54,6 +55,7 @@ mod tests {
             DECISION.key,
             EVICTIONS.key,
             FOUND_IN.key,
+            UNCOMPARED.key,
             DATA.key,
             LEFT_BEHIND_IN.key,
             APPLIED_PLACEMENT.key,

@@ -24,6 +24,15 @@ impl Stamp {
         metadata.get(annotation::WRITTEN)
     }
 
+    pub fn revised_at(self) -> i64 {
+        self.revised
+    }
+
+    /// For a first manifest whose content is older than its Work.
+    pub fn backdated(self, revised: i64) -> Self {
+        Self { revised: revised.min(self.written), ..self }
+    }
+
     /// It rises even if the clock does not.
     pub fn after(last: Option<Self>, now: i64, is_revision: bool) -> Self {
         let written = last.map_or(now, |last| now.max(last.written.saturating_add(1)));
@@ -41,8 +50,11 @@ impl fmt::Display for Stamp {
 impl Work {
     /// Whether the copy came from a later version of the Work than this one.
     pub fn is_older_than(&self, copy: Option<Stamp>) -> bool {
-        let stamps = Stamp::of(&self.metadata).zip(copy);
-        stamps.is_some_and(|(work, copy)| work.written < copy.written) || self.lacks_a_revision_of(copy)
+        self.was_written_before(copy) || self.lacks_a_revision_of(copy)
+    }
+
+    pub fn was_written_before(&self, copy: Option<Stamp>) -> bool {
+        Stamp::of(&self.metadata).zip(copy).is_some_and(|(work, copy)| work.written < copy.written)
     }
 
     pub fn lacks_a_revision_of(&self, copy: Option<Stamp>) -> bool {

@@ -9,6 +9,7 @@ mod member;
 mod outcome;
 mod plan;
 pub mod purge;
+mod recovery;
 pub mod removal;
 mod report;
 

@@ -106,6 +106,7 @@ fn rendering(template: &Template) -> Result<Duration> {
         overrides,
         autoscalers: &Default::default(),
         target_division: &Default::default(),
+        covered: &[],
     };
     let cluster = Cluster::new(&kinds::CLUSTER, ObjectKey::cluster_scoped("member1"), Default::default());
     let render = || snapshot.render(&cluster, Share { replicas: Some(2), receiving: false }, None, |_| false);

@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use eskadra_api::TemplateKey;
 use eskadra_api::binding::{Binding, TargetCluster};
 use eskadra_api::inventory::Found;
 use eskadra_api::placement::Placement;
 use eskadra_api::work::Work;
+use eskadra_api::{MetaExt, TemplateKey};
 
 /// The copies of each member that has answered.
 pub type Survey = BTreeMap<String, BTreeMap<TemplateKey, Found>>;
@@ -36,6 +36,16 @@ pub fn placement(survey: &Survey, copies: &Copies, binding: Option<&Binding>) ->
     targets.extend(remembered.filter(|target| !survey.contains_key(&target.name)).cloned());
     targets.sort_by(|a, b| a.name.cmp(&b.name));
     Some(targets)
+}
+
+/// The members whose copies may be newer than a template that was `created_at` that millisecond, and have no Work to
+/// show it by. A template that was made after a copy, as in a rebuild, is the present one.
+pub fn uncompared(copies: &Copies, works: &[&Work], created_at: i64) -> BTreeSet<String> {
+    let has_work =
+        |member: &str| works.iter().any(|work| work.cluster() == Some(member) && !work.metadata.is_deleting());
+    let is_later = |found: &Found| found.stamp().is_some_and(|stamp| stamp.revised_at() > created_at);
+    let members = copies.iter().filter(|(member, found)| is_later(found) && !has_work(member));
+    members.map(|(member, _)| (*member).to_owned()).collect()
 }
 
 /// Whether the shares that run are what a template's replicas come to under a placement.
@@ -152,6 +162,14 @@ mod tests {
         let copies = by_template(&survey).into_values().next().unwrap();
         let found = placement(&survey, &copies, Some(&binding("web", &["absent", "b", "quiet"])));
         assert_eq!(found, Some(vec![TargetCluster::new("absent", 1), TargetCluster::new("b", 4)]));
+    }
+
+    #[test]
+    fn a_copy_without_a_work_is_compared_unless_its_template_came_after_it() {
+        let survey = survey(&[("a", "web", 1, 20), ("b", "web", 1, 20)]);
+        let copies = by_template(&survey).into_values().next().unwrap();
+        let listed = |created_at| Vec::from_iter(uncompared(&copies, &[&work("a", "web")], created_at));
+        assert_eq!([listed(5), listed(30)], [vec!["b"], vec![]]);
     }
 
     #[test]

@@ -108,7 +108,13 @@ impl Reconciler {
                 return result;
             }
             Found::DeletedBinding(binding) => delivery::follow_binding_deletion(state, key, &binding).await?,
-            Found::Missing => delivery::follow_template_deletion(state, key, deleted_uid).await?,
+            Found::Missing => {
+                delivery::follow_template_deletion(state, key, deleted_uid).await?;
+                let still_needed = rollout::works_of_deleted(state, key)?;
+                delivery::write_outliving_works(state, still_needed)
+                    .await
+                    .map_err(|error| error.redacted(&key.kind))?;
+            }
             Found::Unreadable(cause) => delivery::report_standstill(state, key, unreadable::standstill(&cause)).await?,
             Found::Undecided => {}
         }

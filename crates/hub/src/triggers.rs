@@ -104,6 +104,13 @@ fn template_changed(state: &State, key: &TemplateKey, change: &Change<StoredTemp
     for output in change.versions().filter_map(|template| template.output.as_ref()) {
         state.queue.add(TemplateKey::secret(change.key.namespace(), &output.name), change.priority());
     }
+    // A budget's minimum is divided over the workloads whose pods it selects.
+    if change.old.is_some() {
+        let [before, after] = [change.old, change.new].map(|stored| stored.map(|stored| state.budgets_of(key, stored)));
+        if before != after {
+            [before, after].into_iter().flatten().flatten().for_each(|key| state.queue.add(key, change.priority()));
+        }
+    }
     if kind.as_pair() == SERVICE {
         state.ingresses_of(change.key).into_iter().for_each(|key| state.queue.add(key, change.priority()));
     }
@@ -163,9 +170,10 @@ fn binding_changed(state: &State, change: &Change<StoredBinding>) {
         for template in BTreeSet::from_iter(change.versions().filter_map(|binding| binding.template.as_ref())) {
             state.templates.want(&template.kind);
             follow_up(state, template.clone(), change, change.is_creation());
-            // Its autoscalers' bounds are divided as it is.
+            // Its autoscalers' bounds and its budgets' minima are divided as it is.
             let autoscalers = state.works.scaling(template).into_iter().filter_map(|work| work.template.clone());
-            autoscalers.for_each(|key| state.queue.add(key, change.priority()));
+            let budgets = state.templates.get(template).map(|stored| state.budgets_of(template, &stored));
+            autoscalers.chain(budgets.into_iter().flatten()).for_each(|key| state.queue.add(key, change.priority()));
         }
         let claims = change.versions().flat_map(|binding| &binding.claims);
         claims.for_each(|claim| state.queue.add(claim.clone(), change.priority()));

@@ -78,15 +78,17 @@ pub fn pod_labels(manifest: &Value) -> Option<StringMap> {
     Some(StringMap::deserialize(&template["metadata"]["labels"]).unwrap_or_default())
 }
 
+/// A budget's `minAvailable`, unless that is a percentage.
+pub fn absolute_minimum(object: &Value) -> Option<u32> {
+    let minimum = object["spec"]["minAvailable"].as_u64()?.try_into().ok()?;
+    (GroupKind::of(object).as_pair() == BUDGET).then_some(minimum)
+}
+
 /// Gives a budget its cluster's part of an absolute `minAvailable`, if all its workloads are divided. A cluster that
 /// they are leaving has no share, and keeps the part in `existing`.
 pub fn divide_budget(manifest: &mut Value, workloads: &[Dependant], cluster: &str, existing: Option<&Value>) {
-    let total = manifest["spec"]["minAvailable"].as_u64().and_then(|total| u32::try_from(total).ok());
     let is_divided = |workload: &Dependant| workload.clusters.iter().any(|target| target.replicas.is_some());
-    let Some(total) = total.filter(|_| GroupKind::of(manifest).as_pair() == BUDGET && workloads.iter().all(is_divided))
-    else {
-        return;
-    };
+    let Some(total) = absolute_minimum(manifest).filter(|_| workloads.iter().all(is_divided)) else { return };
     let mut shares = std::collections::BTreeMap::<&str, u64>::new();
     for target in workloads.iter().flat_map(|workload| &workload.clusters) {
         *shares.entry(&target.name).or_default() += u64::from(target.share().unsigned_abs());

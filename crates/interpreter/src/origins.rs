@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use eskadra_api::GroupKind;
 use eskadra_api::keys::FIELD_MANAGER;
+use eskadra_api::{GroupKind, Time};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -25,6 +25,18 @@ pub struct Origins {
     pub admitted: Vec<String>,
     /// When anyone but Eskadra last wrote more than its status.
     pub written_at: Option<String>,
+    /// The same, of more than its metadata and replicas too, in milliseconds since 1970.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub revised_at: Option<i64>,
+}
+
+/// Whether an entry of `managedFields` has more than metadata and replicas.
+fn owns_content(entry: &Value) -> bool {
+    let has_more = |fields: &Value, known: [&str; 2]| {
+        fields.as_object().into_iter().flat_map(Map::keys).any(|field| !known.contains(&field.as_str()))
+    };
+    has_more(&entry["fieldsV1"], ["f:metadata", "f:spec"])
+        || has_more(&entry["fieldsV1"]["f:spec"], [".", "f:replicas"])
 }
 
 impl Origins {
@@ -33,16 +45,17 @@ impl Origins {
         let managers = object.pointer_mut("/metadata/managedFields").map(Value::take).unwrap_or_default();
         fields::remove(object, "/metadata", &["managedFields"]);
         let managers: Vec<&Value> = items(&managers).iter().filter(|entry| entry["subresource"] != "status").collect();
-        let times = managers
-            .iter()
-            .filter(|entry| entry["manager"] != FIELD_MANAGER)
-            .filter_map(|entry| entry["time"].as_str());
-        let written_at = times.max().map(str::to_owned);
+        let last_write = |counts: fn(&Value) -> bool| {
+            let entries = managers.iter().filter(|entry| entry["manager"] != FIELD_MANAGER && counts(entry));
+            entries.filter_map(|entry| entry["time"].as_str()).max()
+        };
+        let revised_at = last_write(owns_content).and_then(|time| time.parse().ok()).map(Time);
         Self {
             allocated: allocated(object, &managers),
             admitted: admitted::find(object, &managers),
             defaulted: defaulted(object, &managers),
-            written_at,
+            written_at: last_write(|_| true).map(str::to_owned),
+            revised_at: revised_at.map(|time| time.0.as_millisecond()),
         }
     }
 

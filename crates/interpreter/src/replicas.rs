@@ -75,15 +75,27 @@ pub(crate) fn revise(kind: &GroupKind, manifest: &mut Value, replicas: i32) {
     }
 }
 
-/// Splits a divided Job's completions like its replicas, so that the fleet runs each of them once.
-pub fn revise_completions(template: &Template, manifest: &mut Value, shares: &[TargetCluster], cluster: &str) {
-    let Some(total) = completions(&template.object) else { return };
+/// Splits what else counts pods like the replicas: a Job's completions, so that the fleet runs each of them once, and a
+/// StatefulSet's partition, so that the fleet updates as many pods as one cluster would.
+pub fn divide_counts(template: &Template, manifest: &mut Value, shares: &[TargetCluster], cluster: &str) {
+    let (total, path): (_, &[&str]) = match (completions(&template.object), partition(&template.object)) {
+        (Some(total), _) => (total, &["spec", "completions"]),
+        (_, Some(total)) => (total, &["spec", "updateStrategy", "rollingUpdate", "partition"]),
+        (None, None) => return,
+    };
     let weights: Vec<_> = shares.iter().map(|s| (s.name.as_str(), u64::from(s.share().unsigned_abs()))).collect();
     let split = apportion(total.unsigned_abs(), &weights, template.metadata.uid.as_deref().unwrap_or_default());
     if let Some((_, its_share)) = weights.iter().zip(split).find(|((name, weight), _)| *name == cluster && *weight > 0)
     {
-        fields::set(manifest, &["spec", "completions"], its_share);
+        fields::set(manifest, path, its_share);
     }
+}
+
+/// One that holds no pod back, or every pod, does the same in each cluster as it is.
+fn partition(object: &Value) -> Option<i32> {
+    let partition = number(object, "/spec/updateStrategy/rollingUpdate/partition")?;
+    let holds_some = (1..number(object, "/spec/replicas")?).contains(&partition);
+    (holds_some && GroupKind::of(object).as_pair() == ("apps", "StatefulSet")).then_some(partition)
 }
 
 fn completions(object: &Value) -> Option<i32> {
@@ -113,7 +125,21 @@ mod tests {
         let job = template("batch/v1", "Job", json!({"parallelism": 3, "completions": 6}));
         let mut manifest = job.object.clone();
         revise(&job.key.kind, &mut manifest, 2);
-        revise_completions(&job, &mut manifest, &[TargetCluster::new("a", 2), TargetCluster::new("b", 1)], "a");
+        divide_counts(&job, &mut manifest, &[TargetCluster::new("a", 2), TargetCluster::new("b", 1)], "a");
         assert_eq!(manifest["spec"], json!({"parallelism": 2, "completions": 4}));
+    }
+
+    #[test]
+    fn each_step_down_of_a_partition_updates_one_more_pod_in_the_fleet() {
+        let parts = |partition: i32| {
+            let strategy = json!({"rollingUpdate": {"partition": partition}});
+            let set = template("apps/v1", "StatefulSet", json!({"replicas": 6, "updateStrategy": strategy}));
+            ["a", "b"].map(|cluster| {
+                let mut manifest = set.object.clone();
+                divide_counts(&set, &mut manifest, &[TargetCluster::new("a", 4), TargetCluster::new("b", 2)], cluster);
+                number(&manifest, "/spec/updateStrategy/rollingUpdate/partition").unwrap()
+            })
+        };
+        assert_eq!([6, 5, 4, 3, 2, 1, 0].map(parts), [[6, 6], [3, 2], [3, 1], [2, 1], [1, 1], [1, 0], [0, 0]]);
     }
 }

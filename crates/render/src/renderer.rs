@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use eskadra_api::annotation::{self, OnConflict, OnDrift};
-use eskadra_api::binding::{Binding, Mobility};
+use eskadra_api::binding::{Binding, Dependant, Mobility};
 use eskadra_api::cluster::Cluster;
 use eskadra_api::digest::permanent_id;
 use eskadra_api::eviction::History;
@@ -58,6 +58,8 @@ pub struct Renderer<'a> {
     pub autoscalers: &'a BTreeMap<String, String>,
     /// If it is an autoscaler whose target is divided: where that one runs.
     pub target_division: &'a autoscaler::Division,
+    /// If it is a budget with an absolute minimum: the workloads whose pods it selects.
+    pub covered: &'a [Dependant],
 }
 
 impl Renderer<'_> {
@@ -167,12 +169,10 @@ impl Renderer<'_> {
         if let Some(spec) = self.binding.map(|binding| &binding.spec)
             && spec.placement_or_default().division().is_some()
         {
-            replicas::revise_completions(template, &mut manifest, &spec.clusters, cluster.name());
+            replicas::divide_counts(template, &mut manifest, &spec.clusters, cluster.name());
         }
         let old = existing.and_then(|work| work.manifests().first());
-        if let Some(workloads) = self.binding.map(|binding| &binding.spec.required_by) {
-            companions::divide_budget(&mut manifest, workloads, cluster.name(), old);
-        }
+        companions::divide_budget(&mut manifest, self.covered, cluster.name(), old);
         autoscaler::divide_bounds(&mut manifest, self.target_division, cluster.name(), old);
         let overrides = eskadra_overrides::apply(&mut manifest, &template.api_versions, cluster, self.overrides)?;
         if let Some(history) = self.binding.map(History::of).filter(|history| history.heirs.contains(cluster.name())) {
@@ -278,6 +278,7 @@ mod tests {
             overrides: &[],
             autoscalers: &BTreeMap::new(),
             target_division: &Default::default(),
+            covered: &[],
         };
         snapshot.render(&cluster, Share { replicas: Some(2), receiving: false }, existing, |_| false)
     }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use eskadra_api::overrides::OverridePolicy;
+use eskadra_api::selector::best_match;
 use eskadra_api::versions::Conversion;
 use eskadra_api::work::Work;
 use eskadra_api::{MetaExt, ObjectKey, annotation};
@@ -50,13 +51,33 @@ impl Versions {
     /// Keeps the live template from a cluster that would have got it. Its copy can still be scaled.
     pub fn hold(&mut self, cluster: &str, why: &str) {
         if matches!(self.of(cluster).source, Source::Live) {
-            self.by_cluster.entry(cluster.to_owned()).or_default().source = Source::Existing;
-            self.held.insert(cluster.to_owned(), why.to_owned());
+            self.withhold(cluster, why.to_owned());
         }
+    }
+
+    /// Keeps every version from a cluster but the one that it has.
+    pub fn withhold(&mut self, cluster: &str, why: String) {
+        self.by_cluster.entry(cluster.to_owned()).or_default().source = Source::Existing;
+        self.held.insert(cluster.to_owned(), why);
     }
 }
 
 impl Version {
+    /// When its content was last edited, as far as the hub knows, in milliseconds since 1970.
+    pub fn edited_at(&self, live: &Renderer) -> i64 {
+        let created = live.template.metadata.creation_timestamp.as_ref().map_or(0, |time| time.0.as_millisecond());
+        // The template's edits since then are no part of a snapshot.
+        if !matches!(self.source, Source::Live) {
+            return created;
+        }
+        let applies = |policy: &&&OverridePolicy| {
+            let (namespace, selectors) = (policy.metadata.namespace.as_deref(), &policy.spec.resource_selectors);
+            selectors.is_empty() || best_match(namespace, selectors, live.template.subject()).is_some()
+        };
+        let overrides = live.overrides.iter().filter(applies).filter_map(|policy| policy.metadata.spec_written_at());
+        overrides.map(|time| time.0.as_millisecond()).chain(live.template.origins.revised_at).fold(created, i64::max)
+    }
+
     /// `live` renders the template as the hub has it now.
     pub fn render(
         &self,

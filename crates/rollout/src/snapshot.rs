@@ -116,6 +116,13 @@ impl Snapshot {
         Ok(manifest)
     }
 
+    /// The template as it was, when there is no live one to take a UID from.
+    pub fn deleted_template(&self, digest: &str) -> Result<Template, serde_json::Error> {
+        let mut object = self.object.clone();
+        fields::set(&mut object, &["metadata", "uid"], digest);
+        Template::new(object, self.origins.clone(), vec![self.api_version().to_owned()])
+    }
+
     /// The template as it was, with the replicas, status and bookkeeping that `live` has now.
     pub fn template(
         &self,

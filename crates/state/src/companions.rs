@@ -1,18 +1,19 @@
 //! Finds the companions of a workload. None is looked for beyond its namespace.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use eskadra_api::binding::TargetCluster;
+use eskadra_api::binding::{Binding, Dependant, TargetCluster};
 use eskadra_api::placement::{Strategy, static_weight};
 use eskadra_api::work::{APPLIED, Work};
 use eskadra_api::{GroupKind, MetaExt, ObjectKey, StringMap, TemplateKey, annotation};
+use eskadra_interpreter::Template;
 use eskadra_interpreter::autoscaler::{Division, Weighted};
-use eskadra_interpreter::companions::{self, INGRESS, SERVICE, Tie};
+use eskadra_interpreter::companions::{self, BUDGET, INGRESS, SERVICE, Tie};
 use eskadra_runtime::ApiError;
 use serde_json::Value;
 
-use crate::{Entry, State, StoredWork};
+use crate::{Entry, State, StoredTemplate, StoredWork};
 
 impl State {
     /// The templates of one kind in a namespace whose ties pass a test.
@@ -64,6 +65,51 @@ impl State {
         let services = found.iter().filter(|key| key.kind.as_pair() == SERVICE);
         found.extend(Vec::from_iter(services.flat_map(|service| self.ingresses_of(&service.object))));
         found
+    }
+
+    /// The budgets that select the pods of one version of a workload.
+    pub fn budgets_of(&self, workload: &TemplateKey, stored: &StoredTemplate) -> Vec<TemplateKey> {
+        let kind = companions::kind(BUDGET);
+        let marks = self.templates.of_kind(&kind).and_then(|_| stored.marks.parse().ok());
+        let Some(marks) = marks.filter(|marks| !marks.pod_labels().is_empty()) else { return Vec::new() };
+        self.tied(kind, workload.object.namespace(), |tie| tie.holds(workload, marks.pod_labels()))
+    }
+
+    /// For a budget with an absolute minimum: the workloads that take it along, and the others whose pods it selects.
+    pub fn covered_by(&self, budget: &Template, binding: Option<&Binding>) -> Result<Vec<Dependant>, ApiError> {
+        let tie = companions::absolute_minimum(&budget.object).and_then(|_| Tie::of(&budget.object));
+        let (Some(tie), Some(binding)) = (tie, binding) else { return Ok(Vec::new()) };
+        let mut covered = binding.spec.required_by.clone();
+        for entry in self.bindings.namespaced.list(budget.key.object.namespace()) {
+            let is_workload = entry.selected.as_ref().is_some_and(|selected| selected.is_workload) && !entry.deleting;
+            let Some(key) = entry.template.as_ref().filter(|_| is_workload) else { continue };
+            if self.is_loading(&key.kind) {
+                return Err(ApiError::Outdated);
+            }
+            let marks = self.templates.get(key).map(|stored| stored.marks.parse()).transpose()?;
+            if marks.is_some_and(|marks| tie.holds(key, marks.pod_labels()))
+                && binding.spec.required_by.iter().all(|workload| workload.name != entry.key.name)
+            {
+                covered.push(self.shares_of(key, &entry.binding.parse()?));
+            }
+        }
+        Ok(covered)
+    }
+
+    /// A cluster that it is leaving has no share, and nor has any of a workload that is not divided.
+    fn shares_of(&self, key: &TemplateKey, workload: &Binding) -> Dependant {
+        let (spec, works) = (&workload.spec, self.works.of_template(key));
+        let placed = spec.clusters.iter().map(|target| target.name.as_str());
+        let names = BTreeSet::from_iter(placed.chain(works.iter().filter_map(|work| work.cluster())));
+        let with_share = |name| {
+            let target = spec.clusters.iter().find(|target| spec.is_divided() && target.name == name);
+            TargetCluster::new(name, target.map_or(0, TargetCluster::share))
+        };
+        Dependant {
+            namespace: key.object.namespace.clone(),
+            name: workload.name().to_owned(),
+            clusters: names.into_iter().map(with_share).collect(),
+        }
     }
 
     /// For an autoscaler whose target is divided: that one's clusters, each with its static weight or else its share.

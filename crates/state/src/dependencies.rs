@@ -21,8 +21,8 @@ impl State {
         self.templates.of_kind(&external_secret::kind()).map(|cache| cache.store.lookup(secret)).unwrap_or_default()
     }
 
-    /// The template that a reference names, if the hub has it, or may turn out to.
-    pub fn template_named(&self, reference: &ResourceSelector) -> Option<TemplateKey> {
+    /// The template that a reference names, if the hub has it, may turn out to, or keeps it for the cluster's revision.
+    pub fn dependency_named(&self, reference: &ResourceSelector, cluster: &str) -> Option<TemplateKey> {
         let key = TemplateKey {
             kind: reference.group_kind(),
             object: ObjectKey::new(reference.object_namespace(), reference.object_name()?),
@@ -32,7 +32,7 @@ impl State {
                 Some((stored, cache)) => {
                     stored.marks.parse().is_ok_and(|marks| self.skips.is_template(cache.subject(&key, &marks)))
                 }
-                None => self.is_loading(&key.kind),
+                None => self.is_loading(&key.kind) || self.is_kept_for_a_revision(&key, cluster),
             };
         is_there.then_some(key)
     }

@@ -7,6 +7,7 @@ use eskadra_api::annotation::{self, OnConflict};
 use eskadra_api::customization::Operation;
 use eskadra_api::digest::digest;
 use eskadra_api::keys::{CONFIGURATION_HASH_PATH, label};
+use eskadra_api::stamp::Stamp;
 use eskadra_api::work::{Drift, Work};
 use eskadra_api::{ApiKind, MetaExt, ObjectKey, TemplateKey};
 use eskadra_interpreter::{Interpreter, fields, health, portable};
@@ -112,6 +113,10 @@ impl WorkController {
             return Err(Problem::Unreadable(cause));
         }
         let found = self.look(&store, &key).await?;
+        if found.is_none() && self.was_removed_since(work) {
+            outcome.is_absent = true;
+            return Err(Problem::RemovedSince);
+        }
         if health::runs_once(&group_kind, manifest) && found.as_ref().is_none_or(|copy| copy.deleting) {
             if let Some(last) = self.ended(work, &kind, &key) {
                 (outcome.copy, outcome.has_ended) = (Some(last), true);
@@ -168,7 +173,9 @@ impl WorkController {
         let merge = Merge { controller: self, api: &api, work, key: &key, wanted: &wanted, version };
         let redact = |error: ApiError| error.redacted(&group_kind);
         let is_behind = ours.as_ref().is_some_and(|copy| work.is_older_than(copy.written)) && !work.awaits_sync();
-        if is_behind && !merge.changes_nothing(&mut object).await.map_err(redact)? {
+        // A share that was decided after the copy's is no step back.
+        let may_scale = !work.was_written_before(ours.as_ref().and_then(|copy| copy.written));
+        if is_behind && !merge.changes_nothing(&mut object, may_scale).await.map_err(redact)? {
             return Err(Problem::HubIsBehind);
         }
         let spares_edits = ours.is_some() && drift::is_left(work);
@@ -215,6 +222,14 @@ impl WorkController {
         *last_apply = Some(LastApply { manifest: wanted, own_fields, repairs });
         outcome.copy = Some(ObservedCopy::of(&kind, &copy));
         Ok(())
+    }
+
+    fn was_removed_since(&self, work: &Work) -> bool {
+        let (uid, mut removed) = (work.metadata.uid(), self.removed.lock());
+        if work.awaits_sync() {
+            removed.forget(uid);
+        }
+        Stamp::of(&work.metadata).is_some_and(|stamp| removed.has_come_back(uid, stamp))
     }
 
     /// What the member has under this name. The watch shows only our copies, and nothing at all while it fails.

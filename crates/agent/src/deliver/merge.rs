@@ -60,14 +60,18 @@ impl Merge<'_> {
         Ok(displaced)
     }
 
-    /// Whether the copy is just what `object` would make of it.
-    pub(super) async fn changes_nothing(&self, object: &mut Value) -> Result<bool, ApiError> {
+    /// Whether the copy is just what `object` would make of it, but for its replicas if it `may_scale`.
+    pub(super) async fn changes_nothing(&self, object: &mut Value, may_scale: bool) -> Result<bool, ApiError> {
         if self.is_dead_end() {
             return Ok(false);
         }
         let content = |mut object: Value| {
             fields::remove(&mut object, "/metadata", &["managedFields", "generation"]);
             fields::remove(&mut object, "/metadata/annotations", &MARKS_OF_A_WRITE);
+            if may_scale {
+                fields::remove(&mut object, "/spec", &["replicas"]);
+                fields::remove(&mut object, "/metadata/annotations", &[annotation::REPLICAS.key]);
+            }
             object
         };
         let live = self.read_and_pin(object).await?;

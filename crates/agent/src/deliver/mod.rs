@@ -12,6 +12,7 @@ mod observed;
 mod occupants;
 mod removal_limiter;
 mod remove;
+mod removed;
 mod report;
 mod report_limiter;
 mod takeover;
@@ -32,6 +33,7 @@ use tokio::time::{Instant, interval};
 use self::apply::{LastApply, Outcome};
 use self::copies::Copies;
 use self::removal_limiter::RemovalLimiter;
+use self::removed::RemovedWorks;
 use self::report_limiter::ReportLimiter;
 use crate::Link;
 
@@ -87,6 +89,11 @@ enum Problem {
          Apply the present template, or go back with `eskadra sync`"
     )]
     HubIsBehind,
+    #[error(
+        "the copy was removed after this Work was written, as a restore of the hub has made it forget. \
+         Run `eskadra recover`, or make the copy again with `eskadra sync`"
+    )]
+    RemovedSince,
     #[error("its kind is namespaced on the hub and cluster-scoped in the member")]
     OutOfScope,
     #[error("dispatching is suspended")]
@@ -134,6 +141,7 @@ struct WorkController {
     deletions: Mutex<HashMap<String, Usage>>,
     /// For each Work, a digest of the manifest and the copy for which dry runs have found no way on. They are not repeated.
     dead_ends: Mutex<HashMap<String, String>>,
+    removed: Mutex<RemovedWorks>,
     started_at: Instant,
 }
 
@@ -159,6 +167,7 @@ async fn serve(link: &Arc<Link>) {
         removal_limiter: Mutex::default(),
         deletions: Mutex::default(),
         dead_ends: Mutex::default(),
+        removed: Mutex::default(),
         started_at: Instant::now(),
         queue: queue.clone(),
         link: link.clone(),

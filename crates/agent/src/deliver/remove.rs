@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use eskadra_api::keys::label;
 use eskadra_api::reason::WorkReason;
+use eskadra_api::stamp::Stamp;
 use eskadra_api::work::{REMOVED, Removal, Work};
 use eskadra_api::{ApiKind, Condition, Conditions, GroupKind, ObjectKey, TemplateKey, annotation};
 use eskadra_interpreter::data;
@@ -33,6 +34,10 @@ impl WorkController {
                 Err(Problem::InUse(_)) if self.age_of(entry) > IN_USE_PATIENCE => Ok(()),
                 removal => removal,
             });
+        }
+        // An empty namespace does no harm, and `recover finish` leaves its Work as it is.
+        if let Some(stamp) = Stamp::of(&work.metadata).filter(|_| !is_namespace) {
+            self.removed.lock().note(&entry.uid, stamp);
         }
         let removed = match &result {
             Ok(()) => Condition::new(REMOVED, true, WorkReason::Removed, "nothing is left to remove"),

@@ -37,7 +37,11 @@ pub(super) fn delivered(
         problems if outcomes.iter().all(is_held_back) => {
             Condition::new(APPLIED, false, WorkReason::SuspendDispatching, problems)
         }
-        problems if outcomes.iter().any(|outcome| matches!(outcome.problem, Some(Problem::HubIsBehind))) => {
+        problems
+            if outcomes
+                .iter()
+                .any(|outcome| matches!(outcome.problem, Some(Problem::HubIsBehind | Problem::RemovedSince))) =>
+        {
             Condition::new(APPLIED, false, WorkReason::HubIsBehind, problems)
         }
         problems if outcomes.iter().any(|outcome| matches!(outcome.problem, Some(Problem::OutcomeUnknown))) => {

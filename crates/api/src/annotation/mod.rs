@@ -136,6 +136,8 @@ pub const WRITTEN: Annotation<Stamp> = stamp("eskadra.dev/written");
 pub const RECOVERING: Annotation<()> = flag("eskadra.dev/recovering");
 /// On a binding, until the scheduler has started from it: where a recovery found the copies, like `spec.clusters`.
 pub const FOUND_IN: Annotation<Vec<TargetCluster>> = sorted_json("eskadra.dev/found-in");
+/// On a binding: the clusters in which a recovery found a copy without a Work, until they have taken the hub's version.
+pub const UNCOMPARED: Annotation<BTreeSet<String>> = json("eskadra.dev/uncompared");
 /// On a Work: it gains replicas in a move whose sources are still waiting for it.
 pub const RECEIVING: Annotation<()> = flag("eskadra.dev/receiving");
 /// On a Work: fields that only the hub's defaulting set, which a member that does not know them may go without.

@@ -5,7 +5,7 @@ use std::time::Duration;
 use eskadra_api::binding::Binding;
 use eskadra_api::keys::finalizer;
 use eskadra_api::reason::BindingReason;
-use eskadra_api::work::Outlives;
+use eskadra_api::work::{Outlives, Work};
 use eskadra_api::{MetaExt, TemplateKey};
 use eskadra_runtime::{ApiError, RawObject};
 use eskadra_state::{Entry, State, StoredBinding, unreadable};
@@ -120,6 +120,23 @@ async fn settle_works(
     for work in &state.works.of_template(template) {
         let settled = async { judge(state, work, binding, cause, Instant::now()).await?.carry_out(state, work).await };
         result = result.and(settled.await);
+    }
+    result
+}
+
+/// Writes the Works that a revision needs of a template that is gone.
+pub async fn write_outliving_works(state: &State, works: Vec<Work>) -> Result<(), ApiError> {
+    let mut result = Ok(());
+    for mut work in works {
+        let key = work.metadata.key();
+        if let Err(error) = eskadra_render::fit_to_store(&mut work) {
+            tracing::warn!(work = %key, %error, "cannot send a snapshot");
+            continue;
+        }
+        let is_new = work.metadata.uid.is_none();
+        let written =
+            if is_new { state.works.create(&key, &work).await } else { state.works.replace(&key, &work).await };
+        result = result.and(written.map(drop));
     }
     result
 }

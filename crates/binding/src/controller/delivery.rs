@@ -1,6 +1,6 @@
 //! Brings a template's Works in line with its binding.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,6 +10,7 @@ use eskadra_api::eviction::{EvictionReport, Purge};
 use eskadra_api::keys::finalizer;
 use eskadra_api::policy::PurgeMode;
 use eskadra_api::rollout::RolloutReport;
+use eskadra_api::stamp::Stamp;
 use eskadra_api::work::Work;
 use eskadra_api::{MetaExt, ObjectKey};
 use eskadra_interpreter::companions::pod_labels;
@@ -21,6 +22,7 @@ use futures::StreamExt;
 
 use super::conversion::{Converted, convert};
 use super::removal::{Verdict, confirm, judge};
+use crate::recovery::{self, Content};
 use crate::removal::{Action, Cause, Displacement, Reason};
 use crate::{MoveRules, Outcome, Plan, Staging, Step};
 
@@ -194,16 +196,6 @@ pub async fn deliver(
     mut versions: Versions,
     decided: Decided,
 ) -> Result<Delivered, ApiError> {
-    for site in planned.works.sites() {
-        let name = site.cluster.name();
-        let Some(step @ Step::Deliver(_)) = planned.plan.steps.get_mut(name) else { continue };
-        if decided.is_oversized {
-            versions.hold(name, "the new version would pass a quota");
-        }
-        if matches!(versions.of(name).source, Source::Existing) && site.live_work().is_none() {
-            *step = Step::Withhold;
-        }
-    }
     let overrides = reaching(&state.overrides, resource.key());
     let renderer = Renderer {
         template: &resource.template,
@@ -212,7 +204,22 @@ pub async fn deliver(
         overrides: &values(&overrides),
         autoscalers: &state.autoscalers_of(resource.key()),
         target_division: &state.target_division(&resource.template.object)?,
+        covered: &state.covered_by(&resource.template, resource.binding())?,
     };
+    if decided.is_oversized {
+        for site in planned.destinations() {
+            versions.hold(site.cluster.name(), "the new version would pass a quota");
+        }
+    }
+    withhold_outdated(&renderer, &planned, &mut versions);
+    for site in planned.works.sites().iter().filter(|site| site.live_work().is_none()) {
+        let name = site.cluster.name();
+        if let Some(step @ Step::Deliver(_)) = planned.plan.steps.get_mut(name)
+            && matches!(versions.of(name).source, Source::Existing)
+        {
+            *step = Step::Withhold;
+        }
+    }
     let (converted, sites) = (convert(state, resource, &planned.destinations()).await?, planned.works.sites());
     let step = |site| take_step(state, resource, &renderer, &converted, &planned, &versions, site);
     let results: Vec<_> =
@@ -239,6 +246,21 @@ pub async fn deliver(
         }
     }
     Ok(Delivered { outcome: decided.into_outcome(plan, failures, versions.held), works, retry })
+}
+
+fn withhold_outdated(renderer: &Renderer, planned: &Planned, versions: &mut Versions) {
+    let (sites, mut destinations) = (planned.works.sites(), planned.destinations());
+    destinations.retain(|site| !matches!(versions.of(site.cluster.name()).source, Source::Existing));
+    let listed = renderer.binding.map(Binding::uncompared).unwrap_or_default();
+    let names = destinations.iter().map(|site| site.cluster.name());
+    let uncompared = BTreeSet::from_iter(names.filter(|name| listed.contains(*name)));
+    for name in destinations.iter().filter(|site| site.work.is_none()).map(|site| site.cluster.name()) {
+        let version = versions.of(name);
+        let content = Content { snapshot: version.snapshot.as_deref(), edited_at: version.edited_at(renderer) };
+        if let Some(why) = recovery::why_withheld(name, content, &sites, &uncompared) {
+            versions.withhold(name, why);
+        }
+    }
 }
 
 /// Returns the Work that it has written, if any.
@@ -283,9 +305,14 @@ async fn write(
     let new_pods = work.pods().filter(|pods| site.work.and_then(Work::pods).as_ref() != Some(pods));
     let services = new_pods.into_iter().flat_map(|pods| state.services_of(&renderer.template.key, &pods));
     let same_policy = site.work.map_or_else(|| state.due_before(resource, site.cluster.name()), |_| Vec::new());
-    let dependencies = added.filter_map(|reference| state.template_named(&reference));
+    let dependencies = added.filter_map(|reference| state.dependency_named(&reference, site.cluster.name()));
     work.set_prerequisites(dependencies.chain(services).chain(same_policy));
     renderer.stamp(&mut work, site, share, state.clock.millis());
+    // The member's copy may be newer, and a stamp of today would hide that from its agent.
+    if site.work.is_none() && resource.binding().is_some_and(|it| it.uncompared().contains(site.cluster.name())) {
+        let stamp = Stamp::of(&work.metadata).map(|stamp| stamp.backdated(version.edited_at(renderer)));
+        work.metadata.set(annotation::WRITTEN, stamp.as_ref());
+    }
     eskadra_render::fit_to_store(&mut work).map_err(Failure::Render)?;
     if let Some((entry, old)) = spared {
         let held = old.metadata.finalizers.as_deref().unwrap_or_default();

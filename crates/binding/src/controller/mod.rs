@@ -10,7 +10,9 @@ mod removal;
 mod status;
 pub mod work_finalizer;
 
-pub use self::deletion::{follow_binding_deletion, follow_template_deletion, release_outliving_works};
+pub use self::deletion::{
+    follow_binding_deletion, follow_template_deletion, release_outliving_works, write_outliving_works,
+};
 pub use self::delivery::{Decided, Delivered, Planned, deliver, plan_delivery};
 pub use self::purge::purge;
 pub use self::status::{Reporter, report_standstill};

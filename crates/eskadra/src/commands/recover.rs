@@ -93,7 +93,7 @@ async fn finish(options: Finish) -> anyhow::Result<()> {
 
 #[derive(Default)]
 struct Outcome {
-    /// Those that are to start from another placement than they have.
+    /// Those that have something to learn from the members.
     bindings: Vec<Binding>,
     /// What suggests that the hub does not have the present templates.
     surprises: Vec<String>,
@@ -123,18 +123,27 @@ async fn compare(hub: &Server, findings: &Findings) -> anyhow::Result<Outcome> {
             outcome.surprises.extend(Some(surprise).filter(|_| !loose.contains(key)));
             continue;
         };
-        let old = known.get(key).copied();
-        let Some(found) = recovery::placement(&findings.survey, &copies, old) else { continue };
-        outcome.surprises.extend(other_size(&template, &policies, &found));
-        outcome.surprises.extend(outdated(&template, works.get(key).map_or(&[], Vec::as_slice), &copies));
-        if old.is_none_or(|old| old.spec.clusters != found || old.found_in().is_some()) {
+        let (old, works) = (known.get(key).copied(), works.get(key).map_or(&[][..], Vec::as_slice));
+        let mut found = recovery::placement(&findings.survey, &copies, old);
+        if let Some(found) = &found {
+            outcome.surprises.extend(other_size(&template, &policies, found));
+            outcome.surprises.extend(outdated(&template, works, &copies));
+        }
+        found.take_if(|found| old.is_some_and(|old| old.spec.clusters == *found && old.found_in().is_none()));
+        // A namespace that only follows the hub must not be given a binding.
+        let can_be_bound = old.is_some() || found.is_some() || !(key.kind.is_namespace() || loose.contains(key));
+        let created_at = template.metadata.creation_timestamp.as_ref().filter(|_| can_be_bound);
+        let uncompared =
+            created_at.map(|time| recovery::uncompared(&copies, works, time.0.as_millisecond())).unwrap_or_default();
+        if found.is_some() || !uncompared.is_empty() {
             let mut binding = old.cloned().unwrap_or_else(|| {
                 let mut new = new_binding(&template, |name| names.contains(name));
                 attach(&mut new, &template);
                 new
             });
             names.insert(binding.metadata.key());
-            binding.metadata.set(annotation::FOUND_IN, Some(&found));
+            binding.metadata.set(annotation::FOUND_IN, found.as_ref());
+            binding.set_uncompared(&uncompared);
             outcome.bindings.push(binding);
         }
     }

@@ -1,6 +1,7 @@
 //! `fieldOverrider`: edits of a JSON or YAML document that is held in a string.
 
 mod json;
+mod spelling;
 mod yaml;
 
 use eskadra_api::condition::shorten;
@@ -72,6 +73,18 @@ mod tests {
     }
 
     #[test]
+    fn yaml_keeps_its_numbers() {
+        let text =
+            "b: &base {mode: 0644}\nc: [1.10, '1.10', 0x1F, +1_000, 1e3, 12345678901234567890123]\nd: {<<: *base}\n";
+        let expected = "a: 1\nb:\n  mode: 0644\nc:\n- 1.10\n- \"1.10\"\n- 0x1F\n- +1_000\n- 1e3\n- 12345678901234567890123\n\
+            d:\n  mode: 0644\n";
+        assert_eq!(edited("yaml", text, "/a", "add", json!(1)).unwrap(), expected);
+        for text in ["---\nb: 1.10\n---\n", "---\n---\nb: 1.10\n...\n", "b: !!float 1.10\r\n"] {
+            assert_eq!(edited("yaml", text, "/a", "add", json!(1)), Ok("a: 1\nb: 1.10\n".to_owned()), "{text}");
+        }
+    }
+
+    #[test]
     fn what_would_be_lost_or_misread_is_refused_without_a_quote() {
         let refusal = |format, text: &str| edited(format, text, "/a", "add", json!(1)).unwrap_err();
         assert_eq!(refusal("yaml", "a: 1\n---\nb: 2\n"), Error::SeveralDocuments);
@@ -101,7 +114,7 @@ mod tests {
             let result = patch::apply(&mut expected, &path, serde_json::from_value(json!(operator)).unwrap(), json!(value), &mut Budget::default());
             let expected = result.map(|()| expected).map_err(|cause| Error::Edit(path.clone(), cause));
             for format in ["json", "yaml"] {
-                let found = edited(format, &text, &path, operator, json!(value)).map(|text| yaml::read(&text).unwrap());
+                let found = edited(format, &text, &path, operator, json!(value)).map(|text| yaml::read::<Value>(&text).unwrap().unwrap());
                 prop_assert_eq!(&found, &expected);
             }
         }

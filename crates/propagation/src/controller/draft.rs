@@ -5,8 +5,8 @@ use std::time::Duration;
 use eskadra_api::binding::{Binding, Standstill, TargetCluster};
 use eskadra_api::policy::PropagationPolicy;
 use eskadra_api::reason::BindingReason;
-use eskadra_api::work::{Outlives, Work};
-use eskadra_api::{GroupKind, MetaExt, ObjectKey, annotation, kinds};
+use eskadra_api::work::{APPLIED, Outlives, Work};
+use eskadra_api::{Condition, GroupKind, MetaExt, ObjectKey, annotation, kinds};
 use eskadra_interpreter::Site;
 use eskadra_runtime::ApiError;
 use eskadra_state::{Resource, State, unreadable};
@@ -56,6 +56,7 @@ pub fn draft_binding(
         crate::drop_placement(&mut binding);
     }
     super::data::note_claims(state, resource, &mut binding, sites);
+    drop_compared(&mut binding, sites);
     crate::record_selection(&mut binding, policy, activation);
     // It is never taken off: a cache that is made just as the CRD goes does not know the name.
     if let Some(crd) = &resource.cache.definition.crd {
@@ -130,6 +131,15 @@ fn unselected(activation: &Activation) -> Standstill {
 fn left_by_last_binding(sites: &[Site]) -> Vec<TargetCluster> {
     let left = sites.iter().filter(|site| site.live_work().and_then(Work::outlives) == Some(Outlives::ForTemplate));
     left.map(|site| TargetCluster::new(site.cluster.name(), site.replicas().unwrap_or(0))).collect()
+}
+
+fn drop_compared(binding: &mut Binding, sites: &[Site]) {
+    let mut clusters = binding.uncompared();
+    let is_applied = |work: &Work| work.current(APPLIED).is_some_and(Condition::is_true);
+    for site in sites.iter().filter(|site| site.live_work().is_some_and(is_applied)) {
+        clusters.remove(site.cluster.name());
+    }
+    binding.set_uncompared(&clusters);
 }
 
 fn take_needs(state: &State, resource: &Resource, binding: &mut Binding, dependants: &Dependants) {

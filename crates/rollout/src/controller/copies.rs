@@ -27,6 +27,7 @@ pub(super) fn render(
         overrides: &values(&overrides),
         autoscalers: &state.autoscalers_of(&template.key),
         target_division: &state.target_division(&template.object).unwrap_or_default(),
+        covered: &state.covered_by(template, binding.as_ref()).unwrap_or_default(),
     };
     renderer.render(site.cluster, Share { replicas: site.replicas(), receiving: false }, site.work, |_| false)
 }

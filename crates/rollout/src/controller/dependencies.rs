@@ -10,15 +10,21 @@ use eskadra_api::{MetaExt, TemplateKey};
 use eskadra_render::configuration::{self, Configuration, Content};
 use eskadra_state::{Entry, Resource, State, reaching};
 
-use super::{capture, copies};
+use super::{capture, copies, deleted};
 use crate::Standing;
 
-/// Those that the hub had and still has, each with its snapshot and any Work in the cluster. Nothing can be done about the others.
-fn held<'a>(state: &State, revision: &'a Revision, cluster: &str) -> Vec<(TemplateKey, &'a str, Option<Work>)> {
+/// Those that the hub had and can still send, each with its snapshot and any Work in the cluster.
+fn held<'a>(
+    state: &State,
+    workload: &TemplateKey,
+    revision: &'a Revision,
+    cluster: &str,
+) -> Vec<(TemplateKey, &'a str, Option<Work>)> {
     let with_work = |(key, snapshot): (&String, &'a Option<String>)| {
         let (key, snapshot) = TemplateKey::decode(key).zip(snapshot.as_deref())?;
         let work = state.work_in(&key, cluster);
-        (!state.templates.is_missing(&key)).then_some((key, snapshot, work))
+        let can_be_sent = !state.templates.is_missing(&key) || deleted::can_be_sent(state, &key, snapshot, workload);
+        can_be_sent.then_some((key, snapshot, work))
     };
     revision.dependencies.iter().filter_map(with_work).collect()
 }
@@ -32,8 +38,8 @@ fn has_snapshot(state: &State, key: &TemplateKey, snapshot: &str, cluster: &Clus
     }
 }
 
-pub(super) fn are_in(state: &State, revision: &Revision, cluster: &Cluster) -> bool {
-    let all = held(state, revision, cluster.name());
+pub(super) fn are_in(state: &State, workload: &TemplateKey, revision: &Revision, cluster: &Cluster) -> bool {
+    let all = held(state, workload, revision, cluster.name());
     all.iter()
         .all(|(key, snapshot, work)| work.as_ref().is_none_or(|work| has_snapshot(state, key, snapshot, cluster, work)))
 }
@@ -49,11 +55,17 @@ fn is_coming(state: &State, key: &TemplateKey, cluster: &str) -> bool {
             !template.metadata.is_deferred() && reaching(&state.policies, key).iter().any(is_selected)
         }),
     };
-    is_placed || (is_needed && !is_made_there)
+    is_placed || (is_needed && !is_made_there) || state.templates.is_missing(key)
 }
 
 /// What keeps each that is not in place, as the revision has it.
-pub(super) fn missing(state: &State, rollout: &RolloutState, revision: &Revision, cluster: &Cluster) -> Vec<Standing> {
+pub(super) fn missing(
+    state: &State,
+    workload: &TemplateKey,
+    rollout: &RolloutState,
+    revision: &Revision,
+    cluster: &Cluster,
+) -> Vec<Standing> {
     let stable = rollout.stable.and_then(|number| rollout.revision(number));
     let lack = |(key, snapshot, work): &(TemplateKey, &str, Option<Work>)| {
         // Trouble with one that has not changed, such as a member's own Secret of that name, is no news.
@@ -74,7 +86,7 @@ pub(super) fn missing(state: &State, rollout: &RolloutState, revision: &Revision
             other => other,
         })
     };
-    held(state, revision, cluster.name()).iter().filter_map(lack).collect()
+    held(state, workload, revision, cluster.name()).iter().filter_map(lack).collect()
 }
 
 /// The ConfigMaps and Secrets of a revision, as a cluster is given them.

@@ -4,6 +4,7 @@
 
 mod capture;
 mod copies;
+mod deleted;
 mod dependencies;
 pub mod policies;
 mod selection;
@@ -14,6 +15,7 @@ mod submit;
 mod upkeep;
 mod versions;
 
+pub use self::deleted::works_of_deleted;
 pub use self::selection::unheld_templates;
 pub use self::stage::{Rollouts, Staged};
 pub use self::submit::{rollout_of, submit};

@@ -12,7 +12,7 @@ use eskadra_state::{Entry, Resource, State, TemplateWorks, values};
 use parking_lot::Mutex;
 
 use super::selection::policy_for;
-use super::{capture, snapshots, standing};
+use super::{capture, deleted, snapshots, standing};
 use crate::Situation;
 
 /// Far fewer than a rollout keeps the record of.
@@ -80,7 +80,7 @@ impl Rollouts {
             places: standing::places(state, resource, binding, &rollout, live.as_ref().ok(), &works.sites()),
             live,
             actions: &values(&actions),
-            check_restorable: &|revision| check_restorable(state, revision),
+            check_restorable: &|revision| check_restorable(state, key, revision),
             waives_waits,
             watching_since: self.started_at,
             now: state.clock.millis(),
@@ -115,14 +115,18 @@ pub(super) async fn answer(
     state.rollout_actions.of(action.key.namespace()).write_status(action, &status).await.map(drop)
 }
 
-fn check_restorable(state: &State, revision: &Revision) -> Result<(), String> {
+fn check_restorable(state: &State, workload: &TemplateKey, revision: &Revision) -> Result<(), String> {
     if !revision.snapshots().all(|snapshot| snapshots::exists(state, snapshot)) {
         return Err(format!("the content of revision {} is no longer stored", revision.name()));
     }
-    let held = revision.dependencies.iter().filter(|(_, snapshot)| snapshot.is_some());
-    let is_gone = |key: &TemplateKey| state.templates.is_missing(key);
-    match held.filter_map(|(key, _)| TemplateKey::decode(key)).find(is_gone) {
-        Some(gone) => Err(format!("revision {} needs the {}, which has been deleted", revision.name(), gone.title())),
+    let mut held =
+        revision.dependencies.iter().filter_map(|(key, digest)| TemplateKey::decode(key).zip(digest.as_ref()));
+    match held
+        .find(|(key, digest)| state.templates.is_missing(key) && !deleted::can_be_sent(state, key, digest, workload))
+    {
+        Some((gone, _)) => {
+            Err(format!("revision {} needs the {}, which has been deleted", revision.name(), gone.title()))
+        }
         None => Ok(()),
     }
 }

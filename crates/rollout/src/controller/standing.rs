@@ -41,7 +41,7 @@ pub(super) fn places<'a>(
         };
         let is_sent = allowed.zip(work).is_some_and(|(revision, work)| {
             is_rendered_from(state, resource, revision, name, work)
-                && missing(state, rollout, revision, site.cluster).is_empty()
+                && missing(state, resource.key(), rollout, revision, site.cluster).is_empty()
         });
         Place { cluster: site.cluster, is_target, has_copy: work.is_some(), runs_live, is_sent, standing }
     };
@@ -50,7 +50,7 @@ pub(super) fn places<'a>(
 
 fn runs(state: &State, resource: &Resource, live: &Revision, cluster: &Cluster, work: &Work) -> bool {
     is_from(state, &resource.template, &resource.interpreter, &live.snapshot, cluster, work)
-        && dependencies::are_in(state, live, cluster)
+        && dependencies::are_in(state, resource.key(), live, cluster)
 }
 
 fn is_rendered_from(state: &State, resource: &Resource, revision: &Revision, cluster: &str, work: &Work) -> bool {
@@ -77,7 +77,7 @@ fn standing(
     {
         return Standing::Broken(error.to_string());
     }
-    if let Some(lack) = missing(state, rollout, revision, cluster).into_iter().next() {
+    if let Some(lack) = missing(state, resource.key(), rollout, revision, cluster).into_iter().next() {
         return lack;
     }
     let Some(work) = work else { return Standing::on_its_way() };

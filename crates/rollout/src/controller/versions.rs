@@ -9,7 +9,7 @@ use eskadra_runtime::Priority;
 use eskadra_state::{Resource, State};
 
 use super::selection::pin;
-use super::{capture, dependencies, snapshots};
+use super::{capture, deleted, dependencies, snapshots};
 use crate::Standing;
 
 /// `report` is that of the template's own rollout, and `destinations` are the clusters that are to have a copy.
@@ -44,9 +44,10 @@ pub fn versions(
         let name = site.cluster.name();
         let Some(pin) = pin(state, key, name) else { continue };
         let allowed = rollout.and_then(|rollout| rollout.allowed(name));
+        allowed.into_iter().for_each(|revision| deleted::wake_unsent(state, revision, name));
         let lacks = rollout
             .zip(allowed)
-            .map(|(rollout, allowed)| dependencies::missing(state, rollout, allowed, site.cluster))
+            .map(|(rollout, allowed)| dependencies::missing(state, key, rollout, allowed, site.cluster))
             .unwrap_or_default();
         // The way back must not wait for another workload.
         let is_stable = rollout.zip(allowed).is_some_and(|(rollout, revision)| rollout.stable == Some(revision.number));

@@ -89,7 +89,7 @@ impl Cached for OverridePolicy {
     type Index = Reach;
 
     fn read(_: &ApiKind, object: &RawObject) -> Result<Self> {
-        object.parse_unmanaged()
+        parse_with_edit_times(object)
     }
 
     fn indexes(&self) -> Vec<Reach> {

@@ -4,7 +4,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use eskadra_api::annotation::{Bearer, annotation_flaws};
 use eskadra_api::{ApiKind, MetaExt, ObjectKey, ObjectMeta, StringMap};
-use eskadra_interpreter::companions::Tie;
+use eskadra_interpreter::companions::{Tie, pod_labels};
 use eskadra_interpreter::external_secret::{self, Output};
 use eskadra_interpreter::fields;
 use eskadra_interpreter::origins::Origins;
@@ -30,15 +30,15 @@ pub struct StoredTemplate {
 
 /// What policies are matched against, apart from the object so that counting their matches stays cheap.
 #[derive(Deserialize, Serialize)]
-pub struct Marks(StringMap, Option<(Option<String>, String)>, Option<(String, String)>, Vec<String>);
+pub struct Marks(StringMap, Option<(Option<String>, String)>, Option<(String, String)>, Vec<String>, Option<StringMap>);
 
 impl Marks {
-    fn of(metadata: ObjectMeta) -> Self {
+    fn of(metadata: ObjectMeta, pod_labels: Option<StringMap>) -> Self {
         let policy = metadata.policy().map(|key| (key.namespace, key.name));
         let helm = |key| metadata.annotations.as_ref()?.get(key).cloned();
         let release = helm("meta.helm.sh/release-namespace").zip(helm("meta.helm.sh/release-name"));
         let flaws = annotation_flaws(&metadata, Bearer::Template);
-        Self(metadata.labels.unwrap_or_default(), policy, release, flaws)
+        Self(metadata.labels.unwrap_or_default(), policy, release, flaws, pod_labels)
     }
 
     pub fn labels(&self) -> &StringMap {
@@ -58,6 +58,11 @@ impl Marks {
     pub fn annotation_flaws(&self) -> &[String] {
         &self.3
     }
+
+    /// Those of its pods, before overrides, if it is a workload.
+    pub fn pod_labels(&self) -> &[StringMap] {
+        self.4.as_slice()
+    }
 }
 
 impl Cached for StoredTemplate {
@@ -75,7 +80,7 @@ impl Cached for StoredTemplate {
         let output = external_secret::output(&object).map(Box::new);
         let metadata = ObjectMeta::deserialize(&object["metadata"])?;
         let namespace = metadata.namespace.clone().filter(|_| output.is_some());
-        let (marks, tie) = (Compact::new(&Marks::of(metadata))?, Tie::of(&object).map(Box::new));
+        let (marks, tie) = (Compact::new(&Marks::of(metadata, pod_labels(&object)))?, Tie::of(&object).map(Box::new));
         let mut whole = (object, origins);
         let object = Packed::new(&whole, kind)?;
 

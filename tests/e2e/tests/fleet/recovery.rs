@@ -16,6 +16,7 @@ const POLICIES: &str = "
         policy/divided: {select: deployment/web, weights: {member1: 1, member2: 1, member3: 1}}
         policy/rest: {select: deployment, spec.propagateDeps: true}
         policy/fallback: {select: deployment/spare, placement.clusterAffinities: [{affinityName: first, clusterNames: [member2]}, {affinityName: second, clusterNames: [member3]}]}
+        policy/moved: {select: deployment/moved, clusters: [member3], spec.propagateDeps: true}
         rollout/main: {select: deployment/api, spec.stages: [{name: staging, clusters: {clusterNames: [member1]}}, {name: rest}]}";
 
 const FIRST: &str = "
@@ -24,6 +25,9 @@ const FIRST: &str = "
         deployment/api: {replicas: 1, container.envFrom: [{configMapRef: {name: settings}}]}
         deployment/web: {replicas: 3}
         deployment/forgotten: {replicas: 1}
+        configmap/moved:
+        deployment/moved: {replicas: 1, container.envFrom: [{configMapRef: {name: moved}}]}
+    - {expect: {deployment/moved: {status.readyReplicas: 1}}, within: 90}
     - {expect: {deployment/web: {status.readyReplicas: 3}, binding/api-deployment: {status.rollout.phase: Complete}}, within: 90}";
 
 /// What Git has when the hub is lost.
@@ -45,6 +49,23 @@ const SETTLED: &str = "
     - placed: {deployment/web: {member1: 3, member2: 1, member3: 3}, deployment/spare: [member3]}
     - {expect: {deployment/api: {spec.template.metadata.annotations: {eskadra.dev/configuration-hash: {$match: .}}}}, in: members, within: 90}";
 
+/// Nobody applies this again after the restore, but for the policy.
+const MOVED: &str = "
+    - patch: {deployment/moved: {image: 'app:2'}, configmap/moved: {data.colour: blue}}
+    - apply: {policy/moved: {select: deployment/moved, clusters: [member1], spec.propagateDeps: true}}
+    - {placed: {deployment/moved: [member1], configmap/moved: [member1]}, within: 90}";
+
+const MOVED_WHILE_BEHIND: &str = "
+    - expect: {binding/moved-deployment: {conditions: {FullyApplied: {message: {$match: newer}}}}}
+    - {expect: {deployment/moved: {image: 'app:2'}, configmap/moved: {data.colour: blue}}, in: member1}
+    - patch: {policy/moved: {clusters: [member1, member2]}}
+    - expect: {binding/moved-deployment: {spec.clusters: [{name: member1}, {name: member2}]}}
+    - {placed: {deployment/moved: [member1], configmap/moved: [member1]}, holds: 3}
+    - patch: {deployment/moved: {image: 'app:2'}, configmap/moved: {data.colour: blue}}
+    - {expect: {deployment/moved: {image: 'app:2'}, configmap/moved: {data.colour: blue}}, in: member2}
+    - delete: deployment/moved
+    - {placed: {deployment/moved: [], configmap/moved: []}, within: 90}";
+
 const SCALED_WHILE_BEHIND: &str = "
     - patch: {deployment/forgotten: {replicas: 2}}
     - expect: {binding/forgotten-deployment: {spec.replicas: 2, conditions: {FullyApplied: {message: {$match: newer}}}}}
@@ -65,6 +86,7 @@ pub async fn a_restored_or_rebuilt_hub_takes_over_with_no_pod_restarted() -> Res
     fleet.processes.signal(HUB_ETCD, Signal::CONT)?;
 
     case.play("- patch: {deployment/forgotten: {image: 'app:2'}}").await?;
+    case.play(MOVED).await?;
     eskadra("cordon member2").await?;
     case.play(
         "- pause: 2\n- apply: {deployment/stray: {replicas: 1}}\n- placed: {deployment/stray: [member1, member3]}",
@@ -80,6 +102,8 @@ pub async fn a_restored_or_rebuilt_hub_takes_over_with_no_pod_restarted() -> Res
     replace_data(fleet, || std::fs::rename(&snapshot, &data)).await?;
     let reasons = "get works -n karmada-es-member3 -o jsonpath={..reason}";
     eventually(120, async || says(&case.kubectl(reasons).await?, &["HubIsBehind"])).await?;
+    let messages = "get works -n karmada-es-member3 -o jsonpath={..message}";
+    eventually(120, async || says(&case.kubectl(messages).await?, &["was removed after this Work"])).await?;
     eskadra("recover begin").await?;
     revive(fleet).await?;
     refused(eskadra("prune --dry-run").await, &["is being recovered"])?;
@@ -91,7 +115,7 @@ pub async fn a_restored_or_rebuilt_hub_takes_over_with_no_pod_restarted() -> Res
             "forgotten is newer in its members",
         ],
     )?;
-    case.play(LATEST).await?;
+    case.play(&[LATEST, "\n    - patch: {policy/moved: {clusters: [member1]}}"].concat()).await?;
     refused(eskadra("recover finish").await, &["nothing was changed", "--yes"])?;
     says(
         &eskadra("recover finish --yes").await?,
@@ -99,7 +123,7 @@ pub async fn a_restored_or_rebuilt_hub_takes_over_with_no_pod_restarted() -> Res
     )?;
     runs_on(case, &pods).await.context("after the restore")?;
 
-    case.play(SCALED_WHILE_BEHIND).await?;
+    case.play(&[MOVED_WHILE_BEHIND, SCALED_WHILE_BEHIND].concat()).await?;
 
     let stray = format!("member3: Deployment {}/stray", case.namespace);
     says(&eskadra("prune --dry-run").await?, &[&stray])?;
@@ -107,7 +131,7 @@ pub async fn a_restored_or_rebuilt_hub_takes_over_with_no_pod_restarted() -> Res
     case.play("- placed: {deployment/stray: [member1, member2, member3]}").await?;
     says(&eskadra("prune --yes").await?, &["Pruned: 3"])?;
     case.play("- placed: {deployment/stray: []}").await?;
-    pods.retain(|pod| !pod.starts_with("stray") && !pod.starts_with("forgotten"));
+    pods.retain(|pod| !["stray", "forgotten", "moved"].iter().any(|gone| pod.starts_with(gone)));
 
     let id = case.kubectl("get configmap eskadra-hub -n karmada-system -o jsonpath={.data.id}").await?;
     stop_eskadra(fleet)?;

@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use eskadra_api::kinds;
 use eskadra_api::rollout::Phase;
-use eskadra_simulation::objects::{deployment, duplicated, settings, staged, with};
+use eskadra_simulation::objects::{DEPLOYMENT, deployment, duplicated, settings, staged, with};
 use eskadra_simulation::{Fleet, MEMBERS, simulate};
 use serde_json::{Value, json};
 
@@ -68,6 +68,66 @@ fn a_broken_revision_is_rolled_back_at_the_deadline() -> Result<()> {
         fleet.pass(15).await;
         fleet.expect_images("web", ["app:1"; 3])?;
         expect_phase(fleet, Phase::RolledBack, "")
+    })
+}
+
+/// What Kustomize does: the workload names a new ConfigMap, and the old one is pruned.
+fn replace_settings(fleet: &Fleet) -> Result<()> {
+    let mut next = deployment("web", 1, "app:2");
+    next["spec"]["template"]["spec"]["containers"][0]["envFrom"][0]["configMapRef"]["name"] = json!("settings-2");
+    fleet.apply(with(settings("blue"), json!({"metadata": {"name": "settings-2"}})))?;
+    fleet.apply(next)?;
+    fleet.delete(&kinds::CONFIG_MAP, "settings")
+}
+
+#[test]
+fn a_pruned_config_map_goes_with_the_revision_that_needs_it() -> Result<()> {
+    simulate(1, async |fleet| {
+        deploy(fleet, &["member1", "member3"]).await?;
+        fleet
+            .apply(staged("web", json!([stage("member1", json!({})), {"name": "production", "approval": "Manual"}])))?;
+        fleet.settle().await?;
+        replace_settings(fleet)?;
+        fleet.settle().await?;
+        fleet.kill_hub();
+        fleet.apply(duplicated("web", &["member1", "member2"]))?;
+        fleet.restart_hub();
+        fleet.pass(60).await;
+        fleet.expect_images("web", ["app:2", "app:1", ""])?;
+        expect_colours(fleet, ["red", "red", ""])?;
+
+        fleet.steer("web", json!({"action": "Approve", "stage": "production"}))?;
+        fleet.pass(60).await;
+        fleet.expect_images("web", ["app:2", "app:2", ""])?;
+        expect_colours(fleet, [""; 3])?;
+
+        fleet.steer("web", json!({"action": "Undo"}))?;
+        fleet.pass(60).await;
+        fleet.expect_images("web", ["app:1", "app:1", ""])?;
+        expect_colours(fleet, ["red", "red", ""])?;
+
+        fleet.delete(&DEPLOYMENT, "web")?;
+        fleet.pass(60).await;
+        expect_colours(fleet, [""; 3])
+    })
+}
+
+#[test]
+fn a_pruned_config_map_that_nothing_sent_stays_on_the_hub() -> Result<()> {
+    simulate(1, async |fleet| {
+        fleet.apply(settings("red"))?;
+        fleet.apply(duplicated("web", &["member1", "member3"]))?;
+        fleet.apply(deployment("web", 1, "app:1"))?;
+        fleet.settle().await?;
+        fleet
+            .apply(staged("web", json!([stage("member1", json!({})), {"name": "production", "approval": "Manual"}])))?;
+        fleet.settle().await?;
+        replace_settings(fleet)?;
+        fleet.settle().await?;
+        fleet.apply(duplicated("web", &MEMBERS))?;
+        fleet.pass(60).await;
+        fleet.expect_images("web", ["app:2", "app:1", "app:1"])?;
+        expect_colours(fleet, [""; 3])
     })
 }
 

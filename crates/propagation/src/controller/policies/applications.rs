@@ -85,9 +85,7 @@ pub(super) fn warnings(
         ),
         Warning::about(
             "BudgetBlocksDrains",
-            &format!(
-                "these ask for every pod, so no node can be drained; use maxUnavailable or more replicas{or_together}"
-            ),
+            "these ask for every pod, so no node can be drained; use maxUnavailable or more replicas",
             budgets.iter().flat_map(|key| blocking(state, key)),
         ),
         Warning::about(
