@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use eskadra_api::Conditions;
 use eskadra_api::reason::WorkReason;
 use eskadra_api::stamp::Stamp;
-use eskadra_api::work::{APPLIED, Work};
+use eskadra_api::work::APPLIED;
 use eskadra_interpreter::Site;
 
 /// What a cluster without a Work is about to be sent.
@@ -16,19 +17,31 @@ pub struct Content<'a> {
     pub edited_at: i64,
 }
 
-/// Why `cluster` must not get it yet. `uncompared` are the destinations in which a recovery has found a copy and no Work.
-pub fn why_withheld(cluster: &str, content: Content, sites: &[Site], uncompared: &BTreeSet<&str>) -> Option<String> {
+/// The clusters that are being sent a version of the template.
+pub struct Destinations<'a> {
+    pub all: BTreeSet<&'a str>,
+    /// Those in which a recovery has found a copy and no Work.
+    pub uncompared: BTreeSet<&'a str>,
+}
+
+/// Why `cluster` must not get it yet.
+pub fn why_withheld(cluster: &str, content: Content, sites: &[Site], destinations: &Destinations) -> Option<String> {
+    let uncompared = &destinations.uncompared;
     // Its own agent does the comparing.
     if uncompared.contains(cluster) {
         return None;
     }
-    let is_refused_as_old = |work: &Work| {
-        work.current(APPLIED).is_some_and(|applied| applied.reason == WorkReason::HubIsBehind)
+    let refuses_it_as_old = |site: &&Site| {
+        let Some(work) = site.live_work() else { return false };
+        // Whether an edit has mended it is for that member's agent to say, if it will be asked.
+        let will_answer = destinations.all.contains(site.cluster.name()) && site.cluster.status.is_ready();
+        let is_unedited = Stamp::of(&work.metadata).is_some_and(|stamp| stamp.revised_at() >= content.edited_at);
+        work.status.conditions.of_type(APPLIED).is_some_and(|applied| applied.reason == WorkReason::HubIsBehind)
             && !work.awaits_sync()
             && work.snapshot() == content.snapshot
-            && Stamp::of(&work.metadata).is_some_and(|stamp| stamp.revised_at() >= content.edited_at)
+            && (will_answer || is_unedited)
     };
-    if let Some(newer) = sites.iter().find(|site| site.live_work().is_some_and(is_refused_as_old)) {
+    if let Some(newer) = sites.iter().find(refuses_it_as_old) {
         return Some(format!(
             "{} has had a newer version than the hub's. Apply the present template, or go back with `eskadra sync`",
             newer.cluster.name()
@@ -47,6 +60,7 @@ pub fn why_withheld(cluster: &str, content: Content, sites: &[Site], uncompared:
 mod tests {
     use eskadra_api::annotation;
     use eskadra_api::cluster::Cluster;
+    use eskadra_api::work::Work;
     use serde_json::{from_value, json};
 
     use super::*;
@@ -61,7 +75,7 @@ mod tests {
             .unwrap()
     }
 
-    /// Whether the cluster `new` waits, beside a cluster `old` that has `work`.
+    /// Whether the cluster `new` waits, beside a cluster `old` that has `work`, and is a destination only if uncompared.
     fn waits(work: Option<&Work>, content: Content, uncompared: &[&str]) -> bool {
         let ready = json!({"type": "Ready", "status": "True", "reason": "", "message": "",
             "lastTransitionTime": "2026-01-01T00:00:00Z"});
@@ -69,7 +83,9 @@ mod tests {
             json!({"metadata": {"name": "old"}, "spec": {"syncMode": "Push"}, "status": {"conditions": [ready]}}),
         )
         .unwrap();
-        why_withheld("new", content, &[Site::new(&old, work)], &uncompared.iter().copied().collect()).is_some()
+        let uncompared = BTreeSet::from_iter(uncompared.iter().copied());
+        let destinations = Destinations { all: uncompared.clone(), uncompared };
+        why_withheld("new", content, &[Site::new(&old, work)], &destinations).is_some()
     }
 
     #[test]
@@ -78,6 +94,7 @@ mod tests {
         assert!(waits(Some(&behind), same, &[]));
         assert!(!waits(Some(&behind), same, &["new"]));
         assert!(!waits(Some(&behind), Content { edited_at: 51, ..same }, &[]));
+        assert!(waits(Some(&behind), Content { edited_at: 51, ..same }, &["old"]), "the edit may be a mere scale");
         assert!(!waits(Some(&behind), Content { snapshot: Some("another"), ..same }, &[]));
         assert!(!waits(Some(&work(Some("AppliedFailed"))), same, &[]));
     }

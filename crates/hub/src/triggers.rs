@@ -172,8 +172,8 @@ fn binding_changed(state: &State, change: &Change<StoredBinding>) {
             follow_up(state, template.clone(), change, change.is_creation());
             // Its autoscalers' bounds and its budgets' minima are divided as it is.
             let autoscalers = state.works.scaling(template).into_iter().filter_map(|work| work.template.clone());
-            let budgets = state.templates.get(template).map(|stored| state.budgets_of(template, &stored));
-            autoscalers.chain(budgets.into_iter().flatten()).for_each(|key| state.queue.add(key, change.priority()));
+            autoscalers.for_each(|key| state.queue.add(key, change.priority()));
+            wake_budgets(state, template, change.priority());
         }
         let claims = change.versions().flat_map(|binding| &binding.claims);
         claims.for_each(|claim| state.queue.add(claim.clone(), change.priority()));
@@ -195,6 +195,13 @@ fn work_changed(state: &State, change: &Change<StoredWork>) {
     }
     let Some(template) = change.versions().find_map(|work| work.template.clone()) else { return };
     wake_same_policy(state, &template, change);
+    if change.new.is_none() {
+        wake_budgets(state, &template, Priority::Resync);
+    }
+    if change.alters(|work| work.intent) {
+        let targets = change.versions().filter_map(|work| work.scales.as_deref());
+        targets.for_each(|target| wake_budgets(state, target, change.priority()));
+    }
     // In a move, an autoscaler's bounds go by its target's ready replicas.
     for autoscaler in state.works.scaling(&template).into_iter().filter_map(|work| work.template.clone()) {
         state.queue.add_after(autoscaler, Priority::Status, STATUS_DELAY);
@@ -219,6 +226,11 @@ fn work_changed(state: &State, change: &Change<StoredWork>) {
         state.queue.add(template.clone(), Priority::Resync);
     }
     follow_up(state, template, change, change.is_creation() || !change.alters(|work| work.intent));
+}
+
+fn wake_budgets(state: &State, workload: &TemplateKey, priority: Priority) {
+    let budgets = state.templates.get(workload).map(|stored| state.budgets_of(workload, &stored));
+    budgets.into_iter().flatten().for_each(|key| state.queue.add(key, priority));
 }
 
 fn refusal_has_ended(change: &Change<StoredWork>) -> bool {

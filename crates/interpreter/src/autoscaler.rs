@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use crate::fields;
 
-const BOUNDS: [&str; 2] = ["minReplicas", "maxReplicas"];
+pub(crate) const BOUNDS: [&str; 2] = ["minReplicas", "maxReplicas"];
 
 /// Where an autoscaler's target runs. It is empty unless that is divided.
 #[derive(Default)]

@@ -96,6 +96,8 @@ pub fn divide_budget(manifest: &mut Value, workloads: &[Dependant], cluster: &st
     let shares = Vec::from_iter(shares);
     let part = match shares.iter().zip(apportion(total, &shares, "")).find(|((name, _), _)| *name == cluster) {
         Some(((_, 0), _)) => existing.and_then(|old| old["spec"]["minAvailable"].as_u64()).unwrap_or(0),
+        // Traffic does not cross clusters, so the last pod is kept wherever that stops no drain.
+        Some(((_, share), 0)) if *share > 1 => total.min(1).into(),
         Some((_, part)) => part.into(),
         None => return,
     };
@@ -160,6 +162,7 @@ mod tests {
             }))
         };
         assert_eq!(parts(json!(3), [Some(4), Some(2), None]), json!([2, 1, 9, 3]));
+        assert_eq!(parts(json!(1), [Some(4), Some(2), Some(1)]), json!([1, 1, 0, 1]));
         assert_eq!(parts(json!(3), [None; 3]), json!([3, 3, 3, 3]));
         assert_eq!(parts(json!("50%"), [Some(4), Some(2), None]), json!(vec!["50%"; 4]));
     }

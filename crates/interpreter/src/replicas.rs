@@ -1,5 +1,7 @@
 //! Reads and sets replica counts.
 
+use std::borrow::Cow;
+
 use eskadra_api::GroupKind;
 use eskadra_api::apportion::apportion;
 use eskadra_api::binding::{Component, Mobility, ReplicaRequirements, TargetCluster};
@@ -7,7 +9,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::pod::{self, PodSpec};
-use crate::{Template, fields, health};
+use crate::{Template, autoscaler, companions, fields, health};
 
 fn pointer(kind: &GroupKind) -> Option<&'static str> {
     match kind.as_pair() {
@@ -89,6 +91,19 @@ pub fn divide_counts(template: &Template, manifest: &mut Value, shares: &[Target
     {
         fields::set(manifest, path, its_share);
     }
+}
+
+/// A manifest without those of its numbers that are divided as replicas are, and so change with any cluster's share.
+pub fn without_divided_counts(manifest: &Value) -> Cow<'_, Value> {
+    let (parent, counts): (_, &[&str]) = match GroupKind::of(manifest).as_pair() {
+        ("apps", "StatefulSet") => ("/spec/updateStrategy/rollingUpdate", &["partition"]),
+        companions::BUDGET => ("/spec", &["minAvailable"]),
+        companions::AUTOSCALER => ("/spec", &autoscaler::BOUNDS),
+        _ => return Cow::Borrowed(manifest),
+    };
+    let mut rest = manifest.clone();
+    fields::remove(&mut rest, parent, counts);
+    Cow::Owned(rest)
 }
 
 /// One that holds no pod back, or every pod, does the same in each cluster as it is.

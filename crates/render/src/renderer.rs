@@ -122,7 +122,13 @@ impl Renderer<'_> {
             return;
         }
         // An override may set the replicas, so the old manifest counts both as it is and at the new share.
-        let is_alike = |other: &Work| substance(other).eq(substance(work));
+        let is_alike = |other: &Work| match (other.manifests(), work.manifests()) {
+            ([old], [new]) => {
+                let [old, new] = [old, new].map(replicas::without_divided_counts);
+                substance(&old).eq(substance(&new))
+            }
+            _ => false,
+        };
         let is_revision = !site.work.is_some_and(|old| {
             is_alike(old)
                 || (site.replicas() != share.replicas
@@ -250,8 +256,8 @@ impl Renderer<'_> {
     }
 }
 
-fn substance(work: &Work) -> impl Iterator<Item = (&String, &Value)> {
-    work.manifests().iter().filter_map(Value::as_object).flatten().filter(|(key, _)| *key != "metadata")
+fn substance(manifest: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    manifest.as_object().into_iter().flatten().filter(|(key, _)| *key != "metadata")
 }
 
 /// The applied rules of the namespaced policies, or of the cluster-scoped ones, in the order of application.
@@ -268,10 +274,12 @@ fn record(applied: &[Applied], namespaced: bool) -> Option<String> {
 mod tests {
     use super::*;
 
-    fn render(object: Value, existing: Option<&Work>) -> Result<Work, Error> {
+    const SHARE: Share = Share { replicas: Some(2), receiving: false };
+
+    fn with_renderer<T>(object: Value, act: impl FnOnce(&Renderer, &Cluster) -> T) -> T {
         let template = Template::from_object(object).unwrap();
         let cluster = Cluster::new(&kinds::CLUSTER, ObjectKey::cluster_scoped("member1"), Default::default());
-        let snapshot = Renderer {
+        let renderer = Renderer {
             template: &template,
             interpreter: &Interpreter::default(),
             binding: None,
@@ -280,7 +288,11 @@ mod tests {
             target_division: &Default::default(),
             covered: &[],
         };
-        snapshot.render(&cluster, Share { replicas: Some(2), receiving: false }, existing, |_| false)
+        act(&renderer, &cluster)
+    }
+
+    fn render(object: Value, existing: Option<&Work>) -> Result<Work, Error> {
+        with_renderer(object, |renderer, cluster| renderer.render(cluster, SHARE, existing, |_| false))
     }
 
     fn nginx() -> Value {
@@ -313,6 +325,24 @@ mod tests {
         let early = render(job(Value::Null), None).unwrap();
         assert_eq!(render(ended.clone(), Some(&early)).unwrap(), early);
         assert!(render(ended, None).unwrap().metadata.has(annotation::FINISHED));
+    }
+
+    #[test]
+    fn a_new_part_of_a_partition_is_no_revision() {
+        let set = |partition: i32, service: &str| {
+            let spec = json!({"serviceName": service, "updateStrategy": {"rollingUpdate": {"partition": partition}}});
+            json!({"apiVersion": "apps/v1", "kind": "StatefulSet", "metadata": {}, "spec": spec})
+        };
+        let mut old = render(set(2, "db"), None).unwrap();
+        old.metadata.set(annotation::WRITTEN, Stamp::parse("50").as_ref());
+        let stamp = |object: Value| {
+            let mut work = render(object.clone(), Some(&old)).unwrap();
+            with_renderer(object, |renderer, cluster| {
+                renderer.stamp(&mut work, &Site::new(cluster, Some(&old)), SHARE, 90)
+            });
+            Stamp::of(&work.metadata).unwrap().to_string()
+        };
+        assert_eq!([set(1, "db"), set(1, "other")].map(stamp), ["90,50", "90"]);
     }
 
     #[test]

@@ -13,6 +13,7 @@ use eskadra_interpreter::companions::{self, BUDGET, INGRESS, SERVICE, Tie};
 use eskadra_runtime::ApiError;
 use serde_json::Value;
 
+use crate::templates::LabelBits;
 use crate::{Entry, State, StoredTemplate, StoredWork};
 
 impl State {
@@ -78,22 +79,49 @@ impl State {
     /// For a budget with an absolute minimum: the workloads that take it along, and the others whose pods it selects.
     pub fn covered_by(&self, budget: &Template, binding: Option<&Binding>) -> Result<Vec<Dependant>, ApiError> {
         let tie = companions::absolute_minimum(&budget.object).and_then(|_| Tie::of(&budget.object));
-        let (Some(tie), Some(binding)) = (tie, binding) else { return Ok(Vec::new()) };
-        let mut covered = binding.spec.required_by.clone();
+        let (Some(Tie::Pods(selector)), Some(binding)) = (tie, binding) else { return Ok(Vec::new()) };
+        let (mut covered, wanted) = (binding.spec.required_by.clone(), LabelBits::of(&selector.match_labels));
         for entry in self.bindings.namespaced.list(budget.key.object.namespace()) {
             let is_workload = entry.selected.as_ref().is_some_and(|selected| selected.is_workload) && !entry.deleting;
             let Some(key) = entry.template.as_ref().filter(|_| is_workload) else { continue };
-            if self.is_loading(&key.kind) {
+            let stored = self.templates.get(key);
+            if stored.is_none() && self.is_loading(&key.kind) {
                 return Err(ApiError::Outdated);
             }
-            let marks = self.templates.get(key).map(|stored| stored.marks.parse()).transpose()?;
-            if marks.is_some_and(|marks| tie.holds(key, marks.pod_labels()))
+            if let Some(stored) = stored.filter(|stored| stored.pod_label_bits.may_include(wanted))
+                && stored.marks.parse()?.pod_labels().iter().any(|labels| selector.matches(labels))
                 && binding.spec.required_by.iter().all(|workload| workload.name != entry.key.name)
             {
                 covered.push(self.shares_of(key, &entry.binding.parse()?));
             }
         }
+        // One that has no pods, as a canary at 0 replicas, has no say.
+        let is_idle = |workload: &Dependant| {
+            let entry = self.bindings.namespaced.get(&ObjectKey::new(workload.namespace.as_deref(), &workload.name));
+            let binding = entry.and_then(|entry| entry.binding.parse().ok());
+            binding.is_some_and(|binding| binding.spec.replicas == Some(0) || binding.spec.clusters.is_empty())
+        };
+        if !covered.iter().all(is_idle) {
+            covered.retain(|workload| !is_idle(workload));
+        }
+        covered.iter_mut().for_each(|workload| self.count_minima(workload));
         Ok(covered)
+    }
+
+    /// What an autoscaled copy runs at the least is its autoscaler's minimum. Its share is only what it starts with.
+    fn count_minima(&self, workload: &mut Dependant) {
+        let binding = self.bindings.namespaced.get(&ObjectKey::new(workload.namespace.as_deref(), &workload.name));
+        let Some(key) = binding.as_ref().and_then(|binding| binding.template.as_ref()) else { return };
+        for autoscaler in self.works.scaling(key) {
+            let is_there = |target: &&mut TargetCluster| Some(target.name.as_str()) == autoscaler.cluster();
+            let Some(target) = workload.clusters.iter_mut().find(is_there).filter(|target| target.share() > 0) else {
+                continue;
+            };
+            let work = autoscaler.work.parse().ok();
+            let minimum =
+                work.and_then(|work| work.manifests().first()?["spec"]["minReplicas"].as_i64()?.try_into().ok());
+            target.replicas = minimum.or(target.replicas);
+        }
     }
 
     /// A cluster that it is leaving has no share, and nor has any of a workload that is not divided.

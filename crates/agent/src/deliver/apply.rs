@@ -113,7 +113,7 @@ impl WorkController {
             return Err(Problem::Unreadable(cause));
         }
         let found = self.look(&store, &key).await?;
-        if found.is_none() && self.was_removed_since(work) {
+        if self.was_removed_since(work, found.is_some()) {
             outcome.is_absent = true;
             return Err(Problem::RemovedSince);
         }
@@ -224,9 +224,10 @@ impl WorkController {
         Ok(())
     }
 
-    fn was_removed_since(&self, work: &Work) -> bool {
+    /// A copy that is there has been placed again since, and is repaired like any other.
+    fn was_removed_since(&self, work: &Work, has_copy: bool) -> bool {
         let (uid, mut removed) = (work.metadata.uid(), self.removed.lock());
-        if work.awaits_sync() {
+        if has_copy || work.awaits_sync() {
             removed.forget(uid);
         }
         Stamp::of(&work.metadata).is_some_and(|stamp| removed.has_come_back(uid, stamp))

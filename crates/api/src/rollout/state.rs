@@ -35,6 +35,8 @@ stored_structs! {
         pub paused: Option<String>,
         /// Oldest first.
         pub acts: Vec<Act>,
+        /// The dependencies that go wherever the workload does, or did until they were deleted, by their encoded keys.
+        pub followers: BTreeSet<String>,
     }
 
     /// One state of a template, its overrides and its dependencies. It names the snapshot of each, which is stored apart.

@@ -22,7 +22,7 @@ use futures::StreamExt;
 
 use super::conversion::{Converted, convert};
 use super::removal::{Verdict, confirm, judge};
-use crate::recovery::{self, Content};
+use crate::recovery::{self, Content, Destinations};
 use crate::removal::{Action, Cause, Displacement, Reason};
 use crate::{MoveRules, Outcome, Plan, Staging, Step};
 
@@ -252,12 +252,12 @@ fn withhold_outdated(renderer: &Renderer, planned: &Planned, versions: &mut Vers
     let (sites, mut destinations) = (planned.works.sites(), planned.destinations());
     destinations.retain(|site| !matches!(versions.of(site.cluster.name()).source, Source::Existing));
     let listed = renderer.binding.map(Binding::uncompared).unwrap_or_default();
-    let names = destinations.iter().map(|site| site.cluster.name());
-    let uncompared = BTreeSet::from_iter(names.filter(|name| listed.contains(*name)));
+    let all = BTreeSet::from_iter(destinations.iter().map(|site| site.cluster.name()));
+    let names = Destinations { uncompared: all.iter().copied().filter(|name| listed.contains(*name)).collect(), all };
     for name in destinations.iter().filter(|site| site.work.is_none()).map(|site| site.cluster.name()) {
         let version = versions.of(name);
         let content = Content { snapshot: version.snapshot.as_deref(), edited_at: version.edited_at(renderer) };
-        if let Some(why) = recovery::why_withheld(name, content, &sites, &uncompared) {
+        if let Some(why) = recovery::why_withheld(name, content, &sites, &names) {
             versions.withhold(name, why);
         }
     }

@@ -126,7 +126,8 @@ impl Evictions<'_> {
     /// Once the binding is scheduled, says what becomes of each old copy.
     pub fn follow(&self, binding: &mut Binding, mut plan: EvictionPlan) -> EvictionPlan {
         let kept_for_pods = self.failover.state.kept_for_pods(binding, &self.sites);
-        failover::follow(binding, &Situation { kept_for_pods, ..self.situation() }, &mut plan);
+        let has_new_shares = self.resource.binding().is_none_or(|stored| stored.spec.clusters != binding.spec.clusters);
+        failover::follow(binding, &Situation { kept_for_pods, has_new_shares, ..self.situation() }, &mut plan);
         if let Some(delay) = plan.recheck {
             self.failover.state.recheck(self.resource.key(), delay);
         }
@@ -144,6 +145,7 @@ impl Evictions<'_> {
             is_finished: replicas::mobility(template) == Mobility::Finished,
             follows_hub: self.failover.state.skips.follows_hub(template.subject()),
             kept_for_pods: BTreeSet::new(),
+            has_new_shares: false,
             outage: self.outage,
             calm_since: &self.calm_since,
             now: &self.now,

@@ -48,6 +48,8 @@ pub struct Situation<'a> {
     pub follows_hub: bool,
     /// The clusters in which it stays for the pods of its policy's workloads.
     pub kept_for_pods: BTreeSet<String>,
+    /// The binding's clusters or shares have yet to be stored.
+    pub has_new_shares: bool,
     pub outage: Option<Outage>,
     /// Since when the hub has watched the fleet with no such outage.
     pub calm_since: &'a Time,

@@ -135,7 +135,7 @@ fn gracefully(binding: &Binding, task: &EvictionTask, old: &Site, situation: &Si
         _ => targets().any(|site| site.is_worth_keeping() && site.shortfall.is_none()),
     };
     // What the other clusters' autoscalers must reach is known only once the new shares are stored.
-    if binding.is_autoscaled() && task.creation_timestamp.as_ref() == Some(situation.now) {
+    if binding.is_autoscaled() && situation.has_new_shares {
         let next = "the old copy stays until the others' autoscalers have their new bounds";
         return Stage {
             deadline: Some(after(situation.now, Duration::from_secs(1))),

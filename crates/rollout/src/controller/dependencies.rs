@@ -18,12 +18,13 @@ fn held<'a>(
     state: &State,
     workload: &TemplateKey,
     revision: &'a Revision,
-    cluster: &str,
+    cluster: &Cluster,
 ) -> Vec<(TemplateKey, &'a str, Option<Work>)> {
     let with_work = |(key, snapshot): (&String, &'a Option<String>)| {
         let (key, snapshot) = TemplateKey::decode(key).zip(snapshot.as_deref())?;
-        let work = state.work_in(&key, cluster);
-        let can_be_sent = !state.templates.is_missing(&key) || deleted::can_be_sent(state, &key, snapshot, workload);
+        let work = state.work_in(&key, cluster.name());
+        let can_be_sent =
+            !state.templates.is_missing(&key) || deleted::is_due(state, &key, workload, revision, cluster);
         can_be_sent.then_some((key, snapshot, work))
     };
     revision.dependencies.iter().filter_map(with_work).collect()
@@ -39,7 +40,7 @@ fn has_snapshot(state: &State, key: &TemplateKey, snapshot: &str, cluster: &Clus
 }
 
 pub(super) fn are_in(state: &State, workload: &TemplateKey, revision: &Revision, cluster: &Cluster) -> bool {
-    let all = held(state, workload, revision, cluster.name());
+    let all = held(state, workload, revision, cluster);
     all.iter()
         .all(|(key, snapshot, work)| work.as_ref().is_none_or(|work| has_snapshot(state, key, snapshot, cluster, work)))
 }
@@ -86,7 +87,7 @@ pub(super) fn missing(
             other => other,
         })
     };
-    held(state, workload, revision, cluster.name()).iter().filter_map(lack).collect()
+    held(state, workload, revision, cluster).iter().filter_map(lack).collect()
 }
 
 /// The ConfigMaps and Secrets of a revision, as a cluster is given them.

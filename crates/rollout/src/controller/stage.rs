@@ -85,7 +85,11 @@ impl Rollouts {
             watching_since: self.started_at,
             now: state.clock.millis(),
         };
-        let decision = crate::step(rollout, &situation);
+        let known = rollout.followers.clone();
+        let mut decision = crate::step(rollout, &situation);
+        if let Some(rollout) = &mut decision.state {
+            rollout.followers = deleted::followers(state, binding, rollout, &known);
+        }
         RolloutState::store(decision.state.as_ref(), binding);
         if let Some(at) = decision.recheck_at {
             let delay = Duration::from_millis(at.saturating_sub(situation.now).try_into().unwrap_or(0));
@@ -119,14 +123,10 @@ fn check_restorable(state: &State, workload: &TemplateKey, revision: &Revision) 
     if !revision.snapshots().all(|snapshot| snapshots::exists(state, snapshot)) {
         return Err(format!("the content of revision {} is no longer stored", revision.name()));
     }
-    let mut held =
-        revision.dependencies.iter().filter_map(|(key, digest)| TemplateKey::decode(key).zip(digest.as_ref()));
-    match held
-        .find(|(key, digest)| state.templates.is_missing(key) && !deleted::can_be_sent(state, key, digest, workload))
-    {
-        Some((gone, _)) => {
-            Err(format!("revision {} needs the {}, which has been deleted", revision.name(), gone.title()))
-        }
+    let held = revision.dependencies.iter().filter(|(_, snapshot)| snapshot.is_some());
+    let is_gone = |key: &TemplateKey| state.templates.is_missing(key) && !deleted::may_be_sent(state, key, workload);
+    match held.filter_map(|(key, _)| TemplateKey::decode(key)).find(is_gone) {
+        Some(gone) => Err(format!("revision {} needs the {}, which has been deleted", revision.name(), gone.title())),
         None => Ok(()),
     }
 }

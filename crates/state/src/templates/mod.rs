@@ -19,6 +19,7 @@ use tokio::sync::{Notify, watch};
 use tokio::time::timeout;
 
 pub use self::cache::TemplateCache;
+pub(crate) use self::stored::LabelBits;
 pub use self::stored::{Marks, StoredTemplate};
 use crate::subscription::Handlers;
 use crate::{Change, Entry, Skips, Subscription};

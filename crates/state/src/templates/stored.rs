@@ -1,6 +1,6 @@
 //! What a cache keeps of a template.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash, Hasher};
 
 use eskadra_api::annotation::{Bearer, annotation_flaws};
 use eskadra_api::{ApiKind, MetaExt, ObjectKey, ObjectMeta, StringMap};
@@ -26,6 +26,26 @@ pub struct StoredTemplate {
     namespace: Option<String>,
     /// What it is for, if it is of a kind that accompanies workloads.
     pub tie: Option<Box<Tie>>,
+    /// Of its pods' labels.
+    pub(crate) pod_label_bits: LabelBits,
+}
+
+/// A Bloom filter. With it, a search for the pods that a selector matches need not parse every workload's labels.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct LabelBits(u64);
+
+impl LabelBits {
+    pub(crate) fn of(labels: &StringMap) -> Self {
+        let bits = |label| {
+            let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(label);
+            1 << (hash % 64) | 1 << (hash / 64 % 64)
+        };
+        Self(labels.iter().fold(0, |all, label| all | bits(label)))
+    }
+
+    pub(crate) fn may_include(self, other: Self) -> bool {
+        self.0 & other.0 == other.0
+    }
 }
 
 /// What policies are matched against, apart from the object so that counting their matches stays cheap.
@@ -80,7 +100,9 @@ impl Cached for StoredTemplate {
         let output = external_secret::output(&object).map(Box::new);
         let metadata = ObjectMeta::deserialize(&object["metadata"])?;
         let namespace = metadata.namespace.clone().filter(|_| output.is_some());
-        let (marks, tie) = (Compact::new(&Marks::of(metadata, pod_labels(&object)))?, Tie::of(&object).map(Box::new));
+        let pods = pod_labels(&object);
+        let pod_label_bits = pods.as_ref().map(LabelBits::of).unwrap_or_default();
+        let (marks, tie) = (Compact::new(&Marks::of(metadata, pods))?, Tie::of(&object).map(Box::new));
         let mut whole = (object, origins);
         let object = Packed::new(&whole, kind)?;
 
@@ -88,7 +110,7 @@ impl Cached for StoredTemplate {
         fields::remove(&mut whole.0, "/metadata", &["resourceVersion"]);
         let mut hasher = DefaultHasher::new();
         whole.hash(&mut hasher);
-        Ok(Self { object, unreadable, intent: hasher.finish(), marks, namespace, tie, output })
+        Ok(Self { object, unreadable, intent: hasher.finish(), marks, namespace, tie, pod_label_bits, output })
     }
 
     fn indexes(&self) -> Vec<ObjectKey> {

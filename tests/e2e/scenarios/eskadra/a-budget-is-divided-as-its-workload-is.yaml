@@ -8,12 +8,14 @@ steps:
 - {expect: {pdb/web: {spec.minAvailable: 2}, statefulset/db: {spec.updateStrategy.rollingUpdate.partition: 2}}, in: member1}
 - {expect: {pdb/web: {spec.minAvailable: 1}, statefulset/db: {spec.updateStrategy.rollingUpdate.partition: 1}}, in: member3}
 - delete: statefulset/db
-- apply: {policy/main: {select: [deployment/web, pdb/web], weights: {member1: 1, member3: 2}}}
+- apply:
+    deployment/canary: {replicas: 0, spec.template.metadata.labels: {app: web, track: canary}, spec.selector.matchLabels: {app: web, track: canary}}
+    policy/main: {select: [deployment, pdb/web], weights: {member1: 1, member3: 2}}
 - {expect: {pdb/web: {spec.minAvailable: 1}}, in: member1}
 - {expect: {pdb/web: {spec.minAvailable: 2}}, in: member3}
 - patch: {pdb/web: {spec.minAvailable: 50%}}
 - {expect: {pdb/web: {spec.minAvailable: 50%}}, in: member1}
 - patch: {pdb/web: {spec.minAvailable: 3}}
 - {expect: {pdb/web: {spec.minAvailable: 1}}, in: member1}
-- delete: deployment/web
+- delete: [deployment/canary, deployment/web]
 - {expect: {pdb/web: {spec.minAvailable: 3}}, in: member1}

@@ -5,7 +5,7 @@ steps:
     clusterpolicy/$NS: {select: role/$NS, clusters: [member1]}
     policy/main: {select: [deployment/web, pdb/web, cronjob/report], weights: {member1: 2, member2: 1}}
     deployment/web: {replicas: 3}
-    pdb/web:
+    pdb/web: {spec.minAvailable: 2}
     cronjob/report:
 - expect:
     clusterpolicy/$NS: {status.warnings: [{reason: Skipped, message: {$match: include-namespaces.*kube-system/$NS}}]}

@@ -87,12 +87,13 @@ pub async fn data_holds_a_drain_and_what_it_leaves_is_listed_after_an_uninstall(
         - {apply: {pv/$NS: {}, pv/$NS-more: {}}, in: [member2, member3]}
         - apply:
             policy/main:
-              select: [deployment, statefulset, role]
+              select: [deployment, statefulset, role, hpa]
               spec.propagateDeps: true
               placement.clusterAffinities: [{affinityName: first, clusterNames: [member3]}, {affinityName: second, clusterNames: [member2]}]
             role/reader:
             pvc/data:
             deployment/web:
+            hpa/web:
             deployment/files: {replicas: 1, pod.volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]}
             statefulset/db:
               replicas: 1
@@ -112,7 +113,12 @@ pub async fn data_holds_a_drain_and_what_it_leaves_is_listed_after_an_uninstall(
         let foreseen = failure_of("drain member3 --dry-run").await?;
         says(
             &foreseen,
-            &["web would leave, and be in member2", "db would be held", "reader would stay as long", consent],
+            &[
+                "Deployment.apps web would leave, and be in member2",
+                "db would be held",
+                "reader would stay as long",
+                consent,
+            ],
         )?;
         case.play("- {expect: {cluster/member3: {spec.taints: null}}, within: 0}").await?;
 

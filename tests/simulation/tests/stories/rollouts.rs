@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use eskadra_api::kinds;
 use eskadra_api::rollout::Phase;
-use eskadra_simulation::objects::{DEPLOYMENT, deployment, duplicated, settings, staged, with};
+use eskadra_simulation::objects::{DEPLOYMENT, deployment, duplicated, object, settings, staged, with};
 use eskadra_simulation::{Fleet, MEMBERS, simulate};
 use serde_json::{Value, json};
 
@@ -113,6 +113,25 @@ fn a_pruned_config_map_goes_with_the_revision_that_needs_it() -> Result<()> {
 }
 
 #[test]
+fn a_pruned_config_map_does_not_go_to_a_cluster_that_an_override_gives_another() -> Result<()> {
+    simulate(1, async |fleet| {
+        let path = "/spec/template/spec/containers/0/envFrom/0/configMapRef/name";
+        let edit = json!({"path": path, "operator": "replace", "value": "local"});
+        let rule = json!({"targetCluster": {"clusterNames": ["member3"]}, "overriders": {"plaintext": [edit]}});
+        let selector = json!({"apiVersion": "apps/v1", "kind": "Deployment"});
+        let spec = json!({"resourceSelectors": [selector], "overrideRules": [rule]});
+        fleet.apply(object(&kinds::OVERRIDE_POLICY.namespaced, "local", spec))?;
+        deploy(fleet, &MEMBERS).await?;
+        fleet
+            .apply(staged("web", json!([stage("member1", json!({})), {"name": "production", "approval": "Manual"}])))?;
+        fleet.settle().await?;
+        replace_settings(fleet)?;
+        fleet.pass(60).await;
+        expect_colours(fleet, ["red", "red", ""])
+    })
+}
+
+#[test]
 fn a_pruned_config_map_that_nothing_sent_stays_on_the_hub() -> Result<()> {
     simulate(1, async |fleet| {
         fleet.apply(settings("red"))?;
@@ -124,7 +143,7 @@ fn a_pruned_config_map_that_nothing_sent_stays_on_the_hub() -> Result<()> {
         fleet.settle().await?;
         replace_settings(fleet)?;
         fleet.settle().await?;
-        fleet.apply(duplicated("web", &MEMBERS))?;
+        fleet.apply(with(duplicated("web", &MEMBERS), json!({"spec": {"propagateDeps": true}})))?;
         fleet.pass(60).await;
         fleet.expect_images("web", ["app:2", "app:1", "app:1"])?;
         expect_colours(fleet, [""; 3])

@@ -179,6 +179,7 @@ impl World {
             [5 * MINUTE, 10 * MINUTE, 10 * MINUTE, 50].map(Duration::from_secs);
         let situation = Situation {
             kept_for_pods: Default::default(),
+            has_new_shares: false,
             settings: Settings { failover_after, grace, fence_timeout, settle },
             kind: &kind,
             sites: &sites,
