@@ -1,5 +1,6 @@
 //! Stands in for the agents of the members that are Ready: what they are given is applied and turns healthy.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use eskadra_api::reason::WorkReason;
@@ -15,9 +16,16 @@ pub(super) async fn act(memory: &Memory, state: &State) -> Result<Vec<(ObjectKey
         let cluster = work.cluster().and_then(|name| state.cluster(name));
         cluster.is_some_and(|cluster| cluster.status.is_ready() && cluster.is_served())
     };
-    let mut departed = Vec::new();
-    for entry in state.works.list(None).into_iter().filter(|work| (work.deleting || !work.reported) && is_served(work))
-    {
+    let (mut departed, mut works) = (Vec::new(), state.works.list(None));
+    // An autoscaler that is given new bounds brings its target within them, though that one's Work is as it was.
+    let autoscalers = works.iter().filter(|work| !work.reported);
+    let scaled =
+        BTreeSet::from_iter(autoscalers.filter_map(|work| Some((work.key.namespace.clone(), *work.scales.clone()?))));
+    let is_scaled = |work: &Entry<StoredWork>| {
+        work.is_healthy && work.template.clone().is_some_and(|key| scaled.contains(&(work.key.namespace.clone(), key)))
+    };
+    works.retain(|work| (work.deleting || !work.reported || is_scaled(work)) && is_served(work));
+    for entry in works {
         entry.template.iter().for_each(|template| state.queue.add(template.clone(), Priority::Change));
         if entry.deleting {
             memory.remove(&TemplateKey { kind: kinds::WORK.group_kind(), object: entry.key.clone() });

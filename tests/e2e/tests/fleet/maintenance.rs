@@ -87,17 +87,20 @@ pub async fn data_holds_a_drain_and_what_it_leaves_is_listed_after_an_uninstall(
         - {apply: {pv/$NS: {}, pv/$NS-more: {}}, in: [member2, member3]}
         - apply:
             policy/main:
-              select: [deployment, statefulset, role, hpa]
+              select: [deployment, statefulset, role]
               spec.propagateDeps: true
               placement.clusterAffinities: [{affinityName: first, clusterNames: [member3]}, {affinityName: second, clusterNames: [member2]}]
             role/reader:
             pvc/data:
+            policy/scaled: {select: [deployment/scaled, hpa/scaled], weights: {member2: 1, member3: 1}}
+            hpa/scaled: {spec.minReplicas: 4}
+            deployment/scaled: {replicas: null}
             deployment/web:
-            hpa/web:
             deployment/files: {replicas: 1, pod.volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]}
             statefulset/db:
               replicas: 1
               spec.volumeClaimTemplates: [{metadata: {name: own}, spec: {accessModes: [ReadWriteOnce], storageClassName: $NS, resources: {requests: {storage: 1Gi}}}}]
+        - {expect: {deployment/scaled: {status.readyReplicas: 4}}, within: 90}
         - expect: {pvc/data: {status.phase: Bound}, deployment/files: &ready {status.readyReplicas: 1}, statefulset/db: *ready}
           within: 90",
     )
@@ -114,7 +117,8 @@ pub async fn data_holds_a_drain_and_what_it_leaves_is_listed_after_an_uninstall(
         says(
             &foreseen,
             &[
-                "Deployment.apps web would leave, and be in member2",
+                "web would leave, and be in member2",
+                "Deployment.apps scaled would leave",
                 "db would be held",
                 "reader would stay as long",
                 consent,
