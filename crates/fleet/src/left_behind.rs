@@ -31,7 +31,8 @@ pub fn list<'a>(survey: &'a Survey, works: &[Work], bindings: &[Binding]) -> Vec
             return (!is_sent(&set)).then(|| format!("its StatefulSet {name} {fate}"));
         }
         match bindings.get(key) {
-            _ if !is_sent(key) => Some("the hub sends it there no more".to_owned()),
+            None if !is_sent(key) => Some("its template was deleted".to_owned()),
+            Some(_) if !is_sent(key) => Some("a move has left it".to_owned()),
             Some(binding) if binding.status.kept_for_pods.iter().any(|name| name == member) => None,
             Some(binding) if binding.is_left_behind_in(member) => Some("a move has left it".to_owned()),
             Some(binding) if !binding.targets().contains_key(member) => Some("no workload needs it".to_owned()),

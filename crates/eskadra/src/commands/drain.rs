@@ -84,7 +84,7 @@ async fn preview(server: Server, name: &str, skips: &SkipOptions) -> anyhow::Res
         |progress: &&Progress| !matches!(progress, Progress::Moved | Progress::Follows | Progress::Stays(_));
     let troubles = outlook.values().map(|(progress, _)| progress).filter(is_trouble).count();
     let old_claims = tell_of_old_claims(&server, name).await?;
-    ensure!(troubles == 0, "{troubles} of {} objects would not leave {name} whole", outlook.len());
+    ensure!(troubles == 0, "{troubles} of {} objects would stay in {name}, or leave something there", outlook.len());
     ensure!(old_claims == 0, "{name} would not be empty, as those claims remain");
     say(&format!("{name} would be drained."));
     Ok(())

@@ -5,8 +5,9 @@ use std::time::Duration;
 use anyhow::ensure;
 use eskadra_api::binding::Binding;
 use eskadra_api::eviction::History;
+use eskadra_api::reason::BindingReason;
 use eskadra_api::rebalancer::{RebalanceResult, Rebalancer, RebalancerSpec, WorkloadReference};
-use eskadra_api::{MetaExt, ObjectKey, kinds};
+use eskadra_api::{MetaExt, ObjectKey, annotation, kinds};
 use eskadra_runtime::Server;
 use eskadra_runtime::wait::wait_within;
 
@@ -69,7 +70,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
         for rebalancer in rebalancers.iter_mut().filter(|rebalancer| rebalancer.status.finish_time.is_none()) {
             api.get_as(&rebalancer.metadata.key()).await?.into_iter().for_each(|fresh| *rebalancer = fresh);
         }
-        Ok(rebalancers.iter().all(|rebalancer| rebalancer.status.finish_time.is_some()).then_some(()))
+        Ok(rebalancers.iter().all(is_settled).then_some(()))
     })
     .await?;
 
@@ -80,12 +81,25 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
         say(&match observed.result {
             Some(RebalanceResult::Successful) => format!("{key} is scheduled afresh"),
             Some(RebalanceResult::Failed) => format!("{key} is gone"),
+            None if reason == BindingReason::HeldByData.as_str() => format!(
+                "{key} is held, as it would leave its claims behind. `eskadra explain` names them, and the \
+                 annotation {}: \"true\" lets it go",
+                annotation::MOVE_WITHOUT_DATA.key
+            ),
             None => format!("{key} waits: {reason}"),
         });
     }
     let all = workloads.len();
     ensure!(done == all, "{} of {all} are not scheduled yet. The hub keeps trying; see `kubectl get wr`", all - done);
     Ok(())
+}
+
+/// What its data holds waits for a person, and not for the hub.
+fn is_settled(rebalancer: &Rebalancer) -> bool {
+    let (status, held) = (&rebalancer.status, Some(BindingReason::HeldByData.as_str()));
+    status.finish_time.is_some()
+        || (!status.observed_workloads.is_empty()
+            && status.observed_workloads.iter().all(|it| it.result.is_some() || it.reason.as_deref() == held))
 }
 
 async fn chosen(hub: &Server, options: &Options) -> anyhow::Result<Vec<WorkloadReference>> {

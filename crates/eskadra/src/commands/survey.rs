@@ -1,7 +1,7 @@
 //! Asks the members' agents which copies they hold, and reads what the hub remembers of them.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail, ensure};
 use eskadra_api::binding::Binding;
@@ -22,6 +22,9 @@ use crate::terminal::remark;
 
 /// Members that are asked at once.
 const CONCURRENCY: usize = 8;
+/// An answer that nobody has collected by then was for a command that has been killed.
+const ABANDONED_AFTER: Duration = Duration::from_secs(5);
+const NO_ANSWER: &str = "its agent does not answer; is the member Ready, and does the hub process run?";
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -116,18 +119,38 @@ impl Question<'_> {
 
     async fn ask(&self, member: &str, spec: InventorySpec) -> anyhow::Result<InventoryStatus> {
         let (api, key) = (self.hub.api(&kinds::INVENTORY), inventory::key(member));
-        api.delete_named(&key).await?;
-        let asked = api.create(key.namespace(), &Inventory::new(&kinds::INVENTORY, key.clone(), spec)).await?;
+        let asked = self.take_turn(&Inventory::new(&kinds::INVENTORY, key.clone(), spec)).await?;
         let look = async || {
             let ours = api
                 .get_as::<Inventory>(&key)
                 .await?
                 .filter(|inventory| inventory.metadata.uid() == asked.identity.uid());
-            Ok(Some(ours.context("someone else is asking it too")?.status).filter(|status| status.taken_at.is_some()))
+            Ok(Some(ours.context("the question was deleted; try again")?.status)
+                .filter(|status| status.taken_at.is_some()))
         };
         let answer = wait_within(self.timeout, look).await?;
         api.delete(&key, asked.identity.uid(), None).await?;
-        answer.context("its agent does not answer; is the member Ready, and does the hub process run?")
+        answer.context(NO_ANSWER)
+    }
+
+    /// A member has one Inventory, so this waits for whoever else is asking it.
+    async fn take_turn(&self, question: &Inventory) -> anyhow::Result<RawObject> {
+        let (api, key) = (self.hub.api(&kinds::INVENTORY), question.metadata.key());
+        let mut answered: Option<(String, Instant)> = None;
+        let attempt = async || {
+            match api.create(key.namespace(), question).await {
+                Err(error) if error.is_conflict() => {}
+                created => return Ok(Some(created?)),
+            }
+            let other = api.get_as::<Inventory>(&key).await?.filter(|other| other.status.taken_at.is_some());
+            let Some(uid) = other.and_then(|other| other.metadata.uid) else { return Ok(None) };
+            answered.take_if(|(seen, _)| *seen != uid);
+            if answered.get_or_insert((uid.clone(), Instant::now())).1.elapsed() > ABANDONED_AFTER {
+                api.delete(&key, &uid, None).await?;
+            }
+            Ok(None)
+        };
+        wait_within(self.timeout + ABANDONED_AFTER, attempt).await?.context(NO_ANSWER)
     }
 }
 

@@ -113,7 +113,7 @@ fn next_for(condition: &Condition) -> &'static str {
     let says = |words: &str| condition.message.contains(words);
     match (condition.type_.as_str(), condition.reason_as()) {
         _ if says(annotation::MOVE_WITHOUT_DATA.key) => {
-            "Undo what asks for the move. Or copy the data yourself, or do without it, and then add that annotation."
+            "Undo what asks for the move, or wait for its member if that is down. Or copy the data yourself, or do without it, and then add that annotation."
         }
         (SCHEDULED, Some(NoClusterFit)) => {
             "Widen the policy's placement, or mend what rules a cluster out: its labels, a taint, a missing CRD."

@@ -130,10 +130,19 @@ pub async fn data_holds_a_drain_and_what_it_leaves_is_listed_after_an_uninstall(
         says(&held, &["files cannot move", "data in member3", "db cannot move", "own-db-0 in member3", consent])?;
         says(&case.eskadra("explain sts/db").await?, &["own-db-0 in member3", consent])?;
         says(&case.kubectl("get events --field-selector reason=EvictWorkloadFromClusterFailed").await?, &["own-db-0"])?;
+        case.play("- {patch: {deployment/files: {metadata.finalizers: [example.com/slow]}}, in: member3}").await?;
         case.play(
             "
             - placed: {deployment/web: [member2], deployment/files: [member3], statefulset/db: [member3], role/reader: [member2, member3]}
             - patch: {policy/main: {annotations: {eskadra.dev/move-without-data: 'true'}}}
+            - {expect: {deployment/files: {metadata.deletionTimestamp: {$match: .}}}, in: member3, within: 90}",
+        )
+        .await?;
+        let slow = ["Deployment.apps files would have to wait: its old copy is not removed yet"];
+        eventually(30, async || says(&failure_of("drain member3 --dry-run").await?, &slow)).await?;
+        case.play(
+            "
+            - {patch: {deployment/files: {metadata.finalizers: null}}, in: member3}
             - {placed: {deployment/files: [member2], statefulset/db: [member2], role/reader: [member2]}, within: 90}",
         )
         .await?;
@@ -151,7 +160,8 @@ pub async fn data_holds_a_drain_and_what_it_leaves_is_listed_after_an_uninstall(
         - {placed: {statefulset/db: [], pvc/data: [member3]}, within: 60, holds: 3}",
     )
     .await?;
-    let listed = case.eskadra("left-behind").await?;
+    let (listed, beside) = tokio::try_join!(case.eskadra("left-behind"), case.eskadra("left-behind"))?;
+    ensure!(listed == beside, "two at once differ: {listed}{beside}");
     let rows = listed.lines().skip(1).map(|row| Vec::from_iter(row.split_whitespace()));
     let found = Vec::from_iter(rows.map(|cells| format!("{}/{}", cells[0], cells[3])));
     ensure!(found == ["member2/own-db-0", "member3/data", "member3/own-db-0"], "{listed}");
