@@ -59,12 +59,17 @@ async function start() {
   connect();
 }
 
+/** What the URL asks to see. A new filter is the same subject, and keeps the old rows until its own come. */
+function subjectOfRoute() {
+  const { page, query } = route();
+  return `${page} ${page === "workload" ? query.get("id") : ""}`;
+}
+
 function connect() {
   following.abort();
   following = new AbortController();
   const { page, query } = route();
-  // A new filter keeps the old rows until its own come.
-  const subject = `${page} ${page === "workload" ? query.get("id") : ""}`;
+  const subject = subjectOfRoute();
   const isNew = subject !== state.subject;
   if (isNew) [state.subject, state.view, state.problem] = [subject, undefined, undefined];
   query.set("view", page);
@@ -135,6 +140,8 @@ function content() {
   if (!session) return loading("Connecting");
   if (!session.user) return signIn(session);
   if (!page) return [heading("Not found"), empty("There is no such page", home)];
+  // The URL changes before its event comes, and the view is then still that of the last page.
+  if (state.subject !== subjectOfRoute()) return loading("Reading the hub");
   if (view) return page(/** @type {never} */ (view));
   if (!problem) return loading("Reading the hub");
   const title = { 403: "Not allowed", 404: "Not found" }[problem.status] ?? "Something went wrong";

@@ -87,10 +87,14 @@ impl Rollouts {
         };
         let known = rollout.followers.clone();
         let mut decision = crate::step(rollout, &situation);
+        RolloutState::store(decision.state.as_ref(), binding);
         if let Some(rollout) = &mut decision.state {
             rollout.followers = deleted::followers(state, binding, rollout, &known);
+            // To gain one is not worth a write of its own. To lose one is, or it would be sent where it must not be.
+            if resource.binding() != Some(binding) || !rollout.followers.is_superset(&known) {
+                RolloutState::store(Some(rollout), binding);
+            }
         }
-        RolloutState::store(decision.state.as_ref(), binding);
         if let Some(at) = decision.recheck_at {
             let delay = Duration::from_millis(at.saturating_sub(situation.now).try_into().unwrap_or(0));
             state.recheck(key, delay);

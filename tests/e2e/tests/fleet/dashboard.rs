@@ -53,6 +53,8 @@ pub async fn a_scale_up_is_followed_live_explained_and_planned(case: &mut Case<'
     .await?;
     let ((_dashboard, browser), namespace) = (open_locally(case).await?, case.namespace.clone());
     browser.sees("[data-key=member3]", &["Ready", "Pull", "v1.", "of 32 cores"]).await?;
+    // As when news comes between a click and its event.
+    browser.evaluate("(location.hash = '#/workloads', dispatchEvent(new Event('redraw')))").await?;
     browser.click("nav a[href$=workloads]").await?;
     browser.type_into("input[type=search]", &format!("deploy {namespace}")).await?;
     browser.sees("main", &["1 of "]).await?;
