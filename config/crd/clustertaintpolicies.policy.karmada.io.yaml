@@ -275,6 +275,11 @@ spec:
                 description: The generation that this status describes.
                 format: int64
                 type: integer
+              servedKinds:
+                description: The kinds in its selectors, such as "example.com/v1 Widget", that the hub has served at that version. They go on matching if it is retired.
+                items:
+                  type: string
+                type: array
               warningReasons:
                 description: The reasons of the warnings on one line, for kubectl get.
                 type: string

@@ -1407,7 +1407,7 @@ spec:
                             type: object
                           type: array
                         gates:
-                          description: What its policy has it wait for.
+                          description: What its policy has it wait for. An approval is listed until it is given.
                           items:
                             type: string
                           type: array

@@ -130,6 +130,9 @@ spec:
                         - wanted
                         type: object
                       type: array
+                    hasFinalizer:
+                      description: True for a custom resource with a finalizer, which must go while its operator runs.
+                      type: boolean
                     health:
                       description: Its health.
                       enum:

@@ -18,6 +18,7 @@ impl Binding {
         self.metadata.read(annotation::EVICTIONS)?;
         self.metadata.read(annotation::FOUND_IN)?;
         self.metadata.read(annotation::UNCOMPARED)?;
+        self.metadata.read(annotation::REPLACING)?;
         self.metadata.read(annotation::DATA)?;
         self.metadata.read(annotation::LEFT_BEHIND_IN)?;
         self.metadata.read(annotation::APPLIED_PLACEMENT)?;
@@ -56,6 +57,7 @@ mod tests {
             EVICTIONS.key,
             FOUND_IN.key,
             UNCOMPARED.key,
+            REPLACING.key,
             DATA.key,
             LEFT_BEHIND_IN.key,
             APPLIED_PLACEMENT.key,

@@ -68,6 +68,15 @@ impl GroupKind {
         self.as_pair() == ("", "Secret")
     }
 
+    /// Whether it has an API server call pods, so that requests fail for as long as it outlasts them.
+    pub fn calls_pods(&self) -> bool {
+        matches!(
+            self.as_pair(),
+            ("admissionregistration.k8s.io", "ValidatingWebhookConfiguration" | "MutatingWebhookConfiguration")
+                | ("apiregistration.k8s.io", "APIService")
+        )
+    }
+
     pub fn is_crd(&self) -> bool {
         self.as_pair() == ("apiextensions.k8s.io", "CustomResourceDefinition")
     }

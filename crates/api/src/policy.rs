@@ -170,6 +170,8 @@ api_structs! {
         pub warnings: Vec<Warning>,
         /// The reasons of the warnings on one line, for kubectl get.
         pub warning_reasons: Option<String>,
+        /// The kinds in its selectors, such as "example.com/v1 Widget", that the hub has served at that version. They go on matching if it is retired.
+        pub served_kinds: Vec<String>,
     }
 
     /// Something that is allowed, but may be a mistake.

@@ -1,11 +1,12 @@
 //! Work: what one cluster should hold for one template, and what it reports back.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
+use crate::keys::finalizer;
 use crate::reason::WorkReason;
 use crate::schema::{self, api_enums, api_structs};
 use crate::selector::ResourceSelector;
-use crate::{Condition, Conditions, MetaExt, Object, StringMap, TemplateKey, annotation, names};
+use crate::{Condition, Conditions, MetaExt, Object, ObjectKey, StringMap, TemplateKey, annotation, kinds, names};
 
 pub type Work = Object<WorkSpec, WorkStatus>;
 
@@ -64,6 +65,8 @@ api_structs! {
         /// The part of its status that the hub needs.
         #[schemars(schema_with = "schema::any_object")]
         pub status: Option<Value>,
+        /// True for a custom resource with a finalizer, which must go while its operator runs.
+        pub has_finalizer: Option<bool>,
         /// A hash of the manifest and of what the member made of it. It lets a restarted agent see drift without writing.
         pub applied_digest: Option<String>,
         /// The member's edits that are left in place.
@@ -106,7 +109,7 @@ api_structs! {
 pub enum Removal {
     #[serde(rename = "true")]
     Plain,
-    /// The same, but it is not gone until all that it owns is, as its template's deletion waits for that.
+    /// The same, but it is not gone until all that it owns is, as its template's deletion or another copy waits for that.
     WithPods,
     /// It has lost its place. This and the next two spare a copy that a workload in the member needs.
     IfUnused,
@@ -138,6 +141,22 @@ impl std::fmt::Display for Drift {
 }
 
 impl Work {
+    /// One that only names a copy, so that it can be removed. It is suspended, as it holds nothing that could be applied.
+    pub fn naming(key: ObjectKey, api_version: &str, copy: &TemplateKey) -> Self {
+        let metadata = json!({"namespace": copy.object.namespace, "name": copy.object.name});
+        let manifests = vec![json!({"apiVersion": api_version, "kind": copy.kind.kind, "metadata": metadata})];
+        let spec =
+            WorkSpec { workload: Some(Workload { manifests }), suspend_dispatching: Some(true), ..WorkSpec::default() };
+        let mut work = Self::new(&kinds::WORK, key, spec);
+        work.metadata.add_finalizer(finalizer::WORK);
+        work
+    }
+
+    /// Whether it was made by [`naming`](Self::naming). Every render notes its template's UID.
+    pub fn only_names_its_copy(&self) -> bool {
+        self.manifests().iter().any(|manifest| annotation::TEMPLATE_UID.of(manifest).is_none())
+    }
+
     pub fn drift(&self) -> impl Iterator<Item = &Drift> {
         self.status.manifest_statuses.iter().flat_map(|status| &status.drift)
     }
@@ -155,6 +174,13 @@ impl Work {
         self.metadata.get(annotation::REMOVE).unwrap_or(Removal::Plain)
     }
 
+    /// Takes off the marks that its deletion would go by.
+    pub fn withdraw_removal(&mut self) {
+        for key in [annotation::REMOVE.key, annotation::LEAVES_LAST.key, annotation::SENT_BY.key] {
+            self.metadata.set_annotation(key, None);
+        }
+    }
+
     /// Whether its agent is to keep the copy if a workload in the member needs it.
     pub fn spares_needed_copy(&self) -> bool {
         !matches!(self.removal(), Removal::Plain | Removal::WithPods) && !self.metadata.has(annotation::NOT_NEEDED)
@@ -170,6 +196,11 @@ impl Work {
     /// The `apiVersion` of its first manifest.
     pub fn api_version_sent(&self) -> Option<&str> {
         self.manifests().first()?["apiVersion"].as_str()
+    }
+
+    /// Whether its copy cannot go without an operator, which may be among the workloads that it was sent with.
+    pub fn needs_operator_to_go(&self) -> bool {
+        self.status.manifest_statuses.iter().any(|status| status.has_finalizer == Some(true))
     }
 
     /// The sets of labels that its pods may have, if its companions go along with it.

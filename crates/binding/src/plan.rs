@@ -131,7 +131,11 @@ pub fn plan(kind: &GroupKind, targets: &BTreeMap<&str, Option<i32>>, sites: &[Si
             Step::AwaitRemoval
         } else if (is_in_transit && is_source(site)) || (!plan.awaited.is_empty() && is_leaving(site)) {
             plan.held.push(name.clone());
-            Step::Deliver(Share { replicas: site.replicas(), receiving: false })
+            match site.work {
+                // Its share is not known.
+                Some(work) if work.only_names_its_copy() => Step::Keep,
+                _ => Step::Deliver(Share { replicas: site.replicas(), receiving: false }),
+            }
         } else if let Some(replicas) = target(site) {
             Step::Deliver(Share { replicas, receiving: is_in_transit && receives(site) })
         } else {

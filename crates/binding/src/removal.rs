@@ -17,6 +17,8 @@ pub enum Cause {
     BindingDeleted,
     /// The Work has stayed without a binding, and is looked at again.
     Outlived,
+    /// Its Work is being deleted, and the next one waits for it.
+    Recreated,
     MemberPurged(Fate),
 }
 
@@ -46,7 +48,19 @@ pub enum Progress {
     NotBegun,
     /// Its Work is being deleted, and its agent would spare it for a workload.
     Conditional,
+    /// It is being deleted with its template, and is not gone until some pods are.
+    AfterPods,
     Unconditional,
+}
+
+/// What it has to do with the other copies in its member, should they be deleted together.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Order {
+    Any,
+    /// It is a workload, and others wait for its pods.
+    First,
+    /// Workloads need it, or were sent with it.
+    Last,
 }
 
 /// All that the decision rests on.
@@ -61,6 +75,7 @@ pub struct Facts {
     /// Its policy has `preserveResourcesOnDeletion`.
     pub is_preserved: bool,
     pub dependants: Dependants,
+    pub order: Order,
     /// Pods of an earlier version of a workload may still use it, or that cannot be told.
     pub has_old_pods: bool,
     /// A revision that its cluster runs, or may return to, has it; or that cannot be told.
@@ -78,8 +93,12 @@ pub enum Action {
     Detach,
     /// If it is preserved, the agent leaves it running, unmanaged.
     Remove(Removal),
+    /// The same, but after the pods of the workloads that are deleted with it.
+    RemoveLast(Removal),
     /// The agent is to spare it no longer.
     Insist,
+    /// The agent is to wait for no pods.
+    Hasten,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -92,6 +111,7 @@ pub enum Reason {
     Staged,
     TemplateLives,
     NewDependant,
+    Recreated,
     UnderWay,
 }
 
@@ -104,7 +124,15 @@ pub fn decide(facts: &Facts) -> (Action, Reason) {
         _ => None,
     };
     let is_old_data = facts.holds_data && facts.is_left_behind;
+    let remove = |how| match facts.order {
+        Order::First => Action::Remove(Removal::WithPods),
+        Order::Last if !facts.holds_data && !facts.is_preserved => Action::RemoveLast(how),
+        _ => Action::Remove(how),
+    };
     match (facts.cause, facts.progress) {
+        // On one cluster, an object of the same name would not have to wait for the old one's pods either.
+        (Cause::Recreated, Progress::AfterPods) => (Action::Hasten, Reason::Recreated),
+        (Cause::Recreated, _) => (Action::Keep, Reason::UnderWay),
         (Cause::TemplateDeleted { .. }, Progress::Conditional) => (Action::Insist, Reason::TemplateDeleted),
         // An agent goes by the last manifest that it was sent, whose labels or selector the template may have lost.
         (Cause::Displaced(_), Progress::Conditional) => match facts.dependants {
@@ -112,7 +140,7 @@ pub fn decide(facts: &Facts) -> (Action, Reason) {
             Dependants::Known => (Action::Insist, Reason::Displaced),
             Dependants::New => (Action::Keep, Reason::NewDependant),
         },
-        (_, Progress::Conditional | Progress::Unconditional) => (Action::Keep, Reason::UnderWay),
+        (_, Progress::Conditional | Progress::AfterPods | Progress::Unconditional) => (Action::Keep, Reason::UnderWay),
 
         (Cause::Displaced(how), _) => match facts.holds_data && !how.is_expendable {
             true if how.may_be_bound && !how.is_evicted => (Action::Keep, Reason::HoldsData),
@@ -125,15 +153,15 @@ pub fn decide(facts: &Facts) -> (Action, Reason) {
         (Cause::Outlived, _) if is_old_data && !facts.has_successor => (Action::Detach, Reason::HoldsData),
         (Cause::TemplateDeleted { in_foreground }, _) => match hold.filter(|_| !facts.is_preserved) {
             Some(reason) => (Action::Outlive(Outlives::ForOldPods), reason),
-            None if in_foreground => (Action::Remove(Removal::WithPods), Reason::TemplateDeleted),
-            None => (Action::Remove(Removal::Plain), Reason::TemplateDeleted),
+            None if in_foreground => (remove(Removal::WithPods), Reason::TemplateDeleted),
+            None => (remove(Removal::Plain), Reason::TemplateDeleted),
         },
         (Cause::BindingDeleted, _) => (Action::Outlive(Outlives::ForTemplate), Reason::TemplateLives),
         (Cause::Outlived, _) => match hold {
             Some(reason) => (Action::Keep, reason),
             None if facts.has_successor => (Action::Keep, Reason::TemplateLives),
             // One that a workload still names goes all the same, as deleting it can only have been meant.
-            None if facts.dependants != Dependants::None => (Action::Remove(Removal::Plain), Reason::TemplateDeleted),
+            None if facts.dependants != Dependants::None => (remove(Removal::Plain), Reason::TemplateDeleted),
             None => (Action::Remove(Removal::IfUnused), Reason::TemplateDeleted),
         },
         (Cause::MemberPurged(Fate::HoldsData), _) => (Action::Detach, Reason::HoldsData),
@@ -153,14 +181,16 @@ mod tests {
         });
         let causes = displacements
             .chain([false, true].map(|in_foreground| Cause::TemplateDeleted { in_foreground }))
-            .chain([Cause::BindingDeleted, Cause::Outlived])
+            .chain([Cause::BindingDeleted, Cause::Outlived, Cause::Recreated])
             .chain([Fate::Deleted, Fate::DeletedIfEmpty, Fate::Preserved, Fate::HoldsData].map(Cause::MemberPurged));
         causes.flat_map(|cause| {
-            (0..64 * 9).map(move |number: usize| {
+            (0..64 * 4 * 3 * 3).map(move |number: usize| {
                 let [holds_data, is_preserved, has_old_pods, is_staged, has_successor, is_left_behind] =
                     [0, 1, 2, 3, 4, 5].map(|bit| number >> bit & 1 == 1);
-                let progress = [Progress::NotBegun, Progress::Conditional, Progress::Unconditional][number / 64 % 3];
-                let dependants = [Dependants::None, Dependants::Known, Dependants::New][number / 192];
+                let progress =
+                    [Progress::NotBegun, Progress::Conditional, Progress::AfterPods, Progress::Unconditional]
+                        [number / 64 % 4];
+                let dependants = [Dependants::None, Dependants::Known, Dependants::New][number / 256 % 3];
                 Facts {
                     cause,
                     progress,
@@ -168,6 +198,7 @@ mod tests {
                     is_left_behind,
                     is_preserved,
                     dependants,
+                    order: [Order::Any, Order::First, Order::Last][number / 768],
                     has_old_pods,
                     is_staged,
                     has_successor,
@@ -177,7 +208,10 @@ mod tests {
     }
 
     fn removals() -> impl Iterator<Item = (Facts, Removal)> {
-        all().filter_map(|facts| if let (Action::Remove(how), _) = decide(&facts) { Some((facts, how)) } else { None })
+        all().filter_map(|facts| match decide(&facts).0 {
+            Action::Remove(how) | Action::RemoveLast(how) => Some((facts, how)),
+            _ => None,
+        })
     }
 
     #[test]
@@ -213,10 +247,19 @@ mod tests {
         let is_deleted = |facts: &Facts| matches!(facts.cause, Cause::TemplateDeleted { .. } | Cause::Outlived);
         for facts in all().filter(|facts| is_deleted(facts) && facts.progress == Progress::NotBegun) {
             let is_in_use = facts.has_old_pods || facts.is_staged;
-            let stays = !matches!(decide(&facts).0, Action::Remove(_));
+            let stays = !matches!(decide(&facts).0, Action::Remove(_) | Action::RemoveLast(_));
             if !facts.holds_data && !facts.is_preserved && !facts.has_successor {
                 assert_eq!(stays, is_in_use, "{facts:?}");
             }
+        }
+    }
+
+    #[test]
+    fn of_what_is_deleted_together_the_workloads_go_first_and_with_their_pods() {
+        for (facts, how) in removals().filter(|(facts, _)| matches!(facts.cause, Cause::TemplateDeleted { .. })) {
+            let waits = facts.order == Order::Last && !facts.holds_data && !facts.is_preserved;
+            assert_eq!(matches!(decide(&facts).0, Action::RemoveLast(_)), waits, "{facts:?}");
+            assert!(facts.order != Order::First || how == Removal::WithPods, "{facts:?}");
         }
     }
 

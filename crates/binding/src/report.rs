@@ -84,6 +84,15 @@ impl<'a> Report<'a> {
                 Some(Step::SetAside) | None => {}
             }
         }
+        // A claim's policy may name its old cluster again while its workload is held in the new one.
+        let left = binding.metadata.get(annotation::LEFT_BEHIND_IN).unwrap_or_default();
+        let kind = binding.template().map(|template| template.kind).unwrap_or_default();
+        let is_unused = |site: &&Site| {
+            let name = site.cluster.name();
+            is_target(name) && left.contains(name) && site.live_work().is_some() && site.may_hold_data(&kind)
+        };
+        report.left_behind.extend(sites.iter().filter(is_unused).map(|site| site.cluster.name()));
+        report.left_behind.sort_unstable();
         for target in binding.spec.clusters.iter().filter(|t| sites.iter().all(|site| site.cluster.name() != t.name)) {
             let delivery = Delivery::Failed("it is not a member of the fleet".to_owned());
             let (cluster, replicas) = (target.name.as_str(), target.replicas);

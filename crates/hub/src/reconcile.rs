@@ -94,6 +94,7 @@ impl Reconciler {
         priority: Priority,
     ) -> Result<Option<Outcome>, ApiError> {
         let state = &*self.state;
+        let replaced = delivery::replace_deleted_works(state, key).await.map_err(|error| error.redacted(&key.kind));
         if state.binding_of(key).is_none() {
             self.scheduler.forget(key);
             delivery::release_outliving_works(state, key).await;
@@ -105,9 +106,11 @@ impl Reconciler {
                 if let Some(refusal) = result.as_ref().err().filter(|error| error.is_lasting()) {
                     state.events.warn(resource.reference(), "ApplyPolicyFailed", &refusal.to_string());
                 }
-                return result;
+                return replaced.and(result);
             }
-            Found::DeletedBinding(binding) => delivery::follow_binding_deletion(state, key, &binding).await?,
+            Found::DeletedBinding(binding) => {
+                delivery::follow_binding_deletion(state, key, &binding, replaced.is_ok()).await?;
+            }
             Found::Missing => {
                 delivery::follow_template_deletion(state, key, deleted_uid).await?;
                 let still_needed = rollout::works_of_deleted(state, key)?;
@@ -118,7 +121,7 @@ impl Reconciler {
             Found::Unreadable(cause) => delivery::report_standstill(state, key, unreadable::standstill(&cause)).await?,
             Found::Undecided => {}
         }
-        Ok(None)
+        replaced.map(|()| None)
     }
 
     /// Returns what came of it, if it came as far as delivery. Unboxed, every crate that awaits it would compile all stages again.

@@ -195,6 +195,9 @@ fn work_changed(state: &State, change: &Change<StoredWork>) {
     }
     let Some(template) = change.versions().find_map(|work| work.template.clone()) else { return };
     wake_same_policy(state, &template, change);
+    if change.old.is_some() && change.alters(|work| work.deleting) && change.new.is_some() {
+        wake_webhooks(state, &template);
+    }
     if change.new.is_none() {
         wake_budgets(state, &template, Priority::Resync);
     }
@@ -255,6 +258,15 @@ fn wake_same_policy(state: &State, template: &TemplateKey, change: &Change<Store
         _ => Vec::new(),
     };
     waiting.iter().flat_map(|other| &other.template).for_each(|key| state.queue.add(key.clone(), Priority::Resync));
+}
+
+/// Those of a workload's policy leave a cluster as soon as it begins to.
+fn wake_webhooks(state: &State, workload: &TemplateKey) {
+    let Some(binding) = state.binding_of(workload) else { return };
+    let Some(selected) = binding.selected.as_ref().filter(|selected| selected.is_workload) else { return };
+    let others = state.bindings.global.selected_by(&selected.policy, None, false);
+    let webhooks = others.iter().flat_map(|other| &other.template).filter(|key| key.kind.calls_pods());
+    webhooks.for_each(|key| state.queue.add(key.clone(), Priority::Change));
 }
 
 fn wake_dependency(state: &State, reference: &ResourceSelector) {

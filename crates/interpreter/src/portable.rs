@@ -114,12 +114,19 @@ fn prune_service_account(account: &mut Value) {
     let prefix = format!("{}-token-", account["metadata"]["name"].as_str().unwrap_or_default());
     if let Some(Value::Array(secrets)) = account.get_mut("secrets") {
         secrets.retain(|secret| !secret["name"].as_str().is_some_and(|name| name.starts_with(&prefix)));
+        keep_first_of_each_name(secrets);
     }
     crate::retain::note_pull_secrets(account);
 }
 
-/// An update accepts a variable or a port that is listed twice, and an apply refuses it.
+/// An update accepts an entry that is listed twice, and an apply refuses it.
 fn collapse_duplicates(pod_spec: &mut Value) {
+    if let Some(Value::Array(secrets)) = pod_spec.get_mut("imagePullSecrets") {
+        keep_first_of_each_name(secrets);
+    }
+    if let Some(Value::Array(aliases)) = pod_spec.get_mut("hostAliases") {
+        collapse_aliases(aliases);
+    }
     for list in ["initContainers", "containers"] {
         for container in pod_spec.get_mut(list).and_then(Value::as_array_mut).into_iter().flatten() {
             if let Some(Value::Array(env)) = container.get_mut("env") {
@@ -132,7 +139,29 @@ fn collapse_duplicates(pod_spec: &mut Value) {
     }
 }
 
-/// Only an entry that says nothing but its number goes. A Service may need either of two names.
+fn keep_first_of_each_name(references: &mut Vec<Value>) {
+    let mut names = HashSet::new();
+    references.retain(|reference| names.insert(reference["name"].to_string()));
+}
+
+fn collapse_aliases(aliases: &mut Vec<Value>) {
+    let (mut kept, mut places) = (Vec::<Value>::new(), HashMap::new());
+    for alias in aliases.drain(..) {
+        let place = *places.entry(alias["ip"].to_string()).or_insert(kept.len());
+        match kept.get_mut(place) {
+            Some(first) => {
+                let names = [&*first, &alias].into_iter().filter_map(|alias| alias["hostnames"].as_array()).flatten();
+                let names = Value::from_iter(names.cloned());
+                fields::set(first, &["hostnames"], names);
+            }
+            None => kept.push(alias),
+        }
+    }
+    *aliases = kept;
+}
+
+/// Only an entry that says nothing but its number goes. A Service may need either of two names, so the agent writes
+/// those in another way.
 fn collapse_ports(ports: &mut Vec<Value>) {
     let number = |port: &Value| (port["containerPort"].as_i64(), port["protocol"].as_str().unwrap_or("TCP").to_owned());
     let is_bare = |port: &Value| ["name", "hostPort", "hostIP"].iter().all(|field| port[field].is_null());
@@ -232,6 +261,17 @@ mod tests {
         let named = |name| json!({"containerPort": 53, "protocol": "TCP", "name": name});
         assert_eq!(ports(json!([bare, udp, bare])), json!([bare, udp]));
         assert_eq!(ports(json!([bare, named("a"), named("b")])), json!([named("a"), named("b")]));
+    }
+
+    #[test]
+    fn a_pull_secret_or_an_address_that_is_listed_again_is_merged() {
+        let alias = |ip, names: &[&str]| json!({"ip": ip, "hostnames": names});
+        let aliases = [alias("::1", &["a"]), alias("::2", &["b"]), alias("::1", &["c"])];
+        let spec = json!({"imagePullSecrets": [{"name": "a"}, {"name": "a"}], "hostAliases": aliases});
+        assert_eq!(
+            pruned(json!({"apiVersion": "v1", "kind": "Pod", "spec": spec}))["spec"],
+            json!({"imagePullSecrets": [{"name": "a"}], "hostAliases": [alias("::1", &["a", "c"]), alias("::2", &["b"])]}),
+        );
     }
 
     #[test]

@@ -86,7 +86,10 @@ impl<'a> Site<'a> {
 
     /// The same, or it was when its member was last seen. Pods outlive the connection to their cluster.
     pub fn may_be_serving(&self) -> bool {
-        self.last_health() == Some(Health::Healthy) || self.status().is_some_and(health::is_serving)
+        let is_unheard_of = |work: &Work| work.metadata.has(annotation::SUCCESSOR) && work.status.conditions.is_empty();
+        self.last_health() == Some(Health::Healthy)
+            || self.status().is_some_and(health::is_serving)
+            || self.live_work().is_some_and(is_unheard_of)
     }
 
     /// Only a cluster that can be seen can vouch that a claim is still unbound.

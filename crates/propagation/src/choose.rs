@@ -10,6 +10,9 @@ use serde_json::{Value, json};
 
 use crate::Activation;
 
+/// What an API server allows for all of an object's annotations together.
+const MAX_ANNOTATION_BYTES: usize = 256 * 1024;
+
 /// The policy that should hold the template.
 ///
 /// A namespaced policy beats a cluster-scoped one, then the higher priority wins, then the narrower selector, then
@@ -26,6 +29,14 @@ pub fn choose<'a>(
     });
     let best = rivals.max_by_key(|(policy, specificity)| (standing(policy), *specificity, Reverse(policy.name())));
     best.map(|(policy, _)| *policy).or(holder)
+}
+
+/// The policy that a template's marks name. One that has space only for the label is looked for among `policies`.
+pub fn holder(metadata: &ObjectMeta, policies: &[&PropagationPolicy]) -> Option<ObjectKey> {
+    let is_named = |policy: &&&PropagationPolicy| {
+        metadata.label(label::policy_id(policy.metadata.namespace.is_some())) == Some(policy.metadata.uid())
+    };
+    metadata.policy().or_else(|| Some(policies.iter().find(is_named)?.metadata.key()))
 }
 
 fn standing(policy: &PropagationPolicy) -> (bool, i32) {
@@ -86,6 +97,13 @@ pub fn selection_patch(
 ) -> Option<Value> {
     let (labels, annotations) = marks(holder);
     let annotations = [&annotations[..], &[(annotation::DEFERRED.key, activation.on_template.as_deref())]].concat();
+    // `kubectl apply` stores a whole object in an annotation, and may leave no space. The labels alone then name the policy.
+    let is_ours = |key: &str| annotations.iter().any(|(ours, _)| *ours == key);
+    let others = metadata.annotations.iter().flatten().filter(|(key, _)| !is_ours(key));
+    let ours = annotations.iter().filter_map(|(key, value)| Some(key.len() + (*value)?.len()));
+    let fits = others.map(|(key, value)| key.len() + value.len()).chain(ours).sum::<usize>() <= MAX_ANNOTATION_BYTES;
+    let keeps = |key: &str| fits || key == annotation::DEFERRED.key;
+    let annotations = Vec::from_iter(annotations.iter().map(|(key, value)| (*key, value.filter(|_| keeps(key)))));
     let is_recorded = labels.iter().all(|(key, value)| metadata.label(key) == *value)
         && annotations.iter().all(|(key, value)| metadata.annotation(*key) == *value);
     (!is_recorded).then(

@@ -11,7 +11,7 @@ mod lazy;
 mod require;
 
 pub use bind::{attach, new_binding, record_selection, take_interpretation, take_policy};
-pub use choose::{choose, selection_patch, why_lost};
+pub use choose::{choose, holder, selection_patch, why_lost};
 pub use follow::{drop_placement, is_follower, set_follower, should_follow};
 pub use lazy::{Activation, activation, prolong_activation};
 pub use require::{Need, require};

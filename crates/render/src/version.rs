@@ -99,6 +99,7 @@ impl Version {
                 let overrides = &Vec::from_iter(overrides);
                 Renderer { template, overrides, ..*live }.render(site.cluster, share, site.work, is_taken)?
             }
+            (Source::Existing, Some(work)) if work.only_names_its_copy() => return Ok(work.clone()),
             (Source::Existing, Some(work)) => live.rescale(site.cluster, share, work)?,
             _ => live.render(site.cluster, share, site.work, is_taken)?,
         };

@@ -126,7 +126,8 @@ impl Walk<'_> {
         }
         let idle = if members.is_empty() { "it is placed on none of its clusters" } else { "" };
         let Wait { phase, message } = wait.unwrap_or(Wait::new(Phase::Complete, idle));
-        let mut gates = stage.gates();
+        // A plan passes every gate, and tells of them.
+        let mut gates = stage.gates(situation.waives_waits || (lacks_approval && phase != Phase::Complete));
         if situation.waives_waits && !newest.started.contains(&stage.name) && phase == Phase::Complete {
             gates = vec!["no change".to_owned()];
         } else if situation.waives_waits {

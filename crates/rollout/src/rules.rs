@@ -104,9 +104,9 @@ impl Stage {
         self.name == REST
     }
 
-    pub(crate) fn gates(&self) -> Vec<String> {
+    pub(crate) fn gates(&self, needs_approval: bool) -> Vec<String> {
         let gates = [
-            self.is_manual.then(|| "needs approval".to_owned()),
+            (self.is_manual && needs_approval).then(|| "needs approval".to_owned()),
             (!self.calendar.is_empty()).then(|| "keeps to windows".to_owned()),
             self.max_concurrent.map(|most| format!("{most} at a time")),
             (self.soak > 0).then(|| format!("soaks for {}", spell(self.soak))),

@@ -17,9 +17,17 @@ const MAX_AWAITED: usize = 32;
 impl State {
     /// Whether a workload of a policy has a copy in a cluster that has not ended. Without a `namespace`, any counts.
     pub fn runs_pods_of(&self, policy: &ObjectKey, namespace: Option<&str>, cluster: &str) -> bool {
-        let is_running = |work: &Arc<Entry<StoredWork>>| work.cluster() == Some(cluster) && !work.has_ended;
+        self.any_workload_of(policy, namespace, |work| work.cluster() == Some(cluster) && !work.has_ended)
+    }
+
+    fn any_workload_of(
+        &self,
+        policy: &ObjectKey,
+        namespace: Option<&str>,
+        test: impl Fn(&Arc<Entry<StoredWork>>) -> bool,
+    ) -> bool {
         self.bindings.namespaced.any_selected_by(policy, namespace, true, |workload| {
-            workload.template.as_ref().is_some_and(|template| self.works.of_template(template).iter().any(is_running))
+            workload.template.as_ref().is_some_and(|template| self.works.of_template(template).iter().any(&test))
         })
     }
 
@@ -28,13 +36,23 @@ impl State {
     pub fn kept_for_pods(&self, binding: &Binding, sites: &[Site]) -> BTreeSet<String> {
         let Some(Selected { policy, is_workload: false }) = Selected::of(binding) else { return BTreeSet::new() };
         let (targets, namespace) = (binding.targets(), binding.metadata.namespace.as_deref());
-        let copies = sites.iter().filter(|site| site.live_work().is_some()).map(|site| site.cluster.name());
         let held = self.bindings.namespaced.held_in(&policy, namespace);
+        let can_wait = |site: &&Site| {
+            site.live_work().is_some_and(|work| !work.needs_operator_to_go() || held.contains(site.cluster.name()))
+        };
+        let copies = sites.iter().filter(can_wait).map(|site| site.cluster.name());
         let members = sites.iter().filter(|site| site.work.is_none()).map(|site| site.cluster.name());
+        // A webhook that outlasted its pods could refuse the very requests that end their deletion.
+        let calls_pods = binding.template().is_some_and(|template| template.kind.calls_pods());
+        let is_wanted_in = |name: &str| {
+            self.any_workload_of(&policy, namespace, |work| {
+                work.cluster() == Some(name) && !work.has_ended && !(calls_pods && work.deleting)
+            })
+        };
         copies
             .chain(members.filter(|name| held.contains(*name)))
             .filter(|name| !targets.contains_key(name))
-            .filter(|name| held.contains(*name) || self.runs_pods_of(&policy, namespace, name))
+            .filter(|name| held.contains(*name) || is_wanted_in(name))
             .map(str::to_owned)
             .collect()
     }

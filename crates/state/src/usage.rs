@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use eskadra_api::selector::Subject;
-use eskadra_api::{ObjectKey, StringMap, TemplateKey, kinds};
+use eskadra_api::work::Work;
+use eskadra_api::{MetaExt, ObjectKey, StringMap, TemplateKey, annotation, kinds};
 use eskadra_interpreter::companions::Tie;
 use eskadra_interpreter::external_secret;
 use serde::Deserialize;
@@ -48,6 +49,15 @@ impl Usage {
 }
 
 impl Store<StoredWork> {
+    /// For a Work that [leaves last](annotation::LEAVES_LAST): a workload in its member whose pods have yet to stop.
+    pub fn stopping_beside(&self, entry: &Entry<StoredWork>, work: &Work) -> Option<TemplateKey> {
+        let (template, home) = entry.template.as_ref().zip(entry.key.namespace())?;
+        let mut users = work.manifests().iter().flat_map(|manifest| self.users_of(home, manifest));
+        let policy = work.metadata.get(annotation::SENT_BY);
+        let of_policy = || self.leaving(&policy?, template.object.namespace(), true, entry);
+        users.find(|user| user.deleting).and_then(|user| user.template.clone()).or_else(of_policy)
+    }
+
     /// The Works of one execution namespace for which an agent spares a manifest's copy.
     pub fn users_of(&self, namespace: &str, manifest: &Value) -> Vec<Arc<Entry<StoredWork>>> {
         let usage = Usage::of(manifest);

@@ -9,7 +9,7 @@ use eskadra_api::binding::Binding;
 use eskadra_api::cluster::{ApiEnablement, Cluster, READY};
 use eskadra_api::reason::ClusterReason;
 use eskadra_api::rollout::RolloutReport;
-use eskadra_api::{ApiKind, Condition, Conditions, TemplateKey, kinds};
+use eskadra_api::{ApiKind, Condition, Conditions, MetaExt, ObjectKey, TemplateKey, kinds};
 use eskadra_hub::Settings;
 use eskadra_runtime::{Catalog, Task};
 use eskadra_state::memory::{Call, Connection, Fault};
@@ -183,6 +183,10 @@ impl Fleet {
 
     pub fn binding(&self, deployment: &str) -> Result<Binding> {
         self.get(&kinds::BINDING.namespaced, &format!("{deployment}-deployment"))
+    }
+
+    pub fn works(&self) -> Vec<ObjectKey> {
+        self.memory.list(&kinds::WORK.group_kind()).iter().map(|work| work.identity.key()).collect()
     }
 
     pub fn rollout(&self, deployment: &str) -> Result<RolloutReport> {

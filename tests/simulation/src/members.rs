@@ -130,7 +130,7 @@ impl Members {
         let condition = if entry.deleting {
             self.remove(&work, member, manifest)
         } else {
-            status.manifest_statuses = vec![self.apply(&key, member, manifest)?];
+            status.manifest_statuses = vec![self.apply(&work, member, manifest)?];
             Condition::new(APPLIED, true, WorkReason::AppliedSuccessful, "")
         };
         status.conditions.set(condition.at(entry.generation), &self.clock.now());
@@ -140,8 +140,11 @@ impl Members {
         Ok(())
     }
 
-    fn apply(&self, work: &ObjectKey, member: &str, manifest: &Value) -> anyhow::Result<ManifestStatus> {
+    /// A suspended Work's copy is only looked at.
+    fn apply(&self, work: &Work, member: &str, manifest: &Value) -> anyhow::Result<ManifestStatus> {
         let (place, mut copies) = ((TemplateKey::of(manifest), member.to_owned()), self.copies.lock());
+        let kept = copies.get(&place).filter(|_| work.spec.suspend_dispatching == Some(true));
+        let manifest = &kept.map_or(manifest, |copy| &copy.manifest).clone();
         let mut copy = Copy::of(manifest, copies.get(&place));
         if copies.get(&place).is_none_or(|old| old.manifest != *manifest) {
             self.events.lock().push(Event::Applied {
@@ -151,7 +154,7 @@ impl Members {
             });
         }
         if let Some(wait) = copy.rolled_out_at.map(|at| at - Instant::now()).filter(|wait| !wait.is_zero()) {
-            self.queue.add_after(work.clone(), Priority::Resync, wait);
+            self.queue.add_after(work.metadata.key(), Priority::Resync, wait);
         }
         let (object, interpreter) = (copy.observe(), Interpreter::default());
         copies.insert(place, copy);

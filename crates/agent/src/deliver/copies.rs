@@ -84,7 +84,9 @@ impl Copies {
             // A new copy is the echo of our own apply, and the reconcile that reports it compares it too.
             if change.alters(|copy| &copy.own_fields) && !change.is_creation() {
                 queue.add(work, change.priority());
-            } else if change.alters(|copy| (copy.health, &copy.status, &copy.left_out)) || is_scripted() {
+            } else if change.alters(|copy| (copy.health, &copy.status, &copy.left_out, copy.has_finalizer))
+                || is_scripted()
+            {
                 queue.add_after(work, Priority::Status, STATUS_DELAY);
             }
         });

@@ -22,6 +22,8 @@ pub(super) struct Copy {
     pub configuration_hash: Option<Box<str>>,
     /// A namespace that we made.
     pub created: bool,
+    /// It is a custom resource with a finalizer.
+    pub has_finalizer: bool,
     /// Set for a Job, or a Pod that is not restarted.
     pub run: Option<Box<Run>>,
     /// Changes when a field that we applied does, and with nothing that others add.
@@ -62,11 +64,14 @@ impl Copy {
             has_ended: status.as_ref().is_some_and(|status| health::has_ended(&kind, status)),
         });
         Ok(Self {
-            hub: applied.and(annotation::HUB_ID.of(object)),
+            hub: managers(object).find(|entry| is_our_write(entry)).and(annotation::HUB_ID.of(object)),
             work: annotation::WORK_NAME.of(object),
             written: annotation::WRITTEN.of(object),
             configuration_hash: configuration_hash(object).map(Box::from),
             created: annotation::CREATED.of(object).is_some(),
+            has_finalizer: kind.has_changing_versions()
+                && !kind.group.ends_with(".k8s.io")
+                && object["metadata"]["finalizers"][0].is_string(),
             run: run.map(Box::new),
             own_fields: digest(&[&own_fields]),
             health: health::judge(&kind, object),
@@ -90,6 +95,13 @@ pub(super) fn configuration_hash(workload: &Value) -> Option<&str> {
 
 pub(super) fn managers(object: &Value) -> impl Iterator<Item = &Value> {
     object["metadata"]["managedFields"].as_array().into_iter().flatten()
+}
+
+/// That includes a creation that has yet to be booked as an apply. See [`repeated_ports`](super::repeated_ports).
+fn is_our_write(manager: &Value) -> bool {
+    let marks = &manager["fieldsV1"]["f:metadata"]["f:annotations"];
+    is_our_apply(manager)
+        || (manager["manager"] == FIELD_MANAGER && marks.get(format!("f:{}", annotation::HUB_ID)).is_some())
 }
 
 pub(super) fn is_our_apply(manager: &Value) -> bool {

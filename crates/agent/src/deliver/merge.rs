@@ -9,7 +9,7 @@ use eskadra_runtime::{Api, ApiError, RawObject, Trial};
 use serde_json::Value;
 
 use super::clash::Clash;
-use super::{WorkController, drift};
+use super::{WorkController, drift, repeated_ports};
 
 /// What differs between two writes of the same manifest.
 const MARKS_OF_A_WRITE: [&str; 3] =
@@ -31,7 +31,11 @@ impl Merge<'_> {
     pub(super) async fn apply(&self, object: &mut Value, repairs_clash: bool) -> Result<RawObject, ApiError> {
         let mut may_repair = repairs_clash && self.version.is_some();
         loop {
-            match self.api.apply(self.key, object, self.version.is_some()).await {
+            let reply = match repeated_ports::has_any(object) {
+                true => repeated_ports::apply(self.api, self.key, object, self.version.is_some()).await,
+                false => self.api.apply(self.key, object, self.version.is_some()).await,
+            };
+            match reply {
                 Err(error) if self.drops_defaults(object, &error) => {}
                 Err(error) if std::mem::take(&mut may_repair) => {
                     self.clash(object, error).await?.take_over(self.api, self.key, object).await?;
@@ -96,7 +100,11 @@ impl Merge<'_> {
 
     async fn dry_run(&self, object: &mut Value) -> Result<Value, ApiError> {
         loop {
-            match self.api.dry_run(object, Trial::Apply, FIELD_MANAGER).await {
+            let reply = match repeated_ports::has_any(object) {
+                true => repeated_ports::dry_run(self.api, object).await,
+                false => self.api.dry_run(object, Trial::Apply, FIELD_MANAGER).await,
+            };
+            match reply {
                 Err(error) if self.drops_defaults(object, &error) => {}
                 reply => return reply,
             }

@@ -13,6 +13,7 @@ mod occupants;
 mod removal_limiter;
 mod remove;
 mod removed;
+mod repeated_ports;
 mod report;
 mod report_limiter;
 mod takeover;
@@ -82,6 +83,8 @@ enum Problem {
     Terminating,
     #[error("its pods have not all stopped, or finalizers still hold it")]
     Stopping,
+    #[error("it goes after the pods of the {0}, which have not all stopped")]
+    AfterPodsOf(TemplateKey),
     #[error("something in the member keeps changing it, so repairs are slowed down")]
     Contested,
     #[error(

@@ -18,6 +18,7 @@ pub(super) struct ObservedCopy {
     pub kind: ApiKind,
     pub key: ObjectKey,
     pub health: Health,
+    pub has_finalizer: bool,
     pub status: Option<Value>,
     /// Says what `status` was too small for.
     pub left_out: Option<String>,
@@ -29,6 +30,7 @@ impl ObservedCopy {
         Self {
             kind: kind.clone(),
             key: copy.key.clone(),
+            has_finalizer: copy.has_finalizer,
             health: copy.health,
             status,
             left_out: copy.left_out.as_deref().map(str::to_owned),
@@ -56,6 +58,7 @@ impl WorkController {
         let observed = |health: Option<Health>, status| ObservedCopy {
             kind: kind.clone(),
             key: key.clone(),
+            has_finalizer: false,
             health: health.unwrap_or_default(),
             status,
             left_out: None,

@@ -6,9 +6,9 @@ use eskadra_api::keys::label;
 use eskadra_api::reason::WorkReason;
 use eskadra_api::stamp::Stamp;
 use eskadra_api::work::{REMOVED, Removal, Work};
-use eskadra_api::{ApiKind, Condition, Conditions, GroupKind, ObjectKey, TemplateKey, annotation};
+use eskadra_api::{ApiKind, Condition, Conditions, GroupKind, MetaExt, ObjectKey, TemplateKey, annotation};
 use eskadra_interpreter::data;
-use eskadra_runtime::ApiError;
+use eskadra_runtime::{ApiError, Priority};
 use eskadra_state::{Entry, StoredWork};
 use serde_json::{Value, json};
 
@@ -18,13 +18,23 @@ use super::{Problem, WorkController};
 
 /// What is in a namespace, or of a CRD, is usually deleted with it, and its Works follow within moments.
 const IN_USE_PATIENCE: Duration = Duration::from_secs(20);
+/// An uninstall is many deletions, and Helm's of a Service comes before that of its workload.
+const UNINSTALL_PATIENCE: Duration = Duration::from_secs(5);
+/// A pod on a dead node never stops, and must not keep a deleted RoleBinding in force.
+const POD_PATIENCE: Duration = Duration::from_secs(300);
+/// How soon a Work that waits for pods looks again, at first and at last.
+const FIRST_LOOK: Duration = Duration::from_millis(250);
+const LAST_LOOK: Duration = Duration::from_secs(5);
 
 impl WorkController {
     pub(super) async fn remove(&self, entry: &Entry<StoredWork>, work: &Work) -> Result<(), Problem> {
         let is_done = work.current(REMOVED).is_some_and(Condition::is_true);
         let is_namespace = work.manifests().iter().any(|manifest| GroupKind::of(manifest).is_namespace());
         let must_wait = || is_namespace && !self.removal_limiter.lock().try_start(work.name());
-        if is_done || !work.removal_is_meant() || must_wait() || !self.is_confirmed(entry, work).await? {
+        if is_done || !work.removal_is_meant() || self.awaits_pods(entry, work).await? {
+            return Ok(());
+        }
+        if must_wait() || !self.is_confirmed(entry, work).await? {
             return Ok(());
         }
         let mut result = Ok(());
@@ -39,19 +49,46 @@ impl WorkController {
         if let Some(stamp) = Stamp::of(&work.metadata).filter(|_| !is_namespace) {
             self.removed.lock().note(&entry.uid, stamp);
         }
-        let removed = match &result {
-            Ok(()) => Condition::new(REMOVED, true, WorkReason::Removed, "nothing is left to remove"),
-            Err(problem @ Problem::StillNeeded(_)) => {
+        self.report_removal(entry, work, result.as_ref().err()).await?;
+        result
+    }
+
+    /// Whether a copy that leaves last must stay for now. If so, it is looked at again.
+    async fn awaits_pods(&self, entry: &Entry<StoredWork>, work: &Work) -> Result<bool, ApiError> {
+        let waited = self.age_of(entry);
+        if !work.metadata.has(annotation::LEAVES_LAST) || waited > POD_PATIENCE {
+            return Ok(false);
+        }
+        // It is reported on once, since each write makes it new.
+        if entry.reported || waited >= UNINSTALL_PATIENCE {
+            let Some(workload) = self.link.hub.works.stopping_beside(entry, work) else { return Ok(false) };
+            if !entry.reported {
+                self.report_removal(entry, work, Some(&Problem::AfterPodsOf(workload))).await?;
+            }
+        }
+        self.queue.add_after(work.name().to_owned(), Priority::Resync, (waited / 4).clamp(FIRST_LOOK, LAST_LOOK));
+        Ok(true)
+    }
+
+    async fn report_removal(
+        &self,
+        entry: &Entry<StoredWork>,
+        work: &Work,
+        problem: Option<&Problem>,
+    ) -> Result<(), ApiError> {
+        let removed = match problem {
+            None => Condition::new(REMOVED, true, WorkReason::Removed, "nothing is left to remove"),
+            Some(problem @ Problem::StillNeeded(_)) => {
                 Condition::new(REMOVED, false, WorkReason::StillNeeded, &problem.to_string())
             }
-            Err(problem) => Condition::new(REMOVED, false, WorkReason::RemovalPending, &problem.to_string()),
+            Some(problem) => Condition::new(REMOVED, false, WorkReason::RemovalPending, &problem.to_string()),
         };
         let mut status = work.status.clone();
         status.conditions.set(removed.at(work.metadata.generation), &eskadra_api::now());
         if status != work.status {
             self.link.hub.works.write_status(entry, &status).await?;
         }
-        result
+        Ok(())
     }
 
     /// Asks the live hub. A member that is leaving the fleet keeps what it runs, unless it is purged.
@@ -86,16 +123,21 @@ impl WorkController {
                 Problem::Terminating
             }
         };
+        let redact = |error: ApiError| error.redacted(&group_kind);
+        let uid = object["metadata"]["uid"].as_str().unwrap_or_default();
         if !object["metadata"]["deletionTimestamp"].is_null() {
-            return Err(under_way());
+            // A second deletion ends the first one's wait for pods, which go on stopping.
+            let finalizers = object["metadata"]["finalizers"].as_array();
+            let is_hastened =
+                removal == Removal::Plain && finalizers.is_some_and(|all| all.contains(&json!("foregroundDeletion")));
+            let is_gone = is_hastened && api.delete(&key, uid, None).await.map_err(redact)?.is_none();
+            return if is_gone { Ok(()) } else { Err(under_way()) };
         }
         if removal == Removal::IfUnbound && data::may_hold_data(&group_kind, object.get("status")) {
             tracing::warn!(kind = %group_kind, object = %key, "left a claim that was bound at the last moment");
             return Ok(());
         }
 
-        let redact = |error: ApiError| error.redacted(&group_kind);
-        let uid = object["metadata"]["uid"].as_str().unwrap_or_default();
         if let Some(reason) = self.reason_to_keep(work, &key, &copy, &object).await? {
             api.merge_patch(&key, &release_patch(uid)).await.map_err(redact)?;
             tracing::info!(kind = %group_kind, object = %key, reason, "left a copy, unmanaged");

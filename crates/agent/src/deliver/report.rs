@@ -113,6 +113,7 @@ fn manifest_status(ordinal: i64, outcome: &Outcome, last_apply: Option<&LastAppl
         },
         health: Some(copy.health),
         status: copy.status.clone(),
+        has_finalizer: copy.has_finalizer.then_some(true),
         applied_digest: last_apply.map(|last_apply| format!("{}.{}", last_apply.manifest, last_apply.own_fields)),
         drift: outcome.drift.clone(),
     })

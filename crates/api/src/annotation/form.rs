@@ -38,6 +38,11 @@ impl<T> Annotation<T> {
     pub fn patch(&self, value: Option<&T>) -> Value {
         json!({"metadata": {"annotations": {self.key: value.map(self.encode)}}})
     }
+
+    /// Has such a patch do the same for this one.
+    pub fn add_to(&self, patch: &mut Value, value: Option<&T>) {
+        patch["metadata"]["annotations"][self.key] = json!(value.map(self.encode));
+    }
 }
 
 impl<T> Display for Annotation<T> {
@@ -149,6 +154,18 @@ pub fn parse_limit(text: &str) -> Result<Duration, humantime::DurationError> {
 
 pub(super) const fn template(key: &'static str) -> Annotation<TemplateKey> {
     Annotation { key, decode: TemplateKey::decode, encode: TemplateKey::encode }
+}
+
+/// As `namespace/name`, or a name alone.
+pub(super) const fn object(key: &'static str) -> Annotation<ObjectKey> {
+    Annotation {
+        key,
+        decode: |text| {
+            let (namespace, name) = text.split_once('/').unwrap_or(("", text));
+            Some(ObjectKey::new(Some(namespace), name))
+        },
+        encode: ObjectKey::to_string,
+    }
 }
 
 pub(super) const fn stamp(key: &'static str) -> Annotation<Stamp> {

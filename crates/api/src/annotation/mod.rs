@@ -10,7 +10,8 @@ use std::time::Duration;
 pub use self::by_users::{Bearer, annotation_flaws, hand_down};
 pub use self::form::{Annotation, TextKey, parse_limit};
 use self::form::{
-    count, duration, flag, json, limit, list, namespaces, origin, parsed, sorted_json, stamp, template, text, word,
+    count, duration, flag, json, limit, list, namespaces, object, origin, parsed, sorted_json, stamp, template, text,
+    word,
 };
 pub use self::words::{LeftBehind, Move, OnConflict, OnDrift, ReplicaStatus};
 use crate::binding::{LastDecision, TargetCluster};
@@ -138,6 +139,10 @@ pub const RECOVERING: Annotation<()> = flag("eskadra.dev/recovering");
 pub const FOUND_IN: Annotation<Vec<TargetCluster>> = sorted_json("eskadra.dev/found-in");
 /// On a binding: the clusters in which a recovery found a copy without a Work, until they have taken the hub's version.
 pub const UNCOMPARED: Annotation<BTreeSet<String>> = json("eskadra.dev/uncompared");
+/// On a binding: the clusters whose Work is being replaced. The copy there may have none for a moment.
+pub const REPLACING: Annotation<BTreeSet<String>> = json("eskadra.dev/replacing");
+/// On a Work: it replaces another, so its copy may be at work before anything is reported of it.
+pub const SUCCESSOR: Annotation<()> = flag("eskadra.dev/successor");
 /// On a Work: it gains replicas in a move whose sources are still waiting for it.
 pub const RECEIVING: Annotation<()> = flag("eskadra.dev/receiving");
 /// On a Work: fields that only the hub's defaulting set, which a member that does not know them may go without.
@@ -147,6 +152,10 @@ pub const DEFAULTED: Annotation<Vec<String>> = list("eskadra.dev/defaulted-field
 pub const REMOVE: Annotation<Removal> = word("eskadra.dev/remove");
 /// On a Work that is being deleted: the hub knows of the workloads that its agent spares the copy for, and it goes.
 pub const NOT_NEEDED: Annotation<()> = flag("eskadra.dev/not-needed");
+/// On a Work that is being deleted with its template: the copy goes after the pods of the workloads that are deleted too.
+pub const LEAVES_LAST: Annotation<()> = flag("eskadra.dev/leaves-last");
+/// On such a Work, and on a workload's whose pods are waited for: its policy, as the binding that said so may be gone.
+pub const SENT_BY: Annotation<ObjectKey> = object("eskadra.dev/sent-by");
 /// On a Cluster: what its deletion does in the member. See [`Leaving`](crate::membership::Leaving).
 pub const UNJOIN: Annotation<Leaving> = word("eskadra.dev/unjoin");
 /// On a Cluster: the Cluster API cluster that it has joined for, as `namespace/name/UID`.

@@ -45,7 +45,7 @@ api_structs! {
     pub struct StageReport {
         /// Its name; (rest) for the clusters in no stage.
         pub name: String,
-        /// What its policy has it wait for.
+        /// What its policy has it wait for. An approval is listed until it is given.
         pub gates: Vec<String>,
         /// Where it stands.
         pub phase: Phase,

@@ -55,6 +55,7 @@ pub async fn follow_binding_deletion(
     state: &State,
     key: &TemplateKey,
     entry: &Entry<StoredBinding>,
+    has_every_work: bool,
 ) -> Result<(), ApiError> {
     let (store, binding) = (state.bindings.of(entry.key.namespace()), entry.binding.parse()?);
     let ours = finalizer::binding(binding.is_namespaced());
@@ -86,6 +87,10 @@ pub async fn follow_binding_deletion(
             let message = format!("the template's deletion waits for its copies to go from {}", awaited.join(", "));
             return report_standstill(state, key, (BindingReason::Removing, message)).await;
         }
+    }
+    // The binding is all that knows of a copy whose Work has yet to be replaced.
+    if !has_every_work {
+        return Ok(());
     }
     // Nothing else would lead to a Work that cannot be read, once it can.
     if let Some(cause) = unreadable::own_objects(state, key) {

@@ -7,7 +7,6 @@ use std::time::Duration;
 use eskadra_api::annotation::{self, Move};
 use eskadra_api::binding::{Binding, Scheduling, Standstill};
 use eskadra_api::eviction::{EvictionReport, Purge};
-use eskadra_api::keys::finalizer;
 use eskadra_api::policy::PurgeMode;
 use eskadra_api::rollout::RolloutReport;
 use eskadra_api::stamp::Stamp;
@@ -53,8 +52,6 @@ pub struct Decided {
 pub struct Planned {
     pub works: TemplateWorks,
     plan: Plan,
-    /// By cluster, the Works whose removal is called off. Each counts as gone, and is replaced by the next write there.
-    spared: BTreeMap<String, (Arc<Entry<StoredWork>>, Work)>,
     /// By cluster, what becomes of a copy that has lost its place.
     verdicts: BTreeMap<String, Verdict>,
 }
@@ -120,16 +117,12 @@ async fn confirm_template_is_current(resource: &Resource, works: &TemplateWorks)
 pub async fn plan_delivery(
     state: &State,
     resource: &Resource,
-    mut works: TemplateWorks,
+    works: TemplateWorks,
     decided: &Decided,
 ) -> Result<Planned, ApiError> {
     confirm_template_is_current(resource, &works).await?;
     let (template, binding) = (&resource.template, resource.binding());
     let mut targets = binding.map(Binding::targets).unwrap_or_default();
-    // A Work that is being deleted cannot be revived, but the copy that its agent has kept can pass to a new one.
-    let is_wanted_again =
-        |cluster: &String, (_, work): &mut (_, Work)| work.is_still_needed() && targets.contains_key(cluster.as_str());
-    let spared = works.works.extract_if(.., is_wanted_again).collect();
     let sites = works.sites();
     if decided.follows_hub {
         targets.extend(sites.iter().map(|site| (site.cluster.name(), None)));
@@ -157,21 +150,25 @@ pub async fn plan_delivery(
     for site in &sites {
         let name = site.cluster.name();
         let (Some(step), Some((entry, work))) = (plan.steps.get_mut(name), works.works.get(name)) else { continue };
-        if *step == Step::Remove || (*step == Step::AwaitRemoval && work.is_still_needed()) {
-            let cause = Cause::Displaced(displacement(state, resource, site, entry, decided));
-            let verdict = judge(state, entry, binding, cause, works.read_at).await?;
-            if verdict.reason == Reason::HoldsData {
-                *step = Step::LeaveBehind;
-            }
-            verdicts.insert(name.to_owned(), verdict);
+        let displaced = || Cause::Displaced(displacement(state, resource, site, entry, decided));
+        let cause = match step {
+            Step::Remove => displaced(),
+            Step::AwaitRemoval if targets.contains_key(name) => Cause::Recreated,
+            Step::AwaitRemoval if work.is_still_needed() => displaced(),
+            _ => continue,
+        };
+        let verdict = judge(state, entry, binding, cause, works.read_at).await?;
+        if verdict.reason == Reason::HoldsData {
+            *step = Step::LeaveBehind;
         }
+        verdicts.insert(name.to_owned(), verdict);
     }
     if let Some((entry, _)) = &resource.bound
         && verdicts.values().any(|verdict| matches!(verdict.action, Action::Remove(_)))
     {
         confirm(state, entry).await?;
     }
-    Ok(Planned { works, plan, spared, verdicts })
+    Ok(Planned { works, plan, verdicts })
 }
 
 fn displacement(state: &State, resource: &Resource, site: &Site, work: &StoredWork, decided: &Decided) -> Displacement {
@@ -283,7 +280,7 @@ async fn take_step(
         Some(Err(cause)) => return Err(Failure::Conversion(cause.clone())),
         None => *live,
     };
-    write(state, resource, &renderer, versions.of(cluster), site, *share, planned.spared.get(cluster)).await
+    write(state, resource, &renderer, versions.of(cluster), site, *share).await
 }
 
 async fn write(
@@ -293,9 +290,8 @@ async fn write(
     version: &Version,
     site: &Site<'_>,
     share: Share,
-    spared: Option<&(Arc<Entry<StoredWork>>, Work)>,
 ) -> Result<Option<Arc<Entry<StoredWork>>>, Failure> {
-    let is_taken = |key: &ObjectKey| state.works.get(key).is_some() && spared.is_none_or(|(old, _)| old.key != *key);
+    let is_taken = |key: &ObjectKey| state.works.get(key).is_some();
     let mut work = version.render(renderer, site, share, is_taken).map_err(Failure::Render)?;
     if site.work == Some(&work) {
         return Ok(None);
@@ -314,10 +310,6 @@ async fn write(
         work.metadata.set(annotation::WRITTEN, stamp.as_ref());
     }
     eskadra_render::fit_to_store(&mut work).map_err(Failure::Render)?;
-    if let Some((entry, old)) = spared {
-        let held = old.metadata.finalizers.as_deref().unwrap_or_default();
-        state.works.lift_finalizer(entry, held, finalizer::WORK).await.map_err(Failure::Write)?;
-    }
     let key = work.metadata.key();
     let written = if site.work.is_some() {
         state.works.replace(&key, &work).await

@@ -7,6 +7,7 @@ mod delivery;
 pub mod override_policies;
 mod purge;
 mod removal;
+mod replacement;
 mod status;
 pub mod work_finalizer;
 
@@ -15,4 +16,5 @@ pub use self::deletion::{
 };
 pub use self::delivery::{Decided, Delivered, Planned, deliver, plan_delivery};
 pub use self::purge::purge;
+pub use self::replacement::replace_deleted_works;
 pub use self::status::{Reporter, report_standstill};

@@ -28,6 +28,7 @@ pub async fn reconcile(state: Arc<State>, key: ObjectKey) -> Result<bool, ApiErr
         flaws: policy_status::selector_flaws(&state, &policy.metadata, false, selectors),
         matched: matches.selected.len(),
         warnings: warnings(&state, &policy, &matches),
+        served_kinds: policy_status::served_kinds(&state, selectors),
     };
     review.write(store, &policy, &state).await.map(|()| true)
 }

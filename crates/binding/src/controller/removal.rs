@@ -4,20 +4,25 @@ use std::sync::Arc;
 
 use eskadra_api::binding::Binding;
 use eskadra_api::selector::ResourceSelector;
-use eskadra_api::work::{Outlives, Removal};
-use eskadra_api::{MetaExt, TemplateKey, annotation};
+use eskadra_api::work::{Outlives, Removal, Work};
+use eskadra_api::{MetaExt, ObjectKey, ObjectMeta, TemplateKey, annotation};
+use eskadra_interpreter::companions::pod_labels;
 use eskadra_interpreter::data;
 use eskadra_runtime::ApiError;
 use eskadra_state::{Entry, State, StoredBinding, StoredWork, unreadable};
+use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use crate::removal::{self, Action, Cause, Dependants, Facts, Progress, Reason};
+use super::replacement::let_go;
+use crate::removal::{self, Action, Cause, Dependants, Facts, Order, Progress, Reason};
 
 pub(super) struct Verdict {
     pub action: Action,
     pub reason: Reason,
     is_preserved: bool,
+    /// The policy by which others find it, if it waits for pods or has some that are waited for.
+    sender: Option<ObjectKey>,
 }
 
 /// `as_of` is when it was worked out who needs the template.
@@ -36,6 +41,9 @@ pub(super) async fn judge(
         progress: match entry.deleting {
             false => Progress::NotBegun,
             true if work.spares_needed_copy() => Progress::Conditional,
+            true if work.removal() == Removal::WithPods || work.metadata.has(annotation::LEAVES_LAST) => {
+                Progress::AfterPods
+            }
             true => Progress::Unconditional,
         },
         holds_data: entry.template.as_ref().is_some_and(|template| data::may_hold_data(&template.kind, None)),
@@ -50,13 +58,18 @@ pub(super) async fn judge(
             Some(seen_at) if seen_at < as_of => Dependants::Known,
             Some(_) => Dependants::New,
         },
+        order: Order::Any,
         has_old_pods: false,
         is_staged: false,
         has_successor: false,
     };
     // These can take calls to the hub, and matter only once the binding has gone.
     let is_unbound = matches!(cause, Cause::TemplateDeleted { .. } | Cause::Outlived) && !entry.deleting;
+    // An uninstall may begin with the policy. The manifest still names it then.
+    let last_policy = || ObjectMeta::deserialize(&work.manifests().first()?["metadata"]).ok()?.policy();
+    let policy = binding.and_then(|binding| binding.metadata.policy()).or_else(last_policy);
     if let Some(template) = entry.template.as_ref().filter(|_| is_unbound) {
+        facts.order = order(state, template, (entry, &work), policy.as_ref(), !users.is_empty());
         facts.is_staged = is_staged(state, template, entry);
         facts.has_old_pods = is_used_by_old_pods(state, template, entry).await.unwrap_or(true);
         let may_be_taken_over =
@@ -66,29 +79,86 @@ pub(super) async fn judge(
     }
     let (action, reason) = removal::decide(&facts);
     tracing::debug!(work = %entry.key, ?action, ?reason, "decided on a copy's removal");
-    Ok(Verdict { action, reason, is_preserved: facts.is_preserved })
+    let is_ordered = match action {
+        Action::Remove(Removal::WithPods | Removal::AfterPods) => has_pods(&work),
+        action => matches!(action, Action::RemoveLast(_)),
+    };
+    Ok(Verdict { action, reason, is_preserved: facts.is_preserved, sender: policy.filter(|_| is_ordered) })
+}
+
+fn has_pods(work: &Work) -> bool {
+    work.manifests().iter().any(|manifest| pod_labels(manifest).is_some())
+}
+
+/// The others may have been deleted just before it, so their Works count as well as their bindings.
+fn order(
+    state: &State,
+    template: &TemplateKey,
+    (entry, work): (&Entry<StoredWork>, &Work),
+    policy: Option<&ObjectKey>,
+    is_needed: bool,
+) -> Order {
+    let namespace = template.object.namespace();
+    let is_leaving = |namespace, is_workload| {
+        policy.is_some_and(|policy| state.works.leaving(policy, namespace, is_workload, entry).is_some())
+    };
+    // Nothing says any more what else it has sent.
+    let is_policy_gone = policy.is_some_and(|policy| state.policies.of(policy.namespace()).get(policy).is_none());
+    if has_pods(work) {
+        let is_awaited = entry.needs.is_some()
+            || is_policy_gone
+            || state.binding_of(template).is_some_and(|binding| state.is_sent_with_others(&binding))
+            || is_leaving(namespace, false)
+            || is_leaving(None, false);
+        return if is_awaited { Order::First } else { Order::Any };
+    }
+    let has_workloads = || {
+        is_needed
+            || is_policy_gone
+            || is_leaving(namespace, true)
+            || policy.zip(entry.cluster()).is_some_and(|(policy, name)| state.runs_pods_of(policy, namespace, name))
+    };
+    // A namespace waits for all that is in it anyway.
+    let goes_at_once = template.kind.is_namespace()
+        || template.kind.calls_pods()
+        || work.metadata.has(annotation::REPLICAS)
+        || (work.needs_operator_to_go() && !is_needed);
+    if !goes_at_once && has_workloads() { Order::Last } else { Order::Any }
 }
 
 impl Verdict {
     pub(super) async fn carry_out(&self, state: &State, work: &Entry<StoredWork>) -> Result<(), ApiError> {
         let annotate = async |mut patch: Value| {
-            if self.is_preserved && self.action != Action::Insist {
+            if self.is_preserved && !matches!(self.action, Action::Insist | Action::Hasten) {
                 patch["spec"] = json!({"preserveResourcesOnDeletion": true});
             }
             state.works.patch(work, patch).await
+        };
+        let marks = |how: Removal, is_last: bool| {
+            let mut patch = annotation::REMOVE.patch(Some(&how));
+            annotation::LEAVES_LAST.add_to(&mut patch, is_last.then_some(&()));
+            annotation::SENT_BY.add_to(&mut patch, self.sender.as_ref());
+            patch
         };
         match self.action {
             Action::Keep if self.reason == Reason::NewDependant => Err(ApiError::Outdated),
             Action::Keep => Ok(()),
             Action::Outlive(why) if work.work.parse()?.outlives() == Some(why) => Ok(()),
             Action::Outlive(why) => annotate(annotation::OUTLIVES.patch(Some(&why))).await.map(drop),
-            Action::Detach if work.template.is_some() => state.works.delete(work).await,
-            // The deletion of a hand-written Work needs no mark to take its copies, so only preserving them keeps them.
-            Action::Detach => {
-                state.works.delete(&*annotate(annotation::REMOVE.patch(Some(&Removal::Plain))).await?).await
+            // It is let go at once, or it would be taken for one that was deleted by hand, and replaced.
+            Action::Detach if work.template.is_some() => {
+                state.works.delete(work).await?;
+                match state.works.get(&work.key).filter(|deleted| deleted.uid == work.uid) {
+                    Some(deleted) => let_go(state, &deleted).await,
+                    None => Ok(()),
+                }
             }
+            // The deletion of a hand-written Work needs no mark to take its copies, so only preserving them keeps them.
+            Action::Detach => state.works.delete(&*annotate(marks(Removal::Plain, false)).await?).await,
             // An agent removes a copy only when it sees both the mark and the deletion.
-            Action::Remove(how) => state.works.delete(&*annotate(annotation::REMOVE.patch(Some(&how))).await?).await,
+            Action::Remove(how) => state.works.delete(&*annotate(marks(how, false)).await?).await,
+            Action::RemoveLast(how) => state.works.delete(&*annotate(marks(how, true)).await?).await,
+            Action::Hasten => annotate(marks(Removal::Plain, false)).await.map(drop),
             Action::Insist => annotate(annotation::NOT_NEEDED.patch(Some(&()))).await.map(drop),
         }
     }

@@ -9,6 +9,8 @@ use eskadra_runtime::{ApiError, Priority, Queue};
 use eskadra_state::{SIDE_CONCURRENCY, State, queue_changes};
 use serde_json::json;
 
+use super::replacement::{is_to_be_replaced, let_go};
+
 pub async fn run(state: &Arc<State>) {
     let queue = Queue::new("work");
     let _works = queue_changes(&state.works, &queue, |work| work.deleting == work.has_finalizer);
@@ -40,8 +42,8 @@ async fn reconcile(state: Arc<State>, key: ObjectKey) -> Result<(), ApiError> {
     let awaits_agent = may_be_meant
         && (is_unknown || cluster.is_some_and(|cluster| cluster.is_served()))
         && !work.current(REMOVED).is_some_and(Condition::is_true);
-    if awaits_agent {
+    if awaits_agent || is_to_be_replaced(&state, &entry, &work) {
         return Ok(());
     }
-    state.works.lift_finalizer(&entry, work.metadata.finalizers.as_deref().unwrap_or_default(), finalizer::WORK).await
+    let_go(&state, &entry).await
 }

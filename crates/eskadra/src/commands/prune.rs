@@ -5,15 +5,13 @@
 
 use anyhow::{Context, ensure};
 use eskadra_api::digest::digest;
-use eskadra_api::keys::finalizer;
-use eskadra_api::work::{Work, WorkSpec, Workload};
+use eskadra_api::work::Work;
 use eskadra_api::{MetaExt, ObjectKey, kinds, names};
 use eskadra_binding::purge::Fate;
 use eskadra_fleet::recovery::{self, Unknown};
 use eskadra_runtime::Server;
 use eskadra_runtime::wait::wait_within;
 use eskadra_state::hub_record;
-use serde_json::json;
 
 use super::survey::{self, Findings};
 use crate::terminal::{confirm, say};
@@ -85,16 +83,9 @@ impl Options {
     }
 }
 
-/// It is suspended, as it holds no manifest that could be applied.
 fn removal_of(Unknown { member, found, .. }: &Unknown) -> Work {
-    let metadata = json!({"namespace": found.namespace, "name": found.name});
-    let manifests = vec![json!({"apiVersion": found.api_version, "kind": found.kind, "metadata": metadata})];
-    let spec =
-        WorkSpec { workload: Some(Workload { manifests }), suspend_dispatching: Some(true), ..WorkSpec::default() };
     let name = format!("prune-{}", digest(&[&found.key().encode()]));
-    let mut work = Work::new(&kinds::WORK, ObjectKey::namespaced(&names::execution_namespace(member), &name), spec);
-    work.metadata.add_finalizer(finalizer::WORK);
-    work
+    Work::naming(ObjectKey::namespaced(&names::execution_namespace(member), &name), &found.api_version, &found.key())
 }
 
 async fn remove(hub: &Server, works: &[&Work], options: &Options) -> anyhow::Result<()> {

@@ -4,16 +4,17 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, ensure};
 use eskadra_api::binding::{Binding, TargetCluster};
+use eskadra_api::keys::finalizer;
 use eskadra_api::policy::PropagationPolicy;
 use eskadra_api::work::Work;
 use eskadra_api::{MetaExt, ObjectKey, TemplateKey, annotation, kinds};
 use eskadra_fleet::recovery::{self, Copies, Correction};
 use eskadra_interpreter::Template;
-use eskadra_propagation::{attach, choose, new_binding};
+use eskadra_propagation::{attach, choose, holder, new_binding};
 use eskadra_runtime::{ApiError, Catalog, Server};
 use eskadra_state::hub_record;
 use futures::{StreamExt, TryStreamExt};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::survey::{self, Findings};
 use crate::kubeconfig::HubOptions;
@@ -161,7 +162,7 @@ async fn read_template(hub: &Server, catalog: &Catalog, key: &TemplateKey) -> an
 fn other_size(template: &Template, policies: &[&PropagationPolicy], found: &[TargetCluster]) -> Option<String> {
     let (name, running) =
         (template.key.title(), found.iter().map(|target| format!("{} in {}", target.share(), target.name)));
-    let Some(policy) = choose(template.subject(), template.metadata.policy().as_ref(), policies) else {
+    let Some(policy) = choose(template.subject(), holder(&template.metadata, policies).as_ref(), policies) else {
         return Some(format!("{name} was placed by a policy, and none selects it"));
     };
     let asked = template.object["spec"]["replicas"].as_i64()?;
@@ -196,7 +197,12 @@ async fn store(hub: &Server, binding: &Binding) -> Result<(), ApiError> {
 async fn correct(hub: &Server, work: &Work, correction: Correction) -> Result<(), ApiError> {
     let (api, key) = (hub.api(&kinds::WORK), work.metadata.key());
     match correction {
-        Correction::Drop => api.delete(&key, work.metadata.uid(), None).await.map(drop),
+        // One that the hub found being deleted would be replaced.
+        Correction::Drop => {
+            let held = work.metadata.finalizers.iter().flatten().filter(|held| *held != finalizer::WORK);
+            api.merge_patch(&key, &json!({"metadata": {"finalizers": Vec::from_iter(held)}})).await?;
+            api.delete(&key, work.metadata.uid(), None).await.map(drop)
+        }
         Correction::Share(share) => {
             let patch = annotation::REPLICAS.patch(Some(&share));
             api.merge_patch(&key, &patch).await.map(drop)

@@ -32,7 +32,7 @@ pub async fn reconcile(state: Arc<State>, key: ObjectKey) -> Result<(), ApiError
     let clusters = state.clusters.list(None);
     let targets =
         Vec::from_iter(clusters.iter().map(|cluster| &cluster.value).filter(|cluster| policy.spec.targets(cluster)));
-    let review = Review { flaws: Vec::new(), matched: targets.len(), warnings: warnings(&state, &policy, &targets) };
+    let review = Review { matched: targets.len(), warnings: warnings(&state, &policy, &targets), ..Review::default() };
     review.write(&state.taint_policies, &policy, &state).await
 }
 

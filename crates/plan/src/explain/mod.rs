@@ -103,7 +103,9 @@ impl Facts {
 
     /// The policy that the hub would choose now. It may not have yet.
     fn chosen(&self) -> Option<&PropagationPolicy> {
-        propagation::choose(self.template.subject(), self.template.metadata.policy().as_ref(), &self.candidates())
+        let candidates = self.candidates();
+        let holder = propagation::holder(&self.template.metadata, &candidates);
+        propagation::choose(self.template.subject(), holder.as_ref(), &candidates)
     }
 
     fn reports(&self) -> Vec<ClusterReport> {

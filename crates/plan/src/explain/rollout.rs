@@ -23,7 +23,7 @@ pub fn rows(report: &RolloutReport) -> Vec<Row> {
     );
     let mut rows = vec![row(Tone::Plain, ["newest", &name(&report.revision), "", &about])];
     for stage in &report.stages {
-        let is_own = stage.phase == Phase::Soaking || stage.clusters.is_empty();
+        let is_own = matches!(stage.phase, Phase::Soaking | Phase::Complete) || stage.clusters.is_empty();
         let said = if is_own { stage.message.clone() } else { stage.gates.join(", ") };
         rows.push(Row {
             is_heading: true,

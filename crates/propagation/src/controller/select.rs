@@ -36,7 +36,8 @@ pub async fn select(state: &State, resource: &mut Resource) -> Result<Option<Sel
     let is_leaked = candidates.iter().any(|policy| {
         Some(&policy.key) == sender.as_ref() && policy.best_match(subject) != policy.specificity(subject)
     });
-    let chosen = crate::choose(subject, resource.template.metadata.policy().as_ref(), &values(&candidates));
+    let policies = values(&candidates);
+    let chosen = crate::choose(subject, crate::holder(&resource.template.metadata, &policies).as_ref(), &policies);
     let activation = chosen.map(|policy| crate::activation(&resource.template, policy, resource.binding(), &state.id));
     let activation = activation.unwrap_or_default();
     record(resource, chosen, &activation).await?;

@@ -40,7 +40,8 @@ pub async fn reconcile(state: Arc<State>, key: ObjectKey) -> Result<bool, ApiErr
     let mut flaws = policy_status::selector_flaws(&state, &policy.metadata, false, selectors);
     flaws.extend(rules.as_ref().err().map(|cause| (PolicyReason::InvalidStages, cause.clone())));
     let warnings = warnings(&state, &policy, rules.as_ref().ok(), &matches);
-    let review = Review { flaws, matched: matches.selected.len(), warnings };
+    let served_kinds = policy_status::served_kinds(&state, selectors);
+    let review = Review { flaws, matched: matches.selected.len(), warnings, served_kinds };
     review.write(store, &policy, &state).await.map(|()| true)
 }
 

@@ -90,8 +90,9 @@ impl Rollouts {
         RolloutState::store(decision.state.as_ref(), binding);
         if let Some(rollout) = &mut decision.state {
             rollout.followers = deleted::followers(state, binding, rollout, &known);
-            // To gain one is not worth a write of its own. To lose one is, or it would be sent where it must not be.
-            if resource.binding() != Some(binding) || !rollout.followers.is_superset(&known) {
+            // With `propagateDeps`, a follower is gained by a revision or an edit of the policy, which is written anyway.
+            let is_news = binding.spec.propagate_deps != Some(true) || !rollout.followers.is_superset(&known);
+            if resource.binding() != Some(binding) || is_news {
                 RolloutState::store(Some(rollout), binding);
             }
         }

@@ -13,7 +13,7 @@ use eskadra_api::{Condition, Conditions, Object};
 use eskadra_runtime::ApiError;
 
 pub use self::matches::{Matched, Matches, find};
-pub use self::selectors::selector_flaws;
+pub use self::selectors::{selector_flaws, served_kinds};
 pub use self::triggers::{LOADING_DELAY, RECOUNT_DELAY, keep_reviewed, on_recount, queue_policies};
 use crate::{Cached, Entry, State, Store};
 
@@ -62,6 +62,7 @@ pub struct Review {
     pub matched: usize,
     /// At most one for each reason.
     pub warnings: Vec<Warning>,
+    pub served_kinds: Vec<String>,
 }
 
 impl Review {
@@ -90,6 +91,7 @@ impl Review {
             matched: self.matched.try_into().ok(),
             warning_reasons: (!reasons.is_empty()).then_some(reasons),
             warnings: self.warnings.into_iter().map(|warning| limits.spell_out(warning, &command)).collect(),
+            served_kinds: self.served_kinds,
         };
         status.conditions.set(ready.at(policy.generation), &state.clock.now());
         if status != policy.status {

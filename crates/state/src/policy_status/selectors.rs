@@ -11,6 +11,7 @@ use eskadra_runtime::Catalog;
 
 use super::Flaw;
 use crate::State;
+use crate::templates::versions;
 
 /// `propagates` tells a policy that lets templates in from one that only adapts them.
 pub fn selector_flaws(
@@ -31,6 +32,21 @@ pub fn selector_flaws(
     dead.into_iter().map(|cause| (PolicyReason::InvalidSelector, cause)).chain(faults).collect()
 }
 
+/// What a policy's status remembers of its selectors' versions, for when no binding does.
+pub fn served_kinds(state: &State, selectors: &[ResourceSelector]) -> Vec<String> {
+    let catalog = state.templates.catalog.borrow();
+    let was_served = |selector: &&ResourceSelector| {
+        let is_served = catalog.as_ref().is_some_and(|all| all.find(&selector.api_version, &selector.kind).is_some());
+        selector.group_kind().has_changing_versions() && (is_served || is_known(state, selector))
+    };
+    let kinds = selectors.iter().filter(was_served).map(|it| format!("{} {}", it.api_version, it.kind));
+    Vec::from_iter(BTreeSet::from_iter(kinds))
+}
+
+fn is_known(state: &State, selector: &ResourceSelector) -> bool {
+    versions::known(state, &selector.group_kind()).contains(&selector.api_version)
+}
+
 /// Why a selector can never match, whatever is created.
 fn why_dead(
     state: &State,
@@ -43,10 +59,8 @@ fn why_dead(
     let unread =
         state.templates.of_kind(&kind).filter(|cache| !cache.store.is_synced()).and_then(|cache| cache.store.failure());
     let sent_as = catalog.versions(&kind).first().map(|preferred| preferred.kind.api_version());
-    let is_retired =
-        state.templates.of_kind(&kind).is_some_and(|cache| cache.api_versions.contains(&selector.api_version));
-    let successor = catalog.versions(&kind).first().filter(|_| is_retired);
-    let cause = match catalog.find(&selector.api_version, &selector.kind).or(successor) {
+    let successor = || catalog.versions(&kind).first().filter(|_| is_known(state, selector));
+    let cause = match catalog.find(&selector.api_version, &selector.kind).or_else(successor) {
         None => "is not served by the hub",
         Some(served) if !served.stored || !state.skips.allows_kind(&kind, sent_as.as_deref()?) => "is never propagated",
         Some(served) if policy_namespace.is_some() && !served.kind.namespaced => {

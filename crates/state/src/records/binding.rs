@@ -7,7 +7,7 @@ use eskadra_api::binding::{Binding, SCHEDULED, Unapplied};
 use eskadra_api::damage::Damage;
 use eskadra_api::reason::BindingReason;
 use eskadra_api::rollout::{Phase, RolloutState};
-use eskadra_api::{ApiKind, Conditions, MetaExt, ObjectKey, TemplateKey, eviction};
+use eskadra_api::{ApiKind, Conditions, MetaExt, ObjectKey, TemplateKey, annotation, eviction};
 use eskadra_interpreter::pod;
 use eskadra_runtime::{Packed, RawObject};
 
@@ -26,6 +26,8 @@ pub struct StoredBinding {
     /// As last reported.
     pub rollout_phase: Option<Phase>,
     pub selected: Option<Box<Selected>>,
+    /// It has the record [`annotation::REPLACING`].
+    pub is_replacing: bool,
     /// For a workload, the clusters that it should leave and cannot.
     held_in: Box<[String]>,
     /// For anything else, the clusters for which its status has a failure.
@@ -168,6 +170,7 @@ impl Cached for StoredBinding {
         let failed =
             status.aggregated_status.iter().filter(|it| !is_workload && it.applied_reason == Some(Unapplied::Failed));
         Ok(Self {
+            is_replacing: binding.metadata.has(annotation::REPLACING),
             held_in: held.map(|target| target.name.clone()).collect(),
             failed_in: failed.map(|report| report.cluster_name.clone()).collect(),
             selected: selected.map(Box::new),

@@ -7,7 +7,7 @@ use eskadra_api::keys::finalizer;
 use eskadra_api::reason::WorkReason;
 use eskadra_api::selector::{Reach, ResourceSelector};
 use eskadra_api::work::{self, Outlives, Work};
-use eskadra_api::{ApiKind, Conditions, MetaExt, StringMap, TemplateKey, annotation, names};
+use eskadra_api::{ApiKind, Conditions, MetaExt, ObjectKey, StringMap, TemplateKey, annotation, names};
 use eskadra_interpreter::health;
 use eskadra_runtime::{Packed, RawObject};
 
@@ -36,6 +36,17 @@ pub struct StoredWork {
     pub scales: Option<Box<TemplateKey>>,
     /// Why it stays without a binding, if it does. Its template must then be watched.
     pub outlives: Option<Outlives>,
+    /// It is being deleted, and its policy has a say in when.
+    leaving: Option<Box<Leaving>>,
+}
+
+/// What one policy is removing from one namespace, or from any.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Leaving {
+    policy: ObjectKey,
+    namespace: Option<String>,
+    /// Workloads whose pods are waited for, or else what waits for them.
+    is_workload: bool,
 }
 
 impl StoredWork {
@@ -86,6 +97,7 @@ pub enum WorkIndex {
     Scales(TemplateKey),
     /// By the template's namespace.
     Refused(Option<String>),
+    Leaving(Leaving),
     Damaged,
 }
 
@@ -102,6 +114,24 @@ impl Store<StoredWork> {
     pub fn refused(&self, namespace: Option<&str>) -> Vec<Arc<Entry<StoredWork>>> {
         let homes = namespace.map(|namespace| Some(namespace.to_owned())).into_iter().chain([None]);
         homes.flat_map(|home| self.lookup(&WorkIndex::Refused(home))).collect()
+    }
+
+    /// A template of a policy whose copy is leaving the same member as `beside`. Without a `namespace`, that is any
+    /// workload, or anything else that is in none.
+    pub fn leaving(
+        &self,
+        policy: &ObjectKey,
+        namespace: Option<&str>,
+        is_workload: bool,
+        beside: &Entry<StoredWork>,
+    ) -> Option<TemplateKey> {
+        let leaving = Leaving { policy: policy.clone(), namespace: namespace.map(str::to_owned), is_workload };
+        let mut found = None;
+        self.any(&WorkIndex::Leaving(leaving), beside.key.namespace(), |work| {
+            found.clone_from(&work.template);
+            true
+        });
+        found
     }
 
     /// The Works with a record that cannot be read.
@@ -131,7 +161,12 @@ impl Cached for StoredWork {
         let template = work.cluster().and(work.template());
         let is_failure =
             |applied: &eskadra_api::Condition| !applied.is_true() && applied.reason != WorkReason::SuspendDispatching;
+        let leaving = work.metadata.get(annotation::SENT_BY).filter(|_| work.metadata.is_deleting()).map(|policy| {
+            let namespace = template.as_ref().and_then(|key| key.object.namespace.clone());
+            Leaving { policy, namespace, is_workload: !work.metadata.has(annotation::LEAVES_LAST) }
+        });
         Ok(Self {
+            leaving: leaving.map(Box::new),
             is_refused: work.status.conditions.of_type(work::APPLIED).is_some_and(is_failure)
                 && !work.metadata.has(annotation::REPLICAS)
                 && !work.metadata.is_deleting(),
@@ -159,7 +194,10 @@ impl Cached for StoredWork {
         let references = self.needs.iter().flat_map(|needs| &needs.references);
         let needs = references.map(|reference| WorkIndex::Needs(Reach::of(None, reference)));
         let together = self.pods().and_then(|(workload, _)| workload.object.namespace.clone());
+        let anywhere = self.leaving.as_deref().filter(|leaving| leaving.is_workload && leaving.namespace.is_some());
         let single = [
+            self.leaving.as_deref().cloned().map(WorkIndex::Leaving),
+            anywhere.map(|leaving| WorkIndex::Leaving(Leaving { namespace: None, ..leaving.clone() })),
             self.template.clone().map(WorkIndex::Template),
             together.map(WorkIndex::KeptTogether),
             self.scales.as_deref().cloned().map(WorkIndex::Scales),

@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
 use eskadra_api::binding::Binding;
+use eskadra_api::policy::PolicyStatus;
 use eskadra_api::versions::Conversion;
 use eskadra_api::{ApiKind, GroupKind, MetaExt, ObjectKey, annotation, kinds};
 use eskadra_runtime::Catalog;
@@ -64,15 +65,24 @@ pub fn in_use(state: &State, kind: &GroupKind) -> Option<String> {
 }
 
 /// The versions of a kind that the hub has served. To retire one must not release objects from their policies, or take
-/// their overrides away, so the bindings remember them for the next leader.
-pub(super) fn known(state: &State, kind: &GroupKind) -> BTreeSet<String> {
+/// their overrides away, so bindings and the statuses of policies remember them for the next leader.
+pub(crate) fn known(state: &State, kind: &GroupKind) -> BTreeSet<String> {
     if !kind.has_changing_versions() {
         return BTreeSet::new();
     }
     if let Some(cache) = state.templates.of_kind(kind) {
         return cache.api_versions.iter().cloned().collect();
     }
-    bindings_of(state, kind).flat_map(|binding| binding.known_versions()).collect()
+    let mut known = BTreeSet::from_iter(bindings_of(state, kind).flat_map(|binding| binding.known_versions()));
+    let mut note = |status: &PolicyStatus| {
+        let named = status.served_kinds.iter().filter_map(|named| named.split_once(' '));
+        let its = named.filter(|(api_version, name)| GroupKind::from_api_version(api_version, name) == *kind);
+        known.extend(its.map(|(api_version, _)| api_version.to_owned()));
+    };
+    list_both(&state.policies).for_each(|policy| note(&policy.status));
+    list_both(&state.overrides).for_each(|policy| note(&policy.status));
+    list_both(&state.rollout_policies).for_each(|policy| note(&policy.status));
+    known
 }
 
 /// Whether the hub has said of the very CRD that defined a kind that it is gone. A kind may also vanish from discovery

@@ -170,8 +170,15 @@ pub async fn a_member_goes_without_a_default_that_it_does_not_know(case: &mut Ca
 }
 
 pub async fn marks_that_the_hub_refuses_are_an_event(case: &mut Case<'_>) -> Result<()> {
-    // Annotations may take 256 KiB, and this leaves no space for those that name the policy.
-    case.play("- repeat: {FULL: [x, 262130]}\n- apply: {policy/main: {select: configmap}, configmap/full: {annotations.a: $FULL}}").await?;
+    // Annotations may take 256 KiB, and this leaves no space for the one by which a Lazy policy waits.
+    case.play(
+        "
+        - repeat: {FULL: [x, 262130]}
+        - apply: {configmap/full: {annotations.a: $FULL}}
+        - pause: 2
+        - apply: {policy/main: {select: configmap, spec.activationPreference: Lazy}}",
+    )
+    .await?;
     eventually(30, async || {
         let events = case.kubectl("get events --field-selector involvedObject.name=full").await?;
         ensure!(events.contains("ApplyPolicyFailed") && events.contains("metadata.annotations"), "{events}");

@@ -3,4 +3,5 @@
 mod failover;
 mod handover;
 mod random;
+mod replacement;
 mod rollouts;

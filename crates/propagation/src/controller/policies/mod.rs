@@ -109,6 +109,7 @@ impl PolicyController {
             flaws: [policy_status::selector_flaws(state, &policy.metadata, true, selectors), others.flaws].concat(),
             matched: matches.selected.len(),
             warnings: [warnings::of(state, policy, &matches, &brought, others.warnings), of_applications].concat(),
+            served_kinds: policy_status::served_kinds(state, selectors),
         })
     }
 }
