@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 # Installs the charts on four one-node clusters with real kubelets, in network namespaces that lead nowhere else.
 #
-#   hack/test-chart.sh [dedicated] [host]   tests those modes, or both, each on fresh clusters
-#   hack/test-chart.sh -- COMMAND...        runs COMMAND among fresh clusters instead, such as a shell
+#   hack/test-chart.sh [MODE...]       tests dedicated, host and external-etcd, or those named, each on fresh clusters
+#   hack/test-chart.sh -- COMMAND...   runs COMMAND among fresh clusters instead, such as a shell
 #
 # It needs root, Debian's packages and micromamba, and installs what is missing.
 set -euo pipefail
@@ -12,13 +12,13 @@ source "$(dirname "$0")/lib.sh"
 modes=()
 while [ $# -gt 0 ]; do
   case $1 in
-    dedicated | host) modes+=("$1") ;;
+    dedicated | host | external-etcd) modes+=("$1") ;;
     --) shift && break ;;
     *) sed -n '2,7s/^# \?//p' "$0" >&2 && exit 2 ;;
   esac
   shift
 done
-[ ${#modes[@]} -gt 0 ] || modes=(dedicated host)
+[ ${#modes[@]} -gt 0 ] || modes=(dedicated host external-etcd)
 [ "$(id -u)" = 0 ] || fail "a kubelet needs root"
 command -v micromamba >/dev/null || fail "the kubelet and CoreDNS come from conda-forge, so micromamba must be installed"
 
@@ -27,7 +27,7 @@ mkdir -p "$CHART_TEST"
 exec 9>"$CHART_TEST/lock"
 flock --nonblock 9 || fail "another run is using $CHART_TEST"
 
-packages=(buildah busybox-static conntrack containerd containernetworking-plugins iproute2 iptables libcap2-bin openssl runc)
+packages=(buildah busybox-static conntrack containerd containernetworking-plugins iproute2 iptables jq libcap2-bin openssl runc)
 if ! dpkg --status "${packages[@]}" >/dev/null 2>&1; then
   apt-get update && apt-get install --yes "${packages[@]}"
 fi

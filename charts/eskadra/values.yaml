@@ -162,6 +162,8 @@ monitoring:
   alerts:
     enabled: false
     labels: {}
+    # Where your copy of the folder docs/ can be read. Each alert's runbook_url starts with it.
+    docs: docs
   # A ConfigMap, for Grafana's sidecar to find by these labels.
   dashboard:
     enabled: false

@@ -130,6 +130,10 @@ spec:
                         - wanted
                         type: object
                       type: array
+                    generation:
+                      description: The generation of a custom resource's copy, which the observedGeneration in its status refers to.
+                      format: int64
+                      type: integer
                     hasFinalizer:
                       description: True for a custom resource with a finalizer, which must go while its operator runs.
                       type: boolean

@@ -4,22 +4,16 @@
 #
 # All of it runs in new network, mount and PID namespaces, which have no route out and end with the command.
 set -euo pipefail
+# shellcheck source=hack/nodes/isolation.sh
+source "$(dirname "$0")/isolation.sh"
 clusters=(host member1 member2 member3)
 run=$CHART_TEST/run
 
 if [ $$ != 1 ]; then
   rm -rf "$run"
   mkdir -m 700 "$run" "$run/logs"
-  # Cgroups are the one thing that outlives a namespace.
-  # shellcheck disable=SC2329,SC2317 # The trap calls it.
-  remove_cgroups() {
-    for _ in $(seq 50); do
-      find /sys/fs/cgroup -depth -type d -path "*/$NODE_CGROUP-*" -delete 2>/dev/null && return
-      sleep 0.2
-    done
-  }
   export NODE_CGROUP=eskadra-chart-$$
-  trap 'remove_cgroups; rm -rf "$run/nodes"' EXIT
+  trap 'remove_cgroups "$NODE_CGROUP-*"; rm -rf "$run/nodes"' EXIT
   unshare --net --mount --pid --fork --kill-child --mount-proc "$0" "$@"
   exit
 fi
@@ -31,23 +25,6 @@ ip link set lo up
 ip link add nodes type bridge
 ip address add 10.99.0.1/24 dev nodes
 ip link set nodes up
-
-# Moves this process into a new child cgroup in each hierarchy, which a node then takes for the root.
-enter_cgroups() {
-  if [ -e /sys/fs/cgroup/cgroup.controllers ]; then
-    # In version 2, only the root can both hold processes and hand controllers down.
-    mkdir "/sys/fs/cgroup/$1" && echo 0 >"/sys/fs/cgroup/$1/cgroup.procs"
-    return
-  fi
-  local controllers path own
-  while IFS=: read -r _ controllers path; do
-    [ -n "$controllers" ] || continue
-    own=/sys/fs/cgroup/${controllers#name=}$path
-    mkdir "$own/$1"
-    if [ "$controllers" = cpuset ]; then cp "$own/cpuset.cpus" "$own/cpuset.mems" "$own/$1/"; fi
-    echo 0 >"$own/$1/cgroup.procs"
-  done <<<"$(cat /proc/self/cgroup)"
-}
 
 echo "==> Starting ${clusters[*]}, each with a kubelet and containerd" >&2
 for index in "${!clusters[@]}"; do

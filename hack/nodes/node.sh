@@ -1,6 +1,8 @@
 #!/usr/bin/env bash
 # node.sh NAME ADDRESS POD_CIDR: one whole cluster, as the first process of namespaces that clusters.sh has made.
 set -euo pipefail
+# shellcheck source=hack/nodes/isolation.sh
+source "$(dirname "$0")/isolation.sh"
 name=$1 address=$2 pods=$3
 run=$CHART_TEST/run
 own=$run/nodes/$name
@@ -11,31 +13,11 @@ cd "$own"
 # A kubelet takes the machine for its own. Give it one.
 isolate() {
   hostname "$name"
-  local controllers setting
-  if [ -e /sys/fs/cgroup/cgroup.controllers ]; then
-    mount -t sysfs sysfs /sys
-    mount -t cgroup2 cgroup2 /sys/fs/cgroup
-    mkdir /sys/fs/cgroup/init && echo 0 >/sys/fs/cgroup/init/cgroup.procs
-    controllers=$(sed 's/[^ ]\+/+&/g' /sys/fs/cgroup/cgroup.controllers)
-    echo "$controllers" >/sys/fs/cgroup/cgroup.subtree_control
-  else
-    umount --recursive /sys/fs/cgroup
-    mount -t sysfs sysfs /sys
-    mount -t tmpfs tmpfs /sys/fs/cgroup
-    cut -d: -f2 /proc/self/cgroup | grep . | while read -r controllers; do
-      mkdir "/sys/fs/cgroup/${controllers#name=}"
-      mount -t cgroup -o "${controllers/#name=/none,name=}" cgroup "/sys/fs/cgroup/${controllers#name=}"
-    done
-  fi
+  mount_own_cgroups
   mount -t tmpfs tmpfs /run
   mount --bind lib /var/lib
   mount --bind log /var/log
-  # These are machine-wide. A kubelet that finds the values that it wants does not set them.
-  for setting in vm/overcommit_memory=1 vm/panic_on_oom=0 kernel/panic=10 kernel/panic_on_oops=1 \
-    kernel/keys/root_maxkeys=1000000 kernel/keys/root_maxbytes=25000000; do
-    echo "${setting#*=}" >"sysctl/${setting//\//.}"
-    mount --bind "sysctl/${setting//\//.}" "/proc/sys/${setting%=*}"
-  done
+  shield_sysctls sysctl
   mount --make-rshared /
 }
 

@@ -46,6 +46,8 @@ pub mod label {
     pub const QUOTA_NAME: &str = "federatedresourcequota.karmada.io/name";
     /// On a claim that a StatefulSet has left in a member: the hub's ID.
     pub const LEFT_BY_HUB: &str = "eskadra.dev/left-by-hub";
+    /// On a ReplicaSet or a ControllerRevision of the hub: it is there for clients to read, and is no template.
+    pub const STAND_IN: &str = "eskadra.dev/stand-in";
     /// On a Cluster API cluster: `true` has it join the fleet.
     pub const JOIN: &str = "eskadra.dev/join";
 

@@ -124,6 +124,9 @@ pub static SECRET: ApiKind = ApiKind::namespaced("", "v1", "Secret", "secrets");
 pub static CONFIG_MAP: ApiKind = ApiKind::namespaced("", "v1", "ConfigMap", "configmaps");
 pub static SERVICE: ApiKind = ApiKind::namespaced("", "v1", "Service", "services");
 pub static SERVICE_ACCOUNT: ApiKind = ApiKind::namespaced("", "v1", "ServiceAccount", "serviceaccounts");
+pub static REPLICA_SET: ApiKind = ApiKind::namespaced("apps", "v1", "ReplicaSet", "replicasets");
+pub static CONTROLLER_REVISION: ApiKind =
+    ApiKind::namespaced("apps", "v1", "ControllerRevision", "controllerrevisions");
 pub static LEASE: ApiKind = ApiKind::namespaced("coordination.k8s.io", "v1", "Lease", "leases");
 pub static SELF_REVIEW: ApiKind =
     ApiKind::global("authentication.k8s.io", "v1", "SelfSubjectReview", "selfsubjectreviews");

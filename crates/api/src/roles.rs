@@ -55,18 +55,32 @@ pub fn all() -> Vec<(&'static ApiKind, Value)> {
     lease[0]["resourceNames"] = json!([crate::keys::HUB_RECORD]);
     let global = policies.iter().map(|twins| &twins.global).chain([&kinds::CLUSTER]).chain(rules_of_fleet);
     let fleet = [rules(READ, global), lease.clone()].concat();
-    let read = shown().chain(rules_of_fleet).chain([&kinds::EVENT, &kinds::NAMESPACE]);
+    let read = shown().chain(rules_of_fleet).chain([
+        &kinds::EVENT,
+        &kinds::NAMESPACE,
+        &kinds::REPLICA_SET,
+        &kinds::CONTROLLER_REVISION,
+    ]);
     let viewer = [on_templates(READ), rules(READ, read), lease.clone()].concat();
     let acts = |verbs: &[&str]| rules(&[&["get", "create"], verbs].concat(), kinds::ROLLOUT_ACTION.both());
     // Not rollout policies or quotas, with which an editor could take a limit away.
     let edited = [&kinds::PROPAGATION_POLICY.namespaced, &kinds::OVERRIDE_POLICY.namespaced, &kinds::SECRET];
+    let scale = json!({"apiGroups": ["apps"], "resources": ["deployments/scale", "statefulsets/scale"], "verbs": ["get", "update", "patch"]});
+    // Helm 4 and Flux list a workload's pods while they wait for it.
+    let operates = [vec![scale], rules(READ, [&kinds::POD])].concat();
     [
         ("eskadra-fleet-reader", fleet),
         ("eskadra-viewer", viewer.clone()),
         (
             "eskadra-editor",
-            [viewer.clone(), on_templates(WRITE), rules(WRITE, edited.into_iter().chain(scalers)), acts(&["pause"])]
-                .concat(),
+            [
+                viewer.clone(),
+                on_templates(WRITE),
+                rules(WRITE, edited.into_iter().chain(scalers)),
+                acts(&["pause"]),
+                operates,
+            ]
+            .concat(),
         ),
         ("eskadra-approver", [viewer, acts(&["approve", "pause", "resume"])].concat()),
         (

@@ -67,6 +67,8 @@ api_structs! {
         pub status: Option<Value>,
         /// True for a custom resource with a finalizer, which must go while its operator runs.
         pub has_finalizer: Option<bool>,
+        /// The generation of a custom resource's copy, which the observedGeneration in its status refers to.
+        pub generation: Option<i64>,
         /// A hash of the manifest and of what the member made of it. It lets a restarted agent see drift without writing.
         pub applied_digest: Option<String>,
         /// The member's edits that are left in place.

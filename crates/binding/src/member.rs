@@ -47,6 +47,7 @@ pub(crate) fn member<'a>(site: &Site<'a>, outcome: &Outcome) -> Member<'a> {
         delivery,
         health,
         status: site.status(),
+        generation: site.live_work().and_then(|work| work.status.manifest_statuses.first()?.generation),
     }
 }
 

@@ -162,6 +162,7 @@ pub fn decide(facts: &Facts) -> (Action, Reason) {
             None if facts.has_successor => (Action::Keep, Reason::TemplateLives),
             // One that a workload still names goes all the same, as deleting it can only have been meant.
             None if facts.dependants != Dependants::None => (remove(Removal::Plain), Reason::TemplateDeleted),
+            None if facts.order != Order::Any => (remove(Removal::Plain), Reason::TemplateDeleted),
             None => (Action::Remove(Removal::IfUnused), Reason::TemplateDeleted),
         },
         (Cause::MemberPurged(Fate::HoldsData), _) => (Action::Detach, Reason::HoldsData),
@@ -256,7 +257,9 @@ mod tests {
 
     #[test]
     fn of_what_is_deleted_together_the_workloads_go_first_and_with_their_pods() {
-        for (facts, how) in removals().filter(|(facts, _)| matches!(facts.cause, Cause::TemplateDeleted { .. })) {
+        for (facts, how) in
+            removals().filter(|(facts, _)| matches!(facts.cause, Cause::TemplateDeleted { .. } | Cause::Outlived))
+        {
             let waits = facts.order == Order::Last && !facts.holds_data && !facts.is_preserved;
             assert_eq!(matches!(decide(&facts).0, Action::RemoveLast(_)), waits, "{facts:?}");
             assert!(facts.order != Order::First || how == Removal::WithPods, "{facts:?}");

@@ -104,6 +104,7 @@ impl<'a> Report<'a> {
                 delivery,
                 health: Health::Unknown,
                 status: None,
+                generation: None,
             });
         }
         report.members.sort_by_key(|member| member.cluster);
@@ -175,12 +176,15 @@ impl<'a> Report<'a> {
 
     /// The template's status, if its kind has a merged one and there is news. A script that fails is noted as a gap,
     /// and leaves no old status behind.
-    pub fn template_status(&mut self, template: &Template, interpreter: &Interpreter, now: &Time) -> Option<Value> {
-        let fault = match (&self.outcome.standstill, &self.outcome.scheduling, &self.outcome.staging.report) {
-            (.., Some(rollout)) if rollout.phase.has_failed() => Some(Fault::Failed(&rollout.message)),
-            (Some((_, message)), ..) | (_, Scheduling::Failed { message, .. }, _) => Some(Fault::Stuck(message)),
-            _ => None,
-        };
+    /// `is_custom` says that its status may be merged by the conventions of custom kinds.
+    pub fn template_status(
+        &mut self,
+        template: &Template,
+        interpreter: &Interpreter,
+        is_custom: bool,
+        now: &Time,
+    ) -> Option<Value> {
+        let fault = self.fault();
         // A script keeps what no member reports, which is out of date if a member's report is not whole.
         let mut object = Cow::Borrowed(&template.object);
         if !self.gaps.is_empty() {
@@ -192,8 +196,25 @@ impl<'a> Report<'a> {
         let old = &template.object["status"];
         // A custom kind's server keeps zeros, so a script's are news too.
         let adds_to_it = scripted.as_ref().is_some_and(|new| !fields::is_within(new, old));
-        let status = scripted.or_else(|| merge::merge(template, &self.members, fault, now));
+        let by_convention = || is_custom.then(|| merge::merge_custom(template, &self.members, fault, false, now))?;
+        let status = scripted.or_else(|| merge::merge(template, &self.members, fault, now)).or_else(by_convention);
         status.filter(|new| adds_to_it || !merge::is_same_status(new, old))
+    }
+
+    fn fault(&self) -> Option<Fault<'a>> {
+        match (&self.outcome.standstill, &self.outcome.scheduling, &self.outcome.staging.report) {
+            (.., Some(rollout)) if rollout.phase.has_failed() => Some(Fault::Failed(&rollout.message)),
+            (Some((_, message)), ..) | (_, Scheduling::Failed { message, .. }, _) => Some(Fault::Stuck(message)),
+            _ => None,
+        }
+    }
+
+    /// What to write instead of a status that the hub has found invalid, if there is another way to say it.
+    pub fn fallback_status(&self, template: &Template, refused: &Value, is_custom: bool, now: &Time) -> Option<Value> {
+        match is_custom {
+            true => merge::merge_custom(template, &self.members, self.fault(), true, now),
+            false => merge::for_older_hub(refused),
+        }
     }
 
     /// For a workload with claims: has the binding name each cluster that it has run in, and no longer should, if

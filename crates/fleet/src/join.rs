@@ -45,11 +45,18 @@ pub async fn join<Stop: Future<Output = ()>>(
     result
 }
 
+const OLDEST_MINOR: u32 = 30;
+
 /// The merge patch that gives a Cluster what a repeated join names. Its other labels and its taints stay.
 fn update_of(cluster: &Cluster) -> Value {
     let mut spec = json!(cluster.spec);
     spec["insecureSkipTLSVerification"] = json!(cluster.spec.insecure_skip_tls_verification);
     json!({"metadata": {"labels": cluster.metadata.labels()}, "spec": spec})
+}
+
+fn is_too_old(git_version: &str) -> bool {
+    let minor = git_version.strip_prefix("v1.").and_then(|rest| rest.split('.').next()?.parse::<u32>().ok());
+    minor.is_some_and(|minor| minor < OLDEST_MINOR)
 }
 
 fn redacted(error: ApiError) -> ApiError {
@@ -73,6 +80,13 @@ impl Join {
         let url = self.kubeconfig.url();
         let id = self.member.cluster_id().await.with_context(|| format!("cannot use the member at {url}"))?;
         ensure!(id != self.hub.cluster_id().await?, Conflict::IsTheHub);
+        let about: Value = serde_json::from_str(&self.member.get_text("/version", "application/json").await?)?;
+        if let Some(version) = about["gitVersion"].as_str().filter(|version| is_too_old(version)) {
+            (self.remark)(&format!(
+                "The member runs Kubernetes {}. Eskadra is tested with 1.{OLDEST_MINOR} and later.",
+                version.escape_debug()
+            ));
+        }
         let clusters = self.hub.api(&kinds::CLUSTER);
         if let Some(existing) = clusters.get_as::<Cluster>(&cluster.metadata.key()).await? {
             let name = cluster.name();
@@ -263,5 +277,16 @@ impl Join {
                 (self.remark)(&format!("warning: cannot take back {key}, so delete it by hand: {error}"));
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_version_is_read_as_managed_clusters_write_it() {
+        assert_eq!(
+            ["v1.29.8-eks-a737599", "v1.30.0+k3s1", "v1.9.1", "other"].map(super::is_too_old),
+            [true, false, true, false]
+        );
     }
 }

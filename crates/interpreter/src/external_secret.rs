@@ -35,6 +35,16 @@ pub fn output(object: &Value) -> Option<Output> {
     Some(Output { name: name.to_owned(), is_created: target["creationPolicy"] != "Merge" })
 }
 
+/// Whether its operator has yet to sync this generation. `syncedResourceVersion` starts with the one that it has.
+pub(crate) fn is_behind(copy: &Value) -> bool {
+    let spec = &copy["spec"];
+    let has_no_interval =
+        spec["refreshInterval"].as_str().is_some_and(|text| !text.contains(|digit| ('1'..='9').contains(&digit)));
+    let syncs_once = spec["refreshPolicy"] == "CreatedOnce" || (has_no_interval && spec["refreshPolicy"] != "OnChange");
+    let synced = copy["status"]["syncedResourceVersion"].as_str().and_then(|text| text.split_once('-')?.0.parse().ok());
+    !syncs_once && synced.is_some_and(|synced: i64| synced < crate::count(&copy["metadata"]["generation"]))
+}
+
 /// Its namespaced inputs. Stores and generators of the whole cluster are the member's own affair.
 pub(crate) fn dependencies(manifest: &Value, namespace: &str) -> Vec<ResourceSelector> {
     let spec = &manifest["spec"];

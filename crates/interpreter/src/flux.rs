@@ -47,6 +47,14 @@ pub(crate) fn is_flux(kind: &GroupKind) -> bool {
         )
 }
 
+/// At every interval, Flux sets `Ready` to Unknown until it has looked at a generation once more.
+pub(crate) fn is_rechecking(kind: &GroupKind, copy: &Value) -> bool {
+    let status = &copy["status"];
+    is_flux(kind)
+        && crate::condition(status, "Ready").is_some_and(|ready| ready["status"] == "Unknown")
+        && status["observedGeneration"] == copy["metadata"]["generation"]
+}
+
 pub(crate) fn dependencies(spec: &Value, namespace: &str) -> Vec<ResourceSelector> {
     let mut found = named_in(spec, &BY_NAME, namespace);
     for (api_version, paths) in BY_KIND {

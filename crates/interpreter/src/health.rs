@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use crate::{condition, count, external_secret, flux, holds, items};
 
+/// `Unknown` is for a copy that is being looked at again with nothing changed, so that its last verdict stands.
 pub fn judge(kind: &GroupKind, copy: &Value) -> Health {
     let (spec, status) = (&copy["spec"], &copy["status"]);
     let counter = |name: &str| count(&status[name]);
@@ -15,6 +16,9 @@ pub fn judge(kind: &GroupKind, copy: &Value) -> Health {
         let addresses = items(&status["loadBalancer"]["ingress"]);
         addresses.iter().any(|address| address.get("ip").or(address.get("hostname")).is_some())
     };
+    if flux::is_rechecking(kind, copy) {
+        return Health::Unknown;
+    }
     let healthy = match kind.as_pair() {
         // An available old pod proves nothing about the new one, so no old replica may remain.
         ("apps", "Deployment") => {
@@ -42,6 +46,7 @@ pub fn judge(kind: &GroupKind, copy: &Value) -> Health {
         ("", "PersistentVolumeClaim") => status["phase"] == "Bound",
         ("", "Pod") => status["phase"] == "Succeeded" || (status["phase"] == "Running" && holds(status, "Ready")),
         ("policy", "PodDisruptionBudget") => counter("currentHealthy") >= counter("desiredHealthy"),
+        external_secret::KIND if external_secret::is_behind(copy) => false,
         // The conventions that most operators keep. What says nothing is healthy once it exists.
         _ => {
             let is_current = |said: &Value| {
@@ -140,5 +145,20 @@ mod tests {
             assert_eq!(is_healthy("a.io/v1", "Widget", status.clone()), expected, "{status}");
         }
         assert!(!is_healthy("external-secrets.io/v1", "ExternalSecret", Value::Null), "its operator has not seen it");
+        let synced =
+            |version| json!({"syncedResourceVersion": version, "conditions": says("Ready", "True")["conditions"]});
+        let secret_is_healthy = |version| is_healthy("external-secrets.io/v1", "ExternalSecret", synced(version));
+        assert_eq!(["1-abc", "2-abc"].map(secret_is_healthy), [false, true]);
+    }
+
+    #[test]
+    fn fluxs_periodic_reconcile_is_no_news() {
+        let health = |observed| {
+            let status =
+                json!({"observedGeneration": observed, "conditions": [{"type": "Ready", "status": "Unknown"}]});
+            let kind = GroupKind::from_api_version("kustomize.toolkit.fluxcd.io/v1", "Kustomization");
+            judge(&kind, &json!({"metadata": {"generation": 2}, "status": status}))
+        };
+        assert_eq!([1, 2].map(health), [Health::Unhealthy, Health::Unknown]);
     }
 }

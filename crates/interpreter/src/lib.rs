@@ -2,7 +2,7 @@
 //! healthy, and how the statuses of its copies add up.
 //!
 //! Objects are plain JSON, so fields newer than this build pass through. An [`Interpreter`] puts a user's scripts
-//! before the built-in rules. A kind that neither knows is copied whole, and has no merged status.
+//! before the built-in rules. A kind that neither knows is copied whole, and judged by the usual conventions.
 
 mod admitted;
 pub mod autoscaler;

@@ -80,6 +80,10 @@ impl PodSpec {
         }
         self.containers.iter().for_each(|container| running.add(&container.resources.requested()));
         running.raise_to(&starting);
+        // The pod's own limit stands in for a request only where no container has one.
+        let mut of_pod = Resources::from_list(&self.resources.limits);
+        of_pod.overlay(&running);
+        running = of_pod;
         running.overlay(&Resources::from_list(&self.resources.requests));
         running.add(&Resources::from_list(&self.overhead));
         running
@@ -116,6 +120,13 @@ mod tests {
         let pod = |init| json!({"initContainers": [sidecar, cpu(init)], "containers": [cpu("0.5"), cpu("1")]});
         assert_eq!(requests(pod("1")), json!({"cpu": "1600m", "memory": "1Gi"}));
         assert_eq!(requests(pod("2")), json!({"cpu": "2100m", "memory": "1Gi"}));
+    }
+
+    #[test]
+    fn a_pods_own_limit_counts_where_nothing_is_requested() {
+        let containers = json!([{"resources": {"requests": {"cpu": "100m"}}}]);
+        let pod = json!({"resources": {"limits": {"cpu": "2", "memory": "1Gi"}}, "containers": containers});
+        assert_eq!(requests(pod), json!({"cpu": "100m", "memory": "1Gi"}));
     }
 
     #[test]

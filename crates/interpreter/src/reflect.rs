@@ -72,7 +72,11 @@ fn chosen(kind: &GroupKind, copy: &Value) -> Option<Value> {
         }
         ("", "Service") if copy["spec"]["type"] != "LoadBalancer" => return None,
         // Metrics change with every reading.
-        ("autoscaling", "HorizontalPodAutoscaler") => only(&["currentReplicas", "desiredReplicas"]).into(),
+        ("autoscaling", "HorizontalPodAutoscaler") => {
+            let mut status = only(&["currentReplicas", "desiredReplicas", "conditions"]);
+            keep_news(&mut status, |condition| condition["status"] == "False" && condition["type"] != "ScalingLimited");
+            status.into()
+        }
         _ if flux::is_flux(kind) => with_generations(
             copy,
             only(&[&flux::STATUS_FIELDS[..], &["conditions", "observedGeneration"]].concat()),
@@ -86,20 +90,24 @@ pub(crate) fn fits(status: &Value) -> bool {
     status.to_string().len() <= MAX_BYTES && fields::depth(status) <= MAX_DEPTH
 }
 
-/// Adds the generations that say which version of the template the counters describe.
-fn with_generations(copy: &Value, mut status: Map<String, Value>, keeps_messages: bool) -> Value {
-    // Without their timestamps, conditions change only when there is news.
+/// Without their timestamps, conditions change only when there is news.
+fn keep_news(status: &mut Map<String, Value>, keeps_message: impl Fn(&Value) -> bool) {
     if let Some(conditions) = status.get_mut("conditions") {
         let news = |condition: &Value| {
             let text = |field: &str| shorten(condition[field].as_str().unwrap_or_default(), MAX_MESSAGE);
             let mut news = json!({"type": condition["type"], "status": condition["status"], "reason": text("reason")});
-            if keeps_messages || condition["type"] == "ReplicaFailure" {
+            if keeps_message(condition) {
                 news["message"] = text("message").into();
             }
             news
         };
         *conditions = items(conditions).iter().map(news).collect();
     }
+}
+
+/// Adds the generations that say which version of the template the counters describe.
+fn with_generations(copy: &Value, mut status: Map<String, Value>, keeps_messages: bool) -> Value {
+    keep_news(&mut status, |condition| keeps_messages || condition["type"] == "ReplicaFailure");
     let template_generation = TEMPLATE_GENERATION.of(copy);
     for (key, generation) in
         [("generation", copy["metadata"]["generation"].as_i64()), ("resourceTemplateGeneration", template_generation)]

@@ -146,6 +146,7 @@ impl Renderer<'_> {
         work.metadata.set(annotation::REPLICAS, share.replicas.as_ref());
         work.metadata.set_flag(annotation::RECEIVING, share.receiving);
         work.metadata.set(annotation::OUTLIVES, None);
+        work.metadata.set(annotation::LEFT_BEHIND_IN, None);
         work.withdraw_removal();
         work.metadata.add_finalizer(finalizer::WORK);
 

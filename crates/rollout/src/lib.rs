@@ -13,6 +13,7 @@ mod pin;
 mod rules;
 mod situation;
 mod snapshot;
+mod stand_ins;
 mod step;
 #[cfg(test)]
 mod tests;

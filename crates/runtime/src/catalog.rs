@@ -5,13 +5,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use eskadra_api::{ApiKind, GroupKind};
 use kube::core::discovery::v2::{ACCEPT_AGGREGATED_DISCOVERY_V2, APIGroupDiscoveryList, APIResourceDiscovery};
 
-use crate::{ApiError, Server};
+use crate::{ApiError, Server, legacy_discovery};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct ServedKind {
     pub kind: ApiKind,
     /// It can be listed, watched and deleted, so it is stored rather than computed on request.
     pub stored: bool,
+    /// It has a status subresource.
+    pub has_status: bool,
     /// Its short names and categories.
     pub aliases: Vec<String>,
 }
@@ -25,11 +27,14 @@ pub struct Catalog {
 }
 
 impl Catalog {
-    /// Reads aggregated discovery. A stale group keeps the kinds that `previous` knew of.
+    /// A stale group keeps the kinds that `previous` knew of.
     pub async fn fetch(server: &Server, previous: &Self) -> Result<Self, ApiError> {
         let mut lists = Vec::new();
         for path in ["/api", "/apis"] {
-            lists.push(serde_json::from_str(&server.get_text(path, ACCEPT_AGGREGATED_DISCOVERY_V2).await?)?);
+            let answer = server.get_text(path, ACCEPT_AGGREGATED_DISCOVERY_V2).await?;
+            let list: APIGroupDiscoveryList = serde_json::from_str(&answer)?;
+            // The older form reads as a list with no items.
+            lists.push(if list.items.is_empty() { legacy_discovery::aggregate(server, &answer).await? } else { list });
         }
         Ok(Self::from_lists(lists, previous))
     }
@@ -57,7 +62,7 @@ impl Catalog {
     /// Takes a kind to be served, though no server has said so.
     pub fn assume(&mut self, kind: &ApiKind) {
         if self.find(&kind.api_version(), &kind.kind).is_none() {
-            let served = ServedKind { kind: kind.clone(), stored: true, aliases: Vec::new() };
+            let served = ServedKind { kind: kind.clone(), stored: true, has_status: false, aliases: Vec::new() };
             self.kinds.entry(kind.group_kind()).or_default().push(served);
         }
     }
@@ -119,7 +124,8 @@ fn served_kind(group: &str, version: &str, found: APIResourceDiscovery) -> Optio
         plural: found.resource?.into(),
         namespaced: found.scope.as_deref() == Some("Namespaced"),
     };
-    Some(ServedKind { kind, stored, aliases: [found.short_names, found.categories].concat() })
+    let has_status = found.subresources.iter().any(|part| part.subresource.as_deref() == Some("status"));
+    Some(ServedKind { kind, stored, has_status, aliases: [found.short_names, found.categories].concat() })
 }
 
 #[cfg(test)]

@@ -11,6 +11,7 @@ pub mod events;
 mod identity;
 pub mod kubeconfig;
 pub mod leader;
+mod legacy_discovery;
 pub mod metrics;
 mod packed;
 mod query;

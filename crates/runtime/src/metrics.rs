@@ -1,6 +1,7 @@
-//! Prometheus metrics. Their names and labels are a promise to users; no label holds an object's name, but for a
-//! namespace's where an alert has to find its team.
+//! Prometheus metrics. Their names and labels are a promise to users; a label holds an object's name only where an
+//! alert has to say what is in trouble.
 
+use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use prometheus::core::Collector;
@@ -23,6 +24,8 @@ pub struct Metrics {
     tasks: IntGauge,
     pub drift_repairs: IntCounter,
     pub clusters: IntGaugeVec,
+    pub member_ready: IntGaugeVec,
+    pub troubled_templates: IntGaugeVec,
     pub evictions: IntCounterVec,
     pub eviction_paused: IntGauge,
     pub rollouts: IntGaugeVec,
@@ -42,7 +45,14 @@ impl Metrics {
         let clusters = Opts::new("clusters", "Members, by the status of their Ready condition.");
         let rollouts = Opts::new("rollouts", "Templates under a rollout policy, by where their rollout stands.");
         let expiry = Opts::new("certificate_expiry_timestamp_seconds", "When each certificate of the hub expires.");
+        let member_ready = Opts::new("member_ready", "1 for each member that is Ready, and 0 for any other.");
+        let troubled = Opts::new("troubled_templates", "Templates that need a person, by why.");
         Ok(Self {
+            member_ready: add(&registry, IntGaugeVec::new(member_ready, &["member"])?)?,
+            troubled_templates: add(
+                &registry,
+                IntGaugeVec::new(troubled, &["trouble", "template_namespace", "template", "member"])?,
+            )?,
             requests: counters("api_requests_total", "Calls to API servers.", &["server", "method", "outcome"])?,
             watch_errors: counters("watch_errors_total", "Lists and watches that failed.", &["server"])?,
             unreadable_objects: counter("unreadable_objects_total", "Versions of objects that could not be read.")?,
@@ -69,12 +79,39 @@ impl Metrics {
     }
 }
 
+/// The series of a gauge that a leader counts afresh from time to time. They go when this is dropped, as a standby counts nothing.
+pub struct Counted<const LABELS: usize> {
+    gauge: &'static IntGaugeVec,
+    last: BTreeMap<[String; LABELS], i64>,
+}
+
+impl<const LABELS: usize> Counted<LABELS> {
+    pub fn new(gauge: &'static IntGaugeVec) -> Self {
+        Self { gauge, last: BTreeMap::new() }
+    }
+
+    /// A series that stays is never reset, as an alert's timer would start again.
+    pub fn set(&mut self, counts: BTreeMap<[String; LABELS], i64>) {
+        for gone in self.last.keys().filter(|labels| !counts.contains_key(*labels)) {
+            let _ = self.gauge.remove_label_values(gone);
+        }
+        counts.iter().for_each(|(labels, count)| self.gauge.with_label_values(labels).set(*count));
+        self.last = counts;
+    }
+}
+
+impl<const LABELS: usize> Drop for Counted<LABELS> {
+    fn drop(&mut self) {
+        self.gauge.reset();
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
     /// A line may be added here, and none changed.
-    const PROMISED: [&str; 14] = [
+    const PROMISED: [&str; 16] = [
         "api_requests_total server method outcome",
         "watch_errors_total server",
         "unreadable_objects_total",
@@ -89,12 +126,14 @@ mod tests {
         "eviction_paused",
         "rollouts template_namespace phase",
         "certificate_expiry_timestamp_seconds certificate",
+        "member_ready member",
+        "troubled_templates trouble template_namespace template member",
     ];
 
     #[test]
     fn names_and_labels_are_as_promised() {
         let metrics = &*METRICS;
-        let all: [&dyn Collector; 14] = [
+        let all: [&dyn Collector; 16] = [
             &metrics.requests,
             &metrics.watch_errors,
             &metrics.unreadable_objects,
@@ -109,6 +148,8 @@ mod tests {
             &metrics.eviction_paused,
             &metrics.rollouts,
             &metrics.certificate_expiry,
+            &metrics.member_ready,
+            &metrics.troubled_templates,
         ];
         let found = all.map(|metric| metric.desc()[0]).map(|description| {
             [std::slice::from_ref(&description.fq_name), &description.variable_labels].concat().join(" ")

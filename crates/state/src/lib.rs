@@ -35,7 +35,7 @@ pub use cache::{Cached, Change, Entry};
 pub use clock::Clock;
 pub use federated::UNLABELLED;
 pub use memory::Memory;
-pub use records::{StoredBinding, StoredSnapshot, StoredWork, reaching};
+pub use records::{StoredBinding, StoredSnapshot, StoredWork, Trouble, reaching};
 pub use resource::{Found, Resource};
 pub use skips::{ApiPattern, NamespacePattern, Skips, describes_the_hub};
 pub use state::State;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use eskadra_api::binding::Binding;
 use eskadra_api::selector::Reach;
 use eskadra_api::{GroupKind, ObjectKey, TemplateKey};
+use eskadra_interpreter::companions::AUTOSCALER;
 use eskadra_interpreter::{Site, pod};
 
 use crate::records::Selected;
@@ -81,10 +82,9 @@ impl State {
         let mut due = BTreeSet::new();
         for selector in &policy.spec.resource_selectors {
             let kind = selector.group_kind();
-            let Some(cache) = self.templates.of_kind(&kind).filter(|_| !self.has_pods(&selector.api_version, &kind))
-            else {
-                continue;
-            };
+            // An autoscaler comes after its target, or it would report a failure to find it.
+            let comes_first = !self.has_pods(&selector.api_version, &kind) && kind.as_pair() != AUTOSCALER;
+            let Some(cache) = self.templates.of_kind(&kind).filter(|_| comes_first) else { continue };
             let namespace = workload.key().object.namespace.clone().filter(|_| cache.store.kind().namespaced);
             let reached = cache.within(&Reach { namespace, ..Reach::of(None, selector) });
             let sent = reached.iter().filter_map(|stored| {

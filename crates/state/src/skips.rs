@@ -109,7 +109,10 @@ impl Skips {
                 (_, "kube-root-ca.crt") | (Some("kube-system"), "extension-apiserver-authentication")
             );
         let is_built_in = key.object.namespace.is_some() && subject.labels.contains_key("kubernetes.io/bootstrapping");
-        is_clusters_own || key.is_api_service() || is_built_in || home_of(key).is_some_and(is_reserved)
+        let is_stand_in = key.kind.group == "apps"
+            && subject.labels.contains_key(label::STAND_IN)
+            && matches!(key.kind.kind.as_str(), "ReplicaSet" | "ControllerRevision");
+        is_clusters_own || key.is_api_service() || is_built_in || is_stand_in || home_of(key).is_some_and(is_reserved)
     }
 
     /// Whether this is a namespace that goes to every member without a policy.

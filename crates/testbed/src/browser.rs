@@ -10,7 +10,8 @@ use tokio::process::{Child, Command};
 
 use crate::{Site, eventually, free_port};
 
-const PROGRAMS: [&str; 3] = ["chromium", "chromium-browser", "google-chrome"];
+/// Chrome comes first, since Ubuntu's AppArmor profile lets only that one use its sandbox.
+const PROGRAMS: [&str; 3] = ["google-chrome", "chromium", "chromium-browser"];
 const FLAGS: [&str; 9] = [
     "--headless",
     "--window-size=1440,900",

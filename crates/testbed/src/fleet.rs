@@ -239,11 +239,16 @@ impl Fleet {
         .await?
     }
 
-    /// Starts `eskadra hub`, `agent` or `certs` as the process `name`.
+    /// Starts `eskadra hub`, `agent` or `certs` as the process `name`. `ESKADRA_AGENT` may name another program for the agent.
     pub fn start_daemon(&self, name: &str, command: &str, flags: &[String]) -> anyhow::Result<()> {
         let common = [command.to_owned(), format!("--metrics-bind-address=127.0.0.1:{}", free_port()?)];
         let shared = if command == "certs" { &[][..] } else { &self.options.eskadra_args };
-        self.processes.start(name, &self.binaries.join("eskadra"), [&common, flags, shared].concat())
+        let other = std::env::var_os("ESKADRA_AGENT").filter(|_| command == "agent").map(PathBuf::from);
+        self.processes.start(
+            name,
+            &other.unwrap_or_else(|| self.binaries.join("eskadra")),
+            [&common, flags, shared].concat(),
+        )
     }
 
     /// Reads `/metrics`, `/healthz` or `/readyz` of one of Eskadra's processes.

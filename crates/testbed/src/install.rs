@@ -6,7 +6,7 @@ use anyhow::Context;
 use serde_json::json;
 use tokio::process::Command;
 
-use crate::{Access, CLUSTERS, HUB, PULL_MEMBER, eventually, output_of, progress};
+use crate::{Access, HUB, PULL_MEMBER, eventually, output_of, progress};
 
 /// The cluster that the hub's chart goes on.
 pub const HOST: &str = "host";
@@ -25,17 +25,18 @@ pub struct Installation<'a> {
     pub image: (String, String),
     /// Where this machine reaches the hub's NodePort, if not at the node's own address.
     pub hub_url: Option<String>,
+    /// More arguments for the hub's chart.
+    pub hub_values: Vec<String>,
 }
 
 impl Installation<'_> {
-    /// Run again, it upgrades both charts.
+    /// Run again, it upgrades both charts, and has the hub and the agent call the nodes' present addresses.
     pub async fn run(&self) -> anyhow::Result<()> {
         self.install_hub().await?;
-        let hub = self.access.kube(HUB).await?;
         for member in self.access.members() {
             if member == PULL_MEMBER {
                 self.join_by_pull(&member).await?;
-            } else if hub.find(&format!("{CLUSTERS}/{member}")).await?.is_none() {
+            } else {
                 progress(&format!("Joining {member} by push"));
                 let mut join = self.access.join_command(&member, &self.access.kubeconfig(&member));
                 output_of(join.arg("--api-endpoint").arg(self.node_url(&member, API_PORT).await?)).await?;
@@ -55,7 +56,7 @@ impl Installation<'_> {
             .arg("charts/eskadra")
             .arg(format!("--set=hub.mode={mode}"));
         helm.arg(format!("--set=hub.apiserver.service.type=NodePort,hub.apiserver.service.nodePort={NODE_PORT}"));
-        let notes = self.run_helm(&mut helm).await?;
+        let notes = self.run_helm(helm.args(&self.hub_values)).await?;
         if !self.is_dedicated {
             return Ok(std::fs::copy(self.access.kubeconfig(HOST), self.access.kubeconfig(HUB)).map(drop)?);
         }
@@ -96,10 +97,13 @@ impl Installation<'_> {
 
     /// Where the other clusters' pods reach a port of this one's node.
     async fn node_url(&self, cluster: &str, port: u16) -> anyhow::Result<String> {
-        let nodes = self.access.kube(cluster).await?.list("/api/v1/nodes").await?;
-        let mut addresses = nodes.iter().filter_map(|node| node["status"]["addresses"].as_array()).flatten();
-        let address =
-            addresses.find(|address| address["type"] == "InternalIP").and_then(|found| found["address"].as_str());
-        Ok(format!("https://{}:{port}", address.with_context(|| format!("{cluster} has no node with an address"))?))
+        Ok(format!("https://{}:{port}", node_address(self.access, cluster).await?))
     }
+}
+
+pub(crate) async fn node_address(access: &Access, cluster: &str) -> anyhow::Result<String> {
+    let nodes = access.kube(cluster).await?.list("/api/v1/nodes").await?;
+    let mut addresses = nodes.iter().filter_map(|node| node["status"]["addresses"].as_array()).flatten();
+    let address = addresses.find(|address| address["type"] == "InternalIP").and_then(|found| found["address"].as_str());
+    Ok(address.with_context(|| format!("{cluster} has no node with an address"))?.to_owned())
 }

@@ -7,17 +7,21 @@ use std::time::SystemTime;
 use anyhow::{Context, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use tokio::process::Command;
 
 use crate::access::{kubeconfig_of, state_of};
-use crate::install::{HOST, Installation, NODE_PORT};
-use crate::{Access, HUB, Power, checkout, free_port, output_of, progress};
+use crate::engine::Engine;
+use crate::install::{HOST, Installation, NODE_PORT, node_address};
+use crate::{Access, HUB, Power, checkout, eventually, free_port, output_of, progress};
 
 const RECORD: &str = "kind.json";
+/// With a host, so that Docker and Podman give it the same name.
+const REPOSITORY: &str = "localhost/eskadra";
 
 /// What `up` has made in one folder, so that `down` removes that and no other.
 #[derive(Serialize, Deserialize)]
 struct Record {
+    #[serde(default)]
+    engine: Engine,
     prefix: String,
     clusters: Vec<String>,
     /// The port on this machine's loopback that leads to the hub.
@@ -33,75 +37,97 @@ impl Record {
     fn name_of(&self, cluster: &str) -> String {
         format!("{}-{cluster}", self.prefix)
     }
+
+    fn node_of(&self, cluster: &str) -> String {
+        format!("{}-control-plane", self.name_of(cluster))
+    }
 }
 
 pub fn is_in(dir: &Path) -> bool {
     state_of(dir).join(RECORD).exists()
 }
 
-/// Fails with what is missing.
-pub async fn check_tools() -> anyhow::Result<()> {
-    for (program, argument) in [("docker", "info"), ("kind", "version")] {
-        output_of(Command::new(program).arg(argument))
-            .await
-            .context("the kind backend needs kind and a running Docker")?;
-    }
-    Ok(())
+/// The engine that would carry a new fleet, or else what is missing.
+pub async fn engine_for(members: u8) -> anyhow::Result<Engine> {
+    let engine = Engine::find().await?;
+    engine.check(u64::from(members) + 1).await.map(|()| engine)
 }
 
+/// Run again, it also starts the nodes that have stopped, and tells the hub and the agent where they are now.
 pub async fn up(dir: &Path, members: u8) -> anyhow::Result<Access> {
-    check_tools().await?;
+    let engine = match Record::read(dir) {
+        Ok(Record { engine, .. }) => engine.check(u64::from(members) + 1).await.map(|()| engine),
+        Err(_) => engine_for(members).await,
+    }?;
     let access = Access::new(dir, members, None)?;
     let _lock = access.lock()?;
-    for (program, argument) in [("helm", "version"), ("kubectl", "--help")] {
-        output_of(Command::new(program).arg(argument)).await.context("the kind backend needs helm and kubectl")?;
-    }
-    let record = open_record(&access)?;
+    let record = open_record(&access, engine)?;
 
     progress("Building the image");
     let tag = format!("local-{}", SystemTime::UNIX_EPOCH.elapsed()?.as_secs());
-    let image = format!("eskadra:{tag}");
-    let built = Command::new("docker").args(["build", "--tag", &image]).arg(checkout()).status().await?;
+    let (image, archive) = (format!("{REPOSITORY}:{tag}"), tempfile::tempdir()?);
+    let built = engine.command().args(["build", "--tag", &image]).arg(checkout()).status().await?;
     ensure!(built.success(), "the image could not be built");
+    // kind can take an image straight from Docker only.
+    let archive = archive.path().join("image.tar");
+    output_of(engine.command().args(["save", &image, "--output"]).arg(&archive)).await?;
+    output_of(engine.command().args(["image", "rm", &image])).await?;
 
-    let existing = output_of(Command::new("kind").args(["get", "clusters"])).await?;
+    let existing = output_of(engine.kind().args(["get", "clusters"])).await?;
     for cluster in &record.clusters {
         let name = record.name_of(cluster);
-        if !existing.lines().any(|line| line == name) {
-            progress(&format!("Creating the kind cluster {name}"));
-            // A published port is the only way in on macOS, where the nodes' own addresses cannot be reached.
-            let hub = json!({"containerPort": NODE_PORT, "hostPort": record.port, "listenAddress": "127.0.0.1"});
-            let node =
-                json!({"role": "control-plane", "extraPortMappings": Vec::from_iter((cluster == HOST).then_some(hub))});
-            let config = access.state().join("cluster.yaml");
-            fs::write(
-                &config,
-                serde_yaml::to_string(
-                    &json!({"apiVersion": "kind.x-k8s.io/v1alpha4", "kind": "Cluster", "nodes": [node]}),
-                )?,
-            )?;
-            let mut create = Command::new("kind");
-            create.args(["create", "cluster", "--name", &name, "--wait", "5m", "--config"]).arg(config);
-            output_of(create.arg("--kubeconfig").arg(access.kubeconfig(cluster))).await?;
+        if existing.lines().any(|line| line == name) {
+            revive(&access, &record, cluster).await?;
+        } else {
+            create(&access, &record, cluster).await?;
         }
-        output_of(Command::new("kind").args(["load", "docker-image", &image, "--name", &name])).await?;
+        output_of(engine.kind().args(["load", "image-archive", "--name", &name]).arg(&archive)).await?;
     }
-    output_of(Command::new("docker").args(["image", "rm", &image])).await?;
 
     let hub_url = Some(format!("https://127.0.0.1:{}", record.port));
-    Installation { access: &access, is_dedicated: true, image: ("eskadra".to_owned(), tag), hub_url }.run().await?;
+    let image = (REPOSITORY.to_owned(), tag);
+    Installation { access: &access, is_dedicated: true, image, hub_url, hub_values: Vec::new() }.run().await?;
     Ok(access)
 }
 
+async fn create(access: &Access, record: &Record, cluster: &str) -> anyhow::Result<()> {
+    let (name, config) = (record.name_of(cluster), access.state().join("cluster.yaml"));
+    progress(&format!("Creating the kind cluster {name}"));
+    // A published port is the only way in on macOS, where the nodes' own addresses cannot be reached.
+    let hub = json!({"containerPort": NODE_PORT, "hostPort": record.port, "listenAddress": "127.0.0.1"});
+    let node = json!({"role": "control-plane", "extraPortMappings": Vec::from_iter((cluster == HOST).then_some(hub))});
+    let settings = json!({"apiVersion": "kind.x-k8s.io/v1alpha4", "kind": "Cluster", "nodes": [node]});
+    fs::write(&config, serde_yaml::to_string(&settings)?)?;
+    let mut create = record.engine.kind();
+    create.args(["create", "cluster", "--name", &name, "--wait", "5m", "--config"]).arg(config);
+    create.args(std::env::var("ESKADRA_KIND_IMAGE").map(|image| format!("--image={image}")));
+    output_of(create.arg("--kubeconfig").arg(access.kubeconfig(cluster))).await.map(drop)
+}
+
+/// Returns once the cluster's Node has the address that its container has now.
+async fn revive(access: &Access, record: &Record, cluster: &str) -> anyhow::Result<()> {
+    let (engine, node) = (record.engine, record.node_of(cluster));
+    engine.revive(&node).await?;
+    let address = engine.address_of(&node).await?;
+    let is_back = async || {
+        let export = ["export", "kubeconfig", "--name", &record.name_of(cluster), "--kubeconfig"];
+        output_of(engine.kind().args(export).arg(access.kubeconfig(cluster))).await?;
+        let known = node_address(access, cluster).await?;
+        ensure!(known == address, "its Node is at {known}, and its container at {address}");
+        Ok(())
+    };
+    eventually(180, is_back).await.with_context(|| format!("{cluster} has not come back"))
+}
+
 /// It is written before any cluster is made, so that `down` can tidy up after an `up` that failed.
-fn open_record(access: &Access) -> anyhow::Result<Record> {
+fn open_record(access: &Access, engine: Engine) -> anyhow::Result<Record> {
     let path = access.state().join(RECORD);
     let mut record = match fs::read(&path) {
         Ok(text) => serde_json::from_slice(&text)?,
         Err(_) => {
             access.ensure_no_kubeconfig(&[HUB.to_owned()])?;
             let prefix = format!("eskadra-{:x}", SystemTime::UNIX_EPOCH.elapsed()?.as_millis() % 0x100_0000);
-            Record { prefix, clusters: Vec::new(), port: free_port()? }
+            Record { engine, prefix, clusters: Vec::new(), port: free_port()? }
         }
     };
     let mut new: Vec<_> = std::iter::once(HOST.to_owned()).chain(access.members()).collect();
@@ -121,7 +147,7 @@ pub async fn switch(dir: &Path, member: &str, power: Power) -> anyhow::Result<()
         "the fleet has no member named {member}"
     );
     let verb = if power == Power::On { "unpause" } else { "pause" };
-    output_of(Command::new("docker").args([verb, &format!("{}-control-plane", record.name_of(member))])).await.map(drop)
+    output_of(record.engine.command().args([verb, &record.node_of(member)])).await.map(drop)
 }
 
 /// Returns how many clusters there were.
@@ -131,7 +157,7 @@ pub async fn down(dir: &Path) -> anyhow::Result<usize> {
     for cluster in &record.clusters {
         let name = record.name_of(cluster);
         output_of(
-            Command::new("kind").args(["delete", "cluster", "--name", &name, "--kubeconfig"]).arg(kubeconfig(cluster)),
+            record.engine.kind().args(["delete", "cluster", "--name", &name, "--kubeconfig"]).arg(kubeconfig(cluster)),
         )
         .await?;
     }

@@ -5,14 +5,14 @@ use std::process::ExitCode;
 
 use clap::{Parser, ValueEnum};
 use eskadra_testbed::tools::{Source, Tools};
-use eskadra_testbed::{Access, Fleet, Options, Power, bench, chaos, default_dir, demo, kind, pods};
+use eskadra_testbed::{Access, Fleet, Options, Power, bench, chaos, default_dir, demo, kind, pods, progress};
 
 #[derive(Parser)]
 enum Command {
     /// Start a hub and its members. Run again, it keeps the clusters and restarts Eskadra.
     #[command(bin_name = "hack/local-up.sh")]
     Up {
-        /// [default: kind where Docker runs and kind is installed, or else process]
+        /// [default: kind where all that it needs is there, or else process]
         #[arg(long, value_enum)]
         backend: Option<Backend>,
         /// Where the kubeconfigs, the logs and the state go [default: .local/fleet]
@@ -54,7 +54,7 @@ enum Command {
 enum Backend {
     /// Real control planes as processes on loopback. Linux only.
     Process,
-    /// The charts on kind clusters, with real pods. It needs Docker, kind, helm and kubectl.
+    /// The charts on kind clusters, with real pods. It needs Docker or Podman, kind, helm and kubectl.
     Kind,
 }
 
@@ -83,7 +83,7 @@ async fn run(command: Command) -> anyhow::Result<()> {
                 println!("The fleet is up. {about}\n\n{}", fleet.instructions());
                 anyhow::Ok(())
             };
-            match choose(backend, &dir).await? {
+            match choose(backend, &dir, members).await? {
                 Backend::Kind => {
                     show(&kind::up(&dir, members).await?, "The hub runs on the kind cluster of host.kubeconfig.")
                         .await?
@@ -120,7 +120,7 @@ async fn switch(dir: &Path, member: &str, power: Power) -> anyhow::Result<()> {
 }
 
 /// A folder keeps the backend of the fleet that it holds.
-async fn choose(asked: Option<Backend>, dir: &Path) -> anyhow::Result<Backend> {
+async fn choose(asked: Option<Backend>, dir: &Path, members: u8) -> anyhow::Result<Backend> {
     let present = if kind::is_in(dir) { Some(Backend::Kind) } else { Fleet::is_in(dir).then_some(Backend::Process) };
     anyhow::ensure!(
         asked.zip(present).is_none_or(|(asked, present)| asked == present),
@@ -129,7 +129,12 @@ async fn choose(asked: Option<Backend>, dir: &Path) -> anyhow::Result<Backend> {
     );
     Ok(match asked.or(present) {
         Some(backend) => backend,
-        None if kind::check_tools().await.is_ok() => Backend::Kind,
-        None => Backend::Process,
+        None => match kind::engine_for(members).await {
+            Ok(_) => Backend::Kind,
+            Err(lack) => {
+                progress(&format!("Using the process backend, as {lack}"));
+                Backend::Process
+            }
+        },
     })
 }

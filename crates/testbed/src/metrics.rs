@@ -16,9 +16,16 @@ use serde_json::{Value, json};
 use tokio::task::JoinSet;
 
 use crate::tls::TlsListener;
-use crate::{Fleet, Kube, eventually};
+use crate::{Fleet, Kube, PULL_MEMBER, eventually};
 
-const APIS: [(&str, &str); 2] = [("metrics.k8s.io", "v1beta1"), ("custom.metrics.k8s.io", "v1beta2")];
+/// The pull member's custom metrics are at the version of prometheus-adapter's chart.
+fn apis_of(member: &str) -> [(&'static str, &'static str); 2] {
+    [
+        ("metrics.k8s.io", "v1beta1"),
+        ("custom.metrics.k8s.io", if member == PULL_MEMBER { "v1beta1" } else { "v1beta2" }),
+    ]
+}
+
 const API_SERVICES: &str = "/apis/apiregistration.k8s.io/v1/apiservices";
 
 #[derive(Default)]
@@ -38,6 +45,7 @@ struct Meter {
 
 pub struct MetricsServer {
     meter: Meter,
+    apis: [(&'static str, &'static str); 2],
     _task: JoinSet<std::io::Result<()>>,
 }
 
@@ -47,10 +55,14 @@ impl MetricsServer {
         let (listener, kube, mut task) =
             (TlsListener::bind(fleet, member).await?, fleet.kube(member).await?, JoinSet::new());
         let (port, meter) = (listener.port()?, Meter { member: kube.clone(), loads: Arc::default() });
+        let apis @ [_, (_, version)] = apis_of(member);
         let routes = Router::new()
             .route("/apis/{group}/{version}", get(discovery))
             .route("/apis/metrics.k8s.io/v1beta1/namespaces/{namespace}/pods", get(usage))
-            .route("/apis/custom.metrics.k8s.io/v1beta2/namespaces/{namespace}/pods/{all}/{metric}", get(custom));
+            .route(
+                &format!("/apis/custom.metrics.k8s.io/{version}/namespaces/{{namespace}}/pods/{{all}}/{{metric}}"),
+                get(custom),
+            );
         task.spawn(axum::serve(listener, routes.with_state(meter.clone())).into_future());
         let spec = json!({"type": "ExternalName", "externalName": "localhost"});
         kube.apply(
@@ -58,14 +70,14 @@ impl MetricsServer {
             "kube-system",
         )
         .await?;
-        for (group, version) in APIS {
+        for (group, version) in apis {
             let service = json!({"namespace": "kube-system", "name": "metrics", "port": port});
             let spec = json!({"group": group, "version": version, "service": service, "insecureSkipTLSVerify": true, "groupPriorityMinimum": 100, "versionPriority": 100});
             let metadata = json!({"name": format!("{version}.{group}")});
             kube.apply(&json!({"apiVersion": "apiregistration.k8s.io/v1", "kind": "APIService", "metadata": metadata, "spec": spec}), "").await?;
             eventually(60, async || kube.get(&format!("/apis/{group}/{version}")).await).await?;
         }
-        Ok(Self { meter, _task: task })
+        Ok(Self { meter, apis, _task: task })
     }
 
     pub fn set_load(&self, app: &str, thousandths: u64) {
@@ -77,7 +89,7 @@ impl MetricsServer {
     }
 
     pub async fn stop(self) -> anyhow::Result<()> {
-        for (group, version) in APIS {
+        for (group, version) in self.apis {
             self.meter.member.delete(&format!("{API_SERVICES}/{version}.{group}")).await?;
         }
         Ok(())

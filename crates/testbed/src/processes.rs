@@ -59,6 +59,10 @@ impl Processes {
         let log = fs::OpenOptions::new().create(true).append(true).open(self.log(name))?;
         let mut command = tokio::process::Command::new(program);
         command.args(&args).stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
+        // etcd 3.4 refuses to start on Arm without this.
+        if cfg!(target_arch = "aarch64") {
+            command.env("ETCD_UNSUPPORTED_ARCH", "arm64");
+        }
         if self.detached {
             command.process_group(0);
         }

@@ -18,7 +18,7 @@ pub(crate) fn plain_client(url: &str) -> anyhow::Result<kube::Client> {
 }
 
 impl Site {
-    pub(crate) fn at(port: u16) -> anyhow::Result<Self> {
+    pub fn at(port: u16) -> anyhow::Result<Self> {
         let url = format!("http://127.0.0.1:{port}");
         Ok(Self { client: plain_client(&url)?, url })
     }

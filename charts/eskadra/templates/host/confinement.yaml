@@ -37,13 +37,19 @@ spec:
   # RBAC allows this only with hub.clusterAPI.
   - name: isMemberCredential
     expression: request.resource.resource == 'secrets' && request.?namespace.orValue('') == 'karmada-cluster' && request.operation != 'UPDATE'
+  - name: isStandIn
+    expression: >-
+      request.resource.group == 'apps' && request.resource.resource in ['replicasets', 'controllerrevisions'] &&
+      namespaceObject.metadata.?labels['eskadra.dev/federated'].orValue('') == 'true' &&
+      [dyn(object), dyn(oldObject)].all(each, each == null ||
+      ('eskadra.dev/stand-in' in each.metadata.?labels.orValue({}) && each.?spec.replicas.orValue(0) == 0))
   - name: isMetadataOnly
     expression: >-
       request.operation == 'UPDATE' &&
       dyn(object).all(field, field == 'metadata' || (field in dyn(oldObject) && dyn(object)[field] == dyn(oldObject)[field])) &&
       dyn(oldObject).all(field, field in dyn(object))
   validations:
-  - expression: variables.isExecutionNamespace || variables.isAgentGrant || variables.isRevisionPart || variables.isMemberCredential || variables.isMetadataOnly
+  - expression: variables.isExecutionNamespace || variables.isAgentGrant || variables.isRevisionPart || variables.isMemberCredential || variables.isStandIn || variables.isMetadataOnly
     reason: Forbidden
     message: Eskadra may change only the metadata and the status of the host's objects
 ---

@@ -76,6 +76,13 @@ rules:
 - apiGroups: [""]
   resources: [events]
   verbs: [create]
+# The stand-ins that Helm 3 and kubectl look for. See confinement.yaml.
+- apiGroups: [apps]
+  resources: [replicasets, controllerrevisions]
+  verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [apps]
+  resources: [replicasets/status]
+  verbs: [patch]
 # For the members' execution namespaces, and a pull agent's rights in its own. See confinement.yaml.
 - apiGroups: [""]
   resources: [namespaces]

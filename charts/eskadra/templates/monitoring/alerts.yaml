@@ -6,5 +6,5 @@ metadata:
   {{- include "eskadra.metadata" (list . "alerts") | nindent 2 }}
     {{- with .Values.monitoring.alerts.labels }}{{ toYaml . | nindent 4 }}{{ end }}
 spec:
-  {{- .Files.Get "files/alerts.yaml" | replace "$OWN" $own | replace "$NAME" (include "eskadra.name" .) | nindent 2 }}
+  {{- .Files.Get "files/alerts.yaml" | replace "$OWN" $own | replace "$NAMESPACE" .Release.Namespace | replace "$DOCS" (trimSuffix "/" (.Values.monitoring.alerts.docs | default "docs")) | replace "$NAME" (include "eskadra.name" .) | nindent 2 }}
 {{- end }}

@@ -20,6 +20,8 @@ pub(super) struct ObservedCopy {
     pub health: Health,
     pub has_finalizer: bool,
     pub status: Option<Value>,
+    /// Only for a kind that may be a custom one, and has a status.
+    pub generation: Option<i64>,
     /// Says what `status` was too small for.
     pub left_out: Option<String>,
 }
@@ -32,6 +34,7 @@ impl ObservedCopy {
             key: copy.key.clone(),
             has_finalizer: copy.has_finalizer,
             health: copy.health,
+            generation: copy.generation.filter(|_| status.is_some() && kind.group_kind().has_changing_versions()),
             status,
             left_out: copy.left_out.as_deref().map(str::to_owned),
         }
@@ -61,6 +64,7 @@ impl WorkController {
             has_finalizer: false,
             health: health.unwrap_or_default(),
             status,
+            generation: None,
             left_out: None,
         };
         let reported = work.status.manifest_statuses.iter().find(|reported| {

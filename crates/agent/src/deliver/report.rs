@@ -2,7 +2,7 @@
 
 use eskadra_api::reason::WorkReason;
 use eskadra_api::work::{
-    APPLIED, DISPATCHING, IN_SYNC, INTERPRETED, ManifestIdentifier, ManifestStatus, Work, WorkStatus,
+    APPLIED, DISPATCHING, Health, IN_SYNC, INTERPRETED, ManifestIdentifier, ManifestStatus, Work, WorkStatus,
 };
 use eskadra_api::{Condition, Conditions, GroupKind, MetaExt, TemplateKey, Time, annotation};
 use eskadra_interpreter::health;
@@ -78,7 +78,7 @@ pub(super) fn delivered(
             let health = last.health.filter(|_| status.is_some());
             (!outcome.is_absent).then(|| ManifestStatus { health, status, drift: Vec::new(), ..last.clone() })
         };
-        manifest_status(ordinal, outcome, last_apply.as_ref()).or_else(last_seen)
+        manifest_status(work, ordinal, outcome, last_apply.as_ref()).or_else(last_seen)
     });
     let has_synced = outcomes.iter().all(|outcome| outcome.problem.is_none());
     let synced = if has_synced { work.metadata.annotation(annotation::SYNC) } else { work.status.synced.as_deref() };
@@ -98,9 +98,19 @@ fn stored(work: &Work, ordinal: i64) -> Option<&ManifestStatus> {
     work.status.manifest_statuses.iter().find(|status| status.identifier.ordinal == ordinal)
 }
 
-fn manifest_status(ordinal: i64, outcome: &Outcome, last_apply: Option<&LastApply>) -> Option<ManifestStatus> {
+fn manifest_status(
+    work: &Work,
+    ordinal: i64,
+    outcome: &Outcome,
+    last_apply: Option<&LastApply>,
+) -> Option<ManifestStatus> {
     let copy = outcome.copy.as_ref()?;
     let kind = &copy.kind;
+    let last_verdict = || {
+        let last = stored(work, ordinal).filter(|last| last.generation == copy.generation);
+        last.and_then(|last| last.health).unwrap_or(Health::Unhealthy)
+    };
+    let is_undecided = copy.health == Health::Unknown && outcome.script_failure.is_none() && !outcome.has_ended;
     Some(ManifestStatus {
         identifier: ManifestIdentifier {
             ordinal,
@@ -111,7 +121,8 @@ fn manifest_status(ordinal: i64, outcome: &Outcome, last_apply: Option<&LastAppl
             namespace: copy.key.namespace.clone(),
             name: copy.key.name.clone(),
         },
-        health: Some(copy.health),
+        health: Some(if is_undecided { last_verdict() } else { copy.health }),
+        generation: copy.generation,
         status: copy.status.clone(),
         has_finalizer: copy.has_finalizer.then_some(true),
         applied_digest: last_apply.map(|last_apply| format!("{}.{}", last_apply.manifest, last_apply.own_fields)),

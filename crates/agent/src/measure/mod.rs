@@ -21,6 +21,8 @@ use crate::Link;
 
 static USAGE: ApiKind = ApiKind::namespaced("metrics.k8s.io", "v1beta1", "PodMetrics", "pods");
 static CUSTOM: ApiKind = ApiKind::namespaced("custom.metrics.k8s.io", "v1beta2", "MetricValueList", "pods");
+/// prometheus-adapter's chart registers only this one. What is read of an answer is the same in both.
+static OLDER_CUSTOM: ApiKind = ApiKind::namespaced("custom.metrics.k8s.io", "v1beta1", "MetricValueList", "pods");
 /// Namespaces that are read side by side, and custom metrics within each.
 const CONCURRENCY: usize = 4;
 const DEADLINE: Duration = Duration::from_secs(10);
@@ -67,7 +69,7 @@ async fn sample(member: &Server, queries: &[Query], now: &Time) -> Vec<Sample> {
 }
 
 fn failure(kind: &ApiKind, error: &ApiError) -> String {
-    let api = if kind.group.is_empty() { "pods".to_owned() } else { kind.api_version() };
+    let api = if kind.group.is_empty() { "pods" } else { &kind.group };
     let cause = match error.code() {
         Some(404) => format!("it does not serve {api}, or not this metric"),
         _ => format!("cannot read {api}: {error}"),
@@ -116,7 +118,12 @@ impl Seen<'_> {
             return Ok(tally::of_resource(&pods, self.usage.as_ref().map_err(|cause| *cause)?, source, self.now));
         };
         let narrowed = [("labelSelector", query.selector.as_str()), ("metricLabelSelector", series)];
-        let values = self.member.api(&CUSTOM).metric::<CustomValue>(&query.namespace, &source.name, &narrowed).await;
+        let ask =
+            async |kind| self.member.api(kind).metric::<CustomValue>(&query.namespace, &source.name, &narrowed).await;
+        let values = match ask(&CUSTOM).await {
+            Err(error) if error.code() == Some(404) => ask(&OLDER_CUSTOM).await,
+            values => values,
+        };
         Ok(tally::of_custom(&pods, &values.map_err(|error| failure(&CUSTOM, &error))?, self.now))
     }
 }

@@ -84,6 +84,7 @@ pub const MOVE_WITHOUT_DATA: Annotation<bool> = parsed("eskadra.dev/move-without
 /// On the binding of a workload that has claims.
 pub const DATA: Annotation<DataRecord> = json("eskadra.dev/data");
 /// On the binding of a claim or a volume: the clusters in which a move has left it. Those copies outlast the template.
+/// A Work that outlives such a binding takes its own part of that along.
 pub const LEFT_BEHIND_IN: Annotation<BTreeSet<String>> = json("eskadra.dev/left-behind-in");
 /// On a claim in a member: the StatefulSet that has made it, and whose copy has gone.
 pub const MADE_BY: Annotation<String> = text("eskadra.dev/made-by");
@@ -160,6 +161,8 @@ pub const SENT_BY: Annotation<ObjectKey> = object("eskadra.dev/sent-by");
 pub const UNJOIN: Annotation<Leaving> = word("eskadra.dev/unjoin");
 /// On a Cluster: the Cluster API cluster that it has joined for, as `namespace/name/UID`.
 pub const CLUSTER_API: Annotation<(ObjectKey, String)> = origin("eskadra.dev/cluster-api");
+/// On the same: that cluster was last seen paused, so its deletion is a move to another management cluster.
+pub const CLUSTER_API_PAUSED: Annotation<()> = flag("eskadra.dev/cluster-api-paused");
 /// On a Secret that `eskadra certs` made: a hash of what it was asked for.
 pub const ISSUED: Annotation<String> = text("eskadra.dev/issued");
 /// On the Service of a dedicated hub: the address that clients outside the host use.

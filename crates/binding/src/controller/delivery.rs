@@ -302,7 +302,9 @@ async fn write(
     let services = new_pods.into_iter().flat_map(|pods| state.services_of(&renderer.template.key, &pods));
     let same_policy = site.work.map_or_else(|| state.due_before(resource, site.cluster.name()), |_| Vec::new());
     let dependencies = added.filter_map(|reference| state.dependency_named(&reference, site.cluster.name()));
-    work.set_prerequisites(dependencies.chain(services).chain(same_policy));
+    let target =
+        work.metadata.get(annotation::SCALES).filter(|key| site.work.is_none() && state.templates.get(key).is_some());
+    work.set_prerequisites(dependencies.chain(services).chain(same_policy).chain(target));
     renderer.stamp(&mut work, site, share, state.clock.millis());
     // The member's copy may be newer, and a stamp of today would hide that from its agent.
     if site.work.is_none() && resource.binding().is_some_and(|it| it.uncompared().contains(site.cluster.name())) {

@@ -4,6 +4,7 @@ mod conversion;
 pub mod customizations;
 mod deletion;
 mod delivery;
+pub mod metrics;
 pub mod override_policies;
 mod purge;
 mod removal;

@@ -1,5 +1,6 @@
 //! Gathers the facts on which a copy's removal is decided, and acts on the decision.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use eskadra_api::binding::Binding;
@@ -23,6 +24,8 @@ pub(super) struct Verdict {
     is_preserved: bool,
     /// The policy by which others find it, if it waits for pods or has some that are waited for.
     sender: Option<ObjectKey>,
+    /// For a claim, what its Work must remember once its binding has gone.
+    left_behind_in: Option<BTreeSet<String>>,
 }
 
 /// `as_of` is when it was worked out who needs the template.
@@ -48,7 +51,10 @@ pub(super) async fn judge(
         },
         holds_data: entry.template.as_ref().is_some_and(|template| data::may_hold_data(&template.kind, None)),
         is_left_behind: !work.manifests().iter().any(data::is_expendable)
-            && binding.zip(entry.cluster()).is_none_or(|(binding, cluster)| binding.is_left_behind_in(cluster)),
+            && entry.cluster().is_none_or(|cluster| match binding {
+                Some(binding) => binding.is_left_behind_in(cluster),
+                None => work.metadata.get(annotation::LEFT_BEHIND_IN).is_none_or(|left| left.contains(cluster)),
+            }),
         is_preserved: match cause {
             Cause::MemberPurged(fate) => fate.stays(),
             _ => binding.is_some_and(|binding| is_preserved(state, binding)),
@@ -83,7 +89,9 @@ pub(super) async fn judge(
         Action::Remove(Removal::WithPods | Removal::AfterPods) => has_pods(&work),
         action => matches!(action, Action::RemoveLast(_)),
     };
-    Ok(Verdict { action, reason, is_preserved: facts.is_preserved, sender: policy.filter(|_| is_ordered) })
+    let left = entry.cluster().filter(|_| facts.is_left_behind).map(str::to_owned);
+    let (sender, left_behind_in) = (policy.filter(|_| is_ordered), facts.holds_data.then(|| BTreeSet::from_iter(left)));
+    Ok(Verdict { action, reason, is_preserved: facts.is_preserved, sender, left_behind_in })
 }
 
 fn has_pods(work: &Work) -> bool {
@@ -102,11 +110,13 @@ fn order(
     let is_leaving = |namespace, is_workload| {
         policy.is_some_and(|policy| state.works.leaving(policy, namespace, is_workload, entry).is_some())
     };
-    // Nothing says any more what else it has sent.
-    let is_policy_gone = policy.is_some_and(|policy| state.policies.of(policy.namespace()).get(policy).is_none());
+    // Without the policy or the bindings, as when their namespace is deleted, nothing says what else was sent.
+    let is_rest_unknown = policy.is_some_and(|policy| {
+        entry.outlives == Some(Outlives::ForTemplate) || state.policies.of(policy.namespace()).get(policy).is_none()
+    });
     if has_pods(work) {
         let is_awaited = entry.needs.is_some()
-            || is_policy_gone
+            || is_rest_unknown
             || state.binding_of(template).is_some_and(|binding| state.is_sent_with_others(&binding))
             || is_leaving(namespace, false)
             || is_leaving(None, false);
@@ -114,7 +124,7 @@ fn order(
     }
     let has_workloads = || {
         is_needed
-            || is_policy_gone
+            || is_rest_unknown
             || is_leaving(namespace, true)
             || policy.zip(entry.cluster()).is_some_and(|(policy, name)| state.runs_pods_of(policy, namespace, name))
     };
@@ -123,7 +133,9 @@ fn order(
         || template.kind.calls_pods()
         || work.metadata.has(annotation::REPLICAS)
         || (work.needs_operator_to_go() && !is_needed);
-    if !goes_at_once && has_workloads() { Order::Last } else { Order::Any }
+    // One that has stayed for old pods is no part of an uninstall, and a rollback may need it again.
+    let is_pruned = entry.outlives == Some(Outlives::ForOldPods) && !is_needed;
+    if !goes_at_once && !is_pruned && has_workloads() { Order::Last } else { Order::Any }
 }
 
 impl Verdict {
@@ -143,8 +155,17 @@ impl Verdict {
         match self.action {
             Action::Keep if self.reason == Reason::NewDependant => Err(ApiError::Outdated),
             Action::Keep => Ok(()),
-            Action::Outlive(why) if work.work.parse()?.outlives() == Some(why) => Ok(()),
-            Action::Outlive(why) => annotate(annotation::OUTLIVES.patch(Some(&why))).await.map(drop),
+            Action::Outlive(why)
+                if work.outlives == Some(why)
+                    && work.work.parse()?.metadata.get(annotation::LEFT_BEHIND_IN) == self.left_behind_in =>
+            {
+                Ok(())
+            }
+            Action::Outlive(why) => {
+                let mut patch = annotation::OUTLIVES.patch(Some(&why));
+                annotation::LEFT_BEHIND_IN.add_to(&mut patch, self.left_behind_in.as_ref());
+                annotate(patch).await.map(drop)
+            }
             // It is let go at once, or it would be taken for one that was deleted by hand, and replaced.
             Action::Detach if work.template.is_some() => {
                 state.works.delete(work).await?;

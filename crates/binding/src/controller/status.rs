@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use eskadra_api::binding::{BindingStatus, FULLY_APPLIED, SCHEDULED, STATUS_COLLECTED, Scheduling, Standstill};
+use eskadra_api::customization::Operation;
 use eskadra_api::eviction;
 use eskadra_api::reason::BindingReason;
 use eskadra_api::rollout::{Phase, RolloutReport};
@@ -100,7 +101,8 @@ async fn write(state: &State, resource: &Resource, delivered: &Delivered) -> Res
     }
     let mut refusal = None;
     if state.federated.owns_status_of(&resource.template.key) {
-        let news = report.template_status(&resource.template, &resource.interpreter, &now);
+        let is_custom = is_plain_custom_kind(state, resource);
+        let news = report.template_status(&resource.template, &resource.interpreter, is_custom, &now);
         let (object, key) = (&resource.template.object, &resource.template.key);
         if let Some(left) = merge::time_until_deadline(object, news.as_ref().unwrap_or(&object["status"]), &now)
             .filter(|left| !left.is_zero() || news.is_some())
@@ -109,6 +111,12 @@ async fn write(state: &State, resource: &Resource, delivered: &Delivered) -> Res
         }
         if let Some(status) = news {
             refusal = resource.cache.store.write_status(&resource.stored, &status).await.err();
+            let is_invalid = refusal.as_ref().is_some_and(|error| error.invalid_fields().is_some());
+            match is_invalid.then(|| report.fallback_status(&resource.template, &status, is_custom, &now)).flatten() {
+                Some(other) if merge::is_same_status(&other, &object["status"]) => refusal = None,
+                Some(other) => refusal = resource.cache.store.write_status(&resource.stored, &other).await.err(),
+                None => {}
+            }
         }
     }
     let refusal = refusal.map(|error| error.redacted(&resource.template.key.kind));
@@ -126,6 +134,15 @@ async fn write(state: &State, resource: &Resource, delivered: &Delivered) -> Res
         announce_rollout(state, resource, binding.status.rollout.as_ref(), status.rollout.as_ref());
     }
     refusal.map_or(Ok(()), Err)
+}
+
+/// What a script reflects need not have the shape of the kind's status. A host may run the kind's operator itself.
+fn is_plain_custom_kind(state: &State, resource: &Resource) -> bool {
+    let (kind, catalog) = (resource.cache.store.kind(), state.templates.catalog.borrow());
+    resource.cache.definition.crd.is_some()
+        && [Operation::Reflect, Operation::Aggregate].iter().all(|it| resource.interpreter.source(*it).is_none())
+        && !(state.federated.labelled.is_some() && resource.stored.has_anothers_status)
+        && catalog.as_ref().and_then(|all| all.find(&kind.api_version(), &kind.kind)).is_some_and(|it| it.has_status)
 }
 
 /// Of a claim that the hub does not send, nothing is known.

@@ -10,7 +10,8 @@ use serde_json::{Value, json};
 use super::{Fleet, Member};
 use crate::{condition, count, holds, items};
 
-const DEFAULT_DEADLINE_SECONDS: i64 = 600;
+/// A refusal may pass, as when a member's webhook restarts.
+const REFUSAL_PATIENCE_SECONDS: i64 = 30;
 /// The one reason that kubectl, Argo CD and Flux take for a failure.
 const DEADLINE_EXCEEDED: &str = "ProgressDeadlineExceeded";
 const DELIVERY_FAILED: &str = "DeliveryFailed";
@@ -160,16 +161,16 @@ fn replica_failure(fleet: &Fleet) -> Option<Value> {
     Some(fleet.condition("ReplicaFailure", "True", &text(failures.first()?.1, "reason"), &causes.join("; ")))
 }
 
-/// How long a Deployment that cannot be delivered has left of its `progressDeadlineSeconds`, by the status that it has.
+/// How long a Deployment that cannot be delivered has left until it counts as failed, by the status that it has.
 pub fn time_until_deadline(deployment: &Value, status: &Value, now: &Time) -> Option<Duration> {
     let progress = condition(status, "Progressing").filter(|found| found["reason"] == DELIVERY_FAILED)?;
     let since = Time(progress["lastTransitionTime"].as_str()?.parse().ok()?);
-    let allowed = deployment["spec"]["progressDeadlineSeconds"].as_i64().unwrap_or(DEFAULT_DEADLINE_SECONDS);
+    let allowed =
+        deployment["spec"]["progressDeadlineSeconds"].as_i64().unwrap_or(i64::MAX).min(REFUSAL_PATIENCE_SECONDS);
     let left = allowed.saturating_sub(now.0.duration_since(since.0).as_secs());
     Some(Duration::from_secs(left.try_into().unwrap_or(0)))
 }
 
-/// A refusal may pass, as when a member's webhook restarts, so it gets the time that pods get.
 fn is_refused_past_deadline(fleet: &Fleet) -> bool {
     let was_past = condition(fleet.previous(), "Progressing").is_some_and(|found| found["reason"] == DEADLINE_EXCEEDED)
         && fleet.previous()["observedGeneration"].as_i64() == fleet.template.metadata.generation;
@@ -281,6 +282,7 @@ mod tests {
             members.iter().zip(&reports).zip(["a", "b"]).map(|(((delivery, _, ready), report), cluster)| Member {
                 cluster,
                 autoscaler,
+                generation: None,
                 replicas: Some(2),
                 overridden_replicas: annotations.get("overridden").map(|_| *ready as i32),
                 delivery: delivery.clone(),
@@ -324,6 +326,7 @@ mod tests {
             replicas: Some(2),
             overridden_replicas: None,
             autoscaler: None,
+            generation: None,
             delivery: Delivery::Failed("no".into()),
             health: Health::Healthy,
             status: None,
@@ -334,12 +337,12 @@ mod tests {
         });
         for (second, generation, reason) in [
             (0, 4, DELIVERY_FAILED),
-            (59, 4, DELIVERY_FAILED),
-            (60, 5, DEADLINE_EXCEEDED),
+            (29, 4, DELIVERY_FAILED),
+            (30, 5, DEADLINE_EXCEEDED),
             (61, 5, DEADLINE_EXCEEDED),
             (100, 5, DELIVERY_FAILED),
-            (159, 5, DELIVERY_FAILED),
-            (160, 6, DEADLINE_EXCEEDED),
+            (129, 5, DELIVERY_FAILED),
+            (130, 6, DEADLINE_EXCEEDED),
         ] {
             deployment["metadata"]["generation"] = json!(if second < 100 { 5 } else { 6 });
             let (template, now) = (

@@ -6,6 +6,13 @@ use serde_json::{Value, json};
 use super::{Fleet, Member};
 use crate::{count, health, holds};
 
+/// Kubernetes 1.30 refuses the condition that later versions ask for before `Complete`. `None` if the status lacks it.
+pub fn for_older_hub(status: &Value) -> Option<Value> {
+    let mut older = holds(status, "SuccessCriteriaMet").then(|| status.clone())?;
+    older["conditions"].as_array_mut()?.retain(|condition| condition["type"] != "SuccessCriteriaMet");
+    Some(older)
+}
+
 pub(super) fn merge(fleet: &Fleet) -> Option<Value> {
     let previous = fleet.previous();
     if health::has_ended(&fleet.template.key.kind, previous) {

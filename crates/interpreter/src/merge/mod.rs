@@ -1,6 +1,7 @@
 //! Adds the statuses of a template's copies up to the status of the template.
 
 mod apps;
+mod custom;
 mod job;
 mod others;
 mod ready;
@@ -10,6 +11,7 @@ use eskadra_api::work::Health;
 use serde_json::{Value, json};
 
 pub use self::apps::time_until_deadline;
+pub use self::job::for_older_hub;
 use crate::{Template, condition, count, external_secret, flux, health};
 
 /// How far the current manifest has got in one cluster.
@@ -39,6 +41,8 @@ pub struct Member<'a> {
     pub health: Health,
     /// The reflected status, as last seen.
     pub status: Option<&'a Value>,
+    /// That of a custom resource's copy, which the `observedGeneration`s in its status refer to.
+    pub generation: Option<i64>,
 }
 
 /// What is wrong with a template as a whole.
@@ -75,6 +79,18 @@ pub fn merge(template: &Template, members: &[Member], fault: Option<Fault>, now:
     // The schema of a custom kind may refuse a null.
     status.as_object_mut()?.retain(|_, value| !value.is_null());
     Some(status)
+}
+
+/// The same for a custom kind that nothing interprets. It leaves out the fields in which members differ, unless it
+/// `keeps_every_field`, for a schema that requires them.
+pub fn merge_custom(
+    template: &Template,
+    members: &[Member],
+    fault: Option<Fault>,
+    keeps_every_field: bool,
+    now: &Time,
+) -> Option<Value> {
+    custom::merge(&Fleet { template, members, fault, now }, keeps_every_field)
 }
 
 struct Fleet<'a> {
@@ -180,6 +196,7 @@ mod tests {
         let template = json!({"apiVersion": api_version, "kind": kind, "metadata": {"generation": 5}});
         let members = reports.iter().zip(["a", "b"]).map(|(report, cluster)| Member {
             overridden_replicas: None,
+            generation: None,
             cluster,
             autoscaler: None,
             replicas: None,

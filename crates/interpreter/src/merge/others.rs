@@ -3,11 +3,28 @@
 use serde_json::{Map, Value, json};
 
 use super::{Delivery, Fleet, Member};
-use crate::{holds, items};
+use crate::{condition, count, holds, items};
 
 impl Fleet<'_> {
     fn seen(&self) -> impl Iterator<Item = &Member<'_>> {
         self.members.iter().filter(|member| member.is_seen())
+    }
+
+    /// The present manifest is in every cluster.
+    fn is_delivered(&self) -> bool {
+        !self.members.is_empty() && self.members.iter().all(|member| member.delivery == Delivery::Applied)
+    }
+
+    /// The condition of the member for which `severity` is highest, among `members`.
+    fn worst(&self, members: &[&Member], type_: &str, severity: impl Fn(&Value) -> u8) -> Option<Value> {
+        let reports = members.iter().filter_map(|member| Some((member.cluster, condition(member.reported(), type_)?)));
+        let (cluster, worst) = reports.rev().max_by_key(|(_, report)| severity(report))?;
+        let text = |field: &str| worst[field].as_str().unwrap_or_default();
+        let message = match text("message") {
+            "" => String::new(),
+            said => format!("{cluster}: {said}"),
+        };
+        Some(self.condition(type_, text("status"), text("reason"), &message))
     }
 
     /// The first of `phases` that any member is in. One that has not reported, or cannot be seen, is Pending.
@@ -101,10 +118,25 @@ pub(super) fn disruption_budget(fleet: &Fleet) -> Value {
         let pods = member.reported()["disruptedPods"].as_object().into_iter().flatten();
         disrupted.extend(pods.map(|(pod, since)| (format!("{}/{pod}", member.cluster), since.clone())));
     }
-    let is_delivered =
-        !fleet.members.is_empty() && fleet.members.iter().all(|member| member.delivery == Delivery::Applied);
-    let observed = fleet.template.metadata.generation.filter(|_| is_delivered);
+    const ALLOWED: &str = "DisruptionAllowed";
+    let has_reported = |member: &Member| condition(member.reported(), ALLOWED).is_some();
+    // Too few pods are no fault of the budget's.
+    let severity = |said: &Value| match (said["status"] == "True", said["reason"] == "InsufficientPods") {
+        (true, _) => 0,
+        (false, true) => 1,
+        (false, false) => 2,
+    };
+    // Argo CD takes `Unknown` for healthy, so there is no condition until every member has one.
+    let allowed = match fleet.failure() {
+        Some(cause) => Some(fleet.condition(ALLOWED, "False", "DeliveryFailed", &cause)),
+        None if fleet.is_delivered() && fleet.members.iter().all(has_reported) => {
+            fleet.worst(&Vec::from_iter(fleet.members), ALLOWED, severity)
+        }
+        None => None,
+    };
+    let observed = fleet.template.metadata.generation.filter(|_| fleet.is_delivered());
     json!({
+        "conditions": Vec::from_iter(allowed),
         "currentHealthy": fleet.sum_where("currentHealthy", |member| member.is_seen()),
         "disruptionsAllowed": fleet.sum_where("disruptionsAllowed", |member| member.is_seen()),
         "desiredHealthy": fleet.sum("desiredHealthy"),
@@ -115,7 +147,40 @@ pub(super) fn disruption_budget(fleet: &Fleet) -> Value {
 }
 
 pub(super) fn autoscaler(fleet: &Fleet) -> Value {
-    json!({"currentReplicas": fleet.sum("currentReplicas"), "desiredReplicas": fleet.sum("desiredReplicas")})
+    json!({
+        "currentReplicas": fleet.sum("currentReplicas"),
+        "desiredReplicas": fleet.sum("desiredReplicas"),
+        "conditions": autoscaler_conditions(fleet),
+    })
+}
+
+fn autoscaler_conditions(fleet: &Fleet) -> Vec<Value> {
+    const ABLE: &str = "AbleToScale";
+    // The one reason for a failed write that clients know.
+    if let Some(cause) = fleet.failure() {
+        return vec![fleet.condition(ABLE, "False", "FailedUpdateScale", &cause)];
+    }
+    let is_awaited =
+        |member: &Member| member.delivery != Delivery::Applied || condition(member.reported(), ABLE).is_none();
+    if let Some(names) = fleet.names(is_awaited) {
+        return vec![fleet.condition(ABLE, "Unknown", "Progressing", &format!("waiting for {names}"))];
+    }
+    // One is idle where its target has no replica, which is no fault while it is at work elsewhere.
+    let is_at_work = |member: &&Member| {
+        let status = member.reported();
+        count(&status["currentReplicas"]) > 0
+            || items(&status["conditions"])
+                .iter()
+                .all(|said| !matches!(said["reason"].as_str(), Some("FailedGetScale" | "ScalingDisabled")))
+    };
+    let mut members = Vec::from_iter(fleet.members.iter().filter(is_at_work));
+    if members.is_empty() {
+        members.extend(fleet.members);
+    }
+    [(ABLE, "True"), ("ScalingActive", "True"), ("ScalingLimited", "False")]
+        .into_iter()
+        .filter_map(|(type_, normal)| fleet.worst(&members, type_, |said| (said["status"] != normal).into()))
+        .collect()
 }
 
 #[cfg(test)]
@@ -131,6 +196,31 @@ mod tests {
         assert_eq!(phase(&[bound, Value::Null]), "Pending");
         assert_eq!(phase(&[Value::Null, json!({"phase": "Lost"})]), "Lost");
         assert_eq!(phase(&[]), "Pending");
+    }
+
+    #[test]
+    fn an_autoscaler_has_the_worst_conditions_of_the_members_in_which_it_is_at_work() {
+        let report = |replicas: u8, status: &str, reason: &str| json!({"currentReplicas": replicas, "conditions": [{"type": "AbleToScale", "status": status, "reason": reason}]});
+        let reason = |reports: &[Value]| {
+            merged("autoscaling/v2", "HorizontalPodAutoscaler", reports)["conditions"][0]["reason"].clone()
+        };
+        let (able, idle) = (report(2, "True", "ReadyForNewScale"), report(0, "False", "FailedGetScale"));
+        assert_eq!(reason(&[able.clone(), report(2, "False", "FailedUpdateScale")]), "FailedUpdateScale");
+        assert_eq!(reason(&[idle.clone(), able.clone()]), "ReadyForNewScale");
+        assert_eq!(reason(&[idle.clone(), idle]), "FailedGetScale");
+        assert_eq!(reason(&[able, Value::Null]), "Progressing");
+    }
+
+    #[test]
+    fn a_budget_has_a_condition_once_every_member_has() {
+        let report =
+            |status, reason| json!({"conditions": [{"type": "DisruptionAllowed", "status": status, "reason": reason}]});
+        let reason =
+            |reports: &[Value]| merged("policy/v1", "PodDisruptionBudget", reports)["conditions"][0]["reason"].clone();
+        let (enough, few) = (report("True", "SufficientPods"), report("False", "InsufficientPods"));
+        assert_eq!(reason(&[enough.clone(), few.clone()]), "InsufficientPods");
+        assert_eq!(reason(&[few, report("False", "SyncFailed")]), "SyncFailed");
+        assert_eq!(reason(&[enough, Value::Null]), Value::Null);
     }
 
     #[test]

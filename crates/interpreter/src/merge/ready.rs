@@ -1,5 +1,6 @@
 //! Merged status of the custom kinds that say everything in a `Ready` condition: Flux's, and ExternalSecret.
 
+use eskadra_api::work::Health;
 use serde_json::{Value, json};
 
 use super::{Delivery, Fleet, Member};
@@ -34,7 +35,9 @@ pub(super) fn flux(fleet: &Fleet) -> Value {
 }
 
 pub(super) fn external_secret(fleet: &Fleet) -> Value {
-    json!({"conditions": [ready(fleet, |member| member.delivery == Delivery::Applied)]})
+    // One that is Ready and not healthy speaks of an earlier version.
+    let is_behind = |member: &Member| holds(member.reported(), "Ready") && member.health == Health::Unhealthy;
+    json!({"conditions": [ready(fleet, |member| member.delivery == Delivery::Applied && !is_behind(member))]})
 }
 
 fn ready(fleet: &Fleet, is_current: impl Fn(&Member) -> bool) -> Value {

@@ -10,6 +10,7 @@ pub mod policies;
 mod selection;
 pub mod snapshots;
 mod stage;
+pub mod stand_ins;
 mod standing;
 mod submit;
 mod upkeep;

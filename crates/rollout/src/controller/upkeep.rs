@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use eskadra_api::rollout::Phase;
 use eskadra_runtime::ApiError;
-use eskadra_runtime::metrics::METRICS;
+use eskadra_runtime::metrics::{Counted, METRICS};
 use eskadra_state::{State, unreadable};
 use tokio::time::{Instant, sleep};
 
@@ -20,16 +20,9 @@ const ACTION_PATIENCE: Duration = Duration::from_secs(5);
 const ANSWERS_KEPT_SECONDS: i64 = 24 * 3600;
 
 pub async fn run_upkeep(state: &State) {
-    /// A standby counts nothing.
-    struct Counted;
-    impl Drop for Counted {
-        fn drop(&mut self) {
-            METRICS.rollouts.reset();
-        }
-    }
-    let (_counted, mut counts, mut unnamed, mut swept_at) = (Counted, BTreeMap::new(), BTreeSet::new(), Instant::now());
+    let (mut counted, mut unnamed, mut swept_at) = (Counted::new(&METRICS.rollouts), BTreeSet::new(), Instant::now());
     loop {
-        count(state, &mut counts);
+        counted.set(count(state));
         let mut result = tidy_actions(state).await;
         if swept_at.elapsed() >= SNAPSHOT_GRACE {
             swept_at = Instant::now();
@@ -42,8 +35,7 @@ pub async fn run_upkeep(state: &State) {
     }
 }
 
-/// A series that stays is never reset, as an alert's timer would start again.
-fn count(state: &State, last: &mut BTreeMap<[String; 2], i64>) {
+fn count(state: &State) -> BTreeMap<[String; 2], i64> {
     // So that the metric exists while there is no rollout.
     let mut counts = BTreeMap::from([([String::new(), Phase::Complete.to_string()], 0)]);
     for binding in state.bindings.both().into_iter().flat_map(|store| store.staged()) {
@@ -51,11 +43,7 @@ fn count(state: &State, last: &mut BTreeMap<[String; 2], i64>) {
             [binding.key.namespace.clone().unwrap_or_default(), binding.rollout_phase.unwrap_or_default().to_string()];
         *counts.entry(labels).or_default() += 1;
     }
-    for gone in last.keys().filter(|labels| !counts.contains_key(*labels)) {
-        let _ = METRICS.rollouts.remove_label_values(gone);
-    }
-    counts.iter().for_each(|(labels, count)| METRICS.rollouts.with_label_values(labels).set(*count));
-    *last = counts;
+    counts
 }
 
 async fn tidy_actions(state: &State) -> Result<(), ApiError> {

@@ -13,8 +13,12 @@ fn a_change_passes_each_gate_in_turn() {
     let mut world = World::new("Pause");
     world.is(Complete, "v1 v1 v1 v1").edit("v2").after(4).is(Soaking, "v2 v1 v1 v1");
     world.after(60).is(WaitingForApproval, "v2 v1 v1 v1");
+    let asks =
+        |world: &World| world.report.stages.iter().flat_map(|stage| &stage.gates).any(|it| it == "needs approval");
+    assert!(asks(&world));
     world.sick.insert("b".to_owned());
     world.approve().is(Progressing, "v2 v2 v1 v1").sick.clear();
+    assert!(!asks(&world));
     world.settle().is(Complete, "v2 v2 v2 v2");
     assert_eq!(world.report.stable_revision, world.report.revision);
 }

@@ -5,7 +5,7 @@ use eskadra_api::binding::{NodeClaim, NodeRequirement};
 use eskadra_api::capacity::{FreeCapacity, NodeTaint};
 
 /// The labels that a cloud gives to any node, by the end of their key's domain.
-const WELL_KNOWN: [&str; 5] = ["kubernetes.io", "karpenter.sh", "k8s.aws", "azure.com", "k8s.io"];
+const WELL_KNOWN: [&str; 6] = ["kubernetes.io", "karpenter.sh", "k8s.aws", "eks.amazonaws.com", "azure.com", "k8s.io"];
 
 /// What is known of the labels of some nodes.
 #[derive(Clone)]
@@ -63,6 +63,9 @@ impl<'a> Test<'a> {
             "DoesNotExist" => value.is_none(),
             "Gt" => numbers().is_some_and(|(value, bound)| value > bound),
             "Lt" => numbers().is_some_and(|(value, bound)| value < bound),
+            // Karpenter's own.
+            "Gte" => numbers().is_some_and(|(value, bound)| value >= bound),
+            "Lte" => numbers().is_some_and(|(value, bound)| value <= bound),
             _ => true,
         }
     }
@@ -115,4 +118,23 @@ pub(super) fn admits(node_claim: Option<&NodeClaim>, labels: &Labels, taints: &[
         && terms.is_none_or(|terms| {
             terms.iter().any(|term| term.match_expressions.iter().all(|requirement| passes(Test::of(requirement))))
         })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pool_is_held_to_its_inclusive_bounds_and_may_have_the_labels_of_eks_auto_mode() {
+        const CPUS: &str = "eks.amazonaws.com/instance-cpu";
+        let bound = |operator: &str, value: &str| NodeRequirement {
+            key: CPUS.to_owned(),
+            operator: operator.to_owned(),
+            values: vec![value.to_owned()],
+        };
+        let fits = |cpus: &str, pool: &[NodeRequirement]| Test::of(&bound("In", cpus)).could_hold(pool);
+        let pool = [bound("Gte", "4"), bound("Lte", "8")];
+        assert_eq!(["2", "4", "8", "16"].map(|cpus| fits(cpus, &pool)), [false, true, true, false]);
+        assert!(fits("16", &[]));
+    }
 }

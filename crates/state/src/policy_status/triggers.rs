@@ -42,7 +42,7 @@ pub fn on_recount(
     subscriptions.extend(state.bindings.both().map(|store| {
         let (state, recount) = (state.clone(), recount.clone());
         store.subscribe(move |change| {
-            if change.alters(|binding| binding.intent) {
+            if change.alters(|binding| (binding.intent, binding.has_failed_delivery())) {
                 let former_workloads = change.old.iter().flat_map(|old| state.workloads_in(old));
                 let templates = change.versions().filter_map(|binding| binding.template.clone());
                 BTreeSet::from_iter(former_workloads.chain(templates)).iter().for_each(&*recount);

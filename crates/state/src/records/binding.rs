@@ -11,6 +11,7 @@ use eskadra_api::{ApiKind, Conditions, MetaExt, ObjectKey, TemplateKey, annotati
 use eskadra_interpreter::pod;
 use eskadra_runtime::{Packed, RawObject};
 
+use super::trouble::{Trouble, troubles_of};
 use super::{Result, intent};
 use crate::{Cached, Entry, Store};
 
@@ -32,6 +33,7 @@ pub struct StoredBinding {
     held_in: Box<[String]>,
     /// For anything else, the clusters for which its status has a failure.
     pub failed_in: Box<[String]>,
+    pub troubles: Box<[(Trouble, String)]>,
     /// The claims that its record of data names, in whichever cluster.
     pub claims: Box<[TemplateKey]>,
     namespace: Option<String>,
@@ -62,6 +64,7 @@ pub enum BindingIndex {
     /// By its policy.
     Held(ObjectKey),
     Failed,
+    Troubled,
     Claims(TemplateKey),
     Staged,
     Stages(TemplateKey),
@@ -69,6 +72,10 @@ pub enum BindingIndex {
 }
 
 impl StoredBinding {
+    pub fn has_failed_delivery(&self) -> bool {
+        self.troubles.iter().any(|(trouble, _)| *trouble == Trouble::DeliveryFailed)
+    }
+
     /// The bindings of the workloads that take it along.
     pub fn workloads(&self) -> impl Iterator<Item = ObjectKey> {
         self.needed_by.iter().map(|name| ObjectKey::new(self.namespace.as_deref(), name))
@@ -141,6 +148,10 @@ impl Store<StoredBinding> {
         self.lookup(&BindingIndex::Damaged)
     }
 
+    pub fn troubled(&self) -> Vec<Arc<Entry<StoredBinding>>> {
+        self.lookup(&BindingIndex::Troubled)
+    }
+
     /// The bindings that have a rollout.
     pub fn staged(&self) -> Vec<Arc<Entry<StoredBinding>>> {
         self.lookup(&BindingIndex::Staged)
@@ -171,6 +182,7 @@ impl Cached for StoredBinding {
             status.aggregated_status.iter().filter(|it| !is_workload && it.applied_reason == Some(Unapplied::Failed));
         Ok(Self {
             is_replacing: binding.metadata.has(annotation::REPLACING),
+            troubles: troubles_of(&binding),
             held_in: held.map(|target| target.name.clone()).collect(),
             failed_in: failed.map(|report| report.cluster_name.clone()).collect(),
             selected: selected.map(Box::new),
@@ -204,6 +216,7 @@ impl Cached for StoredBinding {
                     .map(|it| BindingIndex::Held(it.policy.clone())),
             )
             .chain((!self.failed_in.is_empty()).then_some(BindingIndex::Failed))
+            .chain((!self.troubles.is_empty()).then_some(BindingIndex::Troubled))
             .chain(self.claims.iter().cloned().map(BindingIndex::Claims))
             .chain(self.workloads().map(BindingIndex::NeededBy))
             .chain(staged)

@@ -2,6 +2,7 @@
 
 mod binding;
 mod snapshot;
+mod trouble;
 mod work;
 
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -27,6 +28,7 @@ use serde::de::DeserializeOwned;
 
 pub use self::binding::{Selected, StoredBinding};
 pub use self::snapshot::StoredSnapshot;
+pub use self::trouble::Trouble;
 pub use self::work::StoredWork;
 use crate::{Cached, Entry, Store};
 

@@ -3,6 +3,7 @@
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash, Hasher};
 
 use eskadra_api::annotation::{Bearer, annotation_flaws};
+use eskadra_api::keys::FIELD_MANAGER;
 use eskadra_api::{ApiKind, MetaExt, ObjectKey, ObjectMeta, StringMap};
 use eskadra_interpreter::companions::{Tie, pod_labels};
 use eskadra_interpreter::external_secret::{self, Output};
@@ -20,6 +21,11 @@ pub struct StoredTemplate {
     pub unreadable: Option<String>,
     /// Changes with everything but the status. Never stored.
     pub intent: u64,
+    /// Changes with `spec.template`. Never stored.
+    pub pod_template: u64,
+    pub is_of_helm: bool,
+    /// Someone else has written to its status.
+    pub has_anothers_status: bool,
     pub marks: Compact<Marks>,
     /// The Secret that it writes, if it is an ExternalSecret. It is indexed by that.
     pub output: Option<Box<Output>>,
@@ -96,12 +102,16 @@ impl Cached for StoredTemplate {
         // The items of a list come without these.
         fields::set(&mut object, &["apiVersion"], kind.api_version());
         fields::set(&mut object, &["kind"], kind.kind.as_ref());
+        let mut managers = object["metadata"]["managedFields"].as_array().into_iter().flatten();
+        let has_anothers_status = managers.any(|it| it["subresource"] == "status" && it["manager"] != FIELD_MANAGER);
         let origins = Origins::take_from(&mut object);
         let output = external_secret::output(&object).map(Box::new);
         let metadata = ObjectMeta::deserialize(&object["metadata"])?;
         let namespace = metadata.namespace.clone().filter(|_| output.is_some());
         let pods = pod_labels(&object);
         let pod_label_bits = pods.as_ref().map(LabelBits::of).unwrap_or_default();
+        let pod_template = BuildHasherDefault::<DefaultHasher>::default().hash_one(&object["spec"]["template"]);
+        let is_of_helm = metadata.annotations.iter().any(|all| all.contains_key("meta.helm.sh/release-name"));
         let (marks, tie) = (Compact::new(&Marks::of(metadata, pods))?, Tie::of(&object).map(Box::new));
         let mut whole = (object, origins);
         let object = Packed::new(&whole, kind)?;
@@ -110,7 +120,19 @@ impl Cached for StoredTemplate {
         fields::remove(&mut whole.0, "/metadata", &["resourceVersion"]);
         let mut hasher = DefaultHasher::new();
         whole.hash(&mut hasher);
-        Ok(Self { object, unreadable, intent: hasher.finish(), marks, namespace, tie, pod_label_bits, output })
+        Ok(Self {
+            object,
+            unreadable,
+            intent: hasher.finish(),
+            pod_template,
+            is_of_helm,
+            has_anothers_status,
+            marks,
+            namespace,
+            tie,
+            pod_label_bits,
+            output,
+        })
     }
 
     fn indexes(&self) -> Vec<ObjectKey> {

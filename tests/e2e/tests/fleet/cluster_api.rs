@@ -84,6 +84,19 @@ pub async fn join_and_leave(case: &mut Case<'_>, namespace: &str) -> Result<()> 
         Ok(())
     })
     .await?;
+    // `clusterctl move` pauses it and deletes it, and may bring it back.
+    hub.merge(&path, &json!({"spec": {"paused": true}})).await?;
+    let paused = |mark: &str| {
+        format!(
+            "- {{expect: {{cluster/{name}: {{uid: '{}', annotations: {{eskadra.dev/cluster-api-paused: {mark}}}}}}}, holds: 2}}",
+            joined["uid"].as_str().unwrap_or_default()
+        )
+    };
+    case.play(&paused("'true'")).await?;
+    hub.delete(&path).await?;
+    case.play(&paused("'true'")).await?;
+    hub.post(path.trim_end_matches("/east"), &cluster).await?;
+    case.play(&paused("null")).await?;
     // Its machines take a while to go.
     hub.merge(&path, &json!({"metadata": {"finalizers": ["cluster.cluster.x-k8s.io"]}})).await?;
     hub.delete(&path).await?;

@@ -58,7 +58,10 @@ pub async fn a_flux_kustomization_brings_its_source_and_reports_for_the_fleet(ca
           sub: status
           in: member3
         - expect: {kustomization/shop: {status: {observedGeneration: 1, lastAppliedRevision: main@1}, conditions: {Ready: true}}}
+        - {patch: {kustomization/shop: {status.conditions: [{type: Ready, status: Unknown, reason: Progressing}]}}, sub: status, in: member3}
+        - expect: {kustomization/shop: {conditions: {Ready: {status: Unknown}}}, binding/shop-kustomization: {status.aggregatedStatus: [{health: Healthy}]}}
         - patch: {kustomization/shop: {spec.path: ./next}}
+        - expect: {binding/shop-kustomization: {status.aggregatedStatus: [{health: Unhealthy}]}}
         - expect: {kustomization/shop: {status.observedGeneration: 1, conditions: {Ready: {status: Unknown}}}}
         - delete: kustomization/shop
         - {expect: {gitrepository/shop: absent, secret/git: absent}, in: member3}",

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::charts::render;
 use crate::credentials::{hub_as, hub_kubeconfig, request_token};
 use crate::pull::{come_back_after, expect_renewal};
-use crate::refused;
+use crate::{refused, says};
 
 pub async fn a_host_serves_as_the_hub(case: &mut Case<'_>) -> Result<()> {
     refused(output_of(&mut case.fleet.eskadra_on("member1", "init")).await, &["has nodes", "--mode host"])?;
@@ -96,6 +96,7 @@ async fn only_labelled_namespaces_count(case: &mut Case<'_>) -> Result<()> {
     .await?;
     let running = case.kubectl("get replicasets,pods --output=name").await?;
     ensure!(running.is_empty(), "templates run on the host: {running}");
+    stand_ins_run_nothing(case).await?;
     case.play(
         "
         - delete: job/once
@@ -105,6 +106,21 @@ async fn only_labelled_namespaces_count(case: &mut Case<'_>) -> Result<()> {
         - {expect: {deployment/web: {status.readyReplicas: 2}, configmap/one: {}}, in: members, holds: 3}",
     )
     .await
+}
+
+async fn stand_ins_run_nothing(case: &mut Case<'_>) -> Result<()> {
+    case.play("- patch: {deployment/web: {image: 'app:2'}}").await?;
+    let counts = "get replicasets --sort-by=.metadata.annotations.deployment\\.kubernetes\\.io/revision \
+                  --output=jsonpath={.items[*].spec.replicas}/{.items[*].status.readyReplicas}";
+    eventually(60, async || says(&case.kubectl(counts).await?, &["0 0/2"])).await?;
+    case.kubectl("rollout undo deployment/web").await?;
+    case.play(
+        "- {expect: {deployment/web: {image: 'registry.example/shop/app:1', status.updatedReplicas: 2}}, in: members}",
+    )
+    .await?;
+    let pods = case.kubectl("get pods --output=name").await?;
+    ensure!(pods.is_empty(), "a stand-in runs on the host: {pods}");
+    Ok(())
 }
 
 async fn the_hub_can_do_no_more(case: &Case<'_>, token: &str) -> Result<()> {
@@ -124,6 +140,13 @@ async fn the_hub_can_do_no_more(case: &Case<'_>, token: &str) -> Result<()> {
     confined(eskadra.post(&roles("karmada-es-member1"), &role).await)?;
     let scaled = eskadra.merge(&format!("{deployment}/scale"), &json!({"spec": {"replicas": 9}})).await;
     refused(scaled, &["403", "only the templates of federated namespaces"])?;
+    case.kubectl(&format!("label namespace {namespace} eskadra.dev/federated=true --overwrite")).await?;
+    let replica_sets = format!("/apis/apps/v1/namespaces/{namespace}/replicasets");
+    let mut stand_in = eskadra.list(&replica_sets).await?.pop().unwrap_or_default();
+    let path = format!("{replica_sets}/{}", stand_in["metadata"]["name"].as_str().unwrap_or_default());
+    confined(eskadra.merge(&path, &json!({"spec": {"replicas": 1}})).await)?;
+    stand_in["metadata"] = json!({"name": "elsewhere", "labels": stand_in["metadata"]["labels"]});
+    confined(eskadra.post("/apis/apps/v1/namespaces/default/replicasets", &stand_in).await)?;
     refused(eskadra.delete(&deployment).await, &["403"])?;
     refused(eskadra.get("/api/v1/pods").await, &["403"])
 }

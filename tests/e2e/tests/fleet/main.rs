@@ -12,6 +12,7 @@ mod commands;
 mod credentials;
 mod dashboard;
 mod deletion;
+mod editor;
 mod failover;
 mod fleets;
 mod gitops;
@@ -22,6 +23,7 @@ mod launcher;
 mod maintenance;
 mod outages;
 mod overload;
+mod peers;
 mod plan;
 mod plan_accuracy;
 mod pull;
@@ -97,6 +99,7 @@ fn all_tests() -> anyhow::Result<Vec<Test>> {
         charts::every_set_up_passes_lint_and_a_server_side_dry_run,
         charts::a_bad_value_is_named,
         charts::the_charts_agree_with_the_binary,
+        editor::kubectl_scales_and_undoes_for_an_editor,
         gitops::helm_waits_for_the_whole_fleet,
         gitops::a_flux_kustomization_brings_its_source_and_reports_for_the_fleet,
         gitops::a_workload_gets_the_external_secret_and_not_its_output,
@@ -193,6 +196,18 @@ fn all_tests() -> anyhow::Result<Vec<Test>> {
         shop::a_chart_stays_whole_from_install_to_uninstall,
         launcher::up_can_be_repeated_and_down_ends_just_its_own,
     });
+    tests.extend(tests! { Alone:
+        editor::helm_4_waits_and_rolls_back_for_an_editor,
+        push::a_member_behind_a_proxy_without_aggregated_discovery_is_served,
+    });
+    if std::env::var_os(peers::FOLDER).is_some() {
+        tests.extend(tests! { Alone:
+            peers::argo_cd_syncs_judges_and_prunes_an_application,
+            peers::helm_3_waits_and_rolls_back_for_an_editor,
+            peers::prometheus_names_each_trouble,
+            peers::promtool_accepts_the_rules,
+        });
+    }
     // The longest first, and the scenarios, which are short, last.
     tests.sort_by_key(|test| (!matches!(test.body, Body::OwnFleet(_)), test.name.contains('/')));
     Ok(tests)

@@ -28,6 +28,25 @@ pub async fn rejoin(fleet: &Fleet) -> Result<()> {
     fleet.wait_until_ready().await
 }
 
+pub async fn a_member_behind_a_proxy_without_aggregated_discovery_is_served(case: &mut Case<'_>) -> Result<()> {
+    let (fleet, mut tasks) = (case.fleet, tokio::task::JoinSet::new());
+    let token = crate::credentials::token_for(case, "member2").await?;
+    let kubeconfig = eskadra_testbed::legacy_proxy::serve(fleet, "member2", &token, &mut tasks).await?;
+    fleet.run_eskadra("unjoin member2").await?;
+    output_of(&mut fleet.join_command("member2", &kubeconfig)).await?;
+    let result = case
+        .play(
+            "
+            - apply: {policy/main: {select: [deployment, service], clusters: [member2]}, deployment/web: {}, service/web: {}}
+            - {expect: {deployment/web: {status.readyReplicas: 2}, binding/web-service: {conditions: {FullyApplied: true}}}, within: 90}
+            - delete: [deployment/web, service/web]
+            - placed: {deployment/web: [], service/web: []}",
+        )
+        .await;
+    fleet.run_eskadra("unjoin member2").await?;
+    result.and(rejoin(fleet).await)
+}
+
 /// The paths of what `join` has made in a member under this name.
 pub async fn identity_in(member: &Kube, name: &str) -> Result<Vec<String>> {
     let mut found = Vec::new();

@@ -112,6 +112,7 @@ impl Cached for Pool {
         let (spec, name) = (&pool["spec"], object.identity.name());
         // A pool with `replicas` has a fixed size.
         if condition(&pool["status"], "Ready")["status"] != "True"
+            || condition(&pool["status"], "NodeRegistrationHealthy")["status"] == "False"
             || !spec["replicas"].is_null()
             || object.identity.is_deleting()
         {
@@ -143,5 +144,26 @@ impl Cached for Pool {
             taints: hard_taints(&spec["template"]["spec"]["taints"])?,
             headroom,
         })))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_pool_whose_nodes_fail_to_register_cannot_grow() {
+        let can_grow = |registers: &str| {
+            let conditions =
+                json!([{"type": "Ready", "status": "True"}, {"type": "NodeRegistrationHealthy", "status": registers}]);
+            let pool = json!({"metadata": {"name": "a"}, "spec": {}, "status": {"conditions": conditions}});
+            Pool::read(&eskadra_api::kinds::NODE, &serde_json::from_str(&pool.to_string()).unwrap())
+                .unwrap()
+                .0
+                .is_some()
+        };
+        assert_eq!(["True", "Unknown", "False"].map(can_grow), [true, true, false]);
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, bail, ensure};
 use eskadra_api::MetaExt;
 use eskadra_api::binding::Binding;
-use eskadra_api::rollout::{Phase, RolloutReport};
+use eskadra_api::rollout::{Phase, RolloutReport, StageReport};
 use eskadra_plan::explain;
 use eskadra_runtime::ApiError;
 use eskadra_runtime::wait::DEADLINE;
@@ -59,10 +59,17 @@ pub(super) async fn run(Options { target, watch, timeout }: Options) -> anyhow::
             looked => {
                 let (generation, binding) = looked?;
                 let binding = binding.with_context(|| format!("the {} is gone", key.title()))?;
-                let newest =
-                    eskadra_rollout::controller::rollout_of(&binding)?.revisions.last().map(|revision| revision.name());
-                let is_current =
-                    |report: &RolloutReport| report.template_generation >= generation && report.revision == newest;
+                let newest = eskadra_rollout::controller::rollout_of(&binding)?.revisions.pop();
+                // The status is written a moment after the record.
+                let is_approved = |stage: &StageReport| {
+                    stage.phase == Phase::WaitingForApproval
+                        && newest.as_ref().is_some_and(|revision| revision.approved.contains(&stage.name))
+                };
+                let is_current = |report: &RolloutReport| {
+                    report.template_generation >= generation
+                        && report.revision == newest.as_ref().map(|revision| revision.name())
+                        && !report.stages.iter().any(is_approved)
+                };
                 let report = binding.status.rollout.filter(|stored| !watch || is_current(stored));
                 if let Some(report) = &report {
                     let mut page = Page::default();

@@ -26,6 +26,8 @@ use crate::join::join;
 
 static MANAGED: ApiKind = ApiKind::namespaced("cluster.x-k8s.io", "v1beta2", "Cluster", "clusters");
 
+const DELETED_FOR_MOVE: &str = "clusterctl.cluster.x-k8s.io/delete-for-move";
+
 /// The management cluster. With no namespaces, it is never called.
 #[derive(Clone)]
 pub struct Source {
@@ -36,6 +38,8 @@ pub struct Source {
 struct Managed {
     labels: StringMap,
     is_available: bool,
+    /// As it is all through a `clusterctl move`, which deletes it here and makes it in another management cluster.
+    is_paused: bool,
 }
 
 impl Cached for Managed {
@@ -45,6 +49,8 @@ impl Cached for Managed {
         let object: Value = object.parse_unmanaged()?;
         let mut conditions = object["status"]["conditions"].as_array().into_iter().flatten();
         Ok(Self {
+            is_paused: object["spec"]["paused"] == true
+                || !object["metadata"]["annotations"][DELETED_FOR_MOVE].is_null(),
             labels: ObjectMeta::deserialize(&object["metadata"])?.labels.unwrap_or_default(),
             is_available: conditions
                 .any(|condition| condition["type"] == "ControlPlaneAvailable" && condition["status"] == "True"),
@@ -86,7 +92,7 @@ pub async fn run(state: &Arc<State>, Source { server, namespaces }: Source) {
     for namespace in namespaces {
         let (store, listener) = (Store::<Managed>::new(&server, &MANAGED), queue.clone());
         let subscription = store.subscribe(move |change| {
-            if change.alters(|managed| managed.is_available) {
+            if change.alters(|managed| (managed.is_available, managed.is_paused)) {
                 listener.add(change.key.clone(), change.priority());
             }
         });
@@ -97,7 +103,10 @@ pub async fn run(state: &Arc<State>, Source { server, namespaces }: Source) {
     }
     let listener = queue.clone();
     let _members = state.clusters.subscribe(move |change| {
-        if change.alters(|member| (member.status.is_ready(), origin(member).map(|(_, uid)| uid))) {
+        if change.alters(|member| {
+            let is_paused = member.metadata.has(annotation::CLUSTER_API_PAUSED);
+            (member.status.is_ready(), is_paused, origin(member).map(|(_, uid)| uid))
+        }) {
             change
                 .versions()
                 .filter_map(|member| origin(member))
@@ -127,8 +136,18 @@ impl Enroller {
         {
             // A new UID alone, as after a restore of the management cluster, changes nothing for a member that answers.
             let stays = |entry: &Entry<Managed>| entry.uid == uid || member.status.is_ready();
+            // It is noted on the member, since nothing tells afterwards how the object was when it went.
+            let was_paused = member.metadata.has(annotation::CLUSTER_API_PAUSED);
+            let is_paused = store.get(&key).map_or(was_paused, |found| found.is_paused);
+            if is_paused != was_paused && !member.deleting {
+                self.state
+                    .clusters
+                    .patch(member, annotation::CLUSTER_API_PAUSED.patch(is_paused.then_some(&())))
+                    .await?;
+                return Ok(());
+            }
             match managed.filter(|entry| stays(entry)) {
-                _ if member.deleting => return Ok(()),
+                _ if member.deleting || is_paused => return Ok(()),
                 Some(entry) if entry.uid == uid => return Ok(()),
                 // Or its next outage would be taken for its end.
                 Some(entry) => {

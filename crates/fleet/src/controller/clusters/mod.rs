@@ -11,7 +11,7 @@ use eskadra_api::eviction::Confirmation;
 use eskadra_api::keys::{self, finalizer};
 use eskadra_api::reason::ClusterReason;
 use eskadra_api::{Condition, ConditionStatus, Conditions, MetaExt, ObjectKey, Time, annotation, kinds, names};
-use eskadra_runtime::metrics::METRICS;
+use eskadra_runtime::metrics::{Counted, METRICS};
 use eskadra_runtime::{ApiError, Priority, Queue, Scope};
 use eskadra_state::{Entry, SIDE_CONCURRENCY, State, Store, queue_changes, values};
 use futures::future::BoxFuture;
@@ -70,7 +70,10 @@ pub async fn run(state: &Arc<State>, cluster_id: Arc<str>, purge: Purge) {
 }
 
 async fn count(clusters: &Store<Cluster>) {
+    let mut members = Counted::new(&METRICS.member_ready);
     loop {
+        let readiness = |cluster: &Arc<Entry<Cluster>>| ([cluster.key.name.clone()], cluster.status.is_ready().into());
+        members.set(clusters.list(None).iter().map(readiness).collect());
         let states: Vec<_> = clusters
             .list(None)
             .iter()

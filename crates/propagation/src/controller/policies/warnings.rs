@@ -53,6 +53,8 @@ pub(super) fn of(
         .filter(|(key, selected)| spec.activation_preference.is_some() && is_waiting(state, policy, key, selected));
     let suspended = spec.suspension.iter().flat_map(|suspension| &suspension.dispatching_on_clusters).next();
     let bearer = if policy_key.namespace.is_some() { Bearer::Policy } else { Bearer::ClusterPolicy };
+    let sent = held().map(|(key, _)| key).chain(brought.keys());
+    let failed = sent.filter(|key| state.binding_of(key).is_some_and(|binding| binding.has_failed_delivery()));
     let brought = brought.iter().filter_map(|(key, marks)| Some((key, marks.as_ref()?)));
     let of_templates = held()
         .map(|(key, it)| (key, &it.marks))
@@ -65,6 +67,7 @@ pub(super) fn of(
     let mistakes = annotation_flaws(&policy.metadata, bearer).into_iter().chain(of_templates);
     let preserves = spec.preserve_resources_on_deletion == Some(true);
     [
+        Warning::about("DeliveryFailed", "these do not reach a member, and their bindings say why", failed),
         Warning::about("NoMatch", "nothing matches", idle),
         unknown_clusters(
 state,

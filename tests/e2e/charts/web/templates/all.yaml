@@ -17,7 +17,7 @@ spec:
     spec:
       containers:
       - name: app
-        image: {{ $.Values.image }}
+        image: {{ eq $kind "Deployment" | ternary $.Values.webImage "" | default $.Values.image }}
         envFrom:
         - configMapRef: {name: {{ $name }}}
 {{- end }}
@@ -57,3 +57,16 @@ spec:
       restartPolicy: Never
       containers:
       - {name: migrate, image: "registry.example/shop/migrate:1"}
+{{- with .Values.jobImage }}
+---
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: {{ $name }}-{{ $.Release.Revision }}
+spec:
+  template:
+    spec:
+      restartPolicy: Never
+      containers:
+      - {name: load, image: {{ quote . }}}
+{{- end }}

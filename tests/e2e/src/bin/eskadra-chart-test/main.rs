@@ -1,5 +1,8 @@
 //! What `hack/test-chart.sh` checks, on the clusters that it has started: `eskadra-chart-test MODE DIR`.
 
+mod dashboard;
+mod etcd;
+
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Duration;
@@ -25,8 +28,10 @@ async fn main() -> Result<()> {
     let [_, mode, dir] = &arguments[..] else { anyhow::bail!("run hack/test-chart.sh instead") };
     let access = Access::new(Path::new(dir), 3, None)?;
     let image = ("localhost/eskadra".to_owned(), "test".to_owned());
-    let mut test = Test(Installation { access: &access, is_dedicated: mode == "dedicated", image, hub_url: None });
-    let result = test.run().await;
+    let hub_values = vec!["--set=dashboard.enabled=true".to_owned()];
+    let mut test =
+        Test(Installation { access: &access, is_dedicated: mode != "host", image, hub_url: None, hub_values });
+    let result = if mode == "external-etcd" { test.runs_on_an_external_etcd().await } else { test.run().await };
     if result.is_err() {
         for (cluster, [.., namespace], _) in RELEASES {
             for command in [
@@ -49,16 +54,22 @@ async fn main() -> Result<()> {
 struct Test<'a>(Installation<'a>);
 
 impl Test<'_> {
-    async fn run(&mut self) -> Result<()> {
+    async fn install_and_deliver(&self) -> Result<()> {
         self.0.run().await?;
         self.kubectl(HUB, &format!("create namespace {NAMESPACE}")).await?;
         if !self.0.is_dedicated {
             self.kubectl(HUB, &format!("label namespace {NAMESPACE} eskadra.dev/federated=true")).await?;
         }
         demo::run(self.0.access, NAMESPACE).await?;
-        self.expect_ready([3, 2, 1]).await?;
+        self.expect_ready([3, 2, 1]).await
+    }
+
+    async fn run(&mut self) -> Result<()> {
+        self.install_and_deliver().await?;
+        self.the_dashboard_shows_a_viewer_the_sample().await?;
         if self.0.is_dedicated {
             self.secrets_are_encrypted().await?;
+            self.a_snapshot_is_restored().await?;
         }
         self.delivery_outlives_the_leader().await?;
 
