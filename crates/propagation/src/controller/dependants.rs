@@ -94,7 +94,12 @@ fn needs_of_missing_works(state: &State, resource: &Resource) -> Result<Vec<Need
         let has_work = |cluster: &str| works.iter().any(|work| work.cluster() == Some(cluster));
         for cluster in dependant.clusters.iter().map(|target| &target.name).filter(|cluster| !has_work(cluster)) {
             let workload = entry.binding.parse()?;
-            if workload.targets().contains_key(cluster.as_str()) {
+            // A restored binding may still name a cluster that its workload has left since.
+            let is_placed = match workload.found_in() {
+                Some(found) => found.iter().any(|target| target.name == *cluster),
+                None => workload.targets().contains_key(cluster.as_str()),
+            };
+            if is_placed {
                 let spec = workload.spec;
                 needs.push(Need {
                     binding: dependant.name.clone(),
