@@ -39,6 +39,7 @@ pub async fn a_member_behind_a_proxy_without_aggregated_discovery_is_served(case
             "
             - apply: {policy/main: {select: [deployment, service], clusters: [member2]}, deployment/web: {}, service/web: {}}
             - {expect: {deployment/web: {status.readyReplicas: 2}, binding/web-service: {conditions: {FullyApplied: true}}}, within: 90}
+            - placed: {deployment/web: [member2], service/web: [member2]}
             - delete: [deployment/web, service/web]
             - placed: {deployment/web: [], service/web: []}",
         )
