@@ -136,8 +136,11 @@ impl<'a> Report<'a> {
             Scheduling::NotRun => {}
         }
         status.conditions.set(self.fully_applied().at(generation), now);
-        // At a standstill the rollout stays as it is, and so does its report.
-        if self.outcome.standstill.is_none() {
+        // A rollout that a standstill has stopped keeps its report.
+        let is_stopped = self.outcome.standstill.is_some()
+            && self.outcome.staging.report.is_none()
+            && binding.metadata.has(annotation::ROLLOUT);
+        if !is_stopped {
             status.rollout.clone_from(&self.outcome.staging.report);
         }
         let gaps = (!self.gaps.is_empty()).then(|| self.gaps.join("; "));

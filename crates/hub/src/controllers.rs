@@ -8,7 +8,6 @@ use eskadra_binding::controller::{Reporter, customizations, override_policies, p
 use eskadra_fleet::controller::{Failover, FailoverOptions, clusters, review_policy, taint_policies};
 use eskadra_propagation::controller::PolicyController;
 use eskadra_rollout::controller::{self as rollout, Rollouts};
-use eskadra_runtime::Priority;
 use eskadra_scheduler::controller::{Scheduler, rebalancers};
 use eskadra_state::State;
 
@@ -17,9 +16,6 @@ use crate::{cluster_changes, unreadable};
 
 /// Templates that are reconciled at once.
 const CONCURRENCY: usize = 12;
-/// How often, and how far apart, a new leader tries to give templates their first revision.
-const HOLD_ROUNDS: usize = 40;
-const HOLD_POLL: Duration = Duration::from_millis(250);
 const STEADY: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy)]
@@ -72,22 +68,6 @@ impl Controllers {
                 scheduler.requested_in(namespace, is_edited)
             }),
             clusters: cluster_changes::known(state),
-        }
-    }
-
-    /// Comes before any other reconcile: a rollout policy that came while no hub ran must hold its workloads'
-    /// dependencies too.
-    pub(crate) async fn hold_staged_templates(&self) {
-        for _ in 0..HOLD_ROUNDS {
-            for key in rollout::unheld_templates(&self.state) {
-                // The ordinary reconcile that follows reports any failure.
-                let _ = self.templates.reconcile(&key, Priority::Change).await;
-            }
-            let kinds = self.state.templates.of_revisions.lock().clone();
-            if !kinds.iter().any(|kind| self.state.is_loading(kind)) {
-                return;
-            }
-            tokio::time::sleep(HOLD_POLL).await;
         }
     }
 

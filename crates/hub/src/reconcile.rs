@@ -33,12 +33,16 @@ impl Reconciler {
     /// From a template to its Works.
     async fn propagate(&self, resource: &mut Resource, priority: Priority) -> Result<Option<Outcome>, ApiError> {
         let state = &*self.state;
+        // A report follows no edit.
+        if priority != Priority::Status {
+            self.rollouts.read_policies(resource).await?;
+        }
         if let Some(cause) = unreadable::among_records(state, resource.key()) {
             return self.reporter.report_unreadable(resource, &cause).await.map(Some);
         }
         let Some(selection) = propagation::select(state, resource).await? else { return Ok(None) };
         let mut works = TemplateWorks::read(state, resource.key())?;
-        let Draft { binding, standstill, why_unscheduled, is_sent } =
+        let Draft { binding, standstill, why_unscheduled, is_sent, is_abandoned } =
             propagation::draft_binding(state, resource, &selection, &works.sites(), self.steady)?;
         let mut decided = Decided { follows_hub: selection.follows_hub, standstill, ..Decided::default() };
 
@@ -58,8 +62,11 @@ impl Reconciler {
             (decided.scheduling, decided.is_oversized) = (placed.scheduling, placed.is_oversized);
             (decided.purges, decided.evictions, decided.revision) =
                 (placed.beside.purges, placed.beside.reports, evictions.revision);
-            let staged =
-                if is_sent { self.rollouts.stage(resource, &mut binding, &works).await? } else { Staged::default() };
+            let staged = if is_sent || is_abandoned {
+                self.rollouts.stage(resource, &mut binding, &works, is_abandoned).await?
+            } else {
+                Staged::default()
+            };
 
             let replaced = propagation::store_binding(state, resource, binding).await?;
             if let Some(old) = &replaced {
@@ -73,8 +80,7 @@ impl Reconciler {
             decided.deliver_nothing(works)
         } else {
             let planned = delivery::plan_delivery(state, resource, works, &decided).await?;
-            let versions = rollout::versions(
-                state,
+            let versions = self.rollouts.versions(
                 resource,
                 decided.rollout.as_ref(),
                 &planned.works.clusters(),

@@ -92,7 +92,6 @@ impl Standby {
             }
             self.queue_everything();
             let controllers = Controllers::new(state, settings);
-            controllers.hold_staged_templates().await;
             readiness.ready();
             tracing::info!("the controllers are running");
             controllers.run().await;

@@ -3,7 +3,7 @@
 use eskadra_api::MetaExt;
 use eskadra_api::rollout::{Act, ActionSpec, Assignment, Outcome, Revision, RolloutAction, RolloutState, Verb};
 
-use crate::{Rules, Situation};
+use crate::{Rules, Situation, history};
 
 /// The record is also what makes an action count once, so it must outlast the writing of an answer.
 const MAX_ACTS: usize = 50;
@@ -12,7 +12,7 @@ const MAX_ACTS: usize = 50;
 pub(crate) fn take(
     state: &mut RolloutState,
     action: &RolloutAction,
-    rules: Option<&Rules>,
+    rules: &Rules,
     situation: &Situation,
 ) -> Result<(), String> {
     let (spec, uid) = (&action.spec, action.metadata.uid());
@@ -30,6 +30,7 @@ pub(crate) fn take(
             object = spec.stage.clone().unwrap_or_default();
             check_stage(&object, rules)?;
             newest.approved.insert(object.clone());
+            newest.unapproved.remove(&object);
         }
         Verb::Skip => {
             object = spec.cluster.clone().unwrap_or_default();
@@ -40,7 +41,10 @@ pub(crate) fn take(
         }
         Verb::Force if has_stopped => return Err("the revision has failed or was undone; resume it first".to_owned()),
         Verb::Force if state.paused.is_some() => return Err("the rollout is paused; resume it first".to_owned()),
-        Verb::Force => newest.forced = true,
+        Verb::Force => {
+            newest.forced = true;
+            newest.unapproved.clear();
+        }
         Verb::Pause => state.paused = Some(format!("paused by {}", spec.by)),
         Verb::Resume if state.paused.is_some() => state.paused = None,
         Verb::Resume if !has_stopped => return Err("the rollout is neither paused nor failed".to_owned()),
@@ -51,14 +55,13 @@ pub(crate) fn take(
             newest.started.clear();
         }
         Verb::Undo => {
-            let good = last_good(state, &newest, spec)?;
-            (situation.check_restorable)(good)?;
-            (object, state.stable) = (good.name(), Some(good.number));
-            state
-                .clusters
-                .values_mut()
-                .for_each(|assignment| *assignment = Assignment { revision: state.stable, ..Default::default() });
+            let good = last_good(state, &newest, spec)?.clone();
+            object = good.name();
+            return_to(state, &good, rules, situation)?;
             (newest.outcome, newest.cause) = (Outcome::RolledBack, format!("undone by {}", spec.by));
+            // Whoever tries it again must ask again.
+            (newest.approved, newest.skipped, newest.forced) = Default::default();
+            (newest.unapproved, newest.unproven) = Default::default();
         }
     }
     let (by, reason) = (spec.by.clone(), spec.reason.clone().unwrap_or_default());
@@ -70,9 +73,29 @@ pub(crate) fn take(
     Ok(())
 }
 
-fn check_stage(name: &str, rules: Option<&Rules>) -> Result<(), String> {
-    let stages = rules.ok_or("its policy is invalid or gone")?.stages.iter();
-    match Vec::from_iter(stages.filter(|stage| stage.is_manual).map(|stage| stage.name.as_str())) {
+/// Sends each cluster back to `good`, or further if that has not passed its stage. A refusal changes nothing.
+fn return_to(state: &mut RolloutState, good: &Revision, rules: &Rules, situation: &Situation) -> Result<(), String> {
+    (situation.check_restorable)(good)?;
+    let mut returns = Vec::new();
+    for place in situation.places.iter().filter(|place| state.clusters.contains_key(place.cluster.name())) {
+        let mut earlier = history::good_up_to(state, Some(good.number));
+        let Some(revision) = earlier.find(|revision| rules.may_run(place.cluster, revision)) else { continue };
+        if revision.number != good.number {
+            (situation.check_restorable)(revision)?;
+        }
+        returns.push((place.cluster.name().to_owned(), Assignment::at(revision.number)));
+    }
+    state.clusters.extend(returns);
+    state.stable = Some(good.number);
+    for revision in state.revisions.iter_mut().filter(|it| it.number >= good.number && history::is_good(it)) {
+        revision.undone = revision.number > good.number;
+    }
+    Ok(())
+}
+
+fn check_stage(name: &str, rules: &Rules) -> Result<(), String> {
+    match Vec::from_iter(rules.manual_stages()) {
+        _ if rules.are_unknown => Err("its policy is invalid or gone".to_owned()),
         manual if manual.contains(&name) => Ok(()),
         manual if manual.is_empty() => Err("no stage of its policy needs approval".to_owned()),
         manual => Err(format!("{name} is no stage that needs approval; those are {}", manual.join(", "))),
@@ -81,17 +104,14 @@ fn check_stage(name: &str, rules: Option<&Rules>) -> Result<(), String> {
 
 /// An undo passes no gate, so it goes only to what has been healthy everywhere.
 fn last_good<'a>(state: &'a RolloutState, newest: &Revision, spec: &ActionSpec) -> Result<&'a Revision, String> {
-    let mut good = state
-        .revisions
-        .iter()
-        .rev()
-        .filter(|revision| revision.outcome == Outcome::Complete && !revision.has_content_of(newest));
+    let mut good =
+        state.revisions.iter().rev().filter(|revision| history::is_good(revision) && !revision.has_content_of(newest));
     match spec.to_revision {
         Some(asked) => good
             .find(|revision| i64::from(revision.number) == i64::from(asked))
             .ok_or_else(|| format!("{asked} is no earlier revision that was complete and differs from the newest")),
         None => good
-            .find(|revision| Some(revision.number) <= state.stable)
+            .find(|revision| Some(revision.number) <= state.stable && !revision.undone)
             .ok_or_else(|| "the history has no earlier revision that was complete".to_owned()),
     }
 }

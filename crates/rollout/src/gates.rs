@@ -6,6 +6,7 @@ use eskadra_api::condition::shorten;
 use eskadra_api::rollout::{Assignment, ClusterProgress, Millis, Outcome, Phase, Revision, RolloutState, StageReport};
 
 use crate::calendar::MINUTE;
+use crate::proof::is_on_trial;
 use crate::rules::Stage;
 use crate::{Calendar, Place, Rules, Situation, Standing, instant};
 
@@ -41,12 +42,15 @@ impl Walk<'_> {
         };
         let (mut reports, mut unfinished) = (Vec::<StageReport>::new(), None);
         for stage in &self.rules.stages {
+            self.note_arrivals(stage, &mut newest);
             // A stage that has begun needs those before it healthy, but does not wait for them to soak again.
             let has_begun = newest.started.contains(&stage.name);
             let holds_it = |report: &&StageReport| {
-                report.phase != Phase::Complete && !(has_begun && report.phase == Phase::Soaking)
+                report.phase != Phase::Complete
+                    && !(has_begun && report.phase == Phase::Soaking)
+                    && is_on_trial(&newest, &report.name)
             };
-            let earlier = reports.iter().find(holds_it).filter(|_| newest.outcome != Outcome::Complete);
+            let earlier = reports.iter().find(holds_it).filter(|_| is_on_trial(&newest, &stage.name));
             let report = self.stage(stage, &mut newest, earlier.map(|report| report.name.as_str()));
             if report.phase != Phase::Complete {
                 unfinished.get_or_insert_with(|| {
@@ -57,20 +61,19 @@ impl Walk<'_> {
                 reports.push(report);
             }
         }
-        let is_proven = |progress: &ClusterProgress| progress.phase == Phase::Complete;
+        let clusters = reports.iter().flat_map(|report| &report.clusters);
+        let (through, skipped): (Vec<_>, Vec<_>) = clusters.partition(|progress| progress.phase == Phase::Complete);
         if newest.outcome == Outcome::Rolling && unfinished.is_none() {
-            if reports.iter().flat_map(|report| &report.clusters).any(is_proven) {
-                (newest.outcome, self.state.stable) = (Outcome::Complete, Some(newest.number));
-                for assignment in self.state.clusters.values_mut() {
-                    (assignment.healthy_since, assignment.unhealthy_since) = (None, None);
-                }
-            } else {
+            if through.is_empty() {
                 unfinished = Some(Wait::new(Phase::Pending, "no cluster has run the revision yet"));
+            } else if through.iter().all(|progress| self.is_idle(&progress.name)) && !self.is_hurried(&newest) {
+                unfinished =
+                    Some(Wait::new(Phase::Pending, "no pod has run the revision yet; scale it up, or force it"));
+            } else if newest.forced || !self.rules.are_unknown {
+                self.complete(&mut newest);
             }
         }
-        let but =
-            Vec::from_iter(reports.iter().flat_map(|report| &report.clusters).filter(|progress| !is_proven(progress)));
-        let but = Vec::from_iter(but.into_iter().map(|progress| format!("; {} is skipped", progress.name))).concat();
+        let but = String::from_iter(skipped.iter().map(|progress| format!("; {} is skipped", progress.name)));
         let done = Wait::new(Phase::Complete, format!("revision {} is rolled out{but}", newest.name()));
         self.state.revisions.pop();
         self.state.revisions.push(newest);
@@ -79,11 +82,12 @@ impl Walk<'_> {
 
     fn stage(&mut self, stage: &Stage, newest: &mut Revision, earlier: Option<&str>) -> StageReport {
         let situation = self.situation;
-        let in_stage =
-            Vec::from_iter(situation.places.iter().filter(|place| self.rules.stage_of(place.cluster) == stage.name));
-        let members = Vec::from_iter(in_stage.iter().copied().filter(|place| place.is_target));
-        let is_hurried = newest.forced || situation.waives_waits;
-        let lacks_approval = stage.is_manual && !is_hurried && !newest.approved.contains(&stage.name);
+        let is_member = |place: &&Place| place.is_target && self.rules.stage_of(place.cluster) == stage.name;
+        let members = Vec::from_iter(situation.places.iter().filter(is_member));
+        let is_hurried = self.is_hurried(newest);
+        let unapproved = stage.approval.as_deref().filter(|name| self.lacks_approval(newest, name));
+        let lacks_approval = stage.is_manual && unapproved.is_some();
+        let earlier = earlier.or(unapproved.filter(|_| !stage.is_manual));
         let closed = self
             .halt
             .clone()
@@ -102,8 +106,7 @@ impl Walk<'_> {
             match closed.clone().or_else(|| self.own_gate(place, (stage, &members), newest)) {
                 Some(wait) => drop(waits.insert(name, wait)),
                 None => {
-                    let assignment = Assignment { revision: Some(newest.number), ..Assignment::default() };
-                    self.state.clusters.insert(name.to_owned(), assignment);
+                    self.state.clusters.insert(name.to_owned(), Assignment::at(newest.number));
                     self.standings.insert(name, Standing::on_its_way());
                     newest.started.insert(stage.name.clone());
                 }
@@ -112,18 +115,15 @@ impl Walk<'_> {
         let clusters = members.iter().map(|place| self.progress(place, waits.remove(place.cluster.name()), newest));
         let clusters = Vec::from_iter(clusters);
 
-        // Failover may take the workload out of a stage, which must not count as passing it.
-        let is_excused = is_hurried || in_stage.iter().any(|place| newest.skipped.contains(place.cluster.name()));
-        let wait = if members.is_empty() && newest.unproven.contains(&stage.name) && !is_excused {
-            Some(Wait::new(Phase::WaitingForMember, "its clusters were lost before they proved the revision"))
-        } else {
-            summary(&clusters).or_else(|| self.soak(stage, &clusters).filter(|_| !is_hurried))
-        };
-        if wait.is_some() && newest.outcome != Outcome::Complete {
-            newest.unproven.insert(stage.name.clone());
-        } else {
-            newest.unproven.remove(&stage.name);
-        }
+        let is_excused = self.is_excused(&stage.name, newest);
+        let without_pods = self.why_without_pods(&stage.name, newest);
+        let wait = summary(&clusters)
+            .or_else(|| without_pods.filter(|_| !is_excused).map(|why| Wait::new(Phase::WaitingForMember, why)))
+            .or_else(|| self.soak(stage, &clusters).filter(|_| !is_hurried));
+        self.note_proof(&stage.name, wait.is_none(), newest);
+        // Its approval is also that of the automatic stages which follow it.
+        let is_behind = |place: &Place| self.rules.approval_for(place.cluster) == Some(&stage.name);
+        let wait = wait.or(closed.filter(|_| lacks_approval && self.waiting(newest).any(is_behind)));
         let idle = if members.is_empty() { "it is placed on none of its clusters" } else { "" };
         let Wait { phase, message } = wait.unwrap_or(Wait::new(Phase::Complete, idle));
         // A plan passes every gate, and tells of them.
@@ -135,10 +135,35 @@ impl Walk<'_> {
                 |place: &&Place| Some(format!("{}: {}", place.cluster.name(), self.closure(place, stage)?.message));
             gates.extend(members.iter().filter_map(closure));
         }
+        if situation.waives_waits && without_pods.is_some() {
+            gates.push("runs no pod, and so must be skipped".to_owned());
+        }
         StageReport { name: stage.name.clone(), gates, phase, message, clusters }
     }
 
-    fn has_revision(&self, cluster: &str, newest: &Revision) -> bool {
+    pub(crate) fn targets(&self) -> impl Iterator<Item = &Place<'_>> {
+        self.situation.places.iter().filter(|place| place.is_target)
+    }
+
+    /// The clusters that have yet to be given the revision, and that it waits for.
+    pub(crate) fn waiting(&self, newest: &Revision) -> impl Iterator<Item = &Place<'_>> {
+        let is_waiting = move |name: &str| !self.has_revision(name, newest) && !newest.skipped.contains(name);
+        self.targets().filter(move |place| is_waiting(place.cluster.name()))
+    }
+
+    pub(crate) fn is_hurried(&self, newest: &Revision) -> bool {
+        newest.forced || self.situation.waives_waits
+    }
+
+    pub(crate) fn lacks_approval(&self, newest: &Revision, stage: &str) -> bool {
+        !self.is_hurried(newest) && !newest.approved.contains(stage)
+    }
+
+    pub(crate) fn is_idle(&self, cluster: &str) -> bool {
+        self.standings.get(cluster) == Some(&Standing::Idle)
+    }
+
+    pub(crate) fn has_revision(&self, cluster: &str, newest: &Revision) -> bool {
         self.state.clusters.get(cluster).is_some_and(|assignment| assignment.revision == Some(newest.number))
     }
 
@@ -155,7 +180,7 @@ impl Walk<'_> {
         let is_changing = |name: &&str| {
             self.has_revision(name, newest)
                 && !newest.skipped.contains(*name)
-                && self.standings.get(name) != Some(&Standing::Healthy)
+                && !matches!(self.standings.get(name), Some(Standing::Healthy | Standing::Idle))
         };
         let changing = members.iter().map(|place| place.cluster.name()).filter(is_changing).count();
         stage.max_concurrent.filter(|most| changing >= *most).map(|_| Wait::new(Phase::Pending, "waits for its turn"))
@@ -181,11 +206,12 @@ impl Walk<'_> {
         });
         let wait = wait.unwrap_or_else(|| match self.standings.get(name) {
             Some(Standing::Healthy) => Wait::new(Phase::Complete, ""),
+            Some(Standing::Idle) => Wait::new(Phase::Complete, "it runs no pod"),
             // Another workload's rollback may take a shared dependency back, even after the end.
             Some(Standing::Blocked(cause)) if !place.is_sent => Wait::new(Phase::Blocked, cause),
             // How it fares after that is the binding's to say.
             Some(Standing::Unhealthy(_) | Standing::Unseen | Standing::Blocked(_))
-                if newest.outcome == Outcome::Complete =>
+                if !is_on_trial(newest, self.rules.stage_of(place.cluster)) =>
             {
                 Wait::new(Phase::Complete, "")
             }

@@ -10,6 +10,7 @@ mod duration;
 mod gates;
 mod history;
 mod pin;
+mod proof;
 mod rules;
 mod situation;
 mod snapshot;

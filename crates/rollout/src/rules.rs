@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use eskadra_api::cluster::Cluster;
 use eskadra_api::kinds;
 use eskadra_api::placement::ClusterAffinity;
-use eskadra_api::rollout::{Approval, Millis, OnFailure, RolloutPolicy, StageSpec};
+use eskadra_api::rollout::{Approval, Millis, OnFailure, Revision, RolloutPolicy, StageSpec};
 use eskadra_api::selector::{Subject, best_match};
 
 use crate::Calendar;
@@ -23,6 +23,8 @@ pub struct Rules {
     pub(crate) on_failure: OnFailure,
     pub(crate) deadline: Millis,
     pub(crate) history: usize,
+    /// The policy is invalid or gone.
+    pub(crate) are_unknown: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -31,6 +33,8 @@ pub(crate) struct Stage {
     clusters: Option<ClusterAffinity>,
     pub soak: Millis,
     pub is_manual: bool,
+    /// The stage whose approval its clusters need: itself, or else the nearest manual one before it.
+    pub approval: Option<String>,
     pub max_concurrent: Option<usize>,
     pub calendar: Calendar,
 }
@@ -56,6 +60,11 @@ impl Rules {
         let read = |stage: &StageSpec| Stage::new(stage).map_err(|cause| format!("stage {}: {cause}", stage.name));
         let mut stages = spec.stages.iter().map(read).collect::<Result<Vec<_>, _>>()?;
         stages.push(Stage::rest());
+        let mut approval = None;
+        for stage in &mut stages {
+            approval = stage.is_manual.then(|| stage.name.clone()).or(approval);
+            stage.approval.clone_from(&approval);
+        }
         let deadline = spec.progress_deadline.as_deref().map(|text| duration("progressDeadline", text)).transpose()?;
         if deadline == Some(0) {
             return Err("progressDeadline must be more than 0".to_owned());
@@ -65,6 +74,7 @@ impl Rules {
             on_failure: spec.on_failure,
             deadline: deadline.unwrap_or(DEFAULT_DEADLINE),
             history: spec.revision_history_limit.and_then(|limit| limit.try_into().ok()).unwrap_or(DEFAULT_HISTORY),
+            are_unknown: false,
         })
     }
 
@@ -75,12 +85,38 @@ impl Rules {
             on_failure: OnFailure::Pause,
             deadline: LONGEST,
             history: 2 * DEFAULT_HISTORY,
+            are_unknown: true,
         }
     }
 
+    fn find_stage(&self, cluster: &Cluster) -> Option<&Stage> {
+        self.stages.iter().find(|stage| stage.clusters.as_ref().is_none_or(|affinity| affinity.matches(cluster)))
+    }
+
     pub fn stage_of(&self, cluster: &Cluster) -> &str {
-        let selects = |stage: &&Stage| stage.clusters.as_ref().is_none_or(|affinity| affinity.matches(cluster));
-        self.stages.iter().find(selects).map_or(REST, |stage| &stage.name)
+        self.find_stage(cluster).map_or(REST, |stage| &stage.name)
+    }
+
+    /// The stage whose approval a cluster needs, if any.
+    pub(crate) fn approval_for(&self, cluster: &Cluster) -> Option<&str> {
+        self.find_stage(cluster)?.approval.as_deref()
+    }
+
+    pub(crate) fn manual_stages(&self) -> impl Iterator<Item = &str> {
+        self.stages.iter().filter(|stage| stage.is_manual).map(|stage| stage.name.as_str())
+    }
+
+    /// Whether a cluster may be given a complete revision without passing a gate.
+    pub(crate) fn may_run(&self, cluster: &Cluster, complete: &Revision) -> bool {
+        self.find_stage(cluster).is_some_and(|stage| self.has_passed(stage, complete))
+    }
+
+    pub(crate) fn has_passed(&self, stage: &Stage, complete: &Revision) -> bool {
+        if self.are_unknown {
+            return complete.unapproved.is_empty() && complete.unproven.is_empty();
+        }
+        let is_approved = stage.approval.as_ref().is_none_or(|approval| !complete.unapproved.contains(approval));
+        is_approved && !complete.unproven.contains(&stage.name)
     }
 }
 
@@ -91,6 +127,7 @@ impl Stage {
             clusters: spec.clusters.clone(),
             soak: spec.soak.as_deref().map_or(Ok(0), |text| duration("soak", text))?,
             is_manual: spec.approval == Approval::Manual,
+            approval: None,
             max_concurrent: spec.max_concurrent.and_then(|most| most.try_into().ok()),
             calendar: Calendar::new(&spec.windows)?,
         })

@@ -1,5 +1,6 @@
 //! What the state machine is told of the hub and the members.
 
+use eskadra_api::StringMap;
 use eskadra_api::cluster::Cluster;
 use eskadra_api::rollout::{Millis, Revision, RolloutAction, RolloutPolicy};
 
@@ -7,6 +8,8 @@ use eskadra_api::rollout::{Millis, Revision, RolloutAction, RolloutPolicy};
 #[derive(Clone, Debug, PartialEq)]
 pub enum Standing {
     Healthy,
+    /// It has the revision and no pod, which proves nothing.
+    Idle,
     /// Time counts against it.
     Unhealthy(String),
     /// The revision cannot be rendered for it.
@@ -27,6 +30,8 @@ impl Standing {
 pub struct Place<'a> {
     pub cluster: &'a Cluster,
     pub is_target: bool,
+    /// The placement selects it, even if it has been given no share.
+    pub is_selected: bool,
     pub has_copy: bool,
     /// Its copy is from before the policy, and is just what the live template gives.
     pub runs_live: bool,
@@ -39,6 +44,8 @@ pub struct Situation<'a> {
     pub policy: Option<&'a RolloutPolicy>,
     /// The `snapshot` and `dependencies` of what the hub holds now, or why no revision can be made of that.
     pub live: Result<Revision, String>,
+    /// The template's, if any policy that may select it goes by labels.
+    pub labels: Option<&'a StringMap>,
     /// In order of their names.
     pub places: Vec<Place<'a>>,
     /// Those without an answer, oldest first.

@@ -9,6 +9,7 @@ use eskadra_api::rollout::{
 
 use crate::duration::spell;
 use crate::gates::{Wait, Walk};
+use crate::proof::{is_on_trial, note_departures};
 use crate::{Place, Rules, Situation, Standing, actions, history, title};
 
 const MAX_CAUSE: usize = 512;
@@ -34,23 +35,25 @@ pub fn step(mut state: RolloutState, situation: &Situation) -> Decision {
         Some(policy) => Rules::new(policy).map_err(|cause| format!("the {} is invalid: {cause}", title(policy))),
         None => Err(format!("the {} no longer selects it; restore that, or force the revision", state.policy)),
     };
+    let (rules, flaw) = rules.map_or_else(|flaw| (Rules::none(), Some(flaw)), |rules| (rules, None));
     follow_policy(&mut state, situation);
     let before = state.clone();
     if let Ok(live) = &situation.live {
         history::record(&mut state, live, situation.now);
     }
+    note_departures(&mut state, &rules, &situation.places);
     take_stock(&mut state, situation, before.revisions.is_empty());
-    let answer = |action: &&RolloutAction| actions::take(&mut state, action, rules.as_ref().ok(), situation);
+    let answer = |action: &&RolloutAction| actions::take(&mut state, action, &rules, situation);
     let answers = situation.actions.iter().map(answer).collect();
 
-    let (rules, flaw) = rules.map_or_else(|flaw| (Rules::none(), Some(flaw)), |rules| (rules, None));
     let standings = standings(&before, &state, situation);
     let mut recheck_at = watch_health(&mut state, &rules, &standings, situation);
     place_newcomers(&mut state, &rules, situation);
     let halt = halt(&state, flaw.as_deref());
     let mut walk = Walk { state: &mut state, rules: &rules, situation, standings, halt, recheck_at: &mut recheck_at };
     let (stages, wait) = walk.through_stages();
-    history::trim(&mut state, rules.history);
+    follow_labels(&before, &mut state, &rules, situation);
+    history::trim(&mut state, &rules);
 
     let Wait { phase, message } = match (&situation.live, flaw) {
         (Err(cause), _) => Wait::new(Phase::Blocked, format!("the template's changes are held: {cause}")),
@@ -85,6 +88,19 @@ fn follow_policy(state: &mut RolloutState, situation: &Situation) {
         state.paused = Some(format!("paused, as the {policy} has taken the place of the {}", state.policy));
     }
     state.policy = policy;
+}
+
+/// An edit of the labels could choose a laxer policy, or none. So it counts only once it has passed every gate.
+fn follow_labels(before: &RolloutState, state: &mut RolloutState, rules: &Rules, situation: &Situation) {
+    let passed = |state: &RolloutState| {
+        let newest = state.revisions.last().filter(|newest| newest.outcome == Outcome::Complete)?;
+        let is_approved = newest.forced || rules.manual_stages().all(|stage| newest.approved.contains(stage));
+        is_approved.then_some(newest.number)
+    };
+    let has_just_passed = situation.live.is_ok() && passed(state).is_some_and(|newest| Some(newest) != passed(before));
+    if has_just_passed || state.labels.is_none() || situation.labels.is_none() {
+        state.labels = situation.labels.cloned();
+    }
 }
 
 /// Forgets the clusters that it has left, and takes in copies from before the policy.
@@ -128,11 +144,18 @@ fn watch_health(
     let RolloutState { revisions, clusters, .. } = state;
     let (newest, now) = (revisions.last()?, situation.now);
     let (mut failure, mut deadlines) = (None, Vec::new());
-    for (name, assignment) in clusters.iter_mut() {
-        let is_on_trial = newest.outcome == Outcome::Rolling && assignment.revision == Some(newest.number);
-        let standing = standings.get(name.as_str()).filter(|_| is_on_trial && !newest.skipped.contains(name));
+    for cluster in situation.places.iter().map(|place| place.cluster) {
+        let name = cluster.name();
+        let Some(assignment) = clusters.get_mut(name) else { continue };
+        let is_watched = matches!(newest.outcome, Outcome::Rolling | Outcome::Complete)
+            && is_on_trial(newest, rules.stage_of(cluster))
+            && assignment.revision == Some(newest.number)
+            && !newest.skipped.contains(name);
+        let standing = standings.get(name).filter(|_| is_watched);
         assignment.healthy_since =
             (standing == Some(&Standing::Healthy)).then(|| assignment.healthy_since.unwrap_or(now));
+        // A stage that comes late must not take a complete revision from the others.
+        let standing = standing.filter(|_| newest.outcome == Outcome::Rolling);
         assignment.unhealthy_since =
             matches!(standing, Some(Standing::Unhealthy(_))).then(|| assignment.unhealthy_since.unwrap_or(now));
         let deadline =
@@ -147,34 +170,37 @@ fn watch_health(
         });
     }
     let Some(cause) = failure else { return deadlines.into_iter().min() };
-    fail(state, &cause, rules.on_failure);
+    fail(state, &cause, rules, situation);
     None
 }
 
-fn fail(state: &mut RolloutState, cause: &str, on_failure: OnFailure) {
+fn fail(state: &mut RolloutState, cause: &str, rules: &Rules, situation: &Situation) {
     let stable = state.stable_revision().cloned();
     let Some(newest) = state.revisions.last_mut() else { return };
-    let way_back = stable.filter(|stable| on_failure == OnFailure::Rollback && !stable.has_content_of(newest));
-    newest.outcome = if way_back.is_some() { Outcome::RolledBack } else { Outcome::Failed };
+    let rolls_back =
+        rules.on_failure == OnFailure::Rollback && stable.is_some_and(|stable| !stable.has_content_of(newest));
+    newest.outcome = if rolls_back { Outcome::RolledBack } else { Outcome::Failed };
     newest.cause = shorten(cause, MAX_CAUSE);
-    for assignment in state.clusters.values_mut().filter(|assignment| assignment.revision == Some(newest.number)) {
-        *assignment =
-            Assignment { revision: Some(way_back.as_ref().unwrap_or(newest).number), ..Assignment::default() };
+    let failed = newest.number;
+    for cluster in situation.places.iter().map(|place| place.cluster) {
+        let way_back = history::last_good_for(state, rules, cluster).filter(|_| rolls_back).map(|good| good.number);
+        if let Some(assignment) = state.clusters.get_mut(cluster.name()).filter(|it| it.revision == Some(failed)) {
+            *assignment = Assignment::at(way_back.unwrap_or(failed));
+        }
     }
 }
 
-/// A cluster that takes work over waits for nothing, once there is a good revision to give it.
+/// A cluster that takes work over waits for nothing, once there is a good revision that it may be given.
 fn place_newcomers(state: &mut RolloutState, rules: &Rules, situation: &Situation) {
-    let (Some(stable), Some(newest)) = (state.stable, state.revisions.last()) else { return };
+    let Some(newest) = state.revisions.last().filter(|_| state.stable.is_some()) else { return };
     for place in situation.places.iter().filter(|place| place.is_target) {
         let is_open = newest.outcome == Outcome::Rolling
             && state.paused.is_none()
             && newest.started.contains(rules.stage_of(place.cluster));
-        let revision = Some(if is_open { newest.number } else { stable });
-        state
-            .clusters
-            .entry(place.cluster.name().to_owned())
-            .or_insert(Assignment { revision, ..Assignment::default() });
+        let revision = if is_open { Some(newest) } else { history::last_good_for(state, rules, place.cluster) };
+        if let Some(number) = revision.map(|revision| revision.number) {
+            state.clusters.entry(place.cluster.name().to_owned()).or_insert(Assignment::at(number));
+        }
     }
 }
 
@@ -185,10 +211,12 @@ fn halt(state: &RolloutState, flaw: Option<&str>) -> Option<Wait> {
     let stable = state.stable_revision().map(Revision::name).unwrap_or_default();
     match (newest.outcome, &state.paused) {
         (Outcome::Failed, _) => Some(Wait::new(Phase::Failed, format!("revision {name} has failed: {cause}"))),
-        (Outcome::RolledBack, _) => Some(Wait::new(
-            Phase::RolledBack,
-            format!("the members differ from the template: revision {name} was rolled back to {stable}: {cause}"),
-        )),
+        (Outcome::RolledBack, _) => {
+            let is_stuck = state.clusters.values().any(|assignment| assignment.revision == Some(newest.number));
+            let except = if is_stuck { ", except in stages that no earlier one has passed" } else { "" };
+            let what = format!("revision {name} was rolled back to {stable}{except}");
+            Some(Wait::new(Phase::RolledBack, format!("the members differ from the template: {what}: {cause}")))
+        }
         (_, Some(why)) => Some(Wait::new(Phase::Paused, why)),
         _ => flaw.filter(|_| !newest.forced).map(|flaw| Wait::new(Phase::Blocked, flaw)),
     }

@@ -67,6 +67,18 @@ impl Client {
         }
     }
 
+    /// The objects of one namespace, or all.
+    pub async fn list(&self, namespace: Option<&str>) -> Result<Vec<RawObject>, ApiError> {
+        match self {
+            Self::Live(api) => api.list(namespace, &[]).await,
+            Self::Memory(connection, kind) => {
+                let mut all = connection.call(|memory| Ok(memory.list(&kind.group_kind()))).await?;
+                all.retain(|object| namespace.is_none() || object.identity.namespace.as_deref() == namespace);
+                Ok(all)
+            }
+        }
+    }
+
     pub async fn create(&self, key: &ObjectKey, object: &impl Serialize) -> Result<RawObject, ApiError> {
         match self {
             Self::Live(api) => api.create(key.namespace(), object).await,

@@ -287,6 +287,21 @@ impl<T: Cached> Store<T> {
         live.map(|object| self.record(&object)).transpose()
     }
 
+    /// Asks the server itself for the objects of one namespace, or all, and takes in what is new. Deletions are left to the watch.
+    pub async fn refresh_all(&self, namespace: Option<&str>) -> Result<(), ApiError> {
+        for object in self.client.list(namespace).await? {
+            let key = object.identity.key();
+            let is_known = self.get(&key).is_some_and(|known| known.is(&object.identity))
+                || self.unreadable.get(&key).is_some_and(|known| known.is(&object.identity));
+            match (!is_known).then(|| T::read(self.kind(), &object)) {
+                Some(Ok(value)) => self.cache.put(&Entry::new(&object.identity, value), Source::Reply),
+                Some(Err(error)) => self.note_unreadable(&object, &error, Source::Reply),
+                None => {}
+            }
+        }
+        Ok(())
+    }
+
     /// Drops an entry whose object the server has said to be gone.
     pub fn forget(&self, stale: &Arc<Entry<T>>) {
         self.cache.forget(stale);

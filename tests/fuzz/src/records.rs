@@ -39,11 +39,20 @@ pub(crate) fn rollout(state: &str) {
     for (part, is_healthy) in [("p2", true), ("p2", false), ("new", true)] {
         let place = |cluster| {
             let standing = if is_healthy { Standing::Healthy } else { Standing::Unhealthy(String::new()) };
-            Place { cluster, is_target: true, has_copy: true, runs_live: false, is_sent: true, standing }
+            Place {
+                cluster,
+                is_target: true,
+                is_selected: true,
+                has_copy: true,
+                runs_live: false,
+                is_sent: true,
+                standing,
+            }
         };
         let situation = Situation {
             policy: Some(&policy),
             live: Ok(Revision { snapshot: part.to_owned(), ..Revision::default() }),
+            labels: None,
             places: clusters.iter().map(place).collect(),
             actions: &[],
             check_restorable: &|_| Ok(()),

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::Verb;
 use crate::binding::Binding;
 use crate::object::is_default;
-use crate::{MetaExt, TemplateKey, annotation};
+use crate::{MetaExt, StringMap, TemplateKey, annotation};
 
 /// Milliseconds since 1970.
 pub type Millis = i64;
@@ -37,6 +37,10 @@ stored_structs! {
         pub acts: Vec<Act>,
         /// The dependencies that go wherever the workload does, or did until they were deleted, by their encoded keys.
         pub followers: BTreeSet<String>,
+        /// The stages that have lost a cluster, and have not been skipped since. Leaving one does not pass it.
+        pub left_stages: BTreeSet<String>,
+        /// What a policy's label selector is matched against: the template's labels, as last approved.
+        pub labels: Option<StringMap>,
     }
 
     /// One state of a template, its overrides and its dependencies. It names the snapshot of each, which is stored apart.
@@ -47,18 +51,24 @@ stored_structs! {
         pub snapshot: String,
         /// The same for each dependency, by its encoded key; `None` for one that the hub did not have.
         pub dependencies: BTreeMap<String, Option<String>>,
+        /// It was made while no policy sent the template, so its copies stay as they are, and no pod tries it.
+        pub dependencies_only: bool,
         pub at: Millis,
         /// What differs from the revision before it.
         pub change: String,
         pub outcome: Outcome,
         /// Why it failed, or was undone.
         pub cause: String,
+        /// It was complete, and an undo has gone back past it.
+        pub undone: bool,
         pub approved: BTreeSet<String>,
+        /// The stages whose approval it became complete without, as it was placed on no cluster that needed it.
+        pub unapproved: BTreeSet<String>,
         /// Clusters that it does not wait for.
         pub skipped: BTreeSet<String>,
         /// It waits for no approval, window or soak.
         pub forced: bool,
-        /// Stages that have had clusters, and have yet to prove it.
+        /// Stages that have had clusters, and have yet to prove it. It can be complete while they have none.
         pub unproven: BTreeSet<String>,
         /// Stages in which a cluster has been given it.
         pub started: BTreeSet<String>,
@@ -96,6 +106,13 @@ pub enum Outcome {
     Superseded,
 }
 
+impl Assignment {
+    /// With no clock running.
+    pub fn at(revision: u32) -> Self {
+        Self { revision: Some(revision), ..Self::default() }
+    }
+}
+
 impl Revision {
     /// The digest keeps an action from fitting the same number of another workload of that name, or of a restored hub.
     pub fn name(&self) -> String {
@@ -104,7 +121,9 @@ impl Revision {
     }
 
     pub fn has_content_of(&self, other: &Self) -> bool {
-        self.snapshot == other.snapshot && self.dependencies == other.dependencies
+        self.snapshot == other.snapshot
+            && self.dependencies == other.dependencies
+            && self.dependencies_only == other.dependencies_only
     }
 
     pub fn snapshots(&self) -> impl Iterator<Item = &String> {

@@ -6,6 +6,7 @@ mod capture;
 mod copies;
 mod deleted;
 mod dependencies;
+mod new_policies;
 pub mod policies;
 mod selection;
 pub mod snapshots;
@@ -17,8 +18,6 @@ mod upkeep;
 mod versions;
 
 pub use self::deleted::works_of_deleted;
-pub use self::selection::unheld_templates;
 pub use self::stage::{Rollouts, Staged};
 pub use self::submit::{rollout_of, submit};
 pub use self::upkeep::run_upkeep;
-pub use self::versions::versions;

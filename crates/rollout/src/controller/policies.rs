@@ -63,7 +63,7 @@ fn warnings(state: &State, policy: &RolloutPolicy, rules: Option<&Rules>, matche
         unknown_clusters(state, policy.spec.stages.iter().flat_map(|stage| &stage.clusters), &[]),
         Warning::about(
             "EmptyStage",
-            "these have no member, and so hold nothing",
+            "these have no member, and so test nothing",
             policy.spec.stages.iter().map(|stage| &stage.name).filter(is_empty),
         ),
         Warning::about(

@@ -2,21 +2,32 @@
 
 use std::sync::Arc;
 
-use eskadra_api::TemplateKey;
 use eskadra_api::rollout::RolloutPolicy;
 use eskadra_api::selector::Subject;
+use eskadra_api::{StringMap, TemplateKey};
 use eskadra_state::{Entry, State, reaching};
 
 use crate::Pin;
 
+/// A template that is staged is selected by the labels that its rollout has kept, unless nothing selects those.
 pub(super) fn policy_for(state: &State, subject: Subject) -> Option<Arc<Entry<RolloutPolicy>>> {
     // A namespace goes everywhere at once, or nothing else could follow it.
     if !state.has_rollout_policies() || subject.key.kind.is_namespace() {
         return None;
     }
     let policies = reaching(&state.rollout_policies, subject.key);
-    let chosen = crate::choose(subject, policies.iter().map(|policy| &policy.value))?;
+    let choose = |labels| crate::choose(Subject { labels, ..subject }, policies.iter().map(|policy| &policy.value));
+    let binding = state.binding_of(subject.key);
+    let kept = binding.as_ref().and_then(|binding| binding.rollout.as_ref()?.labels.as_ref());
+    let chosen = kept.and_then(choose).or_else(|| choose(subject.labels))?;
     policies.iter().find(|policy| std::ptr::eq(&policy.value, chosen)).cloned()
+}
+
+/// The template's labels, if any policy that may select it goes by labels.
+pub(super) fn labels_in_use<'a>(state: &State, subject: Subject<'a>) -> Option<&'a StringMap> {
+    let policies = reaching(&state.rollout_policies, subject.key);
+    let mut selectors = policies.iter().flat_map(|policy| &policy.spec.resource_selectors);
+    selectors.any(|selector| selector.label_selector.is_some()).then_some(subject.labels)
 }
 
 /// The rollout that decides what a cluster gets of a template, if any has a say.
@@ -25,20 +36,4 @@ pub(super) fn pin(state: &State, template: &TemplateKey, cluster: &str) -> Optio
     bindings
         .filter_map(|binding| Pin::of((binding.template.as_ref()?, binding.rollout.as_deref()?), template, cluster))
         .min()
-}
-
-/// The bound templates that a rollout policy selects, and that have no revision yet.
-pub fn unheld_templates(state: &State) -> Vec<TemplateKey> {
-    let is_unheld = |key: &TemplateKey| {
-        let has_revision = state
-            .binding_of(key)
-            .is_some_and(|binding| binding.rollout.as_ref().is_some_and(|rollout| !rollout.revisions.is_empty()));
-        let is_selected = || {
-            let cache = state.templates.of_kind(&key.kind)?;
-            let marks = cache.store.get(&key.object)?.marks.parse().ok()?;
-            marks.policy().and(policy_for(state, cache.subject(key, &marks)))
-        };
-        !has_revision && is_selected().is_some()
-    };
-    if state.has_rollout_policies() { state.bound_templates().filter(is_unheld).collect() } else { Vec::new() }
 }

@@ -6,13 +6,19 @@ use std::time::Duration;
 
 use eskadra_api::TemplateKey;
 use eskadra_api::binding::Binding;
+use eskadra_api::cluster::Cluster;
 use eskadra_api::rollout::{ActionStatus, Millis, Revision, RolloutAction, RolloutReport, RolloutState};
+use eskadra_interpreter::Site;
+use eskadra_render::Versions;
 use eskadra_runtime::ApiError;
-use eskadra_state::{Entry, Resource, State, TemplateWorks, values};
+use eskadra_state::{Entry, Resource, State, TemplateWorks, reaching, values};
 use parking_lot::Mutex;
+use tokio::time::Instant;
 
-use super::selection::policy_for;
-use super::{capture, deleted, snapshots, standing};
+use super::new_policies::NewPolicies;
+use super::selection::{labels_in_use, policy_for};
+use super::standing::Survey;
+use super::{capture, deleted, snapshots, versions};
 use crate::Situation;
 
 /// Far fewer than a rollout keeps the record of.
@@ -21,6 +27,7 @@ const ACTIONS_AT_ONCE: usize = 8;
 pub struct Rollouts {
     state: Arc<State>,
     started_at: Millis,
+    new_policies: NewPolicies,
     /// If asked for: the templates that have got a new revision since. Those wait for no approval, window or soak.
     waived: Mutex<Option<BTreeSet<TemplateKey>>>,
 }
@@ -36,7 +43,12 @@ pub struct Staged {
 
 impl Rollouts {
     pub fn new(state: &Arc<State>) -> Self {
-        Self { state: state.clone(), started_at: state.clock.millis(), waived: Mutex::default() }
+        Self {
+            state: state.clone(),
+            started_at: state.clock.millis(),
+            new_policies: NewPolicies::new(state),
+            waived: Mutex::default(),
+        }
     }
 
     /// Has every revision that is made from now on wait for nothing but health.
@@ -48,20 +60,35 @@ impl Rollouts {
         self.waived.lock().as_ref().is_some_and(|waived| waived.contains(template))
     }
 
+    /// Makes sure of the policies that were written before a template or its overrides, if anything may send it.
+    pub async fn read_policies(&self, resource: &Resource) -> Result<(), ApiError> {
+        let (state, key) = (&*self.state, resource.key());
+        if resource.bound.is_none() && reaching(&state.policies, key).is_empty() {
+            return Ok(());
+        }
+        let overrides = reaching(&state.overrides, key);
+        let seen_at = overrides.iter().map(|policy| policy.seen_at).fold(resource.stored.seen_at, Instant::max);
+        self.new_policies.read(state, key.object.namespace(), seen_at).await
+    }
+
     /// Moves the rollout on, in `binding`, which is scheduled and about to be written.
+    ///
+    /// A template that `is_abandoned` by its propagation policy keeps its copies as they are. Its rollout goes on for its
+    /// dependencies, which would otherwise be frozen for all who share them, or else be free of its gates.
     pub async fn stage(
         &self,
         resource: &Resource,
         binding: &mut Binding,
         works: &TemplateWorks,
+        is_abandoned: bool,
     ) -> Result<Staged, ApiError> {
         let (state, key) = (&*self.state, resource.key());
         let (policy, rollout) = (policy_for(state, resource.template.subject()), RolloutState::of(binding));
-        if policy.is_none() && rollout.is_none() {
+        if rollout.is_none() && (policy.is_none() || is_abandoned) {
             return Ok(Staged::default());
         }
         let rollout = rollout.unwrap_or_default();
-        let live = capture::revision(state, resource, &rollout, &works.clusters()).await?;
+        let live = capture::revision(state, resource, &rollout, &works.clusters(), is_abandoned).await?;
         let mut actions = state.rollout_actions.of(key.object.namespace()).lookup(key);
         // Two within a second are told apart by their versions, which only the answer changes.
         actions.sort_by_key(|action| {
@@ -75,10 +102,13 @@ impl Rollouts {
             keys.extend(is_new.then(|| key.clone()));
             keys.contains(key)
         });
+        let survey = Survey { state, resource, binding, rollout: &rollout, live: live.as_ref().ok(), is_abandoned };
+        let kept_labels = rollout.labels.clone().filter(|_| is_abandoned);
         let situation = Situation {
             policy: policy.as_ref().map(|policy| &policy.value),
-            places: standing::places(state, resource, binding, &rollout, live.as_ref().ok(), &works.sites()),
+            places: survey.places(&works.sites()),
             live,
+            labels: kept_labels.as_ref().or(labels_in_use(state, resource.template.subject())),
             actions: &values(&actions),
             check_restorable: &|revision| check_restorable(state, key, revision),
             waives_waits,
@@ -103,6 +133,29 @@ impl Rollouts {
         let template_generation = resource.template.metadata.generation;
         let report = decision.report.map(|report| RolloutReport { template_generation, ..report });
         Ok(Staged { report, actions, answers: decision.answers })
+    }
+
+    /// Which version each of `destinations` gets. `report` is that of the template's own rollout.
+    pub fn versions(
+        &self,
+        resource: &Resource,
+        report: Option<&RolloutReport>,
+        clusters: &[&Cluster],
+        destinations: &[Site],
+    ) -> Versions {
+        let mut versions = versions::versions(&self.state, resource, report, clusters, destinations);
+        let workloads = self.new_policies.about_to_hold(&self.state, resource.key(), clusters);
+        if !workloads.is_empty() {
+            versions::hold_for_first_revisions(
+                &self.state,
+                resource,
+                &workloads,
+                clusters,
+                destinations,
+                &mut versions,
+            );
+        }
+        versions
     }
 
     /// Answers the actions that the written binding has taken in. Returns what the binding's status is to say.

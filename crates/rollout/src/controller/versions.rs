@@ -1,19 +1,24 @@
 //! Which version of a template each cluster gets, by the rollouts that have a say.
 
-use eskadra_api::annotation;
+use std::time::Duration;
+
 use eskadra_api::cluster::Cluster;
 use eskadra_api::rollout::{RolloutReport, RolloutState};
+use eskadra_api::{TemplateKey, annotation};
 use eskadra_interpreter::Site;
 use eskadra_render::{Source, Version, Versions};
 use eskadra_runtime::Priority;
 use eskadra_state::{Resource, State};
 
 use super::selection::pin;
-use super::{capture, deleted, dependencies, snapshots};
+use super::{capture, copies, deleted, dependencies, snapshots};
 use crate::Standing;
 
+/// A workload's first revision does not always lead to a reconcile of its dependencies.
+const FIRST_REVISION_POLL: Duration = Duration::from_secs(5);
+
 /// `report` is that of the template's own rollout, and `destinations` are the clusters that are to have a copy.
-pub fn versions(
+pub(super) fn versions(
     state: &State,
     resource: &Resource,
     report: Option<&RolloutReport>,
@@ -51,7 +56,8 @@ pub fn versions(
             .unwrap_or_default();
         // The way back must not wait for another workload.
         let is_stable = rollout.zip(allowed).is_some_and(|(rollout, revision)| rollout.stable == Some(revision.number));
-        let is_ready = allowed.is_some() && lacks.iter().all(|lack| is_stable && matches!(lack, Standing::Blocked(_)));
+        let is_ready = allowed.is_some_and(|revision| !revision.dependencies_only)
+            && lacks.iter().all(|lack| is_stable && matches!(lack, Standing::Blocked(_)));
         // Its dependencies change first, so that no pod starts with half of a revision.
         let snapshot = match site.live_work().filter(|_| allowed.is_some() && !is_ready) {
             Some(work) => work.snapshot().map(str::to_owned),
@@ -78,6 +84,29 @@ pub fn versions(
             .insert(name.to_owned(), Version { source, snapshot, configuration, restarts_pods: is_ready });
     }
     versions
+}
+
+/// Keeps an edit of a dependency from the clusters of `workloads`, whose rollouts have yet to begin.
+pub(super) fn hold_for_first_revisions(
+    state: &State,
+    resource: &Resource,
+    workloads: &[TemplateKey],
+    clusters: &[&Cluster],
+    destinations: &[Site],
+    versions: &mut Versions,
+) {
+    let Resource { template, interpreter, .. } = resource;
+    let live = capture::snapshot(state, template, interpreter, clusters).0.digest(&state.id);
+    for (site, work) in destinations.iter().filter_map(|site| Some((site, site.live_work()?))) {
+        let name = site.cluster.name();
+        let Some(workload) = workloads.iter().find(|workload| state.work_in(workload, name).is_some()) else {
+            continue;
+        };
+        if !copies::is_from(state, template, interpreter, &live, site.cluster, work) {
+            versions.withhold(name, format!("it waits for the first revision of the {}", workload.title()));
+            state.recheck(resource.key(), FIRST_REVISION_POLL);
+        }
+    }
 }
 
 fn why_held(report: &RolloutReport, cluster: &str) -> String {

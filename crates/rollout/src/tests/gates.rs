@@ -57,6 +57,16 @@ fn an_undo_goes_only_to_what_was_complete() {
 }
 
 #[test]
+fn an_undo_ends_the_approvals_and_the_force_of_its_revision() {
+    for verb in ["Approve", "Force"] {
+        let mut world = World::new("Pause");
+        world.edit("v2").ask(verb, json!({"stage": "production"})).unwrap().after(5).is(Complete, "v2 v2 v2 v2");
+        world.ask("Undo", json!({})).unwrap().is(RolledBack, "v1 v1 v1 v1");
+        world.ask("Resume", json!({})).unwrap().after(60).is(WaitingForApproval, "v2 v1 v1 v1");
+    }
+}
+
+#[test]
 fn an_action_whose_answer_was_lost_counts_once() {
     let mut world = World::new("Pause");
     let pause = world.action("Pause", json!({}));

@@ -2,6 +2,7 @@
 
 mod calendar;
 mod gates;
+mod placement;
 mod properties;
 mod snapshots;
 
@@ -45,6 +46,8 @@ struct World {
     targets: String,
     down: BTreeSet<String>,
     sick: BTreeSet<String>,
+    /// Those in which it has no pod.
+    idle: BTreeSet<String>,
     template: String,
     /// What each member runs. It lags a reconcile behind what it is allowed.
     copies: BTreeMap<String, String>,
@@ -66,6 +69,7 @@ impl World {
             targets: "abcd".to_owned(),
             down: BTreeSet::new(),
             sick: BTreeSet::new(),
+            idle: BTreeSet::new(),
             template: "v1".to_owned(),
             copies: ["a", "b", "c", "d"].map(|name| (name.to_owned(), "v1".to_owned())).into(),
             stored: None,
@@ -91,6 +95,7 @@ impl World {
             let standing =
                 match copy.filter(|copy| state.allowed(name).is_some_and(|revision| revision.snapshot == **copy)) {
                     _ if self.down.contains(name) => Standing::Unseen,
+                    Some(_) if self.idle.contains(name) => Standing::Idle,
                     Some(copy) if copy.contains("bad") || self.sick.contains(name) => {
                         Standing::Unhealthy("sick".to_owned())
                     }
@@ -100,6 +105,7 @@ impl World {
             Place {
                 cluster,
                 is_target: self.targets.contains(name),
+                is_selected: self.targets.contains(name),
                 has_copy: copy.is_some(),
                 runs_live: copy == Some(&self.template),
                 is_sent: state.allowed(name).is_some_and(|revision| Some(&revision.snapshot) == copy),
@@ -109,6 +115,7 @@ impl World {
         let situation = Situation {
             policy: self.policy.as_ref(),
             live: Ok(Revision { snapshot: self.template.clone(), ..Revision::default() }),
+            labels: None,
             places: self.clusters.iter().map(place).collect(),
             actions,
             check_restorable: &|_| Ok(()),
@@ -149,6 +156,11 @@ impl World {
 
     fn edit(&mut self, template: &str) -> &mut Self {
         template.clone_into(&mut self.template);
+        self.settle()
+    }
+
+    fn place(&mut self, targets: &str) -> &mut Self {
+        targets.clone_into(&mut self.targets);
         self.settle()
     }
 

@@ -125,4 +125,33 @@ proptest! {
         let _ = world.edit("v4").ask("Resume", json!({}));
         world.approve().after(5).is(Phase::Complete, "v4 v4 v4 v4");
     }
+
+    #[test]
+    fn production_runs_only_what_was_approved_and_has_had_a_pod_in_staging_however_it_is_placed_and_scaled(
+        rolls_back in any::<bool>(),
+        events in prop::collection::vec((0..20u8, 0..4usize), 1..120),
+    ) {
+        let mut world = World::new(if rolls_back { "Rollback" } else { "Pause" });
+        let mut approved = BTreeSet::from(["v1".to_owned()]);
+        let mut tried = approved.clone();
+        for (number, (event, pick)) in events.into_iter().enumerate() {
+            match event {
+                0..3 => world.template = format!("{}-{number}", if pick == 0 { "bad" } else { "good" }),
+                3..7 => world.targets = ["a", "abcd", "ad", "bcd"][pick].to_owned(),
+                7 => toggle(&mut world.idle, ["a", "a", "b", "d"][pick].to_owned()),
+                8..10 => approved.extend(world.ask("Approve", json!({"stage": "production"})).ok().map(|it| it.template.clone())),
+                10 => drop(world.ask(["Undo", "Resume"][pick % 2], json!({}))),
+                11..15 => world.now += [1, 3, 5, 11][pick] * MINUTE,
+                _ => world.deliver(),
+            }
+            world.reconcile(&[]);
+            tried.extend(world.copies.get("a").filter(|copy| !copy.contains("bad") && !world.idle.contains("a")).cloned());
+            let state = world.state();
+            for revision in ["b", "c", "d"].into_iter().filter_map(|cluster| state.allowed(cluster)) {
+                prop_assert!(approved.contains(&revision.snapshot) && tried.contains(&revision.snapshot), "{state:#?}");
+            }
+        }
+        (world.idle, world.targets) = (BTreeSet::new(), "abcd".to_owned());
+        world.edit("v4").approve().after(5).is(Phase::Complete, "v4 v4 v4 v4");
+    }
 }

@@ -1,6 +1,7 @@
 //! Whole stories, each with the hub's default timers.
 
 mod failover;
+mod gates;
 mod handover;
 mod random;
 mod replacement;

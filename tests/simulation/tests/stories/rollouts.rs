@@ -8,24 +8,24 @@ use eskadra_simulation::{Fleet, MEMBERS, simulate};
 use serde_json::{Value, json};
 
 /// Runs `app:1` on `clusters`, and its ConfigMap with it.
-async fn deploy(fleet: &Fleet, clusters: &[&str]) -> Result<()> {
+pub async fn deploy(fleet: &Fleet, clusters: &[&str]) -> Result<()> {
     fleet.apply(settings("red"))?;
     fleet.apply(with(duplicated("web", clusters), json!({"spec": {"propagateDeps": true}})))?;
     fleet.apply(deployment("web", 1, "app:1"))?;
     fleet.settle().await
 }
 
-fn stage(member: &str, gates: Value) -> Value {
+pub fn stage(member: &str, gates: Value) -> Value {
     with(json!({"name": member, "clusters": {"clusterNames": [member]}}), gates)
 }
 
-fn expect_phase(fleet: &Fleet, phase: Phase, words: &str) -> Result<()> {
+pub fn expect_phase(fleet: &Fleet, phase: Phase, words: &str) -> Result<()> {
     let report = fleet.rollout("web")?;
     ensure!(report.phase == phase && report.message.contains(words), "{}: {}", report.phase, report.message);
     Ok(())
 }
 
-fn expect_colours(fleet: &Fleet, expected: [&str; 3]) -> Result<()> {
+pub fn expect_colours(fleet: &Fleet, expected: [&str; 3]) -> Result<()> {
     let copies = fleet.copies(&kinds::CONFIG_MAP, "settings");
     let found = MEMBERS.map(|member| copies.get(member).and_then(|copy| copy["data"]["colour"].as_str()).unwrap_or(""));
     ensure!(found == expected, "{found:?}");
