@@ -4,8 +4,8 @@
 #   hack/etcd-snapshot.sh save FILE
 #   hack/etcd-snapshot.sh restore FILE    leaves eskadra-hub at 0 replicas, for `eskadra recover begin`
 #
-# It needs kubectl, jq and etcdctl, and for a restore etcdutl where your etcd has that. NAMESPACE and RELEASE default to
-# eskadra-system and eskadra. HELPER_IMAGE is any image that has busybox.
+# It needs kubectl and jq, and the etcdctl and etcdutl of the chart's etcd. Older ones may fail on its members' names.
+# NAMESPACE and RELEASE default to eskadra-system and eskadra. HELPER_IMAGE is any image that has busybox.
 set -euo pipefail
 [ $# = 2 ] && [[ $1 =~ ^(save|restore)$ ]] || { sed -n '2,8s/^# \?//p' "$0" >&2 && exit 2; }
 file=$2 namespace=${NAMESPACE:-eskadra-system} release=${RELEASE:-eskadra}

@@ -27,7 +27,7 @@ mkdir -p "$CHART_TEST"
 exec 9>"$CHART_TEST/lock"
 flock --nonblock 9 || fail "another run is using $CHART_TEST"
 
-packages=(buildah busybox-static conntrack containerd containernetworking-plugins iproute2 iptables jq libcap2-bin openssl runc)
+packages=(buildah busybox-static conntrack containerd containernetworking-plugins etcd-client iproute2 iptables jq libcap2-bin openssl runc)
 if ! dpkg --status "${packages[@]}" >/dev/null 2>&1; then
   apt-get update && apt-get install --yes "${packages[@]}"
 fi
@@ -37,7 +37,9 @@ fi
 build dev
 programs=$(target_folder)/debug
 tools=$(env -u ESKADRA_TOOLS_MIRROR "$programs/eskadra-testbed" tools)
-export PATH=$tools:$programs:$CHART_TEST/dns/bin:$PATH
+# The etcdctl among the tools is too old to restore a snapshot for members whose names do not resolve here.
+mkdir -p "$CHART_TEST/bin" && ln -sf /usr/bin/etcdctl "$CHART_TEST/bin"
+export PATH=$CHART_TEST/bin:$tools:$programs:$CHART_TEST/dns/bin:$PATH
 "$root/hack/nodes/images.sh"
 
 if [ $# -gt 0 ]; then
