@@ -1,6 +1,6 @@
 //! Which stages have proved a revision. Only a pod does, so no edit of the placement or of the replicas passes a stage.
 
-use eskadra_api::rollout::{Outcome, Revision, RolloutState};
+use eskadra_api::rollout::{Assignment, Outcome, Revision, RolloutState};
 
 use crate::gates::Walk;
 use crate::rules::Stage;
@@ -66,9 +66,12 @@ impl Walk<'_> {
         if !is_on_trial(newest, stage) || self.has_pods_in(stage) {
             return None;
         }
-        // Failover may take the workload out of a stage, which must not count as passing it.
-        if newest.outcome != Outcome::Complete && newest.unproven.contains(stage) && !self.is_placed_in(stage) {
-            return Some("its clusters were lost before they proved the revision");
+        // The revision itself may have caused the failover, so even a last stage holds it.
+        let was_trying = newest.started.contains(stage) && newest.unproven.contains(stage);
+        if newest.outcome != Outcome::Complete && was_trying && !self.is_placed_in(stage) {
+            return Some(
+                "it left this stage before the revision was proved; place it there again, or skip one of its clusters",
+            );
         }
         let is_due = self.has_left(stage) || self.in_stage(stage).any(|place| place.is_target || place.is_selected);
         let later = Vec::from_iter(self.rules.stages.iter().skip_while(|other| other.name != stage).skip(1));
@@ -100,7 +103,7 @@ impl Walk<'_> {
             self.state.stable = Some(newest.number);
         }
         for assignment in self.state.clusters.values_mut() {
-            (assignment.healthy_since, assignment.unhealthy_since) = (None, None);
+            *assignment = Assignment { revision: assignment.revision, ..Assignment::default() };
         }
     }
 }

@@ -33,6 +33,8 @@ pub struct Place<'a> {
     /// The placement selects it, even if it has been given no share.
     pub is_selected: bool,
     pub has_copy: bool,
+    /// Its Work is about to get another share.
+    pub is_scaling: bool,
     /// Its copy is from before the policy, and is just what the live template gives.
     pub runs_live: bool,
     /// Its Work has all of the revision that it is allowed, the restart for a changed ConfigMap included.

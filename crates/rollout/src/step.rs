@@ -144,16 +144,20 @@ fn watch_health(
     let RolloutState { revisions, clusters, .. } = state;
     let (newest, now) = (revisions.last()?, situation.now);
     let (mut failure, mut deadlines) = (None, Vec::new());
-    for cluster in situation.places.iter().map(|place| place.cluster) {
-        let name = cluster.name();
+    for place in &situation.places {
+        let name = place.cluster.name();
         let Some(assignment) = clusters.get_mut(name) else { continue };
         let is_watched = matches!(newest.outcome, Outcome::Rolling | Outcome::Complete)
-            && is_on_trial(newest, rules.stage_of(cluster))
+            && is_on_trial(newest, rules.stage_of(place.cluster))
             && assignment.revision == Some(newest.number)
             && !newest.skipped.contains(name);
         let standing = standings.get(name).filter(|_| is_watched);
-        assignment.healthy_since =
-            (standing == Some(&Standing::Healthy)).then(|| assignment.healthy_since.unwrap_or(now));
+        (assignment.healthy_since, assignment.is_scaling) = match standing {
+            Some(Standing::Healthy) => (assignment.healthy_since.or(Some(now)), place.is_scaling),
+            // Or a workload that is scaled more often than it soaks would never get on.
+            Some(Standing::Unhealthy(_)) if assignment.is_scaling => (assignment.healthy_since, true),
+            _ => (None, false),
+        };
         // A stage that comes late must not take a complete revision from the others.
         let standing = standing.filter(|_| newest.outcome == Outcome::Rolling);
         assignment.unhealthy_since =

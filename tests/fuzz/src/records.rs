@@ -44,6 +44,7 @@ pub(crate) fn rollout(state: &str) {
                 is_target: true,
                 is_selected: true,
                 has_copy: true,
+                is_scaling: false,
                 runs_live: false,
                 is_sent: true,
                 standing,

@@ -81,6 +81,8 @@ stored_structs! {
         /// These two run only while the revision is being rolled out.
         pub healthy_since: Option<Millis>,
         pub unhealthy_since: Option<Millis>,
+        /// Its share has changed during the soak, and it has not been healthy since. That is no break in its health.
+        pub is_scaling: bool,
     }
 
     /// An action that was carried out.

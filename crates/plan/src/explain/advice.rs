@@ -163,7 +163,9 @@ fn next_for_rollout(phase: Option<rollout::Phase>) -> &'static str {
             "Someone with that right runs `eskadra rollout approve KIND/NAME --stage STAGE`."
         }
         Some(rollout::Phase::WaitingForWindow) => "Wait. For an urgent fix, there is `eskadra rollout force`.",
-        Some(rollout::Phase::WaitingForMember) => "Bring the member back, or go on without it: `eskadra rollout skip`.",
+        Some(rollout::Phase::WaitingForMember) => {
+            "Have the stage run a pod again, or go on without it: `eskadra rollout skip`."
+        }
         Some(rollout::Phase::Paused) => "Run `eskadra rollout resume`.",
         Some(rollout::Phase::Failed) => {
             "Correct the change, or run `eskadra rollout undo`. `eskadra rollout resume` tries it again."

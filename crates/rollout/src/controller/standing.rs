@@ -45,6 +45,9 @@ impl Survey<'_> {
                 is_target,
                 is_selected: self.is_selected(cluster, group.as_deref()),
                 has_copy: work.is_some(),
+                is_scaling: targets
+                    .get(cluster.name())
+                    .is_some_and(|share| share.is_some() && *share != site.replicas()),
                 runs_live: allowed.is_none() && work.is_some_and(|work| self.runs_live(cluster, work)),
                 is_sent,
                 standing,

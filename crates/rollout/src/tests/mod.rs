@@ -107,6 +107,7 @@ impl World {
                 is_target: self.targets.contains(name),
                 is_selected: self.targets.contains(name),
                 has_copy: copy.is_some(),
+                is_scaling: false,
                 runs_live: copy == Some(&self.template),
                 is_sent: state.allowed(name).is_some_and(|revision| Some(&revision.snapshot) == copy),
                 standing,

@@ -94,6 +94,14 @@ fn a_failover_into_a_manual_stage_needs_its_approval_and_nothing_else() {
 }
 
 #[test]
+fn a_last_stage_that_is_left_holds_the_revision_only_if_it_was_trying_it() {
+    let mut world = World::new("Pause");
+    world.place("ab").edit("v2").after(5).is(WaitingForApproval, "v2 v1 - -").sick.insert("b".to_owned());
+    world.clone().place("a").is(Complete, "v2 - - -");
+    world.approve().place("a").is(WaitingForMember, "v2 - - -");
+}
+
+#[test]
 fn a_revert_does_not_make_the_rollout_forget_a_stage() {
     let mut world = World::new("Pause");
     world.place("bcd").edit("v2").edit("v1").is(Complete, "- v1 v1 v1");

@@ -54,6 +54,21 @@ fn each_stage_soaks_before_the_next() -> Result<()> {
 }
 
 #[test]
+fn scaling_does_not_restart_a_soak() -> Result<()> {
+    simulate(1, async |fleet| {
+        deploy(fleet, &MEMBERS).await?;
+        fleet.apply(staged("web", json!([stage("member1", json!({"soak": "10m"}))])))?;
+        fleet.settle().await?;
+        for replicas in [1, 5, 2, 8, 3] {
+            fleet.apply(deployment("web", replicas, "app:2"))?;
+            fleet.expect_images("web", [if replicas == 1 { "app:1" } else { "app:2" }, "app:1", "app:1"])?;
+            fleet.pass(130).await;
+        }
+        fleet.expect_images("web", ["app:2"; 3])
+    })
+}
+
+#[test]
 fn a_broken_revision_is_rolled_back_at_the_deadline() -> Result<()> {
     simulate(1, async |fleet| {
         deploy(fleet, &MEMBERS).await?;
