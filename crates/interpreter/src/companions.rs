@@ -15,6 +15,10 @@ pub const BUDGET: (&str, &str) = ("policy", "PodDisruptionBudget");
 pub const AUTOSCALER: (&str, &str) = ("autoscaling", "HorizontalPodAutoscaler");
 pub const INGRESS: (&str, &str) = ("networking.k8s.io", "Ingress");
 
+/// The labels that tell a StatefulSet's pods apart. No template has them.
+const POD_NAME: &str = "statefulset.kubernetes.io/pod-name";
+const POD_INDEX: &str = "apps.kubernetes.io/pod-index";
+
 pub fn kind((group, kind): (&str, &str)) -> GroupKind {
     GroupKind { group: group.to_owned(), kind: kind.to_owned() }
 }
@@ -26,6 +30,8 @@ pub fn kinds() -> [GroupKind; 4] {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Tie {
     Pods(LabelSelector),
+    /// One pod of this StatefulSet.
+    PodOf(TemplateKey),
     Target(TemplateKey),
     /// By their names.
     Services(Vec<String>),
@@ -37,9 +43,14 @@ impl Tie {
         match GroupKind::of(object).as_pair() {
             // A Service with an empty selector selects nothing, and a budget with one everything.
             SERVICE => {
-                let match_labels =
-                    StringMap::deserialize(&spec["selector"]).ok().filter(|selector| !selector.is_empty())?;
-                Some(Self::Pods(LabelSelector { match_labels, ..LabelSelector::default() }))
+                let mut match_labels = StringMap::deserialize(&spec["selector"]).ok()?;
+                if let Some(pod) = match_labels.get(POD_NAME) {
+                    let object = ObjectKey::new(object["metadata"]["namespace"].as_str(), pod.rsplit_once('-')?.0);
+                    return Some(Self::PodOf(TemplateKey { kind: kind(("apps", "StatefulSet")), object }));
+                }
+                match_labels.remove(POD_INDEX);
+                (!match_labels.is_empty())
+                    .then(|| Self::Pods(LabelSelector { match_labels, ..LabelSelector::default() }))
             }
             BUDGET => LabelSelector::deserialize(&spec["selector"]).ok().map(Self::Pods),
             AUTOSCALER => {
@@ -60,7 +71,7 @@ impl Tie {
     pub fn holds(&self, workload: &TemplateKey, pods: &[StringMap]) -> bool {
         match self {
             Self::Pods(selector) => pods.iter().any(|labels| selector.matches(labels)),
-            Self::Target(target) => target == workload,
+            Self::PodOf(target) | Self::Target(target) => target == workload,
             Self::Services(_) => false,
         }
     }
@@ -145,6 +156,21 @@ mod tests {
         assert_eq!(["a", "b", "c"].map(|name| ingress.routes_to(name)), [true, true, false]);
         assert_eq!(pod_labels(&object("a.io/v1", "Rollout", json!({"template": template}))), pod_labels(&workload));
         assert_eq!(pod_labels(&object("v1", "Service", json!({}))), None);
+    }
+
+    #[test]
+    fn a_service_for_one_pod_goes_with_its_stateful_set() {
+        let template = json!({"metadata": {"labels": {"app": "web"}}, "spec": {"containers": []}});
+        let workload = object("apps/v1", "StatefulSet", json!({"template": template}));
+        let holds = |selector: Value| {
+            let tie = Tie::of(&object("v1", "Service", json!({"selector": selector})));
+            tie.is_some_and(|tie| tie.holds(&TemplateKey::of(&workload), &Vec::from_iter(pod_labels(&workload))))
+        };
+        assert!(holds(json!({"app": "web", POD_NAME: "web-0"})));
+        assert!(holds(json!({POD_NAME: "web-12"})));
+        assert!(holds(json!({"app": "web", POD_INDEX: "1"})));
+        assert!(!holds(json!({"app": "web", POD_NAME: "web-canary-0"})));
+        assert!(!holds(json!({POD_INDEX: "1"})));
     }
 
     #[test]

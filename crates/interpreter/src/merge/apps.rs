@@ -102,8 +102,8 @@ fn counted<'a>(fleet: &Fleet<'a>) -> Fleet<'a> {
 fn counters(fleet: &Fleet, placed: &[&str], working: &[&str]) -> Value {
     let counted = counted(fleet);
     // An override or a ConfigMap leaves the generation as it is, so only these tell that a cluster is behind.
-    let counts =
-        |counter: &str, member: &Member| !(counter.starts_with("updated") && (member.is_held() || member.has_failed()));
+    let may_be_behind = |member: &Member| member.is_held() || member.has_failed() || !member.is_seen();
+    let counts = |counter: &str, member: &Member| !(counter.starts_with("updated") && may_be_behind(member));
     let placed = placed.iter().map(|counter| (*counter, counted.sum_where(counter, |member| counts(counter, member))));
     let working = working.iter().map(|counter| (*counter, counted.sum_where(counter, |member| member.is_seen())));
     // Whatever number the autoscalers have chosen stands for the template's.
@@ -305,6 +305,12 @@ mod tests {
         assert_eq!(merged(4, &[DONE, (Delivery::Applied, 4, 2)])["observedGeneration"], 4);
         assert_eq!(merged(4, &[DONE, (Delivery::Failed("no".into()), 5, 2)])["observedGeneration"], 4);
         assert_eq!(merged(4, &[])["observedGeneration"], 4);
+    }
+
+    #[test]
+    fn a_member_that_cannot_be_seen_has_no_updated_replica() {
+        let status = merged(4, &[DONE, (Delivery::Unseen("down".into()), 4, 2)]);
+        assert_eq!(["replicas", "updatedReplicas", "readyReplicas"].map(|name| count(&status[name])), [4, 2, 2]);
     }
 
     #[test]
