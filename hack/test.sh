@@ -19,4 +19,5 @@ export GOGC=300 GOMEMLIMIT=1GiB GOMAXPROCS=1 ETCD_UNSAFE_NO_FSYNC=true
 failures="$root/.local/test-failures"
 rm -f "$failures" "$root/.local/test-seconds"
 trap '[ ! -f "$failures" ] || cat "$failures" >&2' EXIT
-in_workspace test --workspace --no-fail-fast -- "$@"
+# A name leaves the doc tests out, as rustdoc would take "@pull" for a file of arguments.
+in_workspace test --workspace --no-fail-fast ${1:+--tests} -- "$@"
