@@ -21,7 +21,7 @@ spec:
       name: Action
       type: string
     - jsonPath: .spec.resource.name
-      name: Template
+      name: Target
       type: string
     - jsonPath: .spec.revision
       name: Revision
@@ -42,13 +42,13 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: Approves or steers the rollout of a cluster-scoped template.
+        description: Approves or steers the rollout of a ClusterRelease.
         properties:
           spec:
             description: What is asked, of which rollout, and by whom.
             properties:
               action:
-                description: What to do. Whoever creates it needs the RBAC verb of that name, in lower case, on this resource.
+                description: What to do. Whoever creates it needs the RBAC verb of that name, in lower case, on this resource. For Diff, approve will do.
                 enum:
                 - Approve
                 - Skip
@@ -56,6 +56,7 @@ spec:
                 - Pause
                 - Resume
                 - Undo
+                - Diff
                 type: string
               by:
                 description: Who asks. It must be the user name that `kubectl auth whoami` prints.
@@ -73,7 +74,7 @@ spec:
                 minLength: 1
                 type: string
               resource:
-                description: The template, which is in this object's namespace.
+                description: The Release, or a template in it, which is in this object's namespace.
                 properties:
                   apiVersion:
                     description: Its group and version.
@@ -96,12 +97,12 @@ spec:
                 - name
                 type: object
               revision:
-                description: The newest revision, as the binding's status.rollout.revision has it. Any other is refused.
+                description: The newest revision, as the Release's status.revision has it. Any other is refused.
                 maxLength: 32
                 minLength: 1
                 type: string
               stage:
-                description: The stage to approve.
+                description: The stage to approve, or to show the changes of.
                 maxLength: 63
                 minLength: 1
                 type: string
@@ -121,8 +122,8 @@ spec:
               rule: self == oldSelf
             - message: revision is needed
               rule: has(self.revision) || self.action in ['Pause', 'Resume', 'Undo']
-            - message: Approve needs a stage, and no other action takes one
-              rule: has(self.stage) == (self.action == 'Approve')
+            - message: Approve needs a stage, as does Diff, and no other action takes one
+              rule: has(self.stage) == (self.action in ['Approve', 'Diff'])
             - message: Skip needs a cluster, and no other action takes one
               rule: has(self.cluster) == (self.action == 'Skip')
             - message: only Undo takes toRevision
@@ -136,9 +137,38 @@ spec:
                 description: Whether it was carried out.
                 type: boolean
               answeredAt:
-                description: When it was answered. The object is deleted a day later; the rollout's history keeps the record.
+                description: When it was answered. The object is deleted a day later, or a minute for Diff; the history keeps the record.
                 format: date-time
                 type: string
+              caveats:
+                description: For Diff, what those do not show.
+                items:
+                  type: string
+                type: array
+              changes:
+                description: For Diff, what the revision changes in the stage.
+                items:
+                  description: How one object changes.
+                  properties:
+                    clusters:
+                      description: The clusters in which it changes in this way.
+                      items:
+                        type: string
+                      type: array
+                    diff:
+                      description: A unified diff. A Secret's values are hidden.
+                      type: string
+                    hook:
+                      description: For a hook, when it runs.
+                      type: string
+                    object:
+                      description: It, as group/Kind/namespace/name.
+                      type: string
+                  required:
+                  - object
+                  - diff
+                  type: object
+                type: array
               message:
                 description: Why it was not.
                 type: string

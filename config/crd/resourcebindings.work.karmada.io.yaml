@@ -1359,11 +1359,17 @@ spec:
                   policy:
                     description: The kind and name of the policy that stages it.
                     type: string
+                  release:
+                    description: In a binding, the name of its Release.
+                    type: string
                   revision:
-                    description: 'The newest revision: what an action must name.'
+                    description: 'The newest revision: what an action must name. There is none while the next one is still arriving.'
                     type: string
                   stableRevision:
                     description: The last revision that was healthy everywhere.
+                    type: string
+                  stage:
+                    description: The first stage that is not through.
                     type: string
                   stages:
                     description: Each stage, in order.
@@ -1371,7 +1377,7 @@ spec:
                       description: One stage of a rollout.
                       properties:
                         clusters:
-                          description: Those of its clusters that the template is placed on.
+                          description: Those of its clusters that the release is placed on.
                           items:
                             description: One cluster of a stage.
                             properties:
@@ -1440,7 +1446,7 @@ spec:
                       type: object
                     type: array
                   templateGeneration:
-                    description: The generation of the template that this describes.
+                    description: In a binding, the generation of the template that this describes.
                     format: int64
                     type: integer
                 required:

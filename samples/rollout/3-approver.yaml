@@ -10,3 +10,6 @@ rules:
 - apiGroups: [work.karmada.io]
   resources: [resourcebindings]
   verbs: [get, list]
+- apiGroups: [eskadra.dev]
+  resources: [releases]
+  verbs: [get, list]

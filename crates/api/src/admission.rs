@@ -39,7 +39,8 @@ pub fn all() -> Vec<(&'static ApiKind, Value)> {
         policy(
             "rollout-right.eskadra.dev",
             writes_of(&kinds::ROLLOUT_ACTION.both()),
-            "request.operation != 'CREATE' || authorizer.requestResource.check(object.spec.action.lowerAscii()).allowed()",
+            "request.operation != 'CREATE' || authorizer.requestResource.check(object.spec.action.lowerAscii()).allowed() \
+             || (object.spec.action == 'Diff' && authorizer.requestResource.check('approve').allowed())",
             "you need the RBAC verb that is named like spec.action, such as approve, on this resource",
         ),
         // CEL cannot add a list of quantities up exactly, hence the margin.

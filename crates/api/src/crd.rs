@@ -17,7 +17,7 @@ use crate::overrides::OverrideSpec;
 use crate::policy::{PolicyStatus, PropagationSpec};
 use crate::quota::{QuotaSpec, QuotaStatus};
 use crate::rebalancer::{RebalancerSpec, RebalancerStatus};
-use crate::rollout::{ActionSpec, ActionStatus, RolloutSpec};
+use crate::rollout::{ActionSpec, ActionStatus, ReleaseSpec, RolloutReport, RolloutSpec};
 use crate::schema::rules;
 use crate::taint_policy::TaintPolicySpec;
 use crate::work::{WorkSpec, WorkStatus};
@@ -83,8 +83,18 @@ pub fn all() -> Vec<Value> {
         ),
         rollout(&kinds::ROLLOUT_POLICY.namespaced, "rop", "Has changes in its namespace go to the members in stages."),
         rollout(&kinds::ROLLOUT_POLICY.global, "crop", "Has changes of any object go to the members in stages."),
-        action(&kinds::ROLLOUT_ACTION.namespaced, "roa", "Approves or steers the rollout of a namespaced template."),
-        action(&kinds::ROLLOUT_ACTION.global, "croa", "Approves or steers the rollout of a cluster-scoped template."),
+        action(&kinds::ROLLOUT_ACTION.namespaced, "roa", "Approves or steers the rollout of a Release."),
+        action(&kinds::ROLLOUT_ACTION.global, "croa", "Approves or steers the rollout of a ClusterRelease."),
+        release(
+            &kinds::RELEASE.namespaced,
+            "rel",
+            "Records the revisions and hooks of objects that are rolled out together.",
+        ),
+        release(
+            &kinds::RELEASE.global,
+            "crel",
+            "Records the same for cluster-scoped objects that are of no namespace's release.",
+        ),
         autoscaler(),
         crd::<CronSpec, CronStatus>(
             &kinds::CRON_SCALER,
@@ -146,13 +156,25 @@ fn quota() -> Value {
 fn action(kind: &ApiKind, short_name: &str, about: &str) -> Value {
     let columns = [
         column("Action", "string", ".spec.action"),
-        column("Template", "string", ".spec.resource.name"),
+        column("Target", "string", ".spec.resource.name"),
         column("Revision", "string", ".spec.revision"),
         column("By", "string", ".spec.by"),
         column("Accepted", "boolean", ".status.accepted"),
         wide(column("Message", "string", ".status.message")),
     ];
     crd::<ActionSpec, ActionStatus>(kind, short_name, about, &columns)
+}
+
+fn release(kind: &ApiKind, short_name: &str, about: &str) -> Value {
+    let columns = [
+        column("Revision", "string", ".status.revision"),
+        column("Stage", "string", ".status.stage"),
+        column("Phase", "string", ".status.phase"),
+        column("Message", "string", ".status.message"),
+        wide(column("Stable", "string", ".status.stableRevision")),
+        wide(column("Policy", "string", ".status.policy")),
+    ];
+    crd::<ReleaseSpec, RolloutReport>(kind, short_name, about, &columns)
 }
 
 fn customization() -> Value {

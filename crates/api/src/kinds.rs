@@ -97,6 +97,10 @@ pub static ROLLOUT_ACTION: Twins<ApiKind> = Twins {
     namespaced: ApiKind::namespaced(OWN, "v1alpha1", "RolloutAction", "rolloutactions"),
     global: ApiKind::global(OWN, "v1alpha1", "ClusterRolloutAction", "clusterrolloutactions"),
 };
+pub static RELEASE: Twins<ApiKind> = Twins {
+    namespaced: ApiKind::namespaced(OWN, "v1alpha1", "Release", "releases"),
+    global: ApiKind::global(OWN, "v1alpha1", "ClusterRelease", "clusterreleases"),
+};
 pub static CUSTOMIZATION: ApiKind = ApiKind::global(
     "config.karmada.io",
     "v1alpha1",
@@ -124,6 +128,7 @@ pub static SECRET: ApiKind = ApiKind::namespaced("", "v1", "Secret", "secrets");
 pub static CONFIG_MAP: ApiKind = ApiKind::namespaced("", "v1", "ConfigMap", "configmaps");
 pub static SERVICE: ApiKind = ApiKind::namespaced("", "v1", "Service", "services");
 pub static SERVICE_ACCOUNT: ApiKind = ApiKind::namespaced("", "v1", "ServiceAccount", "serviceaccounts");
+pub static DEPLOYMENT: ApiKind = ApiKind::namespaced("apps", "v1", "Deployment", "deployments");
 pub static REPLICA_SET: ApiKind = ApiKind::namespaced("apps", "v1", "ReplicaSet", "replicasets");
 pub static CONTROLLER_REVISION: ApiKind =
     ApiKind::namespaced("apps", "v1", "ControllerRevision", "controllerrevisions");

@@ -5,6 +5,7 @@
 
 use crate::digest::{digest, fnv1a};
 use crate::keys::CLUSTER_NAMESPACE;
+use crate::rollout::ReleaseId;
 use crate::{ObjectKey, TemplateKey};
 
 const EXECUTION_PREFIX: &str = "karmada-es-";
@@ -40,6 +41,16 @@ pub fn reserve_token(cluster: &str) -> ObjectKey {
 
 pub fn binding_name(template: &TemplateKey, is_taken: impl Fn(&str) -> bool) -> String {
     choose(fold(&format!("{}-{}", template.object.name, template.kind.kind)), template, is_taken)
+}
+
+pub fn release_name(id: &ReleaseId, is_taken: impl Fn(&str) -> bool) -> String {
+    match id {
+        ReleaseId::Workload(template) => binding_name(template, is_taken),
+        ReleaseId::Named(key) => {
+            let identity = TemplateKey { kind: Default::default(), object: key.clone() };
+            choose(fold(&key.name).replace('_', "."), &identity, is_taken)
+        }
+    }
 }
 
 pub fn work_name(template: &TemplateKey, is_taken: impl Fn(&str) -> bool) -> String {

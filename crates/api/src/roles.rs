@@ -2,13 +2,11 @@
 
 use serde_json::{Value, json};
 
-use crate::keys::SYSTEM_NAMESPACE;
 use crate::kinds::{self, ApiKind};
 
 /// The name in the client certificate of a dedicated hub's dashboard. Kubernetes keeps the prefix from people.
 pub const DASHBOARD_USER: &str = "system:eskadra-dashboard";
 const DASHBOARD: &str = "eskadra-dashboard";
-const DASHBOARD_REVISIONS: &str = "eskadra-dashboard-revisions";
 
 const READ: &[&str] = &["get", "list", "watch"];
 const WRITE: &[&str] = &["get", "list", "watch", "create", "update", "patch", "delete"];
@@ -44,7 +42,7 @@ pub fn all() -> Vec<(&'static ApiKind, Value)> {
     let shown = || {
         policies
             .into_iter()
-            .chain([&kinds::BINDING])
+            .chain([&kinds::BINDING, &kinds::RELEASE])
             .flat_map(|twins| twins.both())
             .chain([&kinds::CLUSTER, &kinds::QUOTA])
             .chain(scalers)
@@ -85,24 +83,23 @@ pub fn all() -> Vec<(&'static ApiKind, Value)> {
         ("eskadra-approver", [viewer, acts(&["approve", "pause", "resume"])].concat()),
         (
             DASHBOARD,
-            [rules(READ, shown().chain([&kinds::CUSTOMIZATION])), rules(&["get"], [&kinds::WORK]), lease].concat(),
+            [
+                rules(READ, shown().chain([&kinds::CUSTOMIZATION])),
+                rules(&["get"], [&kinds::WORK]),
+                acts(&["diff"]),
+                lease,
+            ]
+            .concat(),
         ),
-        (DASHBOARD_REVISIONS, rules(&["get"], [&kinds::SECRET])),
     ]
     .map(|(name, rules)| object(&kinds::ROLE.global, name, json!({"rules": rules})))
     .into()
 }
 
 /// For a dedicated hub. On a host, the chart binds a ServiceAccount in the same way.
-pub fn dashboard_grants() -> [(&'static ApiKind, Value); 2] {
-    let grant = |role: &str| {
-        let subjects = json!([{"apiGroup": kinds::ROLE.global.group, "kind": "User", "name": DASHBOARD_USER}]);
-        json!({"roleRef": {"apiGroup": kinds::ROLE.global.group, "kind": "ClusterRole", "name": role}, "subjects": subjects})
-    };
-    let mut on_revisions = grant(DASHBOARD_REVISIONS);
-    on_revisions["metadata"] = json!({"namespace": SYSTEM_NAMESPACE});
-    [
-        object(&kinds::ROLE_BINDING.global, DASHBOARD, grant(DASHBOARD)),
-        object(&kinds::ROLE_BINDING.namespaced, DASHBOARD, on_revisions),
-    ]
+pub fn dashboard_grant() -> (&'static ApiKind, Value) {
+    let group = &kinds::ROLE.global.group;
+    let role = json!({"apiGroup": group, "kind": "ClusterRole", "name": DASHBOARD});
+    let subjects = json!([{"apiGroup": group, "kind": "User", "name": DASHBOARD_USER}]);
+    object(&kinds::ROLE_BINDING.global, DASHBOARD, json!({"roleRef": role, "subjects": subjects}))
 }

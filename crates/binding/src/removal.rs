@@ -17,6 +17,8 @@ pub enum Cause {
     BindingDeleted,
     /// The Work has stayed without a binding, and is looked at again.
     Outlived,
+    /// It has its place, and a release has it go all the same: in a rollback, or to be made again.
+    Withdrawn,
     /// Its Work is being deleted, and the next one waits for it.
     Recreated,
     MemberPurged(Fate),
@@ -112,14 +114,15 @@ pub enum Reason {
     TemplateLives,
     NewDependant,
     Recreated,
+    Withdrawn,
     UnderWay,
 }
 
 pub fn decide(facts: &Facts) -> (Action, Reason) {
-    // A claim whose template is deleted goes at once: its member keeps it for as long as pods use it.
     let hold = match facts {
-        Facts { holds_data: true, .. } => None,
         Facts { is_staged: true, .. } => Some(Reason::Staged),
+        // Its member keeps a claim for as long as pods use it.
+        Facts { holds_data: true, .. } => None,
         Facts { has_old_pods: true, .. } => Some(Reason::OldPods),
         _ => None,
     };
@@ -142,6 +145,8 @@ pub fn decide(facts: &Facts) -> (Action, Reason) {
         },
         (_, Progress::Conditional | Progress::AfterPods | Progress::Unconditional) => (Action::Keep, Reason::UnderWay),
 
+        (Cause::Withdrawn, _) if facts.holds_data => (Action::Keep, Reason::HoldsData),
+        (Cause::Withdrawn, _) => (Action::Remove(Removal::Plain), Reason::Withdrawn),
         (Cause::Displaced(how), _) => match facts.holds_data && !how.is_expendable {
             true if how.may_be_bound && !how.is_evicted => (Action::Keep, Reason::HoldsData),
             true => (Action::Remove(Removal::IfUnbound), Reason::Displaced),
@@ -182,7 +187,7 @@ mod tests {
         });
         let causes = displacements
             .chain([false, true].map(|in_foreground| Cause::TemplateDeleted { in_foreground }))
-            .chain([Cause::BindingDeleted, Cause::Outlived, Cause::Recreated])
+            .chain([Cause::BindingDeleted, Cause::Outlived, Cause::Recreated, Cause::Withdrawn])
             .chain([Fate::Deleted, Fate::DeletedIfEmpty, Fate::Preserved, Fate::HoldsData].map(Cause::MemberPurged));
         causes.flat_map(|cause| {
             (0..64 * 4 * 3 * 3).map(move |number: usize| {
@@ -224,7 +229,7 @@ mod tests {
                     assert!(!displacement.may_be_bound || displacement.is_evicted, "{facts:?}");
                 }
                 Cause::TemplateDeleted { .. } | Cause::Outlived => assert!(!facts.is_left_behind, "{facts:?}"),
-                cause => assert_ne!(cause, Cause::MemberPurged(Fate::HoldsData)),
+                cause => assert!(![Cause::MemberPurged(Fate::HoldsData), Cause::Withdrawn].contains(&cause)),
             }
         }
     }
@@ -252,6 +257,7 @@ mod tests {
             if !facts.holds_data && !facts.is_preserved && !facts.has_successor {
                 assert_eq!(stays, is_in_use, "{facts:?}");
             }
+            assert!(stays || !facts.is_staged || facts.is_preserved, "{facts:?}");
         }
     }
 

@@ -41,6 +41,8 @@ pub struct Report<'a> {
     /// Dependencies in other namespaces.
     unfollowed: Vec<String>,
     is_dependency: bool,
+    /// What the rest of its release has it say.
+    pub of_release: Option<Fault<'a>>,
 }
 
 impl<'a> Report<'a> {
@@ -69,6 +71,7 @@ impl<'a> Report<'a> {
             drift: sites.iter().filter_map(drift).collect(),
 
             gaps: sites.iter().filter_map(gap).collect(),
+            of_release: None,
             is_dependency: binding.spec.is_dependency_only(),
             unfollowed: foreign.map(ToString::to_string).collect(),
         };
@@ -80,6 +83,10 @@ impl<'a> Report<'a> {
                 Some(Step::Deliver(_) | Step::Keep | Step::Withhold) => report.members.push(member(site, outcome)),
                 Some(Step::AwaitRemoval) if is_target(name) => report.members.push(member(site, outcome)),
                 Some(Step::LeaveBehind) => report.left_behind.push(name),
+                Some(Step::Remove) if is_target(name) => {
+                    let delivery = Delivery::Pending("the old copy is being removed".to_owned());
+                    report.members.push(Member { delivery, ..member(site, outcome) });
+                }
                 Some(Step::Remove | Step::AwaitRemoval) => report.leaving.push(format!("{name}: {}", removal(site))),
                 Some(Step::SetAside) | None => {}
             }
@@ -136,10 +143,9 @@ impl<'a> Report<'a> {
             Scheduling::NotRun => {}
         }
         status.conditions.set(self.fully_applied().at(generation), now);
-        // A rollout that a standstill has stopped keeps its report.
-        let is_stopped = self.outcome.standstill.is_some()
-            && self.outcome.staging.report.is_none()
-            && binding.metadata.has(annotation::ROLLOUT);
+        // Its release may be what cannot be read.
+        let is_stopped = self.outcome.staging.report.is_none()
+            && self.outcome.standstill.as_ref().is_some_and(|(reason, _)| *reason == BindingReason::Unreadable);
         if !is_stopped {
             status.rollout.clone_from(&self.outcome.staging.report);
         }
@@ -208,7 +214,7 @@ impl<'a> Report<'a> {
         match (&self.outcome.standstill, &self.outcome.scheduling, &self.outcome.staging.report) {
             (.., Some(rollout)) if rollout.phase.has_failed() => Some(Fault::Failed(&rollout.message)),
             (Some((_, message)), ..) | (_, Scheduling::Failed { message, .. }, _) => Some(Fault::Stuck(message)),
-            _ => None,
+            _ => self.of_release,
         }
     }
 

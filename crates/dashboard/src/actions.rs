@@ -1,9 +1,9 @@
-//! The dashboard's only writes. They are made with the viewer's credentials, so the hub decides, and records who it was.
+//! What a viewer does to a rollout. It is done with the viewer's credentials, so the hub decides, and records who it was.
 
 use axum::Json;
 use axum::extract::State;
 use eskadra_api::rollout::{ActionSpec, Verb};
-use eskadra_rollout::controller::submit;
+use eskadra_rollout::controller::Rollout;
 use serde::Deserialize;
 
 use super::Shared;
@@ -45,7 +45,6 @@ pub(super) async fn take(
         Action::Resume { revision } => (Verb::Resume, None, Some(revision)),
     };
     let reason = params.reason.filter(|reason| !reason.trim().is_empty());
-    Ok(Json(
-        submit(&viewer.hub, &binding, ActionSpec { action, stage, revision, reason, ..ActionSpec::default() }).await?,
-    ))
+    let spec = ActionSpec { action, stage, revision, reason, ..ActionSpec::default() };
+    Ok(Json(Rollout::of_binding(&binding).submit(&viewer.hub, spec).await?))
 }

@@ -98,7 +98,7 @@ fn related(live: &Live, workload: &Entry<Workload>) -> Vec<Binding> {
 }
 
 /// What a cluster has been sent. It is read with the dashboard's rights, so the viewer must be one who may read the template.
-pub(super) async fn sent(live: &Live, template: &TemplateKey, cluster: &str) -> Result<Option<Value>, ApiError> {
+async fn sent(live: &Live, template: &TemplateKey, cluster: &str) -> Result<Option<Value>, ApiError> {
     for is_taken in [false, true] {
         let key =
             ObjectKey::namespaced(&names::execution_namespace(cluster), &names::work_name(template, |_| is_taken));

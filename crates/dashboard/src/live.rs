@@ -9,6 +9,7 @@ use eskadra_api::cron_scaler::CronScaler;
 use eskadra_api::kinds::{self, Twins};
 use eskadra_api::policy::PolicyStatus;
 use eskadra_api::quota::Quota;
+use eskadra_api::rollout::Release;
 use eskadra_api::{ApiKind, Object, TemplateKey};
 use eskadra_plan::explain::{Severity, complaint};
 use eskadra_runtime::{ApiError, RawObject, Scope, Server, Task};
@@ -44,7 +45,7 @@ impl WatchScope {
         let sees_all = asked.is_none() && hub.allows(("watch", bindings), None, None).await?;
         let mut scope = Self { namespace: (!sees_all).then(|| asked.unwrap_or(usual)), hidden: Vec::new() };
         let others = [&kinds::CLUSTER, &kinds::AUTOSCALER, &kinds::CRON_SCALER, &kinds::QUOTA];
-        for kind in policy_kinds().chain(kinds::BINDING.both()).chain(others) {
+        for kind in policy_kinds().chain(kinds::BINDING.both()).chain(kinds::RELEASE.both()).chain(others) {
             let namespace = scope.namespace.as_deref().filter(|_| kind.namespaced);
             let is_outside = scope.namespace.is_some() && !kind.namespaced && *kind != kinds::CLUSTER;
             if is_outside || !hub.allows(("watch", kind), namespace, None).await? {
@@ -119,6 +120,7 @@ pub struct Live {
     pub(super) hub: Server,
     pub(super) clusters: Arc<Store<Cluster>>,
     pub(super) bindings: Twins<Arc<Store<Workload>>>,
+    pub(super) releases: Twins<Arc<Store<Release>>>,
     pub(super) autoscalers: Arc<Store<Autoscaler>>,
     pub(super) cron_scalers: Arc<Store<CronScaler>>,
     pub(super) quotas: Arc<Store<Quota>>,
@@ -138,6 +140,10 @@ impl Live {
             bindings: Twins {
                 namespaced: watches.add(&hub, &scope, &kinds::BINDING.namespaced),
                 global: watches.add(&hub, &scope, &kinds::BINDING.global),
+            },
+            releases: Twins {
+                namespaced: watches.add(&hub, &scope, &kinds::RELEASE.namespaced),
+                global: watches.add(&hub, &scope, &kinds::RELEASE.global),
             },
             autoscalers: watches.add(&hub, &scope, &kinds::AUTOSCALER),
             cron_scalers: watches.add(&hub, &scope, &kinds::CRON_SCALER),

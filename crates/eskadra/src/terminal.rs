@@ -68,6 +68,18 @@ impl Page {
     }
 
     /// Rows in aligned columns, each in a style of its own.
+    pub fn diff(&mut self, indent: &str, unified: &str) {
+        for line in unified.lines() {
+            let style = match line.chars().next() {
+                Some('+') => GOOD,
+                Some('-') => BAD,
+                Some('@') => FAINT,
+                _ => Style::new(),
+            };
+            self.styled(style, &format!("{indent}{line}"));
+        }
+    }
+
     pub fn table(&mut self, indent: &str, rows: &[(Style, Vec<String>)]) {
         let mut columns = Columns::default();
         rows.iter().for_each(|(_, cells)| columns.fit(cells));

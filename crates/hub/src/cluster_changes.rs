@@ -8,7 +8,7 @@ use std::time::Duration;
 use eskadra_api::cluster::Cluster;
 use eskadra_api::eviction::Confirmation;
 use eskadra_api::selector::Reach;
-use eskadra_api::{GroupKind, MetaExt, ObjectKey, TemplateKey, annotation, kinds, names};
+use eskadra_api::{GroupKind, ObjectKey, TemplateKey, kinds, names};
 use eskadra_runtime::Priority;
 use eskadra_state::{Entry, State};
 use tokio::sync::Notify;
@@ -65,9 +65,6 @@ fn cluster_changed(reconciler: &Reconciler, name: &str, old: Option<&Cluster>, n
         let health = (cluster.status.ready(), Confirmation::of(cluster));
         (&metadata.uid, metadata.generation, &metadata.labels, &metadata.deletion_timestamp, health)
     }
-    fn windows(cluster: &Cluster) -> Option<&str> {
-        cluster.metadata.annotation(annotation::WINDOWS)
-    }
     let state = &*reconciler.state;
     let has_new_standing = old.map(standing) != new.map(standing);
     let mut concerned = Vec::new();
@@ -91,10 +88,6 @@ fn cluster_changed(reconciler: &Reconciler, name: &str, old: Option<&Cluster>, n
             state.works.list(Some(&names::execution_namespace(name))).iter().filter_map(|work| work.template.clone()),
         );
         state.wake(&Reach { kind: Some(kinds::NAMESPACE.group_kind()), namespace: None, name: None });
-    }
-    if old.map(windows) != new.map(windows) {
-        let staged = state.bindings.both().into_iter().flat_map(|store| store.staged());
-        concerned.extend(staged.filter_map(|binding| binding.template.clone()));
     }
     let [before, after] = [old, new].map(|version| {
         version

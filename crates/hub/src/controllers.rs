@@ -17,12 +17,15 @@ use crate::{cluster_changes, unreadable};
 /// Templates that are reconciled at once.
 const CONCURRENCY: usize = 12;
 const STEADY: Duration = Duration::from_secs(2);
+const QUIET: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy)]
 pub struct Settings {
     pub failover: FailoverOptions,
     /// How long a companion's binding must have been unchanged before it gives its placement up.
     pub steady: Duration,
+    /// How long a release must have been unchanged, at the least, before a revision is made of it.
+    pub quiet: Duration,
     /// How often agents look at their members.
     pub probe_period: Duration,
     /// How often agents measure for FederatedHPAs.
@@ -31,7 +34,7 @@ pub struct Settings {
 
 impl Settings {
     pub const fn new(failover: FailoverOptions, probe_period: Duration, scaling_period: Duration) -> Self {
-        Self { failover, steady: STEADY, probe_period, scaling_period }
+        Self { failover, steady: STEADY, quiet: QUIET, probe_period, scaling_period }
     }
 }
 
@@ -54,7 +57,7 @@ impl Controllers {
             state: state.clone(),
             scheduler: scheduler.clone(),
             failover: Failover::new(state, settings.failover),
-            rollouts: Rollouts::new(state),
+            rollouts: Rollouts::new(state, settings.quiet),
             reporter: Reporter::new(state),
             steady: settings.steady,
             fleet_changes: Default::default(),
@@ -87,6 +90,7 @@ impl Controllers {
             taint_policies::run(state),
             customizations::run(state),
             rebalancers::run(state),
+            templates.rollouts.releases.run(),
             rollout::run_upkeep(state),
             rollout::stand_ins::run(state),
             work_finalizer::run(state),

@@ -11,7 +11,7 @@ use eskadra_binding::Outcome;
 use eskadra_binding::controller::{self as delivery, Decided, Reporter};
 use eskadra_fleet::controller::Failover;
 use eskadra_propagation::controller::{self as propagation, Draft};
-use eskadra_rollout::controller::{self as rollout, Rollouts, Staged};
+use eskadra_rollout::controller::{self as rollout, Directions, Rollouts};
 use eskadra_runtime::{ApiError, Priority};
 use eskadra_scheduler::controller::Scheduler;
 use eskadra_state::{Found, Resource, State, TemplateWorks, unreadable};
@@ -35,14 +35,18 @@ impl Reconciler {
         let state = &*self.state;
         // A report follows no edit.
         if priority != Priority::Status {
-            self.rollouts.read_policies(resource).await?;
+            self.rollouts.read_ahead(resource).await?;
         }
         if let Some(cause) = unreadable::among_records(state, resource.key()) {
             return self.reporter.report_unreadable(resource, &cause).await.map(Some);
         }
+        self.rollouts.check_migrated(resource)?;
         let Some(selection) = propagation::select(state, resource).await? else { return Ok(None) };
+        if self.rollouts.take_hook(resource).await? {
+            return Ok(None);
+        }
         let mut works = TemplateWorks::read(state, resource.key())?;
-        let Draft { binding, standstill, why_unscheduled, is_sent, is_abandoned } =
+        let Draft { binding, standstill, why_unscheduled } =
             propagation::draft_binding(state, resource, &selection, &works.sites(), self.steady)?;
         let mut decided = Decided { follows_hub: selection.follows_hub, standstill, ..Decided::default() };
 
@@ -62,34 +66,32 @@ impl Reconciler {
             (decided.scheduling, decided.is_oversized) = (placed.scheduling, placed.is_oversized);
             (decided.purges, decided.evictions, decided.revision) =
                 (placed.beside.purges, placed.beside.reports, evictions.revision);
-            let staged = if is_sent || is_abandoned {
-                self.rollouts.stage(resource, &mut binding, &works, is_abandoned).await?
-            } else {
-                Staged::default()
-            };
+            self.rollouts.drop_migrated(resource.key(), &mut binding);
 
             let replaced = propagation::store_binding(state, resource, binding).await?;
             if let Some(old) = &replaced {
                 self.failover.announce(resource, old);
                 works.find_shortfalls(state, resource.key())?;
             }
-            decided.rollout = self.rollouts.answer(staged).await?;
+            let Directions { report, withdrawn, set_aside } = self.rollouts.directions(resource, &works);
+            (decided.rollout, decided.withdrawn, decided.set_aside) = (report, withdrawn, set_aside);
         }
 
         let delivered = if decided.standstill.is_some() {
             decided.deliver_nothing(works)
         } else {
             let planned = delivery::plan_delivery(state, resource, works, &decided).await?;
-            let versions = self.rollouts.versions(
-                resource,
-                decided.rollout.as_ref(),
-                &planned.works.clusters(),
-                &planned.destinations(),
-            );
+            let versions = self.rollouts.versions(resource, &planned.works.clusters(), &planned.destinations());
             delivery::deliver(state, resource, planned, versions, decided).await?
         };
         self.scheduler.note_pods(resource.key(), &delivered.works.sites());
         self.reporter.report(resource, delivered, priority == Priority::Status).await.map(Some)
+    }
+
+    /// Writes the Works that no binding calls for: a hook's, and those of a deleted template that a revision still has.
+    async fn send_for_releases(&self, key: &TemplateKey) -> Result<(), ApiError> {
+        let works = rollout::works_without_binding(&self.state, key)?;
+        delivery::write_outliving_works(&self.state, works).await.map_err(|error| error.redacted(&key.kind))
     }
 
     /// Propagates a template that is there, and follows the deletion of one that is not.
@@ -112,17 +114,14 @@ impl Reconciler {
                 if let Some(refusal) = result.as_ref().err().filter(|error| error.is_lasting()) {
                     state.events.warn(resource.reference(), "ApplyPolicyFailed", &refusal.to_string());
                 }
-                return replaced.and(result);
+                return replaced.and(self.send_for_releases(key).await).and(result);
             }
             Found::DeletedBinding(binding) => {
                 delivery::follow_binding_deletion(state, key, &binding, replaced.is_ok()).await?;
             }
             Found::Missing => {
                 delivery::follow_template_deletion(state, key, deleted_uid).await?;
-                let still_needed = rollout::works_of_deleted(state, key)?;
-                delivery::write_outliving_works(state, still_needed)
-                    .await
-                    .map_err(|error| error.redacted(&key.kind))?;
+                self.send_for_releases(key).await?;
             }
             Found::Unreadable(cause) => delivery::report_standstill(state, key, unreadable::standstill(&cause)).await?,
             Found::Undecided => {}
@@ -149,6 +148,7 @@ impl Reconciler {
         }
         let (deleted_uid, fleet_changes) = (deleted.lock().remove(key), self.fleet_changes.load(Ordering::SeqCst));
         let result = self.dispatch(key, deleted_uid.as_deref(), priority).await;
+        self.rollouts.tell_releases(key);
         // A change of a cluster that has overtaken it may not have known of its binding.
         if self.fleet_changes.load(Ordering::SeqCst) != fleet_changes {
             queue.add(key.clone(), Priority::Resync);

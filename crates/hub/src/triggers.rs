@@ -9,7 +9,7 @@ use eskadra_api::customization::Customization;
 use eskadra_api::overrides::OverridePolicy;
 use eskadra_api::policy::PropagationPolicy;
 use eskadra_api::rebalancer::Rebalancer;
-use eskadra_api::rollout::{RolloutAction, RolloutPolicy, RolloutState};
+use eskadra_api::rollout::RolloutPolicy;
 use eskadra_api::selector::{Reach, ResourceSelector};
 use eskadra_api::{MetaExt, ObjectKey, TemplateKey, annotation, kinds};
 use eskadra_interpreter::companions::{SERVICE, kinds as companion_kinds};
@@ -39,7 +39,6 @@ pub fn subscribe(state: &Arc<State>) -> Vec<Subscription> {
     subscriptions.extend(state.overrides.both().map(|store| on(state, store, override_changed)));
     subscriptions.extend(state.policies.both().map(|store| on(state, store, policy_changed)));
     subscriptions.extend(state.rollout_policies.both().map(|store| on(state, store, rollout_policy_changed)));
-    subscriptions.extend(state.rollout_actions.both().map(|store| on(state, store, rollout_action_changed)));
     subscriptions.extend(state.federated.labelled.iter().map(|store| on(state, store, label_changed)));
     subscriptions
 }
@@ -77,10 +76,6 @@ fn rollout_policy_changed(state: &State, change: &Change<RolloutPolicy>) {
         let keys = reaches.flat_map(|reach| state.templates.within(&reach));
         keys.for_each(|key| state.queue.add(key, change.priority()));
     }
-}
-
-fn rollout_action_changed(state: &State, change: &Change<RolloutAction>) {
-    change.new.iter().flat_map(|action| action.indexes()).for_each(|key| state.queue.add(key, Priority::Change));
 }
 
 /// A namespace of a host has begun or ceased to hold templates.
@@ -125,7 +120,6 @@ fn template_changed(state: &State, key: &TemplateKey, change: &Change<StoredTemp
         });
         users.flat_map(|policy| policy.indexes()).for_each(|reach| state.wake(&reach));
     }
-    state.workloads_staging(key).into_iter().for_each(|workload| state.queue.add(workload, change.priority()));
     let [was_held, is_held] =
         [change.old, change.new].map(|stored| Some(stored?.marks.parse().ok()?.policy().is_some()));
     let is_our_mark = !change.listed && was_held == Some(false) && is_held == Some(true);
@@ -152,13 +146,6 @@ fn customization_changed(state: &State, change: &Change<Customization>) {
 }
 
 fn binding_changed(state: &State, change: &Change<StoredBinding>) {
-    fn allowances(state: &RolloutState) -> impl PartialEq {
-        (state.stable, Vec::from_iter(state.clusters.iter().map(|(name, assignment)| (name, assignment.revision))))
-    }
-    if change.alters(|binding| binding.rollout.as_deref().map(allowances)) {
-        let staged = change.versions().flat_map(|binding| &binding.rollout).flat_map(|state| state.dependencies());
-        staged.for_each(|dependency| state.queue.add(dependency, change.priority()));
-    }
     if change.old.is_some_and(|old| !old.failed_in.is_empty()) && change.alters(|binding| &binding.failed_in) {
         let needing = change.versions().flat_map(|binding| state.workloads_in(binding));
         let selected = change.old.and_then(|old| old.selected.as_ref());
@@ -216,9 +203,6 @@ fn work_changed(state: &State, change: &Change<StoredWork>) {
         || (change.new.is_none() && data::may_hold_data(&template.kind, None))
     {
         state.workloads_of(&template).into_iter().for_each(|key| state.queue.add(key, Priority::Resync));
-    }
-    if change.alters(|work| (work.intent, work.reported, work.has_failed, work.has_drifted)) {
-        state.workloads_staging(&template).into_iter().for_each(|workload| state.queue.add(workload, Priority::Resync));
     }
     // A workload may be waiting for the copy that its agent has spared.
     if change.new.is_some_and(|work| work.deleting && work.reported) {

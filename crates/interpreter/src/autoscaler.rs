@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use crate::fields;
 
-pub(crate) const BOUNDS: [&str; 2] = ["minReplicas", "maxReplicas"];
+pub const BOUNDS: [&str; 2] = ["minReplicas", "maxReplicas"];
 
 /// Where an autoscaler's target runs. It is empty unless that is divided.
 #[derive(Default)]

@@ -90,6 +90,11 @@ pub fn has_ended(kind: &GroupKind, status: &Value) -> bool {
     }
 }
 
+/// Whether it has, and has not succeeded.
+pub fn has_failed(kind: &GroupKind, status: &Value) -> bool {
+    has_ended(kind, status) && (holds(status, "Failed") || status["phase"] == "Failed")
+}
+
 /// Whether a copy with this reflected status has pods at work, even if it is in the middle of a rollout.
 pub fn is_serving(status: &Value) -> bool {
     count(&status["availableReplicas"]) > 0 || count(&status["numberAvailable"]) > 0

@@ -21,6 +21,7 @@ pub mod pod;
 pub mod portable;
 mod references;
 pub mod reflect;
+pub mod release;
 pub mod replicas;
 pub mod retain;
 mod site;

@@ -13,12 +13,14 @@ use super::diff::Differ;
 use super::{Action, Change, Plan, without_bookkeeping};
 use crate::simulation::{FleetAtRest, Simulation};
 
+const HOOK: &str = "a hook, which each cluster runs in its turn";
+
 /// An object in a member, with the Work that holds it.
 type Held<'a> = (&'a Work, &'a Value);
 
 impl Plan {
     pub fn between(before: &FleetAtRest, after: &FleetAtRest, simulation: &Simulation) -> anyhow::Result<Self> {
-        let rollouts = after.stages.iter().map(|(key, stages)| format!("{} goes in stages: {stages}", key.title()));
+        let rollouts = after.stages.iter().map(|(release, stages)| format!("{release} goes in stages: {stages}"));
         let mut plan = Self { rollouts: rollouts.collect(), ..Self::default() };
         plan.warnings.extend(simulation.caveats.iter().map(|caveat| (caveat.clone(), BTreeSet::new())));
         for (key, note) in
@@ -27,13 +29,18 @@ impl Plan {
             plan.warn(key, note);
         }
         let paired = after.works.iter().map(|(key, new)| (before.works.get(key).filter(|old| !old.deleting), new));
-        let mut paired =
-            Vec::from_iter(paired.filter(|(old, new)| old.map_or(!new.deleting, |old| !Arc::ptr_eq(old, new))));
+        let mut paired = Vec::from_iter(paired.filter(|(old, new)| old.is_none_or(|old| !Arc::ptr_eq(old, new))));
         // An object's copies are mostly alike, and one after the other they share their diffs.
         paired.sort_by_key(|(_, new)| &new.template);
         let mut differ = Differ::default();
         for (old, new) in paired {
-            let (old, new) = (old.map(|old| old.work.parse()).transpose()?, new.work.parse()?);
+            let (mut old, mut new) = (old.map(|old| old.work.parse()).transpose()?, new.work.parse()?);
+            let run = |work: &Work| work.metadata.annotation(annotation::HOOK_RUN).map(str::to_owned);
+            if run(&new).is_some() && run(&new) != old.as_ref().and_then(run) {
+                // It may have ended and gone by now, but it has been there.
+                (old, new.metadata.deletion_timestamp) = (None, None);
+                plan.warn(&new.manifests().first().map(TemplateKey::of).unwrap_or_default(), HOOK);
+            }
             // A Work that vanishes without the hub's mark, or loses a manifest, leaves the copy alone.
             for manifest in new.manifests().iter().filter(|_| !new.metadata.is_deleting() || new.removal_is_meant()) {
                 let key = TemplateKey::of(manifest);

@@ -7,7 +7,6 @@ pub mod admit;
 mod admitted;
 mod changes;
 mod compare;
-mod conceal;
 mod diff;
 pub mod explain;
 mod offline;
@@ -16,7 +15,7 @@ mod simulation;
 
 pub use admitted::{Home, type_of};
 pub use changes::{Action, Change, Plan, distinct_diffs, movement};
-pub use conceal::conceal;
-pub use diff::{unified, without_bookkeeping, yaml};
+pub use diff::without_bookkeeping;
+pub use eskadra_render::{conceal, unified, yaml};
 pub use question::Question;
 pub use simulation::{Simulation, Source};

@@ -2,12 +2,16 @@
 //!
 //! Delivery writes what a [`Renderer`] makes, and a rollout compares Works with it and picks their [`Version`].
 
+mod conceal;
 pub mod configuration;
+mod diff;
 mod needs;
 mod renderer;
 mod size;
 mod version;
 
+pub use conceal::conceal;
+pub use diff::{unified, yaml};
 pub use renderer::{Error as RenderError, Renderer, Share};
 pub use size::fit_to_store;
 pub use version::{Source, Version, Versions};

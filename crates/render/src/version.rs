@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use eskadra_api::overrides::OverridePolicy;
 use eskadra_api::selector::best_match;
 use eskadra_api::versions::Conversion;
-use eskadra_api::work::Work;
+use eskadra_api::work::{APPLIED, Outlives, Work};
 use eskadra_api::{MetaExt, ObjectKey, annotation};
 use eskadra_interpreter::{Site, Template};
 
@@ -78,6 +78,15 @@ impl Version {
         overrides.map(|time| time.0.as_millisecond()).chain(live.template.origins.revised_at).fold(created, i64::max)
     }
 
+    /// Whether a Work was kept for a revision while its template was gone, and has yet to take the new one's content.
+    fn is_still_recreated(&self, old: &Work) -> bool {
+        let has_arrived = matches!(self.source, Source::Live)
+            && old.snapshot() == self.snapshot.as_deref()
+            && old.current(APPLIED).is_some_and(|applied| applied.is_true());
+        let is_marked = old.metadata.has(annotation::RECREATED) || old.outlives() == Some(Outlives::ForOldPods);
+        is_marked && old.snapshot().is_some() && !has_arrived
+    }
+
     /// `live` renders the template as the hub has it now.
     pub fn render(
         &self,
@@ -106,6 +115,8 @@ impl Version {
         if !matches!(self.source, Source::Existing) {
             work.metadata.set_annotation(annotation::SNAPSHOT, self.snapshot.as_deref());
         }
+        let is_recreated = site.work.is_some_and(|old| self.is_still_recreated(old));
+        work.metadata.set_flag(annotation::RECREATED, is_recreated);
         match &self.configuration {
             Some(present) if self.restarts_pods => configuration::follow(&mut work, present),
             Some(present) => configuration::note(&mut work, present),

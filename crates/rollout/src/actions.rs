@@ -1,12 +1,13 @@
 //! Carries out what people ask of a rollout.
 
 use eskadra_api::MetaExt;
-use eskadra_api::rollout::{Act, ActionSpec, Assignment, Outcome, Revision, RolloutAction, RolloutState, Verb};
+use eskadra_api::rollout::{Act, Assignment, Outcome, Revision, RolloutAction, RolloutState, Verb};
 
 use crate::{Rules, Situation, history};
 
 /// The record is also what makes an action count once, so it must outlast the writing of an answer.
 const MAX_ACTS: usize = 50;
+pub(crate) const ARRIVING: &str = "its next revision is still arriving";
 
 /// The error says why it is refused.
 pub(crate) fn take(
@@ -19,13 +20,17 @@ pub(crate) fn take(
     if state.acts.iter().any(|act| act.uid == uid) {
         return Ok(());
     }
-    let mut newest = state.revisions.last().cloned().ok_or("it has no revision yet")?;
+    if situation.arriving.is_some() && !matches!(spec.action, Verb::Pause | Verb::Resume | Verb::Undo) {
+        return Err(ARRIVING.to_owned());
+    }
+    let mut newest = state.newest().cloned().ok_or("it has no revision yet")?;
     if let Some(named) = spec.revision.as_ref().filter(|named| **named != newest.name()) {
         return Err(format!("it names the revision {named}, and the newest is {}", newest.name()));
     }
-    let has_stopped = matches!(newest.outcome, Outcome::Failed | Outcome::RolledBack);
+    let has_stopped = newest.outcome.has_failed();
     let mut object = String::new();
     match spec.action {
+        Verb::Diff => return Ok(()),
         Verb::Approve => {
             object = spec.stage.clone().unwrap_or_default();
             check_stage(&object, rules)?;
@@ -51,11 +56,12 @@ pub(crate) fn take(
         Verb::Resume if spec.revision.is_none() => return Err("to try a revision again, name it".to_owned()),
         Verb::Resume => {
             (newest.outcome, newest.forced) = (Outcome::Rolling, false);
+            newest.attempt = newest.attempt.saturating_add(1);
             newest.cause.clear();
             newest.started.clear();
         }
         Verb::Undo => {
-            let good = last_good(state, &newest, spec)?.clone();
+            let good = last_good(state, &newest, spec.to_revision)?.clone();
             object = good.name();
             return_to(state, &good, rules, situation)?;
             (newest.outcome, newest.cause) = (Outcome::RolledBack, format!("undone by {}", spec.by));
@@ -74,7 +80,12 @@ pub(crate) fn take(
 }
 
 /// Sends each cluster back to `good`, or further if that has not passed its stage. A refusal changes nothing.
-fn return_to(state: &mut RolloutState, good: &Revision, rules: &Rules, situation: &Situation) -> Result<(), String> {
+pub(crate) fn return_to(
+    state: &mut RolloutState,
+    good: &Revision,
+    rules: &Rules,
+    situation: &Situation,
+) -> Result<(), String> {
     (situation.check_restorable)(good)?;
     let mut returns = Vec::new();
     for place in situation.places.iter().filter(|place| state.clusters.contains_key(place.cluster.name())) {
@@ -103,10 +114,14 @@ fn check_stage(name: &str, rules: &Rules) -> Result<(), String> {
 }
 
 /// An undo passes no gate, so it goes only to what has been healthy everywhere.
-fn last_good<'a>(state: &'a RolloutState, newest: &Revision, spec: &ActionSpec) -> Result<&'a Revision, String> {
+pub(crate) fn last_good<'a>(
+    state: &'a RolloutState,
+    newest: &Revision,
+    asked: Option<i32>,
+) -> Result<&'a Revision, String> {
     let mut good =
-        state.revisions.iter().rev().filter(|revision| history::is_good(revision) && !revision.has_content_of(newest));
-    match spec.to_revision {
+        state.revisions.iter().rev().filter(|revision| history::is_good(revision) && !revision.has_objects_of(newest));
+    match asked {
         Some(asked) => good
             .find(|revision| i64::from(revision.number) == i64::from(asked))
             .ok_or_else(|| format!("{asked} is no earlier revision that was complete and differs from the newest")),

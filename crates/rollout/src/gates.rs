@@ -74,6 +74,8 @@ impl Walk<'_> {
             }
         }
         let but = String::from_iter(skipped.iter().map(|progress| format!("; {} is skipped", progress.name)));
+        let failures = self.state.hooks.clusters.values().filter_map(|progress| progress.failure.as_ref());
+        let but = shorten(&failures.fold(but, |all, failure| format!("{all}; {failure}")), 2 * MAX_CLUSTER_MESSAGE);
         let done = Wait::new(Phase::Complete, format!("revision {} is rolled out{but}", newest.name()));
         self.state.revisions.pop();
         self.state.revisions.push(newest);
@@ -119,7 +121,7 @@ impl Walk<'_> {
         let without_pods = self.why_without_pods(&stage.name, newest);
         let wait = summary(&clusters)
             .or_else(|| without_pods.filter(|_| !is_excused).map(|why| Wait::new(Phase::WaitingForMember, why)))
-            .or_else(|| self.soak(stage, &clusters).filter(|_| !is_hurried));
+            .or_else(|| self.soak(stage, &clusters).filter(|_| !is_hurried && !newest.is_follow_up));
         self.note_proof(&stage.name, wait.is_none(), newest);
         // Its approval is also that of the automatic stages which follow it.
         let is_behind = |place: &Place| self.rules.approval_for(place.cluster) == Some(&stage.name);
@@ -180,7 +182,7 @@ impl Walk<'_> {
         let is_changing = |name: &&str| {
             self.has_revision(name, newest)
                 && !newest.skipped.contains(*name)
-                && !matches!(self.standings.get(name), Some(Standing::Healthy | Standing::Idle))
+                && !self.standings.get(name).is_some_and(Standing::is_well)
         };
         let changing = members.iter().map(|place| place.cluster.name()).filter(is_changing).count();
         stage.max_concurrent.filter(|most| changing >= *most).map(|_| Wait::new(Phase::Pending, "waits for its turn"))

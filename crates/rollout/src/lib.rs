@@ -1,14 +1,19 @@
-//! Staged rollouts. [`controller`] reads and writes, and the rest are plain functions.
+//! Staged rollouts of releases. [`controller`] reads and writes, and the rest are plain functions.
 //!
 //! [`Snapshot`] holds one template and its overrides; a revision is made of those. [`step`] decides which revision
-//! each cluster is allowed, by a policy's [`Rules`]. [`Pin`] settles a dependency that several workloads share.
+//! each cluster is allowed, by a policy's [`Rules`], and which of its hooks run. [`Pin`] says what that means for one
+//! template.
 
 mod actions;
 mod calendar;
+mod changes;
 pub mod controller;
+mod declared;
 mod duration;
 mod gates;
 mod history;
+mod hooks;
+mod migration;
 mod pin;
 mod proof;
 mod rules;
@@ -20,8 +25,9 @@ mod step;
 mod tests;
 
 pub use calendar::{Calendar, instant};
-pub use pin::Pin;
+pub use migration::merge;
+pub use pin::{Allowed, Pin, Role};
 pub use rules::{Rules, choose, title};
-pub use situation::{Place, Situation, Standing};
+pub use situation::{HookRun, Place, Situation, Standing};
 pub use snapshot::{Snapshot, content};
 pub use step::{Decision, step};

@@ -1,5 +1,7 @@
 //! Which stages have proved a revision. Only a pod does, so no edit of the placement or of the replicas passes a stage.
 
+use std::collections::BTreeSet;
+
 use eskadra_api::rollout::{Assignment, Outcome, Revision, RolloutState};
 
 use crate::gates::Walk;
@@ -13,7 +15,8 @@ pub(crate) fn is_on_trial(revision: &Revision, stage: &str) -> bool {
 
 /// Comes before the clusters that it has left are forgotten.
 pub(crate) fn note_departures(state: &mut RolloutState, rules: &Rules, places: &[Place]) {
-    let left = places.iter().filter(|place| !place.is_target && state.clusters.contains_key(place.cluster.name()));
+    let had_workload = |name: &str| state.clusters.get(name).is_some_and(|assignment| !assignment.is_without_workload);
+    let left = places.iter().filter(|place| !place.has_workload && had_workload(place.cluster.name()));
     state.left_stages.extend(left.map(|place| rules.stage_of(place.cluster).to_owned()));
 }
 
@@ -23,7 +26,7 @@ impl Walk<'_> {
     }
 
     fn is_placed_in(&self, stage: &str) -> bool {
-        self.in_stage(stage).any(|place| place.is_target)
+        self.in_stage(stage).any(|place| place.has_workload)
     }
 
     /// One whose clusters have all left the fleet could not even be skipped.
@@ -31,8 +34,11 @@ impl Walk<'_> {
         self.state.left_stages.contains(stage) && self.in_stage(stage).next().is_some()
     }
 
+    /// The pods of one workload prove nothing of another.
     fn has_pods_in(&self, stage: &str) -> bool {
-        self.in_stage(stage).any(|place| place.is_target && !self.is_idle(place.cluster.name()))
+        let tried = BTreeSet::from_iter(self.in_stage(stage).flat_map(|place| &place.tried));
+        self.in_stage(stage).any(|place| place.has_workload && !self.is_idle(place.cluster.name()))
+            && self.in_stage(stage).flat_map(|place| &place.untried).all(|workload| tried.contains(workload))
     }
 
     pub(crate) fn is_excused(&self, stage: &str, newest: &Revision) -> bool {
@@ -73,7 +79,7 @@ impl Walk<'_> {
                 "it left this stage before the revision was proved; place it there again, or skip one of its clusters",
             );
         }
-        let is_due = self.has_left(stage) || self.in_stage(stage).any(|place| place.is_target || place.is_selected);
+        let is_due = self.has_left(stage) || self.in_stage(stage).any(|place| place.has_workload || place.is_selected);
         let later = Vec::from_iter(self.rules.stages.iter().skip_while(|other| other.name != stage).skip(1));
         let is_later = |place: &Place| later.iter().any(|other| other.name == self.rules.stage_of(place.cluster));
         (is_due && self.waiting(newest).any(is_later))

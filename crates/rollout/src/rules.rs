@@ -13,7 +13,7 @@ use crate::duration::{LONGEST, duration, spell};
 
 /// No stage can be given this name.
 const REST: &str = "(rest)";
-const DEFAULT_DEADLINE: Millis = 600_000;
+pub(crate) const DEFAULT_DEADLINE: Millis = 600_000;
 const DEFAULT_HISTORY: usize = 10;
 
 #[derive(Clone, Debug)]

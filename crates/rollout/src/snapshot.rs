@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use eskadra_api::cluster::Cluster;
 use eskadra_api::digest::digest;
 use eskadra_api::overrides::OverridePolicy;
-use eskadra_api::selector::best_match;
-use eskadra_api::{MetaExt, ObjectKey, ObjectMeta, TemplateKey};
+use eskadra_api::selector::{ResourceSelector, best_match};
+use eskadra_api::{GroupKind, MetaExt, ObjectKey, ObjectMeta, TemplateKey};
 use eskadra_interpreter::origins::{LAST_APPLIED, Origins};
-use eskadra_interpreter::{Interpreter, Template, fields};
+use eskadra_interpreter::{Interpreter, Template, autoscaler, companions, fields};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -28,6 +28,11 @@ fn is_bookkeeping(key: &str) -> bool {
 
 fn marks<'a>(object: &'a Value, section: &str) -> impl Iterator<Item = (&'a String, &'a Value)> {
     object["metadata"][section].as_object().into_iter().flatten()
+}
+
+/// To move an autoscaler's bounds is to scale.
+fn bounds_of(object: &Value) -> &'static [&'static str] {
+    if GroupKind::of(object).as_pair() == companions::AUTOSCALER { &autoscaler::BOUNDS } else { &[] }
 }
 
 /// An object without its status and bookkeeping.
@@ -50,7 +55,7 @@ impl Snapshot {
         interpreter: &Interpreter,
         candidates: &[&OverridePolicy],
         clusters: &[&Cluster],
-    ) -> (Self, BTreeSet<TemplateKey>) {
+    ) -> (Self, Vec<ResourceSelector>) {
         let mut object = content(&template.object);
         // If it cannot be scaled, its count is part of the revision.
         let _ = interpreter.revise(&mut object, 0);
@@ -80,18 +85,21 @@ impl Snapshot {
         let mut overrides = Vec::from_iter(candidates.iter().filter(matches).map(bare));
         overrides.sort_by_key(|policy| policy.metadata.key());
 
-        let named = references.iter().filter_map(|reference| {
-            let object = ObjectKey::new(reference.object_namespace(), reference.object_name()?);
-            Some(TemplateKey { kind: reference.group_kind(), object })
-        });
-        let named =
-            named.filter(|key| key.object.namespace == template.key.object.namespace && *key != template.key).collect();
-        (Self { object, overrides, origins: template.origins.clone() }, named)
+        references.retain(|reference| reference.object_namespace() == template.key.object.namespace());
+        let references = eskadra_interpreter::dependencies::tidy(references);
+        (Self { object, overrides, origins: template.origins.clone() }, references)
     }
 
     /// `salt` keeps whoever may read only bindings from trying out a Secret's values.
     pub fn digest(&self, salt: &str) -> String {
-        digest(&[salt, &json!([self.object, self.overrides]).to_string()])
+        let mut content = json!([self.object, self.overrides]);
+        fields::remove(&mut content, "/0/spec", bounds_of(&self.object));
+        digest(&[salt, &content.to_string()])
+    }
+
+    /// The same of what a hook does, which is equal for the chart's manifest and the stored template.
+    pub fn substance(&self, salt: &str) -> String {
+        digest(&[salt, &json!([crate::declared::substance(&self.object), self.overrides]).to_string()])
     }
 
     pub fn key(&self) -> TemplateKey {
@@ -143,6 +151,9 @@ impl Snapshot {
         }
         if let Some(replicas) = interpreter.size(&live.object).ok().and_then(|size| size.replicas) {
             let _ = interpreter.revise(&mut object, replicas);
+        }
+        for bound in bounds_of(&self.object).iter().filter(|bound| !live.object["spec"][**bound].is_null()) {
+            fields::set(&mut object, &["spec", bound], live.object["spec"][*bound].clone());
         }
         let template = Template::new(object, self.origins.clone(), live.api_versions.clone())?;
         Ok(Template { retired: live.retired, conversion: live.conversion.clone(), ..template })

@@ -9,14 +9,20 @@ use eskadra_api::rollout::{
 
 use crate::duration::spell;
 use crate::gates::{Wait, Walk};
+use crate::hooks::Sequence;
 use crate::proof::{is_on_trial, note_departures};
+use crate::rules::DEFAULT_DEADLINE;
 use crate::{Place, Rules, Situation, Standing, actions, history, title};
 
 const MAX_CAUSE: usize = 512;
+/// How the message begins while no revision can be made.
+pub(crate) const HELD: &str = "the release's changes are held";
+/// Stands for a cluster's share until it is healthy at the new one, so that scaling back is no break either.
+const SCALING: i64 = -1;
 
 #[derive(Debug, Default)]
 pub struct Decision {
-    /// `None` once no policy selects the template and nothing is held back.
+    /// `None` once no policy selects the release, nothing is held back, and it has no hook to remember.
     pub state: Option<RolloutState>,
     pub report: Option<RolloutReport>,
     /// One for each action.
@@ -28,51 +34,107 @@ pub struct Decision {
 pub fn step(mut state: RolloutState, situation: &Situation) -> Decision {
     let is_sent = |place: &Place| !place.is_target || place.is_sent || place.runs_live;
     let is_over = situation.policy.is_none() && situation.actions.is_empty() && situation.places.iter().all(is_sent);
-    if is_over && holds_nothing(&state, situation) {
-        return Decision::default();
+    if (is_over && holds_nothing(&state, situation)) || (situation.policy.is_none() && !state.is_staged()) {
+        return only_hooks(RolloutState { hooks: state.hooks, helm: state.helm, ..RolloutState::default() }, situation);
     }
-    let rules = match situation.policy {
-        Some(policy) => Rules::new(policy).map_err(|cause| format!("the {} is invalid: {cause}", title(policy))),
-        None => Err(format!("the {} no longer selects it; restore that, or force the revision", state.policy)),
+    let rules = match (situation.policy, situation.rival) {
+        (Some(policy), Some(rival)) => Err(format!(
+            "the {} and the {} select parts of it, and differ; make them alike, or annotate each part eskadra.dev/release",
+            title(policy),
+            title(rival)
+        )),
+        (Some(policy), None) => {
+            Rules::new(policy).map_err(|cause| format!("the {} is invalid: {cause}", title(policy)))
+        }
+        (None, _) => Err(format!("the {} no longer selects it; restore that, or force the revision", state.policy)),
     };
     let (rules, flaw) = rules.map_or_else(|flaw| (Rules::none(), Some(flaw)), |rules| (rules, None));
     follow_policy(&mut state, situation);
     let before = state.clone();
-    if let Ok(live) = &situation.live {
-        history::record(&mut state, live, situation.now);
-    }
+    let is_new = situation.whole().is_some_and(|live| history::record(&mut state, live, &rules, situation.now));
     note_departures(&mut state, &rules, &situation.places);
-    take_stock(&mut state, situation, before.revisions.is_empty());
+    take_stock(&mut state, &rules, situation, before.revisions.is_empty());
     let answer = |action: &&RolloutAction| actions::take(&mut state, action, &rules, situation);
     let answers = situation.actions.iter().map(answer).collect();
 
-    let standings = standings(&before, &state, situation);
-    let mut recheck_at = watch_health(&mut state, &rules, &standings, situation);
+    let sequence = Sequence { situation, before: &before, deadline: rules.deadline.min(DEFAULT_DEADLINE) };
+    let mut seen = standings(&before, &state, situation);
+    sequence.advance(&mut state, &mut seen);
+    let mut recheck_at = watch_health(&mut state, &rules, &seen, situation);
     place_newcomers(&mut state, &rules, situation);
-    let halt = halt(&state, flaw.as_deref());
-    let mut walk = Walk { state: &mut state, rules: &rules, situation, standings, halt, recheck_at: &mut recheck_at };
+    let halt = halt(&state, flaw.as_deref(), situation.arriving.as_deref());
+    let mut walk =
+        Walk { state: &mut state, rules: &rules, situation, standings: seen, halt, recheck_at: &mut recheck_at };
     let (stages, wait) = walk.through_stages();
+    // A cluster that has just been allowed a revision must not get its objects before its hooks.
+    let mut seen = standings(&before, &state, situation);
+    let recheck_at = recheck_at.into_iter().chain(sequence.advance(&mut state, &mut seen)).min();
     follow_labels(&before, &mut state, &rules, situation);
-    history::trim(&mut state, &rules);
+    for place in &situation.places {
+        state
+            .clusters
+            .entry(place.cluster.name().to_owned())
+            .and_modify(|it| it.is_without_workload = !place.has_workload);
+    }
+    if is_new {
+        history::trim(&mut state, &rules);
+    }
 
-    let Wait { phase, message } = match (&situation.live, flaw) {
-        (Err(cause), _) => Wait::new(Phase::Blocked, format!("the template's changes are held: {cause}")),
-        (_, Some(flaw)) if !wait.phase.has_failed() => Wait::new(Phase::Blocked, flaw),
+    let Wait { phase, message } = match (&situation.live, &situation.arriving, flaw) {
+        (Err(cause), ..) => Wait::new(Phase::Blocked, format!("{HELD}: {cause}")),
+        (_, None, Some(flaw)) if !wait.phase.has_failed() => Wait::new(Phase::Blocked, flaw),
+        (_, Some(why), _) => Wait::new(Phase::Pending, why),
         _ => wait,
     };
     let report = RolloutReport {
         policy: state.policy.clone(),
-        revision: state.revisions.last().map(Revision::name),
+        revision: state.newest().filter(|_| situation.arriving.is_none()).map(Revision::name),
         stable_revision: state.stable_revision().map(Revision::name),
-        template_generation: None,
+        stage: stages.iter().find(|stage| stage.phase != Phase::Complete).map(|stage| stage.name.clone()),
         phase,
         message,
         stages,
+        ..RolloutReport::default()
     };
     Decision { state: Some(state), report: Some(report), answers, recheck_at }
 }
 
-/// Whether every cluster that the template is placed on is allowed what the hub holds now.
+/// Without a policy, hooks go as any template does. The release is there for the clusters that come later.
+fn only_hooks(mut state: RolloutState, situation: &Situation) -> Decision {
+    if let Ok(live) = &situation.live {
+        state.hooks.recorded.clone_from(&live.hooks);
+    }
+    if state.hooks.recorded.values().all(|hook| hook.install.or(hook.phase).is_none()) {
+        return Decision::default();
+    }
+    let before = state.clone();
+    let targets = situation.places.iter().filter(|place| place.runs_hooks);
+    let objects = BTreeMap::from_iter(targets.map(|place| (place.cluster.name(), place.standing.clone())));
+    let (mut standings, sequence) =
+        (objects.clone(), Sequence { situation, before: &before, deadline: DEFAULT_DEADLINE });
+    let recheck_at = situation.arriving.is_none().then(|| sequence.advance(&mut state, &mut standings)).flatten();
+    standings.retain(|name, standing| objects.get(name) != Some(standing));
+    let failures = state.hooks.clusters.values().filter_map(|progress| progress.failure.clone());
+    let waits = standings.into_iter().filter_map(|(name, standing)| match standing {
+        Standing::Broken(cause) => Some(Wait::new(Phase::Failed, cause)),
+        Standing::Unhealthy(cause) | Standing::Blocked(cause) => {
+            Some(Wait::new(Phase::Progressing, format!("{name}: {cause}")))
+        }
+        _ => None,
+    });
+    let Wait { phase, message } = (failures.map(|cause| Wait::new(Phase::Failed, cause)).chain(waits))
+        .min_by_key(|wait| wait.phase != Phase::Failed)
+        .unwrap_or(Wait::new(Phase::Complete, "it is not staged; a cluster that comes later runs its install hooks"));
+    let answers = situation.actions.iter().map(|_| Err("no rollout policy selects it".to_owned())).collect();
+    Decision {
+        state: Some(state),
+        report: Some(RolloutReport { phase, message, ..RolloutReport::default() }),
+        answers,
+        recheck_at,
+    }
+}
+
+/// Whether every cluster that the release is placed on is allowed what the hub holds now.
 fn holds_nothing(state: &RolloutState, situation: &Situation) -> bool {
     let Ok(live) = &situation.live else { return false };
     let mut targets = situation.places.iter().filter(|place| place.is_target);
@@ -97,28 +159,44 @@ fn follow_labels(before: &RolloutState, state: &mut RolloutState, rules: &Rules,
         let is_approved = newest.forced || rules.manual_stages().all(|stage| newest.approved.contains(stage));
         is_approved.then_some(newest.number)
     };
-    let has_just_passed = situation.live.is_ok() && passed(state).is_some_and(|newest| Some(newest) != passed(before));
-    if has_just_passed || state.labels.is_none() || situation.labels.is_none() {
-        state.labels = situation.labels.cloned();
+    if situation.whole().is_some() && passed(state).is_some_and(|newest| Some(newest) != passed(before)) {
+        state.selected.clear();
+    }
+    for (key, labels) in situation.selected {
+        state.selected.entry(key.clone()).or_insert_with(|| labels.clone());
     }
 }
 
 /// Forgets the clusters that it has left, and takes in copies from before the policy.
-fn take_stock(state: &mut RolloutState, situation: &Situation, is_first: bool) {
+fn take_stock(state: &mut RolloutState, rules: &Rules, situation: &Situation, is_first: bool) {
     let places = Vec::from_iter(situation.places.iter().filter(|place| place.is_target || place.has_copy));
     state.clusters.retain(|name, _| places.iter().any(|place| place.cluster.name() == name));
-    let newest = state.revisions.last().filter(|_| situation.live.is_ok()).map(|revision| revision.number);
+    let newest = state.newest().filter(|_| situation.whole().is_some()).map(|revision| revision.number);
     let copies = Vec::from_iter(places.into_iter().filter(|place| place.has_copy));
+    let is_in_place = is_first && is_in_place(&situation.places);
     for place in &copies {
         if state.allowed(place.cluster.name()).is_none() {
-            let assignment = Assignment { revision: newest.filter(|_| place.runs_live), ..Assignment::default() };
-            state.clusters.insert(place.cluster.name().to_owned(), assignment);
+            // A Service that is there already must not open the cluster to the workloads.
+            let revision = newest.filter(|_| place.runs_live && (is_in_place || !place.is_new));
+            state.clusters.insert(place.cluster.name().to_owned(), Assignment { revision, ..Assignment::default() });
         }
     }
-    let is_in_place = is_first && !copies.is_empty() && copies.iter().all(|place| place.runs_live);
     if let Some(first) = state.revisions.last_mut().filter(|_| is_in_place) {
         (first.outcome, state.stable) = (Outcome::Complete, newest);
+        // What comes from another release has only the approvals that its copies show.
+        if copies.iter().any(|place| place.was_staged) {
+            let is_behind = |stage: &str| {
+                copies.iter().any(|place| !place.is_new && rules.approval_for(place.cluster) == Some(stage))
+            };
+            first.unapproved = rules.manual_stages().filter(|stage| !is_behind(stage)).map(str::to_owned).collect();
+        }
     }
+}
+
+/// Whether the hub holds just what was running before there was a policy.
+pub(crate) fn is_in_place(places: &[Place]) -> bool {
+    let mut copies = places.iter().filter(|place| place.has_copy).peekable();
+    copies.peek().is_some() && copies.all(|place| place.runs_live)
 }
 
 /// What was seen of a cluster says nothing of a revision that it has only just been allowed.
@@ -152,11 +230,13 @@ fn watch_health(
             && assignment.revision == Some(newest.number)
             && !newest.skipped.contains(name);
         let standing = standings.get(name).filter(|_| is_watched);
-        (assignment.healthy_since, assignment.is_scaling) = match standing {
-            Some(Standing::Healthy) => (assignment.healthy_since.or(Some(now)), place.is_scaling),
+        (assignment.healthy_since, assignment.replicas) = match standing {
+            Some(Standing::Healthy) => (assignment.healthy_since.or(Some(now)), Some(place.replicas)),
             // Or a workload that is scaled more often than it soaks would never get on.
-            Some(Standing::Unhealthy(_)) if assignment.is_scaling => (assignment.healthy_since, true),
-            _ => (None, false),
+            Some(Standing::Unhealthy(_)) if assignment.replicas.is_some_and(|was| was != place.replicas) => {
+                (assignment.healthy_since, Some(SCALING))
+            }
+            _ => (None, None),
         };
         // A stage that comes late must not take a complete revision from the others.
         let standing = standing.filter(|_| newest.outcome == Outcome::Rolling);
@@ -166,7 +246,7 @@ fn watch_health(
             assignment.unhealthy_since.map(|since| since.max(situation.watching_since).saturating_add(rules.deadline));
         deadlines.extend(deadline);
         failure = failure.or(match standing {
-            Some(Standing::Broken(cause)) => Some(format!("it cannot be sent to {name}: {cause}")),
+            Some(Standing::Broken(cause)) => Some(cause.clone()),
             Some(Standing::Unhealthy(cause)) if deadline <= Some(now) => {
                 Some(format!("{name} was not healthy within {}: {cause}", spell(rules.deadline)))
             }
@@ -179,10 +259,16 @@ fn watch_health(
 }
 
 fn fail(state: &mut RolloutState, cause: &str, rules: &Rules, situation: &Situation) {
+    // The objects that a late post hook has tried are everywhere already.
+    let late = state.newest().filter(|newest| newest.is_follow_up && rules.on_failure == OnFailure::Rollback);
+    if let Some(good) = late.and_then(|newest| actions::last_good(state, newest, None).ok()).cloned() {
+        let _ = actions::return_to(state, &good, rules, situation);
+    }
     let stable = state.stable_revision().cloned();
     let Some(newest) = state.revisions.last_mut() else { return };
-    let rolls_back =
-        rules.on_failure == OnFailure::Rollback && stable.is_some_and(|stable| !stable.has_content_of(newest));
+    let differs =
+        |stable: Revision| !(stable.has_content_of(newest) || (newest.is_follow_up && stable.has_objects_of(newest)));
+    let rolls_back = rules.on_failure == OnFailure::Rollback && stable.is_some_and(differs);
     newest.outcome = if rolls_back { Outcome::RolledBack } else { Outcome::Failed };
     newest.cause = shorten(cause, MAX_CAUSE);
     let failed = newest.number;
@@ -203,14 +289,16 @@ fn place_newcomers(state: &mut RolloutState, rules: &Rules, situation: &Situatio
             && newest.started.contains(rules.stage_of(place.cluster));
         let revision = if is_open { Some(newest) } else { history::last_good_for(state, rules, place.cluster) };
         if let Some(number) = revision.map(|revision| revision.number) {
-            state.clusters.entry(place.cluster.name().to_owned()).or_insert(Assignment::at(number));
+            let assignment = state.clusters.entry(place.cluster.name().to_owned()).or_insert(Assignment::at(number));
+            // A Service may have got there first.
+            assignment.revision = assignment.revision.or(place.is_new.then_some(number));
         }
     }
 }
 
 /// Why no cluster at all may advance.
-fn halt(state: &RolloutState, flaw: Option<&str>) -> Option<Wait> {
-    let newest = state.revisions.last()?;
+fn halt(state: &RolloutState, flaw: Option<&str>, arriving: Option<&str>) -> Option<Wait> {
+    let newest = state.newest()?;
     let (name, cause) = (newest.name(), &newest.cause);
     let stable = state.stable_revision().map(Revision::name).unwrap_or_default();
     match (newest.outcome, &state.paused) {
@@ -219,9 +307,11 @@ fn halt(state: &RolloutState, flaw: Option<&str>) -> Option<Wait> {
             let is_stuck = state.clusters.values().any(|assignment| assignment.revision == Some(newest.number));
             let except = if is_stuck { ", except in stages that no earlier one has passed" } else { "" };
             let what = format!("revision {name} was rolled back to {stable}{except}");
-            Some(Wait::new(Phase::RolledBack, format!("the members differ from the template: {what}: {cause}")))
+            Some(Wait::new(Phase::RolledBack, format!("the members differ from the templates: {what}: {cause}")))
         }
         (_, Some(why)) => Some(Wait::new(Phase::Paused, why)),
-        _ => flaw.filter(|_| !newest.forced).map(|flaw| Wait::new(Phase::Blocked, flaw)),
+        // The newest may be the first half of what is arriving.
+        _ => (flaw.filter(|_| !newest.forced).map(|flaw| Wait::new(Phase::Blocked, flaw)))
+            .or_else(|| Some(Wait::new(Phase::Pending, arriving?))),
     }
 }

@@ -67,13 +67,14 @@ impl Client {
         }
     }
 
-    /// The objects of one namespace, or all.
-    pub async fn list(&self, namespace: Option<&str>) -> Result<Vec<RawObject>, ApiError> {
+    /// The objects of one namespace, or all, that a label selector matches, if there is one.
+    pub async fn list(&self, namespace: Option<&str>, labels: Option<&str>) -> Result<Vec<RawObject>, ApiError> {
         match self {
-            Self::Live(api) => api.list(namespace, &[]).await,
+            Self::Live(api) => api.list(namespace, labels.map(|text| ("labelSelector", text)).as_slice()).await,
             Self::Memory(connection, kind) => {
                 let mut all = connection.call(|memory| Ok(memory.list(&kind.group_kind()))).await?;
-                all.retain(|object| namespace.is_none() || object.identity.namespace.as_deref() == namespace);
+                let (namespace, labels) = (namespace.map(str::to_owned), labels.map(str::to_owned));
+                all.retain(crate::memory::is_in(eskadra_runtime::Scope { namespace, labels, fields: None }));
                 Ok(all)
             }
         }

@@ -2,13 +2,12 @@
 
 use std::sync::Arc;
 
-use eskadra_api::rollout::Revision;
 use eskadra_api::selector::ResourceSelector;
 use eskadra_api::work::Work;
 use eskadra_api::{ObjectKey, TemplateKey};
 use eskadra_interpreter::external_secret;
 
-use crate::{Entry, State, StoredBinding, StoredTemplate, StoredWork};
+use crate::{Entry, State, StoredBinding, StoredTemplate, StoredWork, TemplateIndex};
 
 impl State {
     pub fn work_in(&self, template: &TemplateKey, cluster: &str) -> Option<Work> {
@@ -18,7 +17,8 @@ impl State {
 
     /// The ExternalSecrets that write a Secret.
     pub fn writers_of(&self, secret: &ObjectKey) -> Vec<Arc<Entry<StoredTemplate>>> {
-        self.templates.of_kind(&external_secret::kind()).map(|cache| cache.store.lookup(secret)).unwrap_or_default()
+        let cache = self.templates.of_kind(&external_secret::kind());
+        cache.map(|cache| cache.store.lookup(&TemplateIndex::Output(secret.clone()))).unwrap_or_default()
     }
 
     /// The template that a reference names, if the hub has it, may turn out to, or keeps it for the cluster's revision.
@@ -32,7 +32,7 @@ impl State {
                 Some((stored, cache)) => {
                     stored.marks.parse().is_ok_and(|marks| self.skips.is_template(cache.subject(&key, &marks)))
                 }
-                None => self.is_loading(&key.kind) || self.is_kept_for_a_revision(&key, cluster),
+                None => self.is_loading(&key.kind) || self.is_kept_for_a_release(&key, cluster, None),
             };
         is_there.then_some(key)
     }
@@ -44,21 +44,5 @@ impl State {
 
     pub fn workloads_in(&self, binding: &StoredBinding) -> Vec<TemplateKey> {
         binding.workloads().filter_map(|key| self.bindings.namespaced.get(&key)?.template.clone()).collect()
-    }
-    /// The templates whose revisions hold this one, as a dependency.
-    pub fn workloads_staging(&self, dependency: &TemplateKey) -> Vec<TemplateKey> {
-        self.bindings.namespaced.staging(dependency).iter().filter_map(|binding| binding.template.clone()).collect()
-    }
-
-    /// Whether a deleted dependency must stay in a cluster, for a revision that is held there or may be returned to.
-    pub fn is_kept_for_a_revision(&self, dependency: &TemplateKey, cluster: &str) -> bool {
-        let staging = self.bindings.namespaced.staging(dependency);
-        staging.iter().filter(|binding| !binding.deleting).filter_map(|binding| binding.rollout.as_deref()).any(
-            |rollout| {
-                let stable = rollout.stable.and_then(|number| rollout.revision(number));
-                let says = |revision: &Revision| revision.dependencies.get(&dependency.encode()).map(Option::is_some);
-                rollout.allowed(cluster).and_then(|allowed| says(allowed).or_else(|| says(stable?))).unwrap_or(false)
-            },
-        )
     }
 }

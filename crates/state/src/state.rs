@@ -13,7 +13,7 @@ use eskadra_api::overrides::OverridePolicy;
 use eskadra_api::policy::PropagationPolicy;
 use eskadra_api::quota::Quota;
 use eskadra_api::rebalancer::Rebalancer;
-use eskadra_api::rollout::{RolloutAction, RolloutPolicy};
+use eskadra_api::rollout::{Release, RolloutAction, RolloutPolicy};
 use eskadra_api::selector::Reach;
 use eskadra_api::taint_policy::TaintPolicy;
 use eskadra_api::{ApiKind, GroupKind, ObjectKey, TemplateKey};
@@ -24,6 +24,7 @@ use futures::future::{BoxFuture, join_all};
 use parking_lot::Mutex;
 
 use crate::federated::Federated;
+use crate::helm::HelmRecords;
 use crate::hub_record::HubRecord;
 use crate::policy_status::WarningLimits;
 use crate::records::StoredSnapshot;
@@ -47,6 +48,8 @@ pub struct State {
     pub overrides: Twins<Arc<Store<OverridePolicy>>>,
     pub rollout_policies: Twins<Arc<Store<RolloutPolicy>>>,
     pub rollout_actions: Twins<Arc<Store<RolloutAction>>>,
+    pub releases: Twins<Arc<Store<Release>>>,
+    pub helm: HelmRecords,
     pub snapshots: Arc<Store<StoredSnapshot>>,
     pub bindings: Twins<Arc<Store<StoredBinding>>>,
     pub works: Arc<Store<StoredWork>>,
@@ -109,6 +112,8 @@ impl State {
             overrides: kinds::OVERRIDE_POLICY.map(|kind| Store::on(&backend, kind)),
             rollout_policies: kinds::ROLLOUT_POLICY.map(|kind| Store::on(&backend, kind)),
             rollout_actions: kinds::ROLLOUT_ACTION.map(|kind| Store::on(&backend, kind)),
+            releases: kinds::RELEASE.map(|kind| Store::on(&backend, kind)),
+            helm: HelmRecords::new(&backend),
             snapshots: Store::on(&backend, &kinds::SECRET),
             bindings: kinds::BINDING.map(|kind| Store::on(&backend, kind)),
             works: Store::on(&backend, &kinds::WORK),
@@ -137,6 +142,8 @@ impl State {
             self.rollout_policies.global.clone(),
             self.rollout_actions.namespaced.clone(),
             self.rollout_actions.global.clone(),
+            self.releases.namespaced.clone(),
+            self.releases.global.clone(),
             self.clusters.clone(),
             self.customizations.clone(),
             self.rebalancers.clone(),

@@ -288,8 +288,8 @@ impl<T: Cached> Store<T> {
     }
 
     /// Asks the server itself for the objects of one namespace, or all, and takes in what is new. Deletions are left to the watch.
-    pub async fn refresh_all(&self, namespace: Option<&str>) -> Result<(), ApiError> {
-        for object in self.client.list(namespace).await? {
+    pub async fn refresh_all(&self, namespace: Option<&str>, labels: Option<&str>) -> Result<(), ApiError> {
+        for object in self.client.list(namespace, labels).await? {
             let key = object.identity.key();
             let is_known = self.get(&key).is_some_and(|known| known.is(&object.identity))
                 || self.unreadable.get(&key).is_some_and(|known| known.is(&object.identity));

@@ -57,13 +57,15 @@ impl TemplateWorks {
     /// A cluster that is leaving the fleet is left out: it gets nothing new, and only a purge removes what it runs.
     pub fn sites(&self) -> Vec<Site<'_>> {
         let staying = self.clusters.iter().filter(|cluster| !cluster.deleting);
-        staying
-            .map(|cluster| Site {
-                cluster,
-                work: self.works.get(cluster.name()).map(|(_, work)| work),
-                lack: self.lacks.get(cluster.name()).map(String::as_str),
-                shortfall: self.shortfalls.get(cluster.name()).map(String::as_str),
-            })
-            .collect()
+        staying.map(|cluster| self.site(cluster)).collect()
+    }
+
+    pub fn site<'a>(&'a self, cluster: &'a Cluster) -> Site<'a> {
+        Site {
+            cluster,
+            work: self.works.get(cluster.name()).map(|(_, work)| work),
+            lack: self.lacks.get(cluster.name()).map(String::as_str),
+            shortfall: self.shortfalls.get(cluster.name()).map(String::as_str),
+        }
     }
 }

@@ -70,8 +70,13 @@ pub fn among_records(state: &State, template: &TemplateKey) -> Option<String> {
 /// A rollout that cannot be read no longer says which dependencies it holds. Any Work of its namespace may be one, if a
 /// rollout has a say in it and it has none of its own.
 pub fn may_be_staged_unseen(state: &State, template: &TemplateKey, work: &StoredWork) -> Option<String> {
-    let cause = of_rollouts(state, Some(template.object.namespace()?))?;
-    let is_staged_itself = state.binding_of(template).is_some_and(|binding| binding.rollout.is_some());
+    let cause = match template.object.namespace() {
+        Some(namespace) => of_rollouts(state, Some(namespace)),
+        None => first(&state.releases.global, None, |_| true),
+    }?;
+    let is_staged_itself = state
+        .release_including(template)
+        .is_some_and(|release| state.releases.of(release.key.namespace()).current(&release.key).is_some());
     (!is_staged_itself && work.work.parse().ok()?.metadata.has(annotation::SNAPSHOT)).then_some(cause)
 }
 
@@ -94,7 +99,7 @@ fn own_records(state: &State, template: &TemplateKey) -> Option<String> {
     own_objects(state, template).or_else(of_binding).or_else(of_work)
 }
 
-/// A binding of one namespace, or of any, that has a rollout which cannot be read.
+/// A release of one namespace, or of any, that cannot be read, or a binding with such a rollout of 0.1.0's.
 pub fn of_rollouts(state: &State, namespace: Option<&str>) -> Option<String> {
     let in_store = |store: &Store<StoredBinding>| {
         let mut damaged =
@@ -108,7 +113,8 @@ pub fn of_rollouts(state: &State, namespace: Option<&str>) -> Option<String> {
         });
         damaged.or_else(|| first(store, namespace, |entry| entry.annotations.contains_key(annotation::ROLLOUT.key)))
     };
-    in_store(&state.bindings.namespaced).or_else(|| in_store(&state.bindings.global))
+    let of_releases = state.releases.both().into_iter().find_map(|store| first(store, namespace, |_| true));
+    of_releases.or_else(|| in_store(&state.bindings.namespaced)).or_else(|| in_store(&state.bindings.global))
 }
 
 impl State {

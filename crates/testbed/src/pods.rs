@@ -1,6 +1,6 @@
 //! Stands in for the scheduler and the kubelets of a member.
 //!
-//! Pods are bound to one of two nodes and turn Ready, or succeed if they are a Job's. A pod stays Pending while a
+//! Pods are bound to one of two nodes and turn Ready, or end if they are a Job's: in failure if an image name has `failing` in it. A pod stays Pending while a
 //! ConfigMap that it needs is missing, or has `broken` in it, as may an image name. One with a node selector goes to the
 //! first node that has those labels; if there is none, or an image name has `unschedulable` in it, it is marked so.
 //! Requests are not checked.
@@ -107,7 +107,7 @@ async fn advance(kube: &Kube, pod: &Pod) -> anyhow::Result<()> {
             kube.merge(&format!("{path}/status"), &json!({"status": {"conditions": [refusal]}})).await?;
         }
     } else if is_pending && !has_image("broken") && has_its_config(kube, pod).await? {
-        let patch = json!({"metadata": {"resourceVersion": pod.resource_version()}, "status": started(pod)});
+        let patch = json!({"metadata": {"resourceVersion": pod.resource_version()}, "status": started(pod, has_image("failing"))});
         kube.merge(&format!("{path}/status"), &patch).await?;
     }
     Ok(())
@@ -143,20 +143,21 @@ fn node_for(pod: &Pod) -> &'static str {
     NODES.into_iter().find(|node| affinity.contains(&format!("\"{node}\""))).unwrap_or(either)
 }
 
-fn started(pod: &Pod) -> Value {
+fn started(pod: &Pod, fails: bool) -> Value {
     let now = Time(Timestamp::now());
     let runs_on = pod.owner_references().iter().all(|owner| owner.kind != "Job");
+    let (end, exit_code, reason) = if fails { ("Failed", 1, "Error") } else { ("Succeeded", 0, "Completed") };
     let state = if runs_on {
         json!({"running": {"startedAt": now}})
     } else {
-        json!({"terminated": {"exitCode": 0, "reason": "Completed", "startedAt": now, "finishedAt": now}})
+        json!({"terminated": {"exitCode": exit_code, "reason": reason, "startedAt": now, "finishedAt": now}})
     };
     let containers = pod.spec.iter().flat_map(|spec| &spec.containers);
     let containers = containers.map(|container| json!({"name": container.name, "image": container.image, "imageID": "", "restartCount": 0, "ready": runs_on, "state": state}));
     let conditions = [("PodScheduled", true), ("Initialized", true), ("ContainersReady", runs_on), ("Ready", runs_on)]
         .map(|(type_, holds)| json!({"type": type_, "status": if holds { "True" } else { "False" }, "lastTransitionTime": now}));
     json!({
-        "phase": if runs_on { "Running" } else { "Succeeded" },
+        "phase": if runs_on { "Running" } else { end },
         "startTime": now,
         "conditions": conditions,
         "containerStatuses": containers.collect::<Vec<_>>(),

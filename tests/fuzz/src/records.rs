@@ -6,8 +6,8 @@ use eskadra_api::eviction::History;
 use eskadra_api::rollout::{Revision, RolloutState};
 use eskadra_api::stamp::Stamp;
 use eskadra_api::work::Work;
-use eskadra_api::{MetaExt, annotation};
-use eskadra_rollout::{Place, Situation, Standing};
+use eskadra_api::{MetaExt, TemplateKey, annotation};
+use eskadra_rollout::{HookRun, Place, Situation, Standing};
 use eskadra_scheduler::{Member, Offer, Peers};
 use serde_json::{Value, json};
 
@@ -32,28 +32,35 @@ fn sound_binding(annotations: Value) -> Option<Binding> {
 }
 
 pub(crate) fn rollout(state: &str) {
-    let Some(mut binding) = sound_binding(json!({annotation::ROLLOUT: state})) else { return };
+    let former = sound_binding(json!({annotation::ROLLOUT: state})).and_then(|it| it.metadata.get(annotation::ROLLOUT));
+    let Some(former) = former else { return };
+    let workloads = ["one", "two"].map(|name| TemplateKey::new("a.io/v1", "Widget", None, name));
+    let merged =
+        eskadra_rollout::merge(workloads.clone().map(|key| (key.clone(), former.clone().of_workload(&key))).into());
+    step_from(merged, &workloads[0]);
+    step_from(serde_json::from_str(state).unwrap_or_default(), &workloads[0]);
+}
+
+fn step_from(mut state: RolloutState, workload: &TemplateKey) {
     let stages = json!([{"name": "first", "clusters": {"clusterNames": ["a"]}, "soak": "5m"}, {"name": "last", "approval": "Manual"}]);
     let (policy, clusters) =
         (typed(json!({"metadata": {}, "spec": {"resourceSelectors": [], "stages": stages}})), clusters());
     for (part, is_healthy) in [("p2", true), ("p2", false), ("new", true)] {
         let place = |cluster| {
             let standing = if is_healthy { Standing::Healthy } else { Standing::Unhealthy(String::new()) };
-            Place {
-                cluster,
-                is_target: true,
-                is_selected: true,
-                has_copy: true,
-                is_scaling: false,
-                runs_live: false,
-                is_sent: true,
-                standing,
-            }
+            Place { is_sent: true, ..Place::new(cluster, true, true, standing) }
         };
         let situation = Situation {
             policy: Some(&policy),
-            live: Ok(Revision { snapshot: part.to_owned(), ..Revision::default() }),
-            labels: None,
+            rival: None,
+            live: Ok(Revision {
+                snapshots: [(workload.encode(), Some(part.to_owned()))].into(),
+                hooks: state.hooks.recorded.clone(),
+                ..Revision::default()
+            }),
+            arriving: None,
+            selected: &Default::default(),
+            hook_run: &|_, _, _, _| if is_healthy { HookRun::Succeeded } else { HookRun::Failed(String::new()) },
             places: clusters.iter().map(place).collect(),
             actions: &[],
             check_restorable: &|_| Ok(()),
@@ -61,9 +68,8 @@ pub(crate) fn rollout(state: &str) {
             watching_since: 0,
             now: NOW,
         };
-        let decision = eskadra_rollout::step(RolloutState::of(&binding).unwrap_or_default(), &situation);
-        RolloutState::store(decision.state.as_ref(), &mut binding);
-        assert_eq!(binding.check_records(), Ok(()));
+        state = eskadra_rollout::step(state, &situation).state.unwrap_or_default();
+        assert_eq!(typed::<RolloutState>(json!(state)), state);
     }
 }
 

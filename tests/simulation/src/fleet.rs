@@ -20,7 +20,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::members::Members;
-use crate::objects::{self, DEPLOYMENT, NAMESPACE, image_of, key};
+use crate::objects::{self, DEPLOYMENT, JOB, NAMESPACE, image_of, key};
 use crate::replica::{Replica, SETTINGS};
 
 pub const MEMBERS: [&str; 3] = ["member1", "member2", "member3"];
@@ -56,7 +56,16 @@ pub struct Fleet {
 impl Fleet {
     fn new(seed: u64) -> Result<Self> {
         let (clock, mut catalog) = (Clock::starting_at(START), Catalog::default());
-        [&DEPLOYMENT, &kinds::CONFIG_MAP, &kinds::NAMESPACE].into_iter().for_each(|kind| catalog.assume(kind));
+        let served = [
+            &DEPLOYMENT,
+            &JOB,
+            &kinds::CONFIG_MAP,
+            &kinds::SERVICE,
+            &kinds::SERVICE_ACCOUNT,
+            &kinds::CLAIM,
+            &kinds::NAMESPACE,
+        ];
+        served.into_iter().for_each(|kind| catalog.assume(kind));
         let status = json!({"kubernetesVersion": "v1.34.0", "apiEnablements": ApiEnablement::of(catalog.all())});
         let memory = Memory::new(catalog, move || clock.now());
         let (members, _agents) = Members::start(&memory, clock);

@@ -3,11 +3,13 @@
 //! An hour of failover passes in milliseconds. This tests our logic alone: the members and their agents are a model,
 //! and what an API server does is tested on one, in `tests/e2e`.
 
+pub mod charts;
 mod fleet;
 mod members;
 pub mod objects;
 mod observer;
 pub mod random;
+mod random_releases;
 mod replica;
 
 pub use fleet::{Fleet, MEMBERS, simulate};

@@ -85,6 +85,10 @@ impl Copy {
                 "availableReplicas": self.ready_pods,
             });
         }
+        if object["kind"] == "Job" && self.rolled_out_at.is_some_and(|at| at <= Instant::now()) {
+            let end = if image_of(&object).contains("failing") { "Failed" } else { "Complete" };
+            object["status"] = json!({"conditions": [{"type": end, "status": "True"}]});
+        }
         object
     }
 }

@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 
 pub const NAMESPACE: &str = "shop";
 
-pub static DEPLOYMENT: ApiKind = ApiKind::namespaced("apps", "v1", "Deployment", "deployments");
+pub use eskadra_api::kinds::DEPLOYMENT;
+pub static JOB: ApiKind = ApiKind::namespaced("batch", "v1", "Job", "jobs");
 
 pub fn key(kind: &ApiKind, name: &str) -> TemplateKey {
     TemplateKey { kind: kind.group_kind(), object: ObjectKey::new(kind.namespaced.then_some(NAMESPACE), name) }

@@ -14,7 +14,7 @@ use crate::observer::{Intent, Observer, STAGING};
 
 const STEPS: usize = 10;
 /// In milliseconds: within one reconcile, before an agent reacts, while pods start, and past a failover's wait.
-const PAUSES: [u64; 6] = [0, 30, 150, 1000, 5000, 70_000];
+pub(crate) const PAUSES: [u64; 6] = [0, 30, 150, 1000, 5000, 70_000];
 /// It is divided, and fails over.
 const DIVIDED: &str = "web";
 const DUPLICATED: &str = "api";
@@ -26,9 +26,13 @@ pub struct Run {
     pub result: Result<()>,
 }
 
+/// Every third series is about a release, and the others about single workloads.
 pub fn run(seed: u64) -> Run {
     let mut steps = Vec::new();
     let result = simulate(seed, async |fleet| {
+        if seed.is_multiple_of(3) {
+            return crate::random_releases::play(fleet, Rng::with_seed(seed), &mut steps).await;
+        }
         Series { fleet, rng: Rng::with_seed(seed), observer: Observer::default(), steps: &mut steps }.play().await
     });
     Run { steps, result }
@@ -84,7 +88,7 @@ impl Series<'_> {
             self.choose_clusters(name)?;
             self.apply_template(name)?;
         }
-        self.fleet.pass(5).await;
+        self.fleet.pass(6).await;
         self.approve()?;
         self.fleet.pass(5).await;
         self.observer.check_events(self.fleet)
@@ -206,9 +210,17 @@ impl Series<'_> {
         })
     }
 
-    fn watched() -> [&'static ApiKind; 6] {
+    fn watched() -> [&'static ApiKind; 7] {
         let policy = &kinds::PROPAGATION_POLICY.namespaced;
-        [&DEPLOYMENT, &kinds::CONFIG_MAP, policy, &kinds::BINDING.namespaced, &kinds::WORK, &kinds::CLUSTER]
+        [
+            &DEPLOYMENT,
+            &kinds::CONFIG_MAP,
+            policy,
+            &kinds::BINDING.namespaced,
+            &kinds::RELEASE.namespaced,
+            &kinds::WORK,
+            &kinds::CLUSTER,
+        ]
     }
 
     /// Ends every fault, mends every image, and approves what waits.

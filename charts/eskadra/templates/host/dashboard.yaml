@@ -16,15 +16,4 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: eskadra-dashboard}
 subjects:
 - {kind: ServiceAccount, namespace: {{ quote .Release.Namespace }}, name: {{ $name }}}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
-  name: {{ $name }}
-  namespace: karmada-system
-  labels:
-    {{- include "eskadra.labels" $part | nindent 4 }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: eskadra-dashboard-revisions}
-subjects:
-- {kind: ServiceAccount, namespace: {{ quote .Release.Namespace }}, name: {{ $name }}}
 {{- end }}

@@ -47,6 +47,8 @@ rules:
   - clusterrolloutpolicies.eskadra.dev
   - rolloutactions.eskadra.dev
   - clusterrolloutactions.eskadra.dev
+  - releases.eskadra.dev
+  - clusterreleases.eskadra.dev
   - federatedhpas.autoscaling.karmada.io
   - cronfederatedhpas.autoscaling.karmada.io
   - federatedresourcequotas.policy.karmada.io
@@ -66,7 +68,7 @@ rules:
 - apiGroups: [rbac.authorization.k8s.io]
   resources: [clusterroles]
   verbs: [create, patch, escalate]
-  resourceNames: [eskadra-viewer, eskadra-editor, eskadra-approver, eskadra-fleet-reader, eskadra-dashboard, eskadra-dashboard-revisions]
+  resourceNames: [eskadra-viewer, eskadra-editor, eskadra-approver, eskadra-fleet-reader, eskadra-dashboard]
 # A dry run shows when the admission policies are in force.
 - apiGroups: [policy.karmada.io]
   resources: [propagationpolicies]

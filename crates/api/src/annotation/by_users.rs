@@ -2,7 +2,7 @@
 
 use super::{
     DEFERRED, DRIFT, FAILOVER_AFTER, FENCE_TIMEOUT, INCLUDE_NAMESPACES, KEEP_TOGETHER, LEFT_BEHIND, MOVE,
-    MOVE_WITHOUT_DATA, REPLICA_STATUS, UNSCHEDULABLE_AFTER,
+    MOVE_WITHOUT_DATA, RELEASE, REPLICA_STATUS, RUN_ONCE, UNSCHEDULABLE_AFTER,
 };
 use crate::condition::quoted;
 use crate::{MetaExt, ObjectMeta, names};
@@ -35,7 +35,7 @@ macro_rules! known {
 }
 
 const ALL: &[Bearer] = &[Bearer::Policy, Bearer::ClusterPolicy, Bearer::Template];
-const KNOWN: [Known; 10] = [
+const KNOWN: [Known; 12] = [
     known!(DRIFT, ALL, "Correct or Report"),
     known!(MOVE, ALL, "Directly or Gracefully"),
     known!(MOVE_WITHOUT_DATA, ALL, "true or false"),
@@ -48,6 +48,11 @@ const KNOWN: [Known; 10] = [
             INCLUDE_NAMESPACES.decode(text).is_ok_and(|listed| listed.iter().all(|name| names::is_label(name)))
         },
         ..known!(INCLUDE_NAMESPACES, &[Bearer::ClusterPolicy], "names, with commas between")
+    },
+    known!(RUN_ONCE, ALL, "true or false"),
+    Known {
+        is_valid: |text| text.splitn(2, '/').all(names::is_label),
+        ..known!(RELEASE, &[Bearer::Template], "a name of lower-case letters, digits and dashes")
     },
     known!(REPLICA_STATUS, &[Bearer::Template], "Sum or PerCluster"),
     known!(LEFT_BEHIND, &[Bearer::Template], "Keep or Delete"),

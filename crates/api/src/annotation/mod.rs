@@ -19,7 +19,7 @@ use crate::data::DataRecord;
 use crate::eviction::{Confirmation, History};
 use crate::membership::Leaving;
 use crate::placement::Placement;
-use crate::rollout::RolloutState;
+use crate::rollout::FormerState;
 use crate::selector::ResourceSelector;
 use crate::stamp::Stamp;
 use crate::work::{Outlives, Removal};
@@ -110,8 +110,16 @@ pub const RETIRED_VERSIONS: Annotation<Vec<String>> = list("eskadra.dev/retired-
 pub const CRD: Annotation<String> = text("eskadra.dev/crd");
 /// On a binding.
 pub const DECISION: Annotation<LastDecision> = json("eskadra.dev/decision");
-/// On a binding.
-pub const ROLLOUT: Annotation<RolloutState> = sorted_json("eskadra.dev/rollout");
+/// On a binding that 0.1.0 has staged, until a Release has taken it over.
+pub const ROLLOUT: Annotation<FormerState> = sorted_json("eskadra.dev/rollout");
+/// On a template: the name of its release. A cluster-scoped one may put a namespace and a slash before that.
+pub const RELEASE: Annotation<String> = text("eskadra.dev/release");
+/// On a hook, or on its policy: `true` runs it in one cluster for the whole fleet.
+pub const RUN_ONCE: Annotation<bool> = parsed("eskadra.dev/run-once");
+/// On the Work of a Job or a Pod that a release runs as a hook: the template's UID, a slash, and the attempt.
+pub const HOOK_RUN: Annotation<String> = text("eskadra.dev/hook-run");
+/// On a staged Work: its template was deleted and made again, so its copy may be replaced if it cannot be updated.
+pub const RECREATED: Annotation<()> = flag("eskadra.dev/recreated");
 /// On a Work that a rollout has a say in: the digest of the template and overrides that it was rendered from.
 pub const SNAPSHOT: Annotation<String> = text("eskadra.dev/part");
 /// On a staged workload's Work: a digest of each ConfigMap and Secret, as its pods were last started with it.

@@ -6,7 +6,7 @@ use crate::{Object, TemplateKey, Time};
 pub type RolloutAction = Object<ActionSpec, ActionStatus>;
 
 api_enums! {
-    pub enum Verb { #[default] Approve, Skip, Force, Pause, Resume, Undo }
+    pub enum Verb { #[default] Approve, Skip, Force, Pause, Resume, Undo, Diff }
 }
 
 api_structs! {
@@ -14,20 +14,20 @@ api_structs! {
     #[schemars(extend("x-kubernetes-validations" = rules(&[
         ("self == oldSelf", "an action cannot be changed; create another"),
         ("has(self.revision) || self.action in ['Pause', 'Resume', 'Undo']", "revision is needed"),
-        ("has(self.stage) == (self.action == 'Approve')", "Approve needs a stage, and no other action takes one"),
+        ("has(self.stage) == (self.action in ['Approve', 'Diff'])", "Approve needs a stage, as does Diff, and no other action takes one"),
         ("has(self.cluster) == (self.action == 'Skip')", "Skip needs a cluster, and no other action takes one"),
         ("!has(self.toRevision) || self.action == 'Undo'", "only Undo takes toRevision"),
         ("has(self.reason) || self.action != 'Force'", "Force needs a reason"),
     ])))]
     pub struct ActionSpec {
-        /// What to do. Whoever creates it needs the RBAC verb of that name, in lower case, on this resource.
+        /// What to do. Whoever creates it needs the RBAC verb of that name, in lower case, on this resource. For Diff, approve will do.
         pub action: Verb,
-        /// The template, which is in this object's namespace.
+        /// The Release, or a template in it, which is in this object's namespace.
         pub resource: Subject,
-        /// The newest revision, as the binding's status.rollout.revision has it. Any other is refused.
+        /// The newest revision, as the Release's status.revision has it. Any other is refused.
         #[schemars(length(min = 1, max = 32))]
         pub revision: Option<String>,
-        /// The stage to approve.
+        /// The stage to approve, or to show the changes of.
         #[schemars(length(min = 1, max = 63))]
         pub stage: Option<String>,
         /// The cluster not to wait for.
@@ -44,7 +44,7 @@ api_structs! {
         pub reason: Option<String>,
     }
 
-    /// Names a template.
+    /// Names a Release or a template.
     pub struct Subject {
         /// Its group and version.
         #[schemars(length(min = 1, max = 317))]
@@ -63,14 +63,37 @@ api_structs! {
         pub accepted: Option<bool>,
         /// Why it was not.
         pub message: Option<String>,
-        /// When it was answered. The object is deleted a day later; the rollout's history keeps the record.
+        /// When it was answered. The object is deleted a day later, or a minute for Diff; the history keeps the record.
         pub answered_at: Option<Time>,
+        /// For Diff, what the revision changes in the stage.
+        pub changes: Vec<ObjectDiff>,
+        /// For Diff, what those do not show.
+        pub caveats: Vec<String>,
+    }
+
+    /// How one object changes.
+    pub struct ObjectDiff {
+        /// It, as group/Kind/namespace/name.
+        pub object: String,
+        /// For a hook, when it runs.
+        pub hook: Option<String>,
+        /// The clusters in which it changes in this way.
+        pub clusters: Vec<String>,
+        /// A unified diff. A Secret's values are hidden.
+        pub diff: String,
     }
 }
 
 impl RolloutAction {
-    pub fn template(&self) -> TemplateKey {
+    pub fn subject(&self) -> TemplateKey {
         let Subject { api_version, kind, name } = &self.spec.resource;
         TemplateKey::new(api_version, kind, self.metadata.namespace.as_deref(), name)
+    }
+}
+
+impl ObjectDiff {
+    pub fn title(&self) -> String {
+        let object = TemplateKey::decode(&self.object).map_or_else(|| self.object.clone(), |key| key.title());
+        self.hook.as_ref().map_or(object.clone(), |when| format!("{object} (a hook that runs {when})"))
     }
 }

@@ -1,4 +1,4 @@
-//! How far a rollout has got, as a binding's status shows it.
+//! How far a rollout has got, as the status of a release and of its workloads' bindings shows it.
 
 use crate::schema::{api_enums, api_structs};
 
@@ -23,16 +23,20 @@ api_enums! {
 }
 
 api_structs! {
-    /// The rollout of the template's newest revision.
+    /// The rollout of a release's newest revision.
     pub struct RolloutReport {
         /// The kind and name of the policy that stages it.
         pub policy: String,
-        /// The newest revision: what an action must name.
+        /// In a binding, the name of its Release.
+        pub release: Option<String>,
+        /// The newest revision: what an action must name. There is none while the next one is still arriving.
         pub revision: Option<String>,
         /// The last revision that was healthy everywhere.
         pub stable_revision: Option<String>,
-        /// The generation of the template that this describes.
+        /// In a binding, the generation of the template that this describes.
         pub template_generation: Option<i64>,
+        /// The first stage that is not through.
+        pub stage: Option<String>,
         /// Where it stands.
         pub phase: Phase,
         /// What it waits for, or why it has stopped.
@@ -51,7 +55,7 @@ api_structs! {
         pub phase: Phase,
         /// What it waits for now.
         pub message: String,
-        /// Those of its clusters that the template is placed on.
+        /// Those of its clusters that the release is placed on.
         pub clusters: Vec<ClusterProgress>,
     }
 

@@ -1,29 +1,19 @@
-//! All that the hub remembers of a rollout. It is an annotation of the binding, and so is stored before any Work acts on it.
+//! All that the hub remembers of a release. It is stored before any Work acts on it.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::Verb;
-use crate::binding::Binding;
-use crate::object::is_default;
-use crate::{MetaExt, StringMap, TemplateKey, annotation};
+use super::{Announced, Hook, Hooks, Sender, Verb};
+use crate::{StringMap, TemplateKey};
 
 /// Milliseconds since 1970.
 pub type Millis = i64;
 
-macro_rules! stored_structs {
-    ($($item:item)*) => {$(
-        #[serde_with::apply(_ => #[serde(skip_serializing_if = "is_default")])]
-        #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-        #[serde(default, rename_all = "camelCase")]
-        $item
-    )*};
-}
-
 stored_structs! {
+    /// Templates are named by their encoded keys throughout.
     pub struct RolloutState {
-        /// The kind and name of the policy that last staged it.
+        /// The kind and name of the policy that last staged it. Without one, it is only there for its hooks.
         pub policy: String,
         /// Oldest first. The last is the one that is being rolled out.
         pub revisions: Vec<Revision>,
@@ -35,23 +25,37 @@ stored_structs! {
         pub paused: Option<String>,
         /// Oldest first.
         pub acts: Vec<Act>,
-        /// The dependencies that go wherever the workload does, or did until they were deleted, by their encoded keys.
+        /// The dependencies that go wherever their workloads do, or did until they were deleted.
         pub followers: BTreeSet<String>,
         /// The stages that have lost a cluster, and have not been skipped since. Leaving one does not pass it.
         pub left_stages: BTreeSet<String>,
-        /// What a policy's label selector is matched against: the template's labels, as last approved.
-        pub labels: Option<StringMap>,
+        /// The templates that a rollout policy selects, with the labels that it goes by: those that were last approved.
+        pub selected: BTreeMap<String, StringMap>,
+        /// The objects that a revision has, and whose templates have been deleted.
+        pub pruned: BTreeMap<String, Pruned>,
+        pub hooks: Hooks,
+        /// The last that has been seen whole.
+        pub helm: Option<HelmOperation>,
     }
 
-    /// One state of a template, its overrides and its dependencies. It names the snapshot of each, which is stored apart.
+    /// One state of a release's objects, their overrides and their dependencies. Each snapshot is stored apart.
     pub struct Revision {
         pub number: u32,
-        /// The digest of the template and its overrides.
-        #[serde(rename = "part")]
-        pub snapshot: String,
-        /// The same for each dependency, by its encoded key; `None` for one that the hub did not have.
-        pub dependencies: BTreeMap<String, Option<String>>,
-        /// It was made while no policy sent the template, so its copies stay as they are, and no pod tries it.
+        /// Of its content when it was made. It keeps an action from fitting the same number of another release of that name.
+        pub digest: String,
+        /// The digest of each template with its overrides; `None` for a dependency that the hub did not have.
+        pub snapshots: BTreeMap<String, Option<String>>,
+        /// Those of them that are no part of the release, and only needed by it.
+        pub dependencies: BTreeSet<String>,
+        /// What each object names.
+        pub needs: BTreeMap<String, BTreeSet<String>>,
+        /// The objects that no cluster had before it.
+        pub added: BTreeSet<String>,
+        pub hooks: BTreeMap<String, Hook>,
+        pub announced: BTreeMap<String, Announced>,
+        /// It only adds post hooks to a complete revision whose approval covers them.
+        pub is_follow_up: bool,
+        /// It was made while no policy sent the workloads, so their copies stay as they are, and no pod tries it.
         pub dependencies_only: bool,
         pub at: Millis,
         /// What differs from the revision before it.
@@ -59,6 +63,8 @@ stored_structs! {
         pub outcome: Outcome,
         /// Why it failed, or was undone.
         pub cause: String,
+        /// How often it has been tried again.
+        pub attempt: u32,
         /// It was complete, and an undo has gone back past it.
         pub undone: bool,
         pub approved: BTreeSet<String>,
@@ -76,13 +82,29 @@ stored_structs! {
 
     /// What a cluster is allowed to run.
     pub struct Assignment {
-        /// `None` keeps a copy from before the policy as it is.
+        /// `None` keeps the copies from before the policy as they are.
         pub revision: Option<u32>,
         /// These two run only while the revision is being rolled out.
         pub healthy_since: Option<Millis>,
         pub unhealthy_since: Option<Millis>,
-        /// Its share has changed during the soak, and it has not been healthy since. That is no break in its health.
-        pub is_scaling: bool,
+        /// Its share of all workloads when it was last healthy. A change of that is no break in its health.
+        pub replicas: Option<i64>,
+        /// It has some of the release, and none of its workloads.
+        pub is_without_workload: bool,
+    }
+
+    /// Where an object was when its template was deleted.
+    pub struct Pruned {
+        pub shares: BTreeMap<String, Option<i32>>,
+        /// It was wherever the release's workloads were, and so goes along to another cluster.
+        pub is_everywhere: bool,
+        pub sender: Option<Sender>,
+    }
+
+    /// An install, an upgrade or a rollback, by its record.
+    pub struct HelmOperation {
+        pub revision: u64,
+        pub uid: String,
     }
 
     /// An action that was carried out.
@@ -108,6 +130,12 @@ pub enum Outcome {
     Superseded,
 }
 
+impl Outcome {
+    pub fn has_failed(self) -> bool {
+        matches!(self, Self::Failed | Self::RolledBack)
+    }
+}
+
 impl Assignment {
     /// With no clock running.
     pub fn at(revision: u32) -> Self {
@@ -116,50 +144,102 @@ impl Assignment {
 }
 
 impl Revision {
-    /// The digest keeps an action from fitting the same number of another workload of that name, or of a restored hub.
     pub fn name(&self) -> String {
-        let content = serde_json::json!([self.snapshot, self.dependencies]).to_string();
-        format!("{}-{:.8}", self.number, crate::digest::digest(&[&content]))
+        format!("{}-{}", self.number, self.digest)
+    }
+
+    pub fn digest_of_content(&self) -> String {
+        let hooks = Vec::from_iter(self.hooks.values().map(|hook| (hook.serial, &hook.snapshot)));
+        format!("{:.8}", crate::digest::digest(&[&serde_json::json!([self.snapshots, hooks]).to_string()]))
+    }
+
+    pub fn has_objects_of(&self, other: &Self) -> bool {
+        self.snapshots == other.snapshots && self.dependencies_only == other.dependencies_only
     }
 
     pub fn has_content_of(&self, other: &Self) -> bool {
-        self.snapshot == other.snapshot
-            && self.dependencies == other.dependencies
-            && self.dependencies_only == other.dependencies_only
+        self.has_objects_of(other)
+            && self.hooks.keys().eq(other.hooks.keys())
+            && self.hooks.values().zip(other.hooks.values()).all(|(ours, theirs)| ours.is_same_as(theirs))
     }
 
-    pub fn snapshots(&self) -> impl Iterator<Item = &String> {
-        self.dependencies.values().flatten().chain([&self.snapshot])
+    pub fn snapshot_of(&self, key: &str) -> Option<&str> {
+        self.snapshots.get(key)?.as_deref()
+    }
+
+    /// Whether an object is part of the release, and not only a dependency.
+    pub fn includes(&self, key: &str) -> bool {
+        self.snapshots.contains_key(key) && !self.dependencies.contains(key)
+    }
+
+    /// All that it includes.
+    pub fn objects(&self) -> impl Iterator<Item = &String> {
+        self.snapshots.keys().filter(|key| !self.dependencies.contains(*key))
+    }
+
+    pub fn stored_snapshots(&self) -> impl Iterator<Item = &String> {
+        let of_hooks = self.hooks.values().map(|hook| &hook.snapshot);
+        self.snapshots.values().flatten().chain(of_hooks).chain(self.announced.values().map(|hook| &hook.snapshot))
     }
 }
 
 impl RolloutState {
-    /// One that cannot be read shows as empty. Nothing acts on that, as it is [damage](crate::damage).
-    pub fn of(binding: &Binding) -> Option<Self> {
-        binding.metadata.read(annotation::ROLLOUT).unwrap_or_else(|_| Some(Self::default()))
-    }
-
-    pub fn store(state: Option<&Self>, binding: &mut Binding) {
-        binding.metadata.set(annotation::ROLLOUT, state);
+    pub fn is_staged(&self) -> bool {
+        !self.policy.is_empty()
     }
 
     pub fn revision(&self, number: u32) -> Option<&Revision> {
         self.revisions.iter().find(|revision| revision.number == number)
     }
 
+    pub fn newest(&self) -> Option<&Revision> {
+        self.revisions.last()
+    }
+
     pub fn stable_revision(&self) -> Option<&Revision> {
         self.revision(self.stable?)
     }
 
+    /// The revision that has passed a cluster's gates.
     pub fn allowed(&self, cluster: &str) -> Option<&Revision> {
         self.revision(self.clusters.get(cluster)?.revision?)
     }
 
-    /// The dependencies of the newest revision, of the last good one, and of those that clusters are allowed.
-    pub fn dependencies(&self) -> BTreeSet<TemplateKey> {
-        let numbers =
-            BTreeSet::from_iter(self.clusters.values().filter_map(|assignment| assignment.revision).chain(self.stable));
-        let in_use = numbers.into_iter().filter_map(|number| self.revision(number)).chain(self.revisions.last());
-        in_use.flat_map(|revision| revision.dependencies.keys()).filter_map(|key| TemplateKey::decode(key)).collect()
+    /// The revision of a cluster's objects. That is the one before, while the allowed one's pre hooks run.
+    pub fn in_force(&self, cluster: &str) -> Option<&Revision> {
+        match self.hooks.clusters.get(cluster).filter(|progress| progress.holds_objects && !progress.is_new) {
+            Some(progress) => self.revision(progress.kept?),
+            None => self.allowed(cluster),
+        }
+    }
+
+    /// The newest, the last good one, and those that clusters have. A copy from before the policy may be of any.
+    pub fn revisions_in_use(&self) -> impl Iterator<Item = &Revision> {
+        let kept = self.hooks.clusters.values().filter_map(|progress| progress.kept);
+        let numbers = BTreeSet::from_iter(
+            (self.clusters.values().map(|assignment| assignment.revision))
+                .chain(kept.chain(self.stable).chain(self.newest().map(|newest| newest.number)).map(Some)),
+        );
+        self.revisions.iter().filter(move |it| numbers.contains(&Some(it.number)) || numbers.contains(&None))
+    }
+
+    /// All that it may have a say in.
+    pub fn templates(&self) -> BTreeSet<TemplateKey> {
+        let of_revisions = self.revisions_in_use().flat_map(|it| it.snapshots.keys().chain(it.hooks.keys()));
+        let keys = BTreeSet::from_iter(of_revisions.chain(self.hooks.recorded.keys()).chain(self.selected.keys()));
+        keys.into_iter().filter_map(|key| TemplateKey::decode(key)).collect()
+    }
+
+    /// Whether a copy stays in a cluster though its template is deleted. A dependency, and what `holds_data`, also
+    /// stay for as long as the cluster may be rolled back.
+    pub fn keeps(&self, key: &str, cluster: &str, holds_data: bool) -> bool {
+        let says = |revision: &Revision| revision.snapshots.get(key).map(Option::is_some);
+        let way_back = self.stable_revision().filter(|stable| holds_data || stable.dependencies.contains(key));
+        match self.in_force(cluster) {
+            Some(revision) => says(revision).or_else(|| says(way_back?)).unwrap_or(false),
+            None if self.clusters.contains_key(cluster) => self.revisions.iter().any(|it| says(it) == Some(true)),
+            // The revision that prunes it may have left the cluster nothing else.
+            None => holds_data && self.pruned.contains_key(key) && way_back.and_then(says) == Some(true),
+        }
     }
 }

@@ -46,6 +46,10 @@ pub struct Decided {
     /// What application failover times.
     pub revision: Option<String>,
     pub rollout: Option<RolloutReport>,
+    /// Clusters whose copies a release has go, though they may have a place.
+    pub withdrawn: BTreeSet<String>,
+    /// Clusters that a release has left alone.
+    pub set_aside: BTreeSet<String>,
 }
 
 /// What each cluster should hold now.
@@ -131,8 +135,9 @@ pub async fn plan_delivery(
         directly: binding.is_some_and(|binding| binding.metadata.get(annotation::MOVE) == Some(Move::Directly)),
         gives_up_data: data::is_expendable(&template.object),
     };
-    let staying =
-        Vec::from_iter(sites.iter().copied().filter(|site| !decided.purges.contains_key(site.cluster.name())));
+    let is_directed = |name: &str| decided.withdrawn.contains(name) || decided.set_aside.contains(name);
+    let takes_part = |name: &str| !decided.purges.contains_key(name) && !is_directed(name);
+    let staying = Vec::from_iter(sites.iter().copied().filter(|site| takes_part(site.cluster.name())));
     let mut plan = crate::plan(&template.key.kind, &targets, &staying, rules);
     plan.evict(&decided.purges, &sites);
     plan.keep_for_pods(binding.map(|binding| state.kept_for_pods(binding, &sites)).unwrap_or_default(), &sites);
@@ -146,12 +151,16 @@ pub async fn plan_delivery(
         plan.spare(&targets, &sites);
     }
 
+    plan.steps.extend(decided.set_aside.iter().map(|name| (name.clone(), Step::SetAside)));
+    plan.steps.extend(decided.withdrawn.iter().map(|name| (name.clone(), Step::Remove)));
+
     let mut verdicts = BTreeMap::new();
     for site in &sites {
         let name = site.cluster.name();
         let (Some(step), Some((entry, work))) = (plan.steps.get_mut(name), works.works.get(name)) else { continue };
         let displaced = || Cause::Displaced(displacement(state, resource, site, entry, decided));
         let cause = match step {
+            Step::Remove if decided.withdrawn.contains(name) => Cause::Withdrawn,
             Step::Remove => displaced(),
             Step::AwaitRemoval if targets.contains_key(name) => Cause::Recreated,
             Step::AwaitRemoval if work.is_still_needed() => displaced(),

@@ -57,6 +57,7 @@ pub(super) async fn judge(
             }),
         is_preserved: match cause {
             Cause::MemberPurged(fate) => fate.stays(),
+            Cause::Withdrawn => false,
             _ => binding.is_some_and(|binding| is_preserved(state, binding)),
         },
         dependants: match users.iter().map(|user| user.seen_at).max() {
@@ -76,7 +77,7 @@ pub(super) async fn judge(
     let policy = binding.and_then(|binding| binding.metadata.policy()).or_else(last_policy);
     if let Some(template) = entry.template.as_ref().filter(|_| is_unbound) {
         facts.order = order(state, template, (entry, &work), policy.as_ref(), !users.is_empty());
-        facts.is_staged = is_staged(state, template, entry);
+        facts.is_staged = is_staged(state, template, (entry, &work));
         facts.has_old_pods = is_used_by_old_pods(state, template, entry).await.unwrap_or(true);
         let may_be_taken_over =
             work.outlives() == Some(Outlives::ForTemplate) || !naming(state, template, entry).is_empty();
@@ -111,8 +112,14 @@ fn order(
         policy.is_some_and(|policy| state.works.leaving(policy, namespace, is_workload, entry).is_some())
     };
     // Without the policy or the bindings, as when their namespace is deleted, nothing says what else was sent.
+    // The same goes for a staged release, whose uninstall shows only when all its templates have gone.
+    let is_uninstalled = entry.outlives.is_some()
+        && work.snapshot().is_some()
+        && state.releases_listing(template).iter().all(|release| state.is_being_uninstalled(release));
     let is_rest_unknown = policy.is_some_and(|policy| {
-        entry.outlives == Some(Outlives::ForTemplate) || state.policies.of(policy.namespace()).get(policy).is_none()
+        is_uninstalled
+            || entry.outlives == Some(Outlives::ForTemplate)
+            || state.policies.of(policy.namespace()).get(policy).is_none()
     });
     if has_pods(work) {
         let is_awaited = entry.needs.is_some()
@@ -134,7 +141,7 @@ fn order(
         || work.metadata.has(annotation::REPLICAS)
         || (work.needs_operator_to_go() && !is_needed);
     // One that has stayed for old pods is no part of an uninstall, and a rollback may need it again.
-    let is_pruned = entry.outlives == Some(Outlives::ForOldPods) && !is_needed;
+    let is_pruned = entry.outlives == Some(Outlives::ForOldPods) && !is_needed && !is_uninstalled;
     if !goes_at_once && !is_pruned && has_workloads() { Order::Last } else { Order::Any }
 }
 
@@ -199,9 +206,10 @@ fn is_preserved(state: &State, binding: &Binding) -> bool {
         || holder.is_some_and(|policy| policy.spec.preserve_resources_on_deletion == Some(true))
 }
 
-fn is_staged(state: &State, template: &TemplateKey, work: &Entry<StoredWork>) -> bool {
-    work.cluster().is_some_and(|cluster| state.is_kept_for_a_revision(template, cluster))
-        || unreadable::may_be_staged_unseen(state, template, work).is_some()
+fn is_staged(state: &State, template: &TemplateKey, (entry, work): (&Entry<StoredWork>, &Work)) -> bool {
+    entry.cluster().is_some_and(|cluster| state.is_kept_for_a_release(template, cluster, Some(work)))
+        || unreadable::may_be_staged_unseen(state, template, entry).is_some()
+        || (work.snapshot().is_some() && state.awaits_migration(template.object.namespace()))
 }
 
 fn is_named(references: &[ResourceSelector], template: &TemplateKey) -> bool {

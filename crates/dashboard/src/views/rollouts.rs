@@ -1,7 +1,7 @@
 //! The staged workloads, and one of them in full.
 
-use eskadra_api::kinds;
-use eskadra_api::rollout::{Phase, RolloutState};
+use eskadra_api::rollout::Phase;
+use eskadra_api::{ObjectKey, kinds};
 use serde_json::{Value, json};
 
 use super::Filters;
@@ -33,7 +33,12 @@ pub(super) async fn make(visible: Visible<'_>, filters: &Filters) -> Result<Valu
 
 async fn in_full(visible: Visible<'_>, workload: &Workload) -> Result<Option<Value>, Problem> {
     let (binding, namespace) = (workload.binding.parse()?, workload.template.object.namespace());
-    let Some((state, report)) = RolloutState::of(&binding).zip(binding.status.rollout) else { return Ok(None) };
+    let Some(report) = binding.status.rollout else { return Ok(None) };
+    let release = report
+        .release
+        .as_ref()
+        .and_then(|name| visible.live.releases.of(namespace).get(&ObjectKey::new(namespace, name)));
+    let state = release.map(|release| release.spec.state.clone()).unwrap_or_default();
     let (actions, mut may) = (kinds::ROLLOUT_ACTION.of(namespace), Vec::new());
     for verb in ["approve", "pause", "resume"] {
         if visible.may("create", actions, namespace).await? && visible.may(verb, actions, namespace).await? {

@@ -46,7 +46,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     }
     let crds = crd::all();
     let guard = admission::host_guard().into_iter().filter(|_| wanted.mode == Mode::Host);
-    let grants = roles::dashboard_grants().into_iter().filter(|_| wanted.mode == Mode::Dedicated);
+    let grants = (wanted.mode == Mode::Dedicated).then(roles::dashboard_grant);
     let definitions = crds.iter().map(|crd| (&kinds::CRD, crd.clone()));
     for (kind, object) in definitions.chain(roles::all()).chain(grants).chain(guard).chain(admission::all()) {
         apply(&hub, kind, &object).await?;

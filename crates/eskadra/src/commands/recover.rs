@@ -87,6 +87,11 @@ async fn finish(options: Finish) -> anyhow::Result<()> {
         findings.works.iter().filter_map(|work| Some((work, recovery::correction(&findings.survey, work)?)));
     let writes = futures::stream::iter(corrections).map(|(work, correction)| correct(&hub, work, correction));
     writes.buffer_unordered(CONCURRENCY).try_collect::<()>().await.context("cannot write a Work")?;
+    for release in eskadra_rollout::controller::pause_unfinished(&hub).await.context("cannot pause a rollout")? {
+        say(&format!(
+            "The {release} is paused, as its approval may have been ended since. `eskadra rollout resume` lets it go on."
+        ));
+    }
     hub_record::set_recovering(&hub, false).await?;
     say("The hub goes on from there. `eskadra prune --dry-run` lists the copies that it does not take up.");
     Ok(())

@@ -176,7 +176,7 @@ fn is_refused_past_deadline(fleet: &Fleet) -> bool {
         && fleet.previous()["observedGeneration"].as_i64() == fleet.template.metadata.generation;
     let is_due =
         time_until_deadline(&fleet.template.object, fleet.previous(), fleet.now).is_some_and(|left| left.is_zero());
-    fleet.members.iter().any(Member::has_failed) && (was_past || is_due)
+    fleet.is_refused() && (was_past || is_due)
 }
 
 fn missed_deadline(fleet: &Fleet, member: &Member) -> bool {
@@ -195,7 +195,7 @@ fn observed_generation(fleet: &Fleet) -> Option<i64> {
     // Clients heed no failure of a generation that is not observed.
     if fleet.failed_rollout().is_some() || (is_out && (has_ended || !sums_mislead)) {
         fleet.template.metadata.generation
-    } else if fleet.members.iter().any(Member::has_failed) {
+    } else if fleet.is_refused() || fleet.pending_release().is_some() {
         // An override or a new cluster can fail at a generation that was observed, and the other members' sums would hide that.
         fleet.previous()["observedGeneration"]
             .as_i64()
@@ -240,6 +240,8 @@ fn progressing(fleet: &Fleet) -> Value {
         say("Unknown", "DeploymentPaused", &format!("it is paused, with old pods in {names}"))
     } else if let Some(names) = fleet.names(|member| !is_done(fleet, member)) {
         say("True", "ReplicaSetUpdated", &format!("waiting for {names}"))
+    } else if let Some(cause) = fleet.pending_release() {
+        say("True", "ReplicaSetUpdated", cause)
     } else if fleet.members.is_empty() {
         say("Unknown", "NotScheduled", "waiting for a scheduler")
     } else if let excused @ 1.. = excused_replicas(fleet) {

@@ -1,6 +1,7 @@
 //! Merged status of a Job. API servers are strict here: counters cannot fall, the start cannot move, an end is final,
 //! and each ending needs the condition that announces it.
 
+use eskadra_api::{GroupKind, Time};
 use serde_json::{Value, json};
 
 use super::{Fleet, Member};
@@ -11,6 +12,24 @@ pub fn for_older_hub(status: &Value) -> Option<Value> {
     let mut older = holds(status, "SuccessCriteriaMet").then(|| status.clone())?;
     older["conditions"].as_array_mut()?.retain(|condition| condition["type"] != "SuccessCriteriaMet");
     Some(older)
+}
+
+/// The status of a Job or a Pod whose end no copy of its own reports.
+pub fn ended(kind: &GroupKind, result: Result<&str, &str>, now: &Time) -> Value {
+    let (Ok(message) | Err(message)) = result;
+    if kind.as_pair() == ("", "Pod") {
+        return json!({"phase": if result.is_ok() { "Succeeded" } else { "Failed" }, "message": message});
+    }
+    let ending = |types: [&str; 2], reason: &str| {
+        types.map(|type_| json!({"type": type_, "status": "True", "reason": reason, "message": message, "lastTransitionTime": now}))
+    };
+    match result {
+        Ok(_) => {
+            let conditions = ending(["SuccessCriteriaMet", "Complete"], "CompletionsReached");
+            json!({"startTime": now, "completionTime": now, "conditions": conditions})
+        }
+        Err(_) => json!({"startTime": now, "conditions": ending(["FailureTarget", "Failed"], "JobFailed")}),
+    }
 }
 
 pub(super) fn merge(fleet: &Fleet) -> Option<Value> {

@@ -11,7 +11,7 @@ use eskadra_api::work::Health;
 use serde_json::{Value, json};
 
 pub use self::apps::time_until_deadline;
-pub use self::job::for_older_hub;
+pub use self::job::{ended, for_older_hub};
 use crate::{Template, condition, count, external_secret, flux, health};
 
 /// How far the current manifest has got in one cluster.
@@ -52,6 +52,10 @@ pub enum Fault<'a> {
     Stuck(&'a str),
     /// Its rollout has ended in failure.
     Failed(&'a str),
+    /// A member refuses another object of its release, whose own kind has no way to say so.
+    ReleaseRefused(&'a str),
+    /// The rest of its release is still on its way, and Helm waits for none of that.
+    ReleasePending(&'a str),
 }
 
 /// The template's status, or `None` to leave it as it is.
@@ -137,8 +141,19 @@ impl Fleet<'_> {
             Delivery::Failed(cause) => Some(format!("{}: {cause}", member.cluster)),
             _ => None,
         };
-        let of_all = self.fault.map(|(Fault::Stuck(cause) | Fault::Failed(cause))| cause.to_owned());
-        of_all.or_else(|| self.members.iter().find_map(of_member))
+        match self.fault {
+            Some(Fault::Stuck(cause) | Fault::Failed(cause)) => Some(cause.to_owned()),
+            Some(Fault::ReleaseRefused(cause)) => self.members.iter().find_map(of_member).or(Some(cause.to_owned())),
+            Some(Fault::ReleasePending(_)) | None => self.members.iter().find_map(of_member),
+        }
+    }
+
+    fn is_refused(&self) -> bool {
+        matches!(self.fault, Some(Fault::ReleaseRefused(_))) || self.members.iter().any(Member::has_failed)
+    }
+
+    fn pending_release(&self) -> Option<&str> {
+        if let Some(Fault::ReleasePending(cause)) = self.fault { Some(cause) } else { None }
     }
 
     fn failed_rollout(&self) -> Option<&str> {

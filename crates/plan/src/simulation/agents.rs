@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use eskadra_api::reason::WorkReason;
 use eskadra_api::work::{APPLIED, Health, ManifestStatus};
-use eskadra_api::{Condition, Conditions, GroupKind, ObjectKey, TemplateKey, kinds};
-use eskadra_interpreter::data;
+use eskadra_api::{Condition, Conditions, GroupKind, MetaExt, ObjectKey, TemplateKey, annotation, kinds};
+use eskadra_interpreter::{data, merge};
 use eskadra_runtime::{ApiError, Priority};
 use eskadra_state::{Entry, Memory, State, StoredWork};
 
@@ -47,6 +47,13 @@ pub(super) async fn act(memory: &Memory, state: &State) -> Result<Vec<(ObjectKey
                 work.manifests().iter().any(|manifest| data::may_hold_data(&GroupKind::of(manifest), None));
             let last =
                 status.manifest_statuses.first().and_then(|reported| reported.status.clone()).filter(|_| holds_data);
+            let is_hook = work.metadata.has(annotation::HOOK_RUN);
+            let ended = entry
+                .template
+                .as_ref()
+                .filter(|_| is_hook)
+                .map(|key| merge::ended(&key.kind, Ok(""), &state.clock.now()));
+            let last = ended.or(last);
             status.manifest_statuses =
                 vec![ManifestStatus { health: Some(Health::Healthy), status: last, ..ManifestStatus::default() }];
         }

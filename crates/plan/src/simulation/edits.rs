@@ -24,7 +24,7 @@ impl Simulation {
     /// `object` is whole, as the hub would store it.
     pub async fn put(&mut self, mut object: Value) -> anyhow::Result<()> {
         let key = TemplateKey::of(&object);
-        self.controllers.templates.rollouts.waive_waits();
+        self.controllers.templates.rollouts.releases.waive_waits();
         if key.kind == kinds::CLUSTER.group_kind() {
             object = json!(self.probed(Cluster::deserialize(&object)?));
             self.wake_all();
@@ -49,7 +49,7 @@ impl Simulation {
     /// Takes along what the hub would: all in a namespace, and all of a CRD's kind.
     pub async fn delete(&mut self, object: &Value) -> anyhow::Result<()> {
         let key = TemplateKey::of(object);
-        self.controllers.templates.rollouts.waive_waits();
+        self.controllers.templates.rollouts.releases.waive_waits();
         if key.kind == kinds::CLUSTER.group_kind() && self.memory.get(&key).is_some() {
             self.caveats.insert(format!("{} leaves the fleet, and keeps running what it has, unmanaged", key.object));
             self.wake_all();

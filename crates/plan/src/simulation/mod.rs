@@ -15,6 +15,7 @@ use std::hash::Hash;
 use std::sync::Arc;
 use std::time::Duration;
 
+use eskadra_api::rollout::ReleaseId;
 use eskadra_api::selector::Reach;
 use eskadra_api::versions::Conversion;
 use eskadra_api::{GroupKind, ObjectKey, TemplateKey};
@@ -22,7 +23,7 @@ use eskadra_fleet::controller::FailoverOptions;
 use eskadra_fleet::failover;
 use eskadra_hub::{Controllers, Settings, triggers};
 use eskadra_interpreter::Interpreter;
-use eskadra_runtime::{Catalog, Priority, Queue};
+use eskadra_runtime::{ApiError, Catalog, Priority, Queue};
 use eskadra_state::hub_record::HubRecord;
 use eskadra_state::memory::Connection;
 use eskadra_state::policy_status::WarningLimits;
@@ -31,8 +32,8 @@ use eskadra_state::{Backend, Clock, Entry, Memory, Skips, State, StoredWork, Sub
 
 pub use self::source::Source;
 
-/// A move with dependencies takes about ten.
-const MAX_ROUNDS: usize = 100;
+/// A move with dependencies takes about ten, and a rollout about three for each hook in each stage.
+const MAX_ROUNDS: usize = 1000;
 /// Nothing that is merely waiting comes due. What a simulation adds is dated earlier still, and so is due at once.
 const PATIENCE: Duration = Duration::from_secs(20 * 365 * 24 * 3600);
 
@@ -47,6 +48,7 @@ const SETTINGS: Settings = Settings {
         rate: 0.0,
     },
     steady: Duration::ZERO,
+    quiet: Duration::ZERO,
     probe_period: PATIENCE,
     scaling_period: PATIENCE,
 };
@@ -64,7 +66,7 @@ pub struct Simulation {
     /// What each template's last reconcile had to say.
     notes: BTreeMap<TemplateKey, Vec<String>>,
     /// The stages of each revision that the edits have made.
-    stages: BTreeMap<TemplateKey, String>,
+    stages: BTreeMap<ReleaseId, String>,
     /// What has been put since the fleet was last at rest, with whether it was new.
     edited: BTreeMap<TemplateKey, bool>,
     /// What holds for the simulation as a whole, such as objects that could not be read.
@@ -76,7 +78,7 @@ pub struct FleetAtRest {
     /// One that has gone is here as it was last seen: being deleted.
     pub works: BTreeMap<ObjectKey, Arc<Entry<StoredWork>>>,
     pub notes: BTreeSet<(TemplateKey, String)>,
-    pub stages: BTreeMap<TemplateKey, String>,
+    pub stages: BTreeMap<ReleaseId, String>,
     /// What was put on the way to it.
     pub edited: BTreeSet<TemplateKey>,
 }
@@ -101,6 +103,7 @@ impl Simulation {
         let controllers = Controllers::new(&state, SETTINGS);
         controllers.templates.scheduler.take_ties();
         subscriptions.extend(triggers::subscribe(&state).into_iter().chain(controllers.quotas.subscribe()));
+        subscriptions.extend(controllers.templates.rollouts.releases.subscribe());
         let (departed, notes, stages, edited) = Default::default();
         Ok(Self {
             memory,
@@ -130,14 +133,7 @@ impl Simulation {
             due.append(&mut failed);
             for key in due {
                 let notes = match reconciler.reconcile(&key, Priority::Change).await {
-                    Ok(outcome) => {
-                        let stages = outcome
-                            .as_ref()
-                            .filter(|_| reconciler.rollouts.has_waived_waits(&key))
-                            .and_then(notes::stages);
-                        self.stages.extend(stages.map(|stages| (key.clone(), stages)));
-                        outcome.as_ref().map(notes::of).unwrap_or_default()
-                    }
+                    Ok(outcome) => outcome.as_ref().map(notes::of).unwrap_or_default(),
                     Err(error) => {
                         failed.insert(key.clone());
                         vec![format!("cannot be planned: {error}")]
@@ -145,10 +141,11 @@ impl Simulation {
                 };
                 self.notes.insert(key, notes);
             }
+            self.move_releases_on().await?;
             for key in drain(&self.controllers.quotas.queue) {
                 self.controllers.quotas.clone().reconcile(key).await?;
             }
-            if agents || state.has_rollout_policies() {
+            if agents || state.has_rollout_policies() || !state.releases.namespaced.is_empty() {
                 self.departed.extend(agents::act(&self.memory, &state).await?);
             }
             if !reconciler.scheduler.sweep(PATIENCE) && before == (self.memory.version(), self.subscriptions.len()) {
@@ -157,6 +154,19 @@ impl Simulation {
             anyhow::ensure!(round < MAX_ROUNDS, "the fleet would not come to rest; this is a bug in Eskadra");
         }
         self.at_rest().await
+    }
+
+    async fn move_releases_on(&mut self) -> anyhow::Result<()> {
+        let releases = &self.controllers.templates.rollouts.releases;
+        for id in drain(&releases.queue) {
+            match releases.reconcile(&id).await {
+                Err(ApiError::Outdated) => releases.queue.add(id.clone(), Priority::Change),
+                result => result?,
+            }
+            let release = self.state.release(&id).filter(|_| releases.has_waived_waits(&id));
+            self.stages.extend(release.and_then(|release| notes::stages(&release.status)).map(|stages| (id, stages)));
+        }
+        Ok(())
     }
 
     async fn at_rest(&mut self) -> anyhow::Result<FleetAtRest> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use eskadra_api::binding::Scheduling;
 use eskadra_api::policy::{PolicyStatus, PropagationPolicy, READY};
-use eskadra_api::rollout::Phase;
+use eskadra_api::rollout::{Phase, RolloutReport};
 use eskadra_api::{Condition, Conditions, MetaExt, TemplateKey, kinds};
 use eskadra_binding::controller::{customizations, override_policies};
 use eskadra_binding::{Outcome, Step};
@@ -47,12 +47,11 @@ pub(super) fn of(outcome: &Outcome) -> Vec<String> {
 }
 
 /// The changes are shown as they are once every wait is over, and this says what the waits are.
-pub(super) fn stages(outcome: &Outcome) -> Option<String> {
-    let stages =
-        outcome.staging.report.as_ref()?.stages.iter().filter(|stage| !stage.clusters.is_empty()).map(|stage| {
-            let clusters = Vec::from_iter(stage.clusters.iter().map(|cluster| cluster.name.as_str())).join(", ");
-            format!("{} ({})", stage.name, [&[clusters][..], &stage.gates].concat().join("; "))
-        });
+pub(super) fn stages(report: &RolloutReport) -> Option<String> {
+    let stages = report.stages.iter().filter(|stage| !stage.clusters.is_empty()).map(|stage| {
+        let clusters = Vec::from_iter(stage.clusters.iter().map(|cluster| cluster.name.as_str())).join(", ");
+        format!("{} ({})", stage.name, [&[clusters][..], &stage.gates].concat().join("; "))
+    });
     Some(Vec::from_iter(stages).join(", then ")).filter(|stages| !stages.is_empty())
 }
 

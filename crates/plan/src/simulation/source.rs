@@ -37,12 +37,18 @@ impl Source {
     ) -> anyhow::Result<()> {
         let clusters = self.server.api(&kinds::CLUSTER).list(None, &[]).await;
         load_all(memory, &kinds::CLUSTER, clusters.context("cannot list the hub's Clusters")?);
-        let twins = [&kinds::PROPAGATION_POLICY, &kinds::OVERRIDE_POLICY, &kinds::BINDING, &kinds::ROLLOUT_POLICY];
+        let twins = [
+            &kinds::PROPAGATION_POLICY,
+            &kinds::OVERRIDE_POLICY,
+            &kinds::BINDING,
+            &kinds::ROLLOUT_POLICY,
+            &kinds::RELEASE,
+        ];
         let others = [&kinds::CUSTOMIZATION, &kinds::TAINT_POLICY, &kinds::REBALANCER, &kinds::QUOTA];
         for kind in others.into_iter().chain(twins.into_iter().flat_map(Twins::both)) {
             self.copy(memory, kind, caveats).await?;
         }
-        if state.bindings.both().iter().any(|store| !store.staged().is_empty()) {
+        if state.releases.both().iter().any(|store| !store.is_empty()) {
             let ours = [("labelSelector", label::REVISION_SNAPSHOT)];
             match self.server.api(&kinds::SECRET).list(Some(SYSTEM_NAMESPACE), &ours).await {
                 Err(error) if error.is_forbidden() => {

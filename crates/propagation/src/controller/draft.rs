@@ -24,10 +24,6 @@ pub struct Draft {
     pub standstill: Option<Standstill>,
     /// Why its clusters are not for the scheduler to choose, if they are not.
     pub why_unscheduled: Option<String>,
-    /// Whether anything sends it, so that a rollout has something to stage.
-    pub is_sent: bool,
-    /// It has lost its policy, so its copies stay as they are.
-    pub is_abandoned: bool,
 }
 
 /// `steady` is how long a companion's binding must have been unchanged before it gives its placement up.
@@ -88,8 +84,6 @@ pub fn draft_binding(
     let is_abandoned = policy.is_none() && !selection.follows_hub && !is_dependency;
     let unscheduled = obstacle.clone().or_else(|| (policy.is_none() || is_follower).then(|| unselected(activation)));
     Ok(Draft {
-        is_sent: obstacle.is_none() && (policy.is_some() || was_needed || !binding.spec.required_by.is_empty()),
-        is_abandoned: is_abandoned && obstacle.is_none(),
         why_unscheduled: unscheduled.map(|(_, why)| why),
         standstill: if is_abandoned { Some(unselected(activation)) } else { obstacle },
         binding: Some(binding),

@@ -1,126 +1,253 @@
 //! Makes a revision of what the hub holds now.
 
-use std::collections::BTreeSet;
-use std::sync::Arc;
-use std::time::Duration;
+use std::collections::{BTreeMap, BTreeSet};
 
-use eskadra_api::TemplateKey;
 use eskadra_api::cluster::Cluster;
 use eskadra_api::rollout::{Revision, RolloutState};
+use eskadra_api::selector::{Reach, ResourceSelector};
+use eskadra_api::{ObjectKey, TemplateKey};
 use eskadra_interpreter::{Interpreter, Template};
-use eskadra_runtime::{ApiError, Priority};
-use eskadra_state::{Entry, Resource, State, StoredBinding, reaching, unreadable, values};
+use eskadra_runtime::ApiError;
+use eskadra_state::{State, reaching, unreadable, values};
 
-use super::snapshots;
+use super::membership::{Contents, are_loaded, binding_of, exists, has_pods, is_abandoned};
+use super::{copies, snapshots};
 use crate::Snapshot;
 
-/// Each revision lists them in an annotation.
-const MAX_DEPENDENCIES: usize = 64;
-const LOADING_DELAY: Duration = Duration::from_millis(250);
-const REFUSAL_DELAY: Duration = Duration::from_secs(30);
+/// Each revision lists them all, with their dependencies, and a release's state is one object.
+const MAX_OBJECTS: usize = 1000;
 
+/// Why there is no revision of what the hub holds.
+pub(super) enum Obstacle {
+    /// A cache is still filling, so nothing can be said yet.
+    Loading,
+    Held(String),
+}
+
+#[derive(Default)]
+pub(super) struct Live {
+    pub revision: Revision,
+    /// By their digests. They are stored only once the revision is whole.
+    snapshots: BTreeMap<String, Snapshot>,
+}
+
+/// Also returns what it names.
 pub(super) fn snapshot(
     state: &State,
     template: &Template,
     interpreter: &Interpreter,
     clusters: &[&Cluster],
-) -> (Snapshot, BTreeSet<TemplateKey>) {
+) -> (Snapshot, Vec<ResourceSelector>) {
     let overrides = reaching(&state.overrides, &template.key);
     Snapshot::of(template, interpreter, &values(&overrides), clusters)
 }
 
-/// A dependency as the hub has it, if it is one that can be propagated.
+/// The templates that references name, whether or not they exist, and those that they select by labels.
+pub(super) fn resolve(state: &State, owner: &TemplateKey, references: &[ResourceSelector]) -> BTreeSet<TemplateKey> {
+    let keys = |reference: &ResourceSelector| match reference.object_name() {
+        Some(name) => {
+            vec![TemplateKey { kind: reference.group_kind(), object: ObjectKey::new(owner.object.namespace(), name) }]
+        }
+        None => {
+            let mut reached = state.templates.within(&Reach::of(owner.object.namespace(), reference));
+            reached.retain(|key| {
+                open(state, key).is_some_and(|(it, _)| reference.specificity_at_any_version(it.subject()).is_some())
+            });
+            reached
+        }
+    };
+    references.iter().flat_map(keys).filter(|key| key != owner).collect()
+}
+
+/// A template as the hub has it, if it is one that can be propagated.
 pub(super) fn open(state: &State, key: &TemplateKey) -> Option<(Template, Interpreter)> {
-    let template = state.templates.open(key).filter(|template| state.skips.is_template(template.subject()))?;
+    let template =
+        state.templates.open(key).filter(|it| exists(state, key) && state.skips.is_template(it.subject()))?;
     let interpreter = state.interpreter(template.api_version(), &key.kind.kind);
     Some((template, interpreter))
 }
 
-fn is_still_sent(state: &State, key: &TemplateKey) -> bool {
-    let is_bound =
-        |binding: Arc<Entry<StoredBinding>>| binding.selected.is_some() || binding.workloads().next().is_some();
-    state.binding_of(key).is_some_and(is_bound)
+/// One that cannot be read must not be taken for deleted.
+pub(super) fn check_readable(state: &State, key: &TemplateKey, was_held: bool) -> Result<(), Obstacle> {
+    let is_unlisted = state.templates.of_kind(&key.kind).is_some_and(|cache| !cache.store.is_synced());
+    let unread = || is_unlisted.then(|| format!("the {} has not been read yet", key.title()));
+    let of_template =
+        || Some(format!("the {} cannot be read: {}", key.title(), state.templates.get(key)?.unreadable.as_ref()?));
+    let of_kind = state.templates.fault(&key.kind).or_else(unread).filter(|_| was_held);
+    of_kind
+        .or_else(of_template)
+        .or_else(|| unreadable::among_inputs(state, key))
+        .map_or(Ok(()), |cause| Err(Obstacle::Held(cause)))
 }
 
-/// Its snapshots are stored when this returns. The inner error is why there can be none for now.
-///
-/// Nothing sends the edits of a template that `is_abandoned`, so only those of its dependencies make a revision.
-pub(super) async fn revision(
-    state: &State,
-    resource: &Resource,
-    rollout: &RolloutState,
-    clusters: &[&Cluster],
-    is_abandoned: bool,
-) -> Result<Result<Revision, String>, ApiError> {
-    let (mut revision, mut snapshots) = (Revision::default(), Vec::new());
-    let last_sent = rollout.revisions.last().filter(|_| is_abandoned);
-    let named = match last_sent {
-        Some(newest) => {
-            (revision.snapshot, revision.dependencies) = (newest.snapshot.clone(), newest.dependencies.clone());
-            let keys = newest.dependencies.keys().filter_map(|key| TemplateKey::decode(key));
-            keys.filter(|key| is_still_sent(state, key)).collect()
+impl Live {
+    /// All but the hooks.
+    pub(super) fn of(
+        state: &State,
+        contents: &Contents,
+        rollout: &RolloutState,
+        clusters: &[&Cluster],
+    ) -> Result<Self, Obstacle> {
+        let (mut live, newest) = (Self::default(), rollout.newest());
+        let too_many = |count| {
+            Obstacle::Held(format!("it has {count} objects and dependencies, and a revision holds up to {MAX_OBJECTS}"))
+        };
+        if contents.objects.len() > MAX_OBJECTS {
+            return Err(too_many(contents.objects.len()));
         }
-        None => {
-            let (of_workload, named) = snapshot(state, &resource.template, &resource.interpreter, clusters);
-            revision.snapshot = of_workload.digest(&state.id);
-            snapshots.push((revision.snapshot.clone(), of_workload));
-            named
+        let abandoned = BTreeSet::from_iter(
+            contents.objects.iter().filter(|key| binding_of(state, key).is_some_and(|it| is_abandoned(&it))),
+        );
+        for key in &contents.objects {
+            let encoded = key.encode();
+            let named = match newest.filter(|newest| abandoned.contains(key) && newest.snapshots.contains_key(&encoded))
+            {
+                // Nothing sends its edits, so only those of its dependencies make a revision.
+                Some(newest) => {
+                    live.revision.snapshots.insert(encoded.clone(), newest.snapshots[&encoded].clone());
+                    newest.needs.get(&encoded).cloned().unwrap_or_default()
+                }
+                None => {
+                    let references = live.take(state, key, clusters);
+                    if !are_loaded(state, references.iter().map(ResourceSelector::group_kind)) {
+                        return Err(Obstacle::Loading);
+                    }
+                    resolve(state, key, &references).iter().map(TemplateKey::encode).collect()
+                }
+            };
+            live.revision.needs.extend((!named.is_empty()).then_some((encoded, named)));
         }
-    };
-    if named.len() > MAX_DEPENDENCIES {
-        return Ok(Err(format!("it has {} dependencies, and a rollout holds up to {MAX_DEPENDENCIES}", named.len())));
-    }
-    for key in &named {
-        if state.templates.of_revisions.lock().insert(key.kind.clone()) {
-            state.templates.want(&key.kind);
+        let named = live.revision.needs.values().flatten();
+        live.revision.dependencies = named.filter(|key| !live.revision.snapshots.contains_key(*key)).cloned().collect();
+        let count = live.revision.snapshots.len() + live.revision.dependencies.len();
+        if count > MAX_OBJECTS {
+            return Err(too_many(count));
         }
-    }
-    // One that cannot be read must not be taken for deleted.
-    let was_held = |key: &TemplateKey| {
-        rollout.revisions.last().and_then(|revision| revision.dependencies.get(&key.encode())?.as_ref()).is_some()
-    };
-    let is_unknown = |key: &&TemplateKey| {
-        state.is_loading(&key.kind)
-            || (was_held(key) && state.templates.of_kind(&key.kind).is_some_and(|cache| !cache.store.is_synced()))
-    };
-    if let Some(unknown) = named.iter().find(is_unknown) {
-        state.queue.add_after(resource.template.key.clone(), Priority::Resync, LOADING_DELAY);
-        return Ok(Err(format!("the {} has not been read yet", unknown.title())));
+        for key in live.revision.dependencies.clone().iter().filter_map(|key| TemplateKey::decode(key)) {
+            live.take(state, &key, clusters);
+        }
+        let keys = live.revision.snapshots.keys().chain(newest.iter().flat_map(|newest| newest.snapshots.keys()));
+        for encoded in BTreeSet::from_iter(keys) {
+            let was_held = newest.is_some_and(|newest| newest.snapshot_of(encoded).is_some());
+            TemplateKey::decode(encoded).map_or(Ok(()), |key| check_readable(state, &key, was_held))?;
+        }
+        let mut workloads =
+            contents.objects.iter().filter(|key| has_pods(state, key) || contents.selected.contains_key(&key.encode()));
+        if !abandoned.is_empty() && workloads.all(|key| abandoned.contains(key)) {
+            live.leave_workloads_alone(state, rollout);
+        }
+        let is_added = |key: &&TemplateKey| {
+            newest.is_some_and(|newest| newest.snapshot_of(&key.encode()).is_none())
+                && state.works.of_template(key).is_empty()
+        };
+        live.revision.added = contents.objects.iter().filter(is_added).map(TemplateKey::encode).collect();
+        Ok(live)
     }
 
-    if let Some(cause) = named.iter().find_map(|key| {
-        state.templates.fault(&key.kind).filter(|_| was_held(key)).or_else(|| unreadable::among_inputs(state, key))
-    }) {
-        state.queue.add_after(resource.template.key.clone(), Priority::Resync, REFUSAL_DELAY);
-        return Ok(Err(cause));
+    /// Returns what the template names.
+    fn take(&mut self, state: &State, key: &TemplateKey, clusters: &[&Cluster]) -> Vec<ResourceSelector> {
+        let found = open(state, key).map(|(template, interpreter)| snapshot(state, &template, &interpreter, clusters));
+        let (snapshot, references) = found.unzip();
+        let digest = snapshot.map(|snapshot| self.keep(state, snapshot));
+        self.revision.snapshots.insert(key.encode(), digest);
+        references.unwrap_or_default()
     }
-    for key in &named {
-        let found =
-            open(state, key).map(|(template, interpreter)| snapshot(state, &template, &interpreter, clusters).0);
-        let found = found.map(|snapshot| (snapshot.digest(&state.id), snapshot));
-        revision.dependencies.insert(key.encode(), found.as_ref().map(|(digest, _)| digest.clone()));
-        snapshots.extend(found);
+
+    /// Returns its digest.
+    pub(super) fn keep(&mut self, state: &State, snapshot: Snapshot) -> String {
+        let digest = snapshot.digest(&state.id);
+        if !snapshots::exists(state, &digest) {
+            self.snapshots.insert(digest.clone(), snapshot);
+        }
+        digest
     }
-    if let Some(newest) = last_sent {
-        revision.dependencies_only = newest.dependencies_only || newest.dependencies != revision.dependencies;
+
+    /// What a snapshot was made of, be it stored yet or not.
+    pub(super) fn template_of(
+        &self,
+        state: &State,
+        key: &TemplateKey,
+        digest: &str,
+    ) -> Option<(Template, Interpreter)> {
+        let snapshot = self.snapshots.get(digest).cloned().or_else(|| snapshots::load(state, digest, key))?;
+        Some((snapshot.deleted_template(digest).ok()?, state.interpreter(snapshot.api_version(), &key.kind.kind)))
     }
-    if revision.dependencies_only {
+
+    /// For a release whose workloads have all lost their policies. Its rollout goes on for its dependencies, which would
+    /// otherwise be frozen for all who share them, or else be free of its gates.
+    fn leave_workloads_alone(&mut self, state: &State, rollout: &RolloutState) {
+        let (Some(newest), revision) = (rollout.newest(), &mut self.revision) else { return };
+        let is_still_sent = |key: &str| {
+            let binding = TemplateKey::decode(key).and_then(|key| state.binding_of(&key));
+            binding.is_some_and(|binding| binding.selected.is_some() || binding.workloads().next().is_some())
+        };
+        let unsent = newest.snapshots.iter().filter(|(key, _)| !is_still_sent(key));
+        revision.snapshots.extend(unsent.map(|(key, snapshot)| (key.clone(), snapshot.clone())));
+        revision.dependencies.extend(newest.dependencies.iter().cloned());
+        let is_edited = |(key, snapshot)| newest.snapshots.get(key) != Some(snapshot);
+        revision.dependencies_only = newest.dependencies_only || revision.snapshots.iter().any(is_edited);
         // A cluster that was still held needs those of the last good revision.
-        for (key, snapshot) in rollout.stable_revision().into_iter().flat_map(|stable| &stable.dependencies) {
-            revision.dependencies.entry(key.clone()).or_insert_with(|| snapshot.clone());
-        }
-    }
-    for (digest, snapshot) in &snapshots {
-        match snapshots::store(state, digest, snapshot).await {
-            Err(refusal) if refusal.is_lasting() => {
-                state.queue.add_after(resource.template.key.clone(), Priority::Resync, REFUSAL_DELAY);
-                return Ok(Err(format!(
-                    "the hub refuses to store a snapshot of the {}: {refusal}",
-                    snapshot.key().title()
-                )));
+        for earlier in
+            [Some(newest), rollout.stable_revision().filter(|_| revision.dependencies_only)].into_iter().flatten()
+        {
+            for (key, snapshot) in earlier.snapshots.iter().filter(|(key, _)| earlier.dependencies.contains(*key)) {
+                revision.dependencies.extend((!revision.includes(key)).then(|| key.clone()));
+                revision.snapshots.entry(key.clone()).or_insert_with(|| snapshot.clone());
             }
-            stored => stored?,
         }
     }
-    Ok(Ok(revision))
+
+    /// What the newest revision lacks, and the members have been running all along, with no rollout.
+    pub(super) fn adoptable(&self, state: &State, newest: &Revision) -> BTreeSet<String> {
+        let is_unknown = |key: &&String| !newest.snapshots.contains_key(*key);
+        let works_of =
+            |key: &str| TemplateKey::decode(key).map(|key| state.works.of_template(&key)).unwrap_or_default();
+        let runs_live = |key: &str| {
+            let Some(((template, interpreter), digest)) =
+                TemplateKey::decode(key).and_then(|key| open(state, &key)).zip(self.revision.snapshot_of(key))
+            else {
+                return true;
+            };
+            works_of(key).iter().all(|entry| {
+                let found = entry.cluster().and_then(|name| state.cluster(name)).zip(entry.work.parse().ok());
+                found.is_some_and(|(cluster, work)| {
+                    copies::is_from(state, &template, &interpreter, digest, &cluster, &work)
+                })
+            })
+        };
+        // What another release has staged may have passed fewer gates than this one's revisions.
+        let was_free = |key: &str| {
+            let works = works_of(key);
+            !works.is_empty()
+                && works.iter().all(|entry| entry.work.parse().is_ok_and(|work| work.snapshot().is_none()))
+        };
+        let objects = self.revision.objects().filter(is_unknown).filter(|key| was_free(key) && runs_live(key));
+        let objects = BTreeSet::from_iter(objects.cloned());
+        let is_unchanged =
+            |key: &String| objects.contains(key) || newest.snapshot_of(key) == self.revision.snapshot_of(key);
+        let named = self.revision.needs.iter().filter(|(key, _)| is_unchanged(key)).flat_map(|(_, named)| named);
+        let dependencies =
+            named.filter(is_unknown).filter(|key| self.revision.dependencies.contains(*key) && runs_live(key));
+        dependencies.chain(&objects).cloned().collect()
+    }
+
+    /// Stores the snapshots that are `wanted`. The inner error is why the hub will not have them.
+    pub(super) async fn store(
+        &self,
+        state: &State,
+        wanted: impl Fn(&str) -> bool,
+    ) -> Result<Result<(), String>, ApiError> {
+        for (digest, snapshot) in self.snapshots.iter().filter(|(digest, _)| wanted(digest)) {
+            match snapshots::store(state, digest, snapshot).await {
+                Err(refusal) if refusal.is_lasting() => {
+                    return Ok(Err(format!(
+                        "the hub refuses to store a snapshot of the {}: {refusal}",
+                        snapshot.key().title()
+                    )));
+                }
+                stored => stored?,
+            }
+        }
+        Ok(Ok(()))
+    }
 }

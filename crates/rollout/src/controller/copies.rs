@@ -3,6 +3,7 @@
 use eskadra_api::TemplateKey;
 use eskadra_api::cluster::Cluster;
 use eskadra_api::reason::WorkReason;
+use eskadra_api::rollout::ReleaseId;
 use eskadra_api::work::{APPLIED, Work};
 use eskadra_interpreter::{Interpreter, Site, Template};
 use eskadra_render::{RenderError, Renderer, Share};
@@ -41,17 +42,32 @@ pub(super) fn is_from(
     cluster: &Cluster,
     work: &Work,
 ) -> bool {
-    if let Some(marked) = work.snapshot() {
-        return marked == digest;
-    }
+    work.snapshot()
+        .map_or_else(|| has_live_content(state, template, interpreter, cluster, work), |marked| marked == digest)
+}
+
+pub(super) fn has_live_content(
+    state: &State,
+    template: &Template,
+    interpreter: &Interpreter,
+    cluster: &Cluster,
+    work: &Work,
+) -> bool {
     let content = |work: &Work| work.manifests().first().map(crate::content);
     render(state, template, interpreter, &Site::new(cluster, Some(work)))
         .is_ok_and(|fresh| content(&fresh) == content(work))
 }
 
-pub(super) fn held_by_another(state: &State, key: &TemplateKey, snapshot: &str, cluster: &Cluster) -> Option<Standing> {
-    let pin = pin(state, key, cluster.name()).filter(|pin| pin.snapshot.as_deref() != Some(snapshot))?;
-    Some(Standing::Blocked(format!("the rollout of the {} does not allow this version yet", pin.owner.title())))
+pub(super) fn held_by_another(
+    state: &State,
+    release: &ReleaseId,
+    key: &TemplateKey,
+    snapshot: &str,
+    cluster: &Cluster,
+) -> Option<Standing> {
+    let (_, other) = pin(state, key, cluster.name())
+        .filter(|(pin, its)| pin.snapshot() != Some(snapshot) && its.id() != *release)?;
+    Some(Standing::Blocked(format!("the rollout of the {} does not allow this version yet", other.id())))
 }
 
 pub(super) fn undelivered(work: &Work) -> Option<Standing> {

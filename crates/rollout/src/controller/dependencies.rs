@@ -1,111 +1,121 @@
-//! How far the dependencies of a revision have got in a cluster.
+//! How far the objects of a revision that have no pods have got in a cluster.
 
-use std::sync::Arc;
-
+use eskadra_api::MetaExt;
+use eskadra_api::TemplateKey;
 use eskadra_api::cluster::Cluster;
-use eskadra_api::policy::PropagationPolicy;
-use eskadra_api::rollout::{Revision, RolloutState};
+use eskadra_api::rollout::{ReleaseId, Revision, RolloutState};
 use eskadra_api::work::{APPLIED, Work};
-use eskadra_api::{MetaExt, TemplateKey};
 use eskadra_render::configuration::{self, Configuration, Content};
-use eskadra_state::{Entry, Resource, State, reaching};
+use eskadra_state::State;
 
+use super::membership::exists;
+use super::senders::sending_policy;
 use super::{capture, copies, deleted};
 use crate::Standing;
 
-/// Those that the hub had and can still send, each with its snapshot and any Work in the cluster.
-fn held<'a>(
-    state: &State,
-    workload: &TemplateKey,
-    revision: &'a Revision,
-    cluster: &Cluster,
-) -> Vec<(TemplateKey, &'a str, Option<Work>)> {
-    let with_work = |(key, snapshot): (&String, &'a Option<String>)| {
-        let (key, snapshot) = TemplateKey::decode(key).zip(snapshot.as_deref())?;
-        let work = state.work_in(&key, cluster.name());
-        let can_be_sent =
-            !state.templates.is_missing(&key) || deleted::is_due(state, &key, workload, revision, cluster);
-        can_be_sent.then_some((key, snapshot, work))
-    };
-    revision.dependencies.iter().filter_map(with_work).collect()
+/// One revision of one release, in one cluster.
+#[derive(Clone, Copy)]
+pub(super) struct Delivery<'a> {
+    pub state: &'a State,
+    pub id: &'a ReleaseId,
+    pub rollout: &'a RolloutState,
+    pub revision: &'a Revision,
+    pub cluster: &'a Cluster,
 }
 
-fn has_snapshot(state: &State, key: &TemplateKey, snapshot: &str, cluster: &Cluster, work: &Work) -> bool {
-    match work.snapshot() {
-        Some(marked) => marked == snapshot,
-        None => capture::open(state, key).is_some_and(|(template, interpreter)| {
-            copies::is_from(state, &template, &interpreter, snapshot, cluster, work)
-        }),
+impl<'a> Delivery<'a> {
+    fn named_by(self, workload: &TemplateKey) -> impl Iterator<Item = TemplateKey> + 'a {
+        self.revision.needs.get(&workload.encode()).into_iter().flatten().filter_map(|key| TemplateKey::decode(key))
+    }
+
+    /// An object's snapshot and any Work in the cluster, if the hub had it and can still send it.
+    fn held(self, key: &TemplateKey) -> Option<(&'a str, Option<Work>)> {
+        let snapshot = self.revision.snapshot_of(&key.encode())?;
+        let can_be_sent =
+            exists(self.state, key) || deleted::is_due(self.state, self.rollout, self.revision, key, self.cluster);
+        can_be_sent.then(|| (snapshot, self.state.work_in(key, self.cluster.name())))
+    }
+
+    fn has_snapshot(self, key: &TemplateKey, snapshot: &str, work: &Work) -> bool {
+        match work.snapshot() {
+            Some(marked) => marked == snapshot,
+            None => capture::open(self.state, key).is_some_and(|(template, interpreter)| {
+                copies::is_from(self.state, &template, &interpreter, snapshot, self.cluster, work)
+            }),
+        }
+    }
+
+    /// Whether the cluster has nothing that differs from the revision.
+    pub(super) fn has_nothing_else(self) -> bool {
+        self.revision.snapshots.keys().filter_map(|key| TemplateKey::decode(key)).all(|key| {
+            self.held(&key)
+                .is_none_or(|(snapshot, work)| work.is_none_or(|work| self.has_snapshot(&key, snapshot, &work)))
+        })
+    }
+
+    /// Whether one that has no Work in the cluster is about to. Many never will, as the member has its own.
+    fn is_coming(self, key: &TemplateKey) -> bool {
+        let (state, cluster) = (self.state, self.cluster.name());
+        let is_made_there = key.kind.is_secret() && !state.writers_of(&key.object).is_empty();
+        let is_needed = state.works.needing(key).iter().any(|work| work.cluster() == Some(cluster));
+        let is_placed = match state.binding_of(key).filter(|binding| !binding.deleting) {
+            Some(entry) => entry.binding.parse().is_ok_and(|binding| binding.spec.uses(cluster)),
+            None => {
+                sending_policy(state, key).is_some()
+                    && capture::open(state, key).is_some_and(|(it, _)| !it.metadata.is_deferred())
+            }
+        };
+        is_placed || (is_needed && !is_made_there) || !exists(state, key)
+    }
+
+    /// Whether the last good revision has it just so.
+    pub(super) fn is_old(self, key: &TemplateKey) -> bool {
+        let key = key.encode();
+        self.rollout.stable_revision().is_some_and(|stable| stable.snapshot_of(&key) == self.revision.snapshot_of(&key))
+    }
+
+    /// What keeps an object from being in place as the revision has it, if anything does.
+    pub(super) fn lack(self, key: &TemplateKey) -> Option<Standing> {
+        // Trouble with one that has not changed, such as a member's own Secret of that name, is no news.
+        let ((snapshot, work), is_old) = (self.held(key)?, self.is_old(key));
+        if work.is_none() && (is_old || !self.is_coming(key)) {
+            return None;
+        }
+        let trouble = copies::held_by_another(self.state, self.id, key, snapshot, self.cluster).or_else(|| match work
+            .as_ref()
+            .filter(|work| self.has_snapshot(key, snapshot, work))
+        {
+            Some(work) => copies::undelivered(work).filter(|_| !is_old || work.current(APPLIED).is_none()),
+            None => Some(Standing::Unhealthy("it has not been sent".to_owned())),
+        });
+        trouble.map(|standing| about(key, standing))
+    }
+
+    /// The same for each that a workload names.
+    pub(super) fn lacks_of(self, workload: &TemplateKey) -> Vec<Standing> {
+        self.named_by(workload).filter_map(|key| self.lack(&key)).collect()
+    }
+
+    /// A workload's ConfigMaps and Secrets, as the cluster is given them.
+    pub(super) fn configuration_of(self, workload: &TemplateKey) -> Configuration {
+        let entry = |key: TemplateKey| {
+            let content = match self.state.work_in(&key, self.cluster.name()) {
+                Some(work) => Content::of(&work, &self.state.id),
+                None if self.revision.snapshot_of(&key.encode()).is_none() => Content::Absent,
+                None => Content::Unsent,
+            };
+            (format!("{}/{}", key.kind.kind, key.object.name), content)
+        };
+        self.named_by(workload).filter(|key| configuration::restarts(&workload.kind, &key.kind)).map(entry).collect()
     }
 }
 
-pub(super) fn are_in(state: &State, workload: &TemplateKey, revision: &Revision, cluster: &Cluster) -> bool {
-    let all = held(state, workload, revision, cluster);
-    all.iter()
-        .all(|(key, snapshot, work)| work.as_ref().is_none_or(|work| has_snapshot(state, key, snapshot, cluster, work)))
-}
-
-/// Whether one that has no Work in the cluster is about to. Many never will, as the member has its own.
-fn is_coming(state: &State, key: &TemplateKey, cluster: &str) -> bool {
-    let is_made_there = key.kind.is_secret() && !state.writers_of(&key.object).is_empty();
-    let is_needed = state.works.needing(key).iter().any(|work| work.cluster() == Some(cluster));
-    let is_placed = match state.binding_of(key).filter(|binding| !binding.deleting) {
-        Some(entry) => entry.binding.parse().is_ok_and(|binding| binding.spec.uses(cluster)),
-        None => capture::open(state, key).is_some_and(|(template, _)| {
-            let is_selected = |policy: &Arc<Entry<PropagationPolicy>>| policy.specificity(template.subject()).is_some();
-            !template.metadata.is_deferred() && reaching(&state.policies, key).iter().any(is_selected)
-        }),
-    };
-    is_placed || (is_needed && !is_made_there) || state.templates.is_missing(key)
-}
-
-/// What keeps each that is not in place, as the revision has it.
-pub(super) fn missing(
-    state: &State,
-    workload: &TemplateKey,
-    rollout: &RolloutState,
-    revision: &Revision,
-    cluster: &Cluster,
-) -> Vec<Standing> {
-    let stable = rollout.stable.and_then(|number| rollout.revision(number));
-    let lack = |(key, snapshot, work): &(TemplateKey, &str, Option<Work>)| {
-        // Trouble with one that has not changed, such as a member's own Secret of that name, is no news.
-        let is_old = stable.and_then(|revision| revision.dependencies.get(&key.encode())?.as_deref()) == Some(snapshot);
-        if work.is_none() && (is_old || !is_coming(state, key, cluster.name())) {
-            return None;
-        }
-        let trouble = copies::held_by_another(state, key, snapshot, cluster).or_else(|| {
-            match work.as_ref().filter(|work| has_snapshot(state, key, snapshot, cluster, work)) {
-                Some(work) => copies::undelivered(work).filter(|_| !is_old || work.current(APPLIED).is_none()),
-                None => Some(Standing::Unhealthy("it has not been sent".to_owned())),
-            }
-        });
-        let about = |cause| format!("{} {}: {cause}", key.kind.kind, key.object.name);
-        trouble.map(|standing| match standing {
-            Standing::Blocked(cause) => Standing::Blocked(about(cause)),
-            Standing::Unhealthy(cause) => Standing::Unhealthy(about(cause)),
-            other => other,
-        })
-    };
-    held(state, workload, revision, cluster).iter().filter_map(lack).collect()
-}
-
-/// The ConfigMaps and Secrets of a revision, as a cluster is given them.
-pub(super) fn configuration_in(
-    state: &State,
-    resource: &Resource,
-    revision: &Revision,
-    cluster: &str,
-) -> Configuration {
-    let entry = |(key, snapshot): (&String, &Option<String>)| {
-        let key =
-            TemplateKey::decode(key).filter(|key| configuration::restarts(&resource.template.key.kind, &key.kind))?;
-        let content = match state.work_in(&key, cluster) {
-            Some(work) => Content::of(&work, &state.id),
-            None if snapshot.is_none() => Content::Absent,
-            None => Content::Unsent,
-        };
-        Some((format!("{}/{}", key.kind.kind, key.object.name), content))
-    };
-    revision.dependencies.iter().filter_map(entry).collect()
+/// Has a standing's cause name the object.
+pub(super) fn about(key: &TemplateKey, standing: Standing) -> Standing {
+    let about = |cause| format!("{} {}: {cause}", key.kind.kind, key.object.name);
+    match standing {
+        Standing::Blocked(cause) => Standing::Blocked(about(cause)),
+        Standing::Unhealthy(cause) => Standing::Unhealthy(about(cause)),
+        other => other,
+    }
 }

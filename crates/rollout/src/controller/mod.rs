@@ -1,23 +1,36 @@
-//! Gives the rollout state machine its inputs, and says which version of a template each cluster gets.
+//! Keeps each release's state, and says which version of a template each cluster gets.
 //!
-//! A rollout's state is written with its binding, before any Work acts on it.
+//! [`Releases`] is the only writer of a Release, and [`Rollouts`] tells a template's reconcile what the stored ones allow.
+//! So every decision is stored before any Work acts on it.
 
+mod arrival;
 mod capture;
 mod copies;
 mod deleted;
 mod dependencies;
+mod diff;
+mod ending;
+mod helm;
+mod hook_capture;
+mod hook_runs;
+mod membership;
 mod new_policies;
 pub mod policies;
+mod releases;
 mod selection;
+mod senders;
 pub mod snapshots;
-mod stage;
 pub mod stand_ins;
 mod standing;
 mod submit;
+mod templates;
+mod triggers;
+mod unbound;
 mod upkeep;
 mod versions;
 
-pub use self::deleted::works_of_deleted;
-pub use self::stage::{Rollouts, Staged};
-pub use self::submit::{rollout_of, submit};
+pub use self::releases::Releases;
+pub use self::submit::{Rollout, pause_unfinished};
+pub use self::templates::{Directions, Rollouts};
+pub use self::unbound::works_without_binding;
 pub use self::upkeep::run_upkeep;

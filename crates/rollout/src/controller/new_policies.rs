@@ -9,12 +9,12 @@ use std::sync::Arc;
 use eskadra_api::TemplateKey;
 use eskadra_api::cluster::Cluster;
 use eskadra_runtime::ApiError;
-use eskadra_state::{Cached, State, Subscription};
+use eskadra_state::{Cached, State, Subscription, TemplateIndex};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use super::capture;
-use super::selection::policy_for;
+use super::membership::{Staging, binding_of, is_abandoned, releases_of, staging};
 
 /// A time that is forgotten only costs one more list.
 const NAMESPACES_REMEMBERED: usize = 4096;
@@ -22,11 +22,20 @@ const NAMESPACES_REMEMBERED: usize = 4096;
 /// `None` stands for what is cluster-scoped.
 type ByNamespace<T> = BTreeMap<Option<String>, T>;
 
+/// What a template's reconcile must not know less of than the hub did when the template was written.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Listed {
+    Policies,
+    HelmRecords,
+}
+
+type LastList = Arc<tokio::sync::Mutex<Instant>>;
+
 pub(super) struct NewPolicies {
     /// A new leader has just brought every cache up to date.
     started_at: Instant,
-    /// When the last list of the policies was asked for. Whoever makes the next holds the inner lock.
-    listed_at: Mutex<ByNamespace<Arc<tokio::sync::Mutex<Instant>>>>,
+    /// When the last list was asked for. Whoever makes the next holds the inner lock.
+    listed_at: Mutex<BTreeMap<(Listed, Option<String>), LastList>>,
     /// The templates that a policy has come to reach, and that have not been looked at since.
     reached: Arc<Mutex<ByNamespace<BTreeSet<TemplateKey>>>>,
     /// By dependency, the workloads that were found to await their first revision.
@@ -59,24 +68,33 @@ impl NewPolicies {
 
     /// Returns once the cache has each policy for a namespace that was written before an edit which was seen at `seen_at`.
     pub(super) async fn read(&self, state: &State, namespace: Option<&str>, seen_at: Instant) -> Result<(), ApiError> {
-        let of_namespace =
-            async { if namespace.is_some() { self.list(state, namespace, seen_at).await } else { Ok(()) } };
-        tokio::try_join!(of_namespace, self.list(state, None, seen_at)).map(drop)
+        let list = |namespace| self.list(state, Listed::Policies, namespace, seen_at);
+        let of_namespace = async { if namespace.is_some() { list(namespace).await } else { Ok(()) } };
+        tokio::try_join!(of_namespace, list(None)).map(drop)
     }
 
     /// One list serves all the edits that were seen before it was asked for.
-    async fn list(&self, state: &State, namespace: Option<&str>, seen_at: Instant) -> Result<(), ApiError> {
+    pub(super) async fn list(
+        &self,
+        state: &State,
+        what: Listed,
+        namespace: Option<&str>,
+        seen_at: Instant,
+    ) -> Result<(), ApiError> {
         let shared = {
             let mut all = self.listed_at.lock();
             if all.len() > NAMESPACES_REMEMBERED {
                 all.clear();
             }
-            all.entry(namespace.map(str::to_owned)).or_insert_with(|| Arc::new(self.started_at.into())).clone()
+            all.entry((what, namespace.map(str::to_owned))).or_insert_with(|| Arc::new(self.started_at.into())).clone()
         };
         let mut listed_at = shared.lock().await;
         if *listed_at <= seen_at {
             let asked_at = Instant::now();
-            state.rollout_policies.of(namespace).refresh_all(namespace).await?;
+            match what {
+                Listed::Policies => state.rollout_policies.of(namespace).refresh_all(namespace, None).await?,
+                Listed::HelmRecords => state.helm.refresh(namespace).await?,
+            }
             *listed_at = asked_at;
         }
         Ok(())
@@ -84,11 +102,16 @@ impl NewPolicies {
 
     /// The workloads that name a template, and whose rollouts are about to hold it.
     pub(super) fn about_to_hold(&self, state: &State, key: &TemplateKey, clusters: &[&Cluster]) -> Vec<TemplateKey> {
-        let reached = self.reached.lock().remove(&key.object.namespace).unwrap_or_default();
+        let mut reached = self.reached.lock().remove(&key.object.namespace).unwrap_or_default();
+        let marked = reached.iter().filter_map(|key| Some(state.templates.get(key)?.release()?.0.clone()));
+        for release in BTreeSet::from_iter(marked) {
+            reached.extend(state.templates.lookup(&TemplateIndex::Release(release)).into_iter().map(|(key, _)| key));
+        }
         let mut workloads = self.workloads.lock();
         for workload in reached.iter().filter(|workload| awaits_first_revision(state, workload)) {
             let Some((template, interpreter)) = capture::open(state, workload) else { continue };
-            let named = capture::snapshot(state, &template, &interpreter, clusters).1;
+            let named =
+                capture::resolve(state, workload, &capture::snapshot(state, &template, &interpreter, clusters).1);
             for dependency in named.into_iter().filter(|named| !state.works.of_template(named).is_empty()) {
                 workloads.entry(dependency).or_default().insert(workload.clone());
             }
@@ -103,13 +126,10 @@ impl NewPolicies {
 }
 
 fn awaits_first_revision(state: &State, key: &TemplateKey) -> bool {
-    let is_selected = || {
-        let cache = state.templates.of_kind(&key.kind)?;
-        let marks = cache.store.get(&key.object)?.marks.parse().ok()?;
-        marks.policy().and(policy_for(state, cache.subject(key, &marks)))
-    };
-    let has_no_revision = state
-        .binding_of(key)
-        .is_some_and(|binding| binding.rollout.as_ref().is_none_or(|rollout| rollout.revisions.is_empty()));
-    has_no_revision && is_selected().is_some()
+    let stored = state.templates.get(key).filter(|_| binding_of(state, key).is_some_and(|it| !is_abandoned(&it)));
+    let releases = stored.map(|stored| releases_of(state, key, &stored)).unwrap_or_default();
+    releases.iter().any(|id| {
+        state.release(id).is_none_or(|release| release.spec.state.newest().is_none())
+            && staging(state, id, key) == Staging::Yes
+    })
 }

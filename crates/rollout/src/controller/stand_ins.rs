@@ -76,7 +76,7 @@ pub async fn run(state: &Arc<State>) {
         })
     });
     for key in state.bound_templates().filter(|key| controller.store_for(key).is_some()) {
-        if state.templates.get(&key).is_some_and(|stored| stored.is_of_helm) {
+        if state.templates.get(&key).is_some_and(|stored| stored.helm_release().is_some()) {
             controller.queue.add(key, Priority::Resync);
         }
     }
@@ -100,7 +100,11 @@ impl StandInController {
         {
             self.earlier.lock().entry(key.clone()).or_insert(packed);
         }
-        if has_some || new.is_of_helm || edited.is_some() {
+        // Helm may be about to look.
+        let is_awaited = new.helm_release().is_some_and(|release| self.state.helm.why_awaited(release).is_some());
+        if has_some && is_awaited {
+            self.queue.add(key.clone(), Priority::Change);
+        } else if has_some || new.helm_release().is_some() || edited.is_some() {
             self.queue.add_after(key.clone(), Priority::Status, STATUS_DELAY);
         }
     }
@@ -114,7 +118,7 @@ impl StandInController {
             }
             let earlier = self.earlier.lock().get(&key).map(Packed::parse).transpose()?;
             let earlier = earlier.filter(|earlier| earlier["metadata"]["uid"] == *stored.uid);
-            if stored.is_of_helm || earlier.is_some() || !store.lookup(&stored.uid).is_empty() {
+            if stored.helm_release().is_some() || earlier.is_some() || !store.lookup(&stored.uid).is_empty() {
                 write_all(store, &key, &stored.object.parse()?.0, earlier.as_ref()).await?;
             }
         }

@@ -3,14 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use eskadra_api::rollout::Phase;
+use eskadra_api::rollout::{Phase, Verb};
+use eskadra_api::{MetaExt, annotation};
 use eskadra_runtime::ApiError;
 use eskadra_runtime::metrics::{Counted, METRICS};
-use eskadra_state::{State, unreadable};
+use eskadra_state::{State, list_both, unreadable};
 use tokio::time::{Instant, sleep};
 
+use super::releases::answer;
 use super::snapshots;
-use super::stage::answer;
+use super::triggers::release_of_action;
 
 const PERIOD: Duration = Duration::from_secs(2);
 /// A snapshot is stored just before the binding that names it.
@@ -18,6 +20,8 @@ const SNAPSHOT_GRACE: Duration = Duration::from_secs(60);
 /// An action that is left waiting could take effect long after it was meant to.
 const ACTION_PATIENCE: Duration = Duration::from_secs(5);
 const ANSWERS_KEPT_SECONDS: i64 = 24 * 3600;
+/// A diff is large, and only for whoever has asked.
+const DIFFS_KEPT_SECONDS: i64 = 60;
 
 pub async fn run_upkeep(state: &State) {
     let (mut counted, mut unnamed, mut swept_at) = (Counted::new(&METRICS.rollouts), BTreeSet::new(), Instant::now());
@@ -38,9 +42,8 @@ pub async fn run_upkeep(state: &State) {
 fn count(state: &State) -> BTreeMap<[String; 2], i64> {
     // So that the metric exists while there is no rollout.
     let mut counts = BTreeMap::from([([String::new(), Phase::Complete.to_string()], 0)]);
-    for binding in state.bindings.both().into_iter().flat_map(|store| store.staged()) {
-        let labels =
-            [binding.key.namespace.clone().unwrap_or_default(), binding.rollout_phase.unwrap_or_default().to_string()];
+    for release in list_both(&state.releases).filter(|release| release.spec.state.is_staged()) {
+        let labels = [release.key.namespace.clone().unwrap_or_default(), release.status.phase.to_string()];
         *counts.entry(labels).or_default() += 1;
     }
     counts
@@ -49,15 +52,13 @@ fn count(state: &State) -> BTreeMap<[String; 2], i64> {
 async fn tidy_actions(state: &State) -> Result<(), ApiError> {
     for store in state.rollout_actions.both() {
         for action in store.list(None) {
-            let template = action.template();
+            let kept = if action.spec.action == Verb::Diff { DIFFS_KEPT_SECONDS } else { ANSWERS_KEPT_SECONDS };
             match &action.status.answered_at {
-                Some(at) if state.clock.now().0.duration_since(at.0).as_secs() > ANSWERS_KEPT_SECONDS => {
+                Some(at) if state.clock.now().0.duration_since(at.0).as_secs() > kept => {
                     store.client().delete(&action.key, &action.uid, None).await?;
                 }
-                None if action.seen_at.elapsed() > ACTION_PATIENCE
-                    && state.binding_of(&template).is_none_or(|binding| binding.rollout.is_none()) =>
-                {
-                    answer(state, &action, Err(format!("the {} has no rollout", template.title()))).await?;
+                None if action.seen_at.elapsed() > ACTION_PATIENCE && release_of_action(state, &action).is_none() => {
+                    answer(state, &action, Err(format!("the {} has no rollout", action.subject().title()))).await?;
                 }
                 _ => {}
             }
@@ -69,15 +70,17 @@ async fn tidy_actions(state: &State) -> Result<(), ApiError> {
 /// Deletes the snapshots that no revision names now, and none named at the last sweep.
 async fn sweep_snapshots(state: &State, unnamed: &mut BTreeSet<String>) -> Result<(), ApiError> {
     let mut snapshots = snapshots::all(state);
-    for binding in state.bindings.both().into_iter().flat_map(|store| store.staged()) {
-        for snapshot in
-            binding.rollout.iter().flat_map(|rollout| &rollout.revisions).flat_map(|revision| revision.snapshots())
-        {
+    let former = state.bindings.both().into_iter().flat_map(|store| store.with_former_rollouts()).filter_map(|entry| {
+        Some(entry.binding.parse().ok()?.metadata.get(annotation::ROLLOUT)?.of_workload(entry.template.as_ref()?))
+    });
+    for rollout in list_both(&state.releases).map(|release| release.spec.state.clone()).chain(former) {
+        let of_hooks = rollout.hooks.recorded.values().map(|hook| &hook.snapshot);
+        for snapshot in rollout.revisions.iter().flat_map(|revision| revision.stored_snapshots()).chain(of_hooks) {
             snapshots.remove(snapshot);
         }
     }
     // Absence from a cache that is out of touch proves nothing.
-    if state.bindings.both().iter().any(|store| store.is_failing()) || unreadable::of_rollouts(state, None).is_some() {
+    if state.releases.both().iter().any(|store| store.is_failing()) || unreadable::of_rollouts(state, None).is_some() {
         snapshots.clear();
     }
     let before = std::mem::replace(unnamed, snapshots);

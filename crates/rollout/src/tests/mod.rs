@@ -2,6 +2,8 @@
 
 mod calendar;
 mod gates;
+mod hooks;
+mod migration;
 mod placement;
 mod properties;
 mod snapshots;
@@ -11,16 +13,21 @@ use std::collections::{BTreeMap, BTreeSet};
 use eskadra_api::cluster::{Cluster, READY};
 use eskadra_api::reason::ClusterReason;
 use eskadra_api::rollout::{
-    Millis, Outcome, Phase, Revision, RolloutAction, RolloutPolicy, RolloutReport, RolloutState,
+    Hook, Millis, Outcome, Phase, Revision, RolloutAction, RolloutPolicy, RolloutReport, RolloutState,
 };
 use eskadra_api::{Condition, Conditions};
 use serde_json::{Value, json};
 
-use crate::{Place, Situation, Standing, step};
+use crate::{HookRun, Pin, Place, Role, Situation, Standing, step};
 
+const WEB: &str = "apps/Deployment/shop/web";
 const MINUTE: Millis = 60_000;
 /// Monday, 5 January 2026, at midnight in UTC.
 const MONDAY: Millis = 1_767_571_200_000;
+
+fn word(revision: &Revision) -> &String {
+    revision.snapshots[WEB].as_ref().unwrap()
+}
 
 fn cluster(name: &str) -> Cluster {
     let mut cluster: Cluster =
@@ -49,6 +56,14 @@ struct World {
     /// Those in which it has no pod.
     idle: BTreeSet<String>,
     template: String,
+    hooks: BTreeMap<String, Hook>,
+    is_arriving: bool,
+    /// The hooks that do not end for now.
+    slow: BTreeSet<String>,
+    /// By cluster and serial number, the hooks' copies.
+    jobs: BTreeMap<(String, u32), String>,
+    /// Each hook that has been started and each copy that has changed, as `cluster:word`.
+    log: Vec<String>,
     /// What each member runs. It lags a reconcile behind what it is allowed.
     copies: BTreeMap<String, String>,
     /// As JSON, so that nothing outlives a reconcile but what is stored.
@@ -71,6 +86,11 @@ impl World {
             sick: BTreeSet::new(),
             idle: BTreeSet::new(),
             template: "v1".to_owned(),
+            hooks: BTreeMap::new(),
+            is_arriving: false,
+            slow: BTreeSet::new(),
+            jobs: BTreeMap::new(),
+            log: Vec::new(),
             copies: ["a", "b", "c", "d"].map(|name| (name.to_owned(), "v1".to_owned())).into(),
             stored: None,
             report: RolloutReport::default(),
@@ -92,39 +112,50 @@ impl World {
         let place = |cluster| {
             let name = Cluster::name(cluster);
             let copy = self.copies.get(name);
-            let standing =
-                match copy.filter(|copy| state.allowed(name).is_some_and(|revision| revision.snapshot == **copy)) {
-                    _ if self.down.contains(name) => Standing::Unseen,
-                    Some(_) if self.idle.contains(name) => Standing::Idle,
-                    Some(copy) if copy.contains("bad") || self.sick.contains(name) => {
-                        Standing::Unhealthy("sick".to_owned())
-                    }
-                    Some(_) => Standing::Healthy,
-                    None => Standing::on_its_way(),
-                };
+            let due = if state.is_staged() { state.allowed(name).map(word) } else { Some(&self.template) };
+            let standing = match copy.filter(|copy| due == Some(*copy)) {
+                _ if self.down.contains(name) => Standing::Unseen,
+                Some(_) if self.idle.contains(name) => Standing::Idle,
+                Some(copy) if copy.contains("bad") || self.sick.contains(name) => {
+                    Standing::Unhealthy("sick".to_owned())
+                }
+                Some(_) => Standing::Healthy,
+                None => Standing::on_its_way(),
+            };
             Place {
-                cluster,
-                is_target: self.targets.contains(name),
-                is_selected: self.targets.contains(name),
-                has_copy: copy.is_some(),
-                is_scaling: false,
                 runs_live: copy == Some(&self.template),
-                is_sent: state.allowed(name).is_some_and(|revision| Some(&revision.snapshot) == copy),
-                standing,
+                is_sent: state.allowed(name).is_some_and(|revision| Some(word(revision)) == copy),
+                ..Place::new(cluster, self.targets.contains(name), copy.is_some(), standing)
             }
         };
+        let snapshots = [(WEB.to_owned(), Some(self.template.clone()))].into();
+        let hook_run = |key: &str, hook: &Hook, cluster: &Cluster, _: &str| match self
+            .jobs
+            .get(&(cluster.name().to_owned(), hook.serial))
+            .filter(|_| !self.slow.contains(key))
+        {
+            Some(_) if hook.snapshot.contains("bad") => HookRun::Failed("has failed".to_owned()),
+            Some(_) => HookRun::Succeeded,
+            None => HookRun::Running("has not ended".to_owned()),
+        };
+        let mut recording = state.clone();
+        recording.hooks.last_serial =
+            self.hooks.values().map(|hook| hook.serial).fold(state.hooks.last_serial, u32::max);
         let situation = Situation {
             policy: self.policy.as_ref(),
-            live: Ok(Revision { snapshot: self.template.clone(), ..Revision::default() }),
-            labels: None,
+            rival: None,
+            live: Ok(Revision { snapshots, hooks: self.hooks.clone(), ..Revision::default() }),
+            arriving: self.is_arriving.then(|| "arriving".to_owned()),
+            selected: &BTreeMap::new(),
             places: self.clusters.iter().map(place).collect(),
+            hook_run: &hook_run,
             actions,
             check_restorable: &|_| Ok(()),
             waives_waits: false,
             watching_since: self.started_at,
             now: self.now,
         };
-        let decision = step(state, &situation);
+        let decision = step(recording, &situation);
         self.stored = decision.state.map(|state| json!(state).to_string());
         (self.report, self.recheck_at) = (decision.report.unwrap_or_default(), decision.recheck_at);
         decision.answers
@@ -134,17 +165,29 @@ impl World {
         let state = self.state();
         self.copies.retain(|name, _| self.targets.contains(name.as_str()));
         for name in self.targets.chars().map(String::from).filter(|name| !self.down.contains(name)) {
-            let allowed = if self.stored.is_some() {
-                state.allowed(&name).map(|revision| &revision.snapshot)
-            } else {
-                Some(&self.template)
+            let role = Role { is_member: true, has_pods: true };
+            let allowed = match Pin::of(&state, WEB, role, &name) {
+                Some(pin) => pin.snapshot().map(str::to_owned),
+                None => Some(self.template.clone()),
             };
-            self.copies.extend(allowed.map(|snapshot| (name, snapshot.clone())));
+            if let Some(word) = allowed.filter(|word| self.copies.get(&name) != Some(word)) {
+                self.log.push(format!("{name}:{word}"));
+                self.copies.insert(name.clone(), word);
+            }
+            let hooks = state.hooks_in(&name).into_iter().flatten();
+            let started = Vec::from_iter(hooks.filter_map(|(key, _)| state.started_hook(key, &name)));
+            self.jobs.retain(|(there, serial), _| *there != name || started.iter().any(|hook| hook.serial == *serial));
+            for hook in started {
+                if self.jobs.insert((name.clone(), hook.serial), hook.snapshot.clone()).is_none() {
+                    self.log.push(format!("{name}:{}", hook.snapshot));
+                }
+            }
         }
+        self.jobs.retain(|(name, _), _| self.targets.contains(name.as_str()));
     }
 
     fn settle(&mut self) -> &mut Self {
-        for _ in 0..12 {
+        for _ in 0..40 {
             let before = (self.stored.clone(), self.copies.clone());
             self.reconcile(&[]);
             self.deliver();

@@ -32,7 +32,7 @@ impl Observer {
         let answers = world.reconcile(&Vec::from_iter(&action));
         let state = world.state();
         let newest = state.revisions.last().unwrap();
-        let (name, snapshot) = (newest.name(), newest.snapshot.as_str());
+        let (name, snapshot) = (newest.name(), word(newest).as_str());
         if let Some(action) = action.filter(|_| answers[0].is_ok()) {
             match action.spec.action {
                 Verb::Approve => self.approved.extend(action.spec.revision),
@@ -51,10 +51,10 @@ impl Observer {
         let is_forced = self.forced.contains(&name);
         for cluster in ["a", "b", "c", "d"] {
             let [old, new] =
-                [&before, &state].map(|state| state.allowed(cluster).map(|revision| revision.snapshot.as_str()));
+                [&before, &state].map(|state| state.allowed(cluster).map(|revision| word(revision).as_str()));
             let is_return = state
                 .allowed(cluster)
-                .is_some_and(|revision| revision.number != newest.number && self.good.contains(&revision.snapshot));
+                .is_some_and(|revision| revision.number != newest.number && self.good.contains(word(revision)));
             if old == new || is_return {
                 continue;
             }
@@ -69,7 +69,7 @@ impl Observer {
                     prop_assert!(is_forced || (self.approved.contains(&name) && self.soaked.contains(&name)));
                     prop_assert!(
                         is_well(peer, snapshot)
-                            || state.allowed(peer).is_none_or(|revision| revision.snapshot != snapshot)
+                            || state.allowed(peer).is_none_or(|revision| word(revision) != snapshot)
                     );
                 }
             }
@@ -148,7 +148,7 @@ proptest! {
             tried.extend(world.copies.get("a").filter(|copy| !copy.contains("bad") && !world.idle.contains("a")).cloned());
             let state = world.state();
             for revision in ["b", "c", "d"].into_iter().filter_map(|cluster| state.allowed(cluster)) {
-                prop_assert!(approved.contains(&revision.snapshot) && tried.contains(&revision.snapshot), "{state:#?}");
+                prop_assert!(approved.contains(word(revision)) && tried.contains(word(revision)), "{state:#?}");
             }
         }
         (world.idle, world.targets) = (BTreeSet::new(), "abcd".to_owned());

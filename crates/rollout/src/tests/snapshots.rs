@@ -1,10 +1,9 @@
-use eskadra_api::TemplateKey;
 use eskadra_api::overrides::OverridePolicy;
 use eskadra_api::rollout::Assignment;
 use eskadra_interpreter::{Interpreter, Template, fields};
 
 use super::*;
-use crate::{Pin, Snapshot};
+use crate::Snapshot;
 
 fn web(edits: &[(&[&str], Value)]) -> Template {
     let pod =
@@ -20,7 +19,7 @@ fn snapshot(template: &Template, overrides: &[Value]) -> (Snapshot, Vec<String>)
     let overrides: Vec<OverridePolicy> = overrides.iter().map(policy).collect();
     let (snapshot, named) =
         Snapshot::of(template, &Interpreter::default(), &Vec::from_iter(&overrides), &[&cluster("a")]);
-    (snapshot, named.into_iter().map(|key| key.object.name).collect())
+    (snapshot, named.into_iter().flat_map(|reference| reference.name).collect())
 }
 
 #[test]
@@ -57,20 +56,37 @@ fn a_snapshot_has_the_overrides_that_match_and_what_they_name() {
 }
 
 #[test]
-fn a_shared_dependency_is_at_the_oldest_version_that_any_workload_is_allowed() {
-    let (owner, settings) = (web(&[]).key, TemplateKey::decode("/ConfigMap/shop/settings").unwrap());
+fn an_autoscalers_bounds_make_no_revision_and_come_from_the_live_template() {
+    let autoscaler = |most: u8, target: &str| {
+        let spec = json!({"maxReplicas": most, "scaleTargetRef": {"name": target}});
+        Template::from_object(
+            json!({"apiVersion": "autoscaling/v2", "kind": "HorizontalPodAutoscaler", "metadata": {}, "spec": spec}),
+        )
+        .unwrap()
+    };
+    let [old, scaled, edited] =
+        [(3, "web"), (9, "web"), (9, "api")].map(|(most, target)| snapshot(&autoscaler(most, target), &[]).0);
+    assert_eq!([old.digest("") == scaled.digest(""), old.digest("") == edited.digest("")], [true, false]);
+    let held = old.template(&autoscaler(9, "api"), &Interpreter::default(), None).unwrap();
+    assert_eq!(held.object["spec"], autoscaler(9, "web").object["spec"]);
+}
+
+#[test]
+fn a_shared_dependency_is_at_the_oldest_version_that_any_release_is_allowed() {
+    let settings = "/ConfigMap/shop/settings".to_owned();
     let pin = |at, snapshot: Option<&str>, cluster| {
-        let dependencies = [(settings.encode(), snapshot.map(str::to_owned))].into();
+        let (snapshots, dependencies) =
+            ([(settings.clone(), snapshot.map(str::to_owned))].into(), [settings.clone()].into());
         let assignment = |revision| Assignment { revision, ..Assignment::default() };
-        let clusters = [("a".to_owned(), assignment(Some(1))), ("unknown".to_owned(), assignment(None))].into();
         let state = RolloutState {
-            revisions: vec![Revision { number: 1, at, dependencies, ..Revision::default() }],
-            clusters,
+            policy: "a policy".to_owned(),
+            revisions: vec![Revision { number: 1, at, snapshots, dependencies, ..Revision::default() }],
+            clusters: [("a".to_owned(), assignment(Some(1))), ("unknown".to_owned(), assignment(None))].into(),
             ..RolloutState::default()
         };
-        Pin::of((&owner, &state), &settings, cluster)
+        Pin::of(&state, &settings, Role::default(), cluster)
     };
-    assert_eq!(pin(2, Some("new"), "a").min(pin(1, Some("old"), "a")).unwrap().snapshot.as_deref(), Some("old"));
-    assert_eq!(pin(1, Some("old"), "a").min(pin(2, Some("new"), "unknown")).unwrap().snapshot, None);
+    assert_eq!(pin(2, Some("new"), "a").min(pin(1, Some("old"), "a")).unwrap().snapshot(), Some("old"));
+    assert_eq!(pin(1, Some("old"), "a").min(pin(2, Some("new"), "unknown")).unwrap().snapshot(), None);
     assert_eq!(pin(1, Some("old"), "elsewhere"), None);
 }

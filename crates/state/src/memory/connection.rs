@@ -95,33 +95,30 @@ impl Connection {
         scope: Scope,
         take: impl Fn(WatchEvent) + Send + Sync + 'static,
     ) -> Subscription {
-        let selector = scope.labels.map(|text| text.parse::<LabelSelector>());
-        let is_in_scope = move |object: &&RawObject| {
-            let labels = || object.metadata().ok().and_then(|metadata| metadata.labels).unwrap_or_default();
-            (scope.namespace.is_none() || scope.namespace == object.identity.namespace)
-                && selector
-                    .as_ref()
-                    .is_none_or(|parsed| parsed.as_ref().is_ok_and(|selector| selector.matches(&labels())))
-        };
+        let is_in_scope = is_in(scope);
         take(WatchEvent::ListBegan);
-        self.memory
-            .list(kind)
-            .into_iter()
-            .filter(|object| is_in_scope(&object))
-            .map(WatchEvent::Listed)
-            .for_each(&take);
+        self.memory.list(kind).into_iter().filter(&is_in_scope).map(WatchEvent::Listed).for_each(&take);
         take(WatchEvent::ListEnded);
 
         let watch = Arc::new(Watch { kind: kind.clone(), take: Box::new(take), backlog: Mutex::default() });
         let registration = self.watches.add(watch.clone());
         let observation = self.memory.observe(move |kind, old, new| match new {
             _ if *kind != watch.kind => {}
-            Some(new) if is_in_scope(&new) => watch.send(WatchEvent::Changed(new.clone())),
+            Some(new) if is_in_scope(new) => watch.send(WatchEvent::Changed(new.clone())),
             _ => old
-                .filter(&is_in_scope)
+                .filter(|old| is_in_scope(old))
                 .iter()
                 .for_each(|old| watch.send(WatchEvent::Deleted(new.unwrap_or(old).clone()))),
         });
         Subscription::holding((registration, observation))
+    }
+}
+
+pub(crate) fn is_in(scope: Scope) -> impl Fn(&RawObject) -> bool {
+    let selector = scope.labels.map(|text| text.parse::<LabelSelector>());
+    move |object| {
+        let labels = || object.metadata().ok().and_then(|metadata| metadata.labels).unwrap_or_default();
+        (scope.namespace.is_none() || scope.namespace == object.identity.namespace)
+            && selector.as_ref().is_none_or(|parsed| parsed.as_ref().is_ok_and(|selector| selector.matches(&labels())))
     }
 }

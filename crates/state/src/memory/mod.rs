@@ -16,6 +16,7 @@ use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+pub(crate) use self::connection::is_in;
 pub use self::connection::{Call, Connection, Fault};
 use crate::Subscription;
 use crate::subscription::Handlers;

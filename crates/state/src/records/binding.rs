@@ -6,7 +6,6 @@ use std::sync::Arc;
 use eskadra_api::binding::{Binding, SCHEDULED, Unapplied};
 use eskadra_api::damage::Damage;
 use eskadra_api::reason::BindingReason;
-use eskadra_api::rollout::{Phase, RolloutState};
 use eskadra_api::{ApiKind, Conditions, MetaExt, ObjectKey, TemplateKey, annotation, eviction};
 use eskadra_interpreter::pod;
 use eskadra_runtime::{Packed, RawObject};
@@ -23,9 +22,8 @@ pub struct StoredBinding {
     needed_by: Box<[String]>,
     /// Which of its records cannot be read, if any.
     pub damage: Option<Box<Damage>>,
-    pub rollout: Option<Box<RolloutState>>,
-    /// As last reported.
-    pub rollout_phase: Option<Phase>,
+    /// It has the record [`annotation::ROLLOUT`].
+    pub has_former_rollout: bool,
     pub selected: Option<Box<Selected>>,
     /// It has the record [`annotation::REPLACING`].
     pub is_replacing: bool,
@@ -66,8 +64,7 @@ pub enum BindingIndex {
     Failed,
     Troubled,
     Claims(TemplateKey),
-    Staged,
-    Stages(TemplateKey),
+    FormerRollout,
     Damaged,
 }
 
@@ -152,14 +149,9 @@ impl Store<StoredBinding> {
         self.lookup(&BindingIndex::Troubled)
     }
 
-    /// The bindings that have a rollout.
-    pub fn staged(&self) -> Vec<Arc<Entry<StoredBinding>>> {
-        self.lookup(&BindingIndex::Staged)
-    }
-
-    /// Those of them whose revisions hold a dependency.
-    pub fn staging(&self, dependency: &TemplateKey) -> Vec<Arc<Entry<StoredBinding>>> {
-        self.lookup(&BindingIndex::Stages(dependency.clone()))
+    /// The bindings that still hold a rollout as 0.1.0 stored it.
+    pub fn with_former_rollouts(&self) -> Vec<Arc<Entry<StoredBinding>>> {
+        self.lookup(&BindingIndex::FormerRollout)
     }
 }
 
@@ -192,18 +184,13 @@ impl Cached for StoredBinding {
             namespace: binding.metadata.namespace.clone().filter(|_| !needed_by.is_empty()),
             needed_by,
             damage: binding.check_records().err().map(Box::new),
-            rollout: RolloutState::of(&binding).map(Box::new),
-            rollout_phase: binding.status.rollout.as_ref().map(|report| report.phase),
+            has_former_rollout: binding.metadata.has(annotation::ROLLOUT),
             binding: Packed::new(&binding, (&binding.spec.resource.kind, binding.status.conditions.is_empty()))?,
         })
     }
 
     fn indexes(&self) -> Vec<BindingIndex> {
         let by_template = self.template.clone().map(BindingIndex::Template);
-        let staged = self
-            .rollout
-            .iter()
-            .flat_map(|state| state.dependencies().into_iter().map(BindingIndex::Stages).chain([BindingIndex::Staged]));
         let damaged = self.damage.as_ref().map(|_| BindingIndex::Damaged);
         by_template
             .into_iter()
@@ -219,7 +206,7 @@ impl Cached for StoredBinding {
             .chain((!self.troubles.is_empty()).then_some(BindingIndex::Troubled))
             .chain(self.claims.iter().cloned().map(BindingIndex::Claims))
             .chain(self.workloads().map(BindingIndex::NeededBy))
-            .chain(staged)
+            .chain(self.has_former_rollout.then_some(BindingIndex::FormerRollout))
             .collect()
     }
 }

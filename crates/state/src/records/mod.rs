@@ -1,6 +1,7 @@
 //! How Eskadra's own kinds are cached. Those that come by the thousand are kept packed, beside what is indexed.
 
 mod binding;
+mod release;
 mod snapshot;
 mod trouble;
 mod work;
@@ -111,7 +112,7 @@ impl Cached for RolloutPolicy {
     }
 }
 
-/// It is indexed by its template until it is answered.
+/// It is indexed by its subject until it is answered.
 impl Cached for RolloutAction {
     type Index = TemplateKey;
 
@@ -120,7 +121,7 @@ impl Cached for RolloutAction {
     }
 
     fn indexes(&self) -> Vec<TemplateKey> {
-        Vec::from_iter(self.status.accepted.is_none().then(|| self.template()))
+        Vec::from_iter(self.status.accepted.is_none().then(|| self.subject()))
     }
 }
 

@@ -148,6 +148,7 @@ pub fn wanted_kinds(state: &State) -> (BTreeSet<GroupKind>, BTreeSet<GroupKind>)
         wanted.extend(work.template.iter().filter(|_| work.outlives.is_some()).map(|template| template.kind.clone()));
         wanted.extend(work.needs.iter().flat_map(|needs| &needs.references).map(|reference| reference.group_kind()));
     }
+    wanted.extend(list_both(&state.releases).flat_map(|release| release.spec.state.templates()).map(|key| key.kind));
     wanted.extend(state.templates.of_revisions.lock().iter().cloned());
     wanted.extend(companions::kinds().into_iter().filter(|_| keeps_together));
     if wanted.contains(&kinds::SECRET.group_kind()) {

@@ -20,7 +20,7 @@ use tokio::time::timeout;
 
 pub use self::cache::TemplateCache;
 pub(crate) use self::stored::LabelBits;
-pub use self::stored::{Marks, StoredTemplate};
+pub use self::stored::{Marks, StoredTemplate, TemplateIndex};
 use crate::subscription::Handlers;
 use crate::{Change, Entry, Skips, Subscription};
 
@@ -37,7 +37,7 @@ pub struct Templates {
     /// The kinds that bindings name, and whose CRDs are gone.
     of_deleted_crds: RwLock<BTreeSet<GroupKind>>,
     wanted: Notify,
-    /// The kinds of the dependencies that revisions have looked for.
+    /// The kinds that releases have looked for.
     pub of_revisions: Mutex<BTreeSet<GroupKind>>,
     /// The hub's kinds; `None` until they are first known.
     pub catalog: watch::Sender<Option<Catalog>>,
@@ -69,6 +69,16 @@ impl Templates {
     pub fn within(&self, reach: &Reach) -> Vec<TemplateKey> {
         let keys = |cache: Arc<TemplateCache>| cache.within(reach).into_iter().map(move |stored| cache.key_of(&stored));
         self.reached_by(reach).into_iter().flat_map(keys).collect()
+    }
+
+    /// Those of any kind that are not being deleted.
+    pub fn lookup(&self, index: &TemplateIndex) -> Vec<(TemplateKey, Arc<Entry<StoredTemplate>>)> {
+        let caches = Vec::from_iter(self.caches.read().values().cloned());
+        let found = |cache: Arc<TemplateCache>| {
+            let present = cache.store.lookup(index).into_iter().filter(|stored| !stored.deleting);
+            present.map(move |stored| (cache.key_of(&stored), stored))
+        };
+        caches.into_iter().flat_map(found).collect()
     }
 
     /// Calls `handler` for every change of a template, of whichever kind.

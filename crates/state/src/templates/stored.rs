@@ -4,11 +4,12 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash, Hasher};
 
 use eskadra_api::annotation::{Bearer, annotation_flaws};
 use eskadra_api::keys::FIELD_MANAGER;
-use eskadra_api::{ApiKind, MetaExt, ObjectKey, ObjectMeta, StringMap};
+use eskadra_api::{ApiKind, MetaExt, ObjectKey, ObjectMeta, StringMap, TemplateKey};
 use eskadra_interpreter::companions::{Tie, pod_labels};
 use eskadra_interpreter::external_secret::{self, Output};
 use eskadra_interpreter::fields;
 use eskadra_interpreter::origins::Origins;
+use eskadra_interpreter::release::{self, HookMarks, Tool};
 use eskadra_runtime::{Compact, Packed, RawObject};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -23,7 +24,8 @@ pub struct StoredTemplate {
     pub intent: u64,
     /// Changes with `spec.template`. Never stored.
     pub pod_template: u64,
-    pub is_of_helm: bool,
+    pub has_pods: bool,
+    membership: Option<Box<Membership>>,
     /// Someone else has written to its status.
     pub has_anothers_status: bool,
     pub marks: Compact<Marks>,
@@ -34,6 +36,56 @@ pub struct StoredTemplate {
     pub tie: Option<Box<Tie>>,
     /// Of its pods' labels.
     pub(crate) pod_label_bits: LabelBits,
+}
+
+/// What says that it was installed with others.
+#[derive(Default, PartialEq)]
+struct Membership {
+    release: Option<(ObjectKey, Tool)>,
+    helm_release: Option<ObjectKey>,
+    hook: Option<HookMarks>,
+    is_kept: bool,
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum TemplateIndex {
+    /// By the Secret that it writes.
+    Output(ObjectKey),
+    Release(ObjectKey),
+    HelmRelease(ObjectKey),
+    /// A hook that is not marked for any release, by its namespace.
+    Hook(Option<String>),
+}
+
+impl StoredTemplate {
+    pub fn release(&self) -> Option<&(ObjectKey, Tool)> {
+        self.membership.as_ref()?.release.as_ref()
+    }
+
+    /// Helm's, even if an annotation puts it into another.
+    pub fn helm_release(&self) -> Option<&ObjectKey> {
+        self.membership.as_ref()?.helm_release.as_ref()
+    }
+
+    pub fn hook(&self) -> Option<HookMarks> {
+        self.membership.as_ref()?.hook
+    }
+
+    /// Whether a companion with this tie is for it.
+    pub fn is_tied_by(&self, key: &TemplateKey, tie: &Tie) -> bool {
+        match tie {
+            Tie::Pods(selector) => {
+                self.pod_label_bits.may_include(LabelBits::of(&selector.match_labels))
+                    && self.marks.parse().is_ok_and(|marks| tie.holds(key, marks.pod_labels()))
+            }
+            _ => tie.holds(key, &[]),
+        }
+    }
+
+    /// Whether its tool leaves it in place when its release is uninstalled.
+    pub fn is_kept(&self) -> bool {
+        self.membership.as_ref().is_some_and(|membership| membership.is_kept)
+    }
 }
 
 /// A Bloom filter. With it, a search for the pods that a selector matches need not parse every workload's labels.
@@ -56,15 +108,13 @@ impl LabelBits {
 
 /// What policies are matched against, apart from the object so that counting their matches stays cheap.
 #[derive(Deserialize, Serialize)]
-pub struct Marks(StringMap, Option<(Option<String>, String)>, Option<(String, String)>, Vec<String>, Option<StringMap>);
+pub struct Marks(StringMap, Option<(Option<String>, String)>, Vec<String>, Option<StringMap>);
 
 impl Marks {
     fn of(metadata: ObjectMeta, pod_labels: Option<StringMap>) -> Self {
         let policy = metadata.policy().map(|key| (key.namespace, key.name));
-        let helm = |key| metadata.annotations.as_ref()?.get(key).cloned();
-        let release = helm("meta.helm.sh/release-namespace").zip(helm("meta.helm.sh/release-name"));
         let flaws = annotation_flaws(&metadata, Bearer::Template);
-        Self(metadata.labels.unwrap_or_default(), policy, release, flaws, pod_labels)
+        Self(metadata.labels.unwrap_or_default(), policy, flaws, pod_labels)
     }
 
     pub fn labels(&self) -> &StringMap {
@@ -76,23 +126,18 @@ impl Marks {
         self.1.as_ref().map(|(namespace, name)| ObjectKey::new(namespace.as_deref(), name))
     }
 
-    /// The Helm release that it is a part of.
-    pub fn release(&self) -> Option<ObjectKey> {
-        self.2.as_ref().map(|(namespace, name)| ObjectKey::namespaced(namespace, name))
-    }
-
     pub fn annotation_flaws(&self) -> &[String] {
-        &self.3
+        &self.2
     }
 
     /// Those of its pods, before overrides, if it is a workload.
     pub fn pod_labels(&self) -> &[StringMap] {
-        self.4.as_slice()
+        self.3.as_slice()
     }
 }
 
 impl Cached for StoredTemplate {
-    type Index = ObjectKey;
+    type Index = TemplateIndex;
 
     fn read(kind: &ApiKind, raw: &RawObject) -> Result<Self, serde_json::Error> {
         let (mut object, unreadable) = match raw.parse() {
@@ -107,11 +152,17 @@ impl Cached for StoredTemplate {
         let origins = Origins::take_from(&mut object);
         let output = external_secret::output(&object).map(Box::new);
         let metadata = ObjectMeta::deserialize(&object["metadata"])?;
-        let namespace = metadata.namespace.clone().filter(|_| output.is_some());
+        let membership = Membership {
+            release: release::of(&metadata),
+            helm_release: release::helm_release(&metadata),
+            hook: release::hook(&metadata),
+            is_kept: release::is_kept(&metadata),
+        };
+        let namespace = metadata.namespace.clone().filter(|_| output.is_some() || membership.hook.is_some());
         let pods = pod_labels(&object);
         let pod_label_bits = pods.as_ref().map(LabelBits::of).unwrap_or_default();
         let pod_template = BuildHasherDefault::<DefaultHasher>::default().hash_one(&object["spec"]["template"]);
-        let is_of_helm = metadata.annotations.iter().any(|all| all.contains_key("meta.helm.sh/release-name"));
+        let has_pods = pods.is_some();
         let (marks, tie) = (Compact::new(&Marks::of(metadata, pods))?, Tie::of(&object).map(Box::new));
         let mut whole = (object, origins);
         let object = Packed::new(&whole, kind)?;
@@ -125,7 +176,8 @@ impl Cached for StoredTemplate {
             unreadable,
             intent: hasher.finish(),
             pod_template,
-            is_of_helm,
+            has_pods,
+            membership: (membership != Membership::default()).then(|| Box::new(membership)),
             has_anothers_status,
             marks,
             namespace,
@@ -135,8 +187,17 @@ impl Cached for StoredTemplate {
         })
     }
 
-    fn indexes(&self) -> Vec<ObjectKey> {
-        self.output.iter().map(|output| ObjectKey::new(self.namespace.as_deref(), &output.name)).collect()
+    fn indexes(&self) -> Vec<TemplateIndex> {
+        let output = self.output.as_ref().map(|output| ObjectKey::new(self.namespace.as_deref(), &output.name));
+        let release = self.release().map(|(key, _)| TemplateIndex::Release(key.clone()));
+        [
+            output.map(TemplateIndex::Output),
+            release.or_else(|| self.hook().map(|_| TemplateIndex::Hook(self.namespace.clone()))),
+            self.helm_release().cloned().map(TemplateIndex::HelmRelease),
+        ]
+        .into_iter()
+        .flatten()
+        .collect()
     }
 }
 

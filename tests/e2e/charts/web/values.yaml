@@ -3,3 +3,4 @@ image: registry.example/shop/app:1
 webImage: ""
 # With this, there is a Job that is no hook.
 jobImage: ""
+serviceType: ClusterIP

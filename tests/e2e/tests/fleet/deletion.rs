@@ -6,7 +6,7 @@ use eskadra_testbed::{eventually, output_of};
 use serde_json::json;
 
 /// The garbage collector learns of new kinds every 30 s, and neither orphans nor waits for what it does not know.
-const COLLECTOR_KNOWS_BINDINGS: &str = "
+pub const COLLECTOR_KNOWS_BINDINGS: &str = "
     - apply:
         binding/probe:
           metadata.ownerReferences: [{apiVersion: v1, kind: ConfigMap, name: none, uid: $UID}]

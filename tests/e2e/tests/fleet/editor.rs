@@ -1,10 +1,12 @@
 //! Helm and kubectl, in the hands of someone who has only `eskadra-editor` in one namespace.
 
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use eskadra_e2e::Case;
 use eskadra_testbed::{checkout, eventually, output_of};
+use futures::StreamExt;
 use tokio::process::Command;
 
 use crate::credentials::acting_as;
@@ -58,10 +60,32 @@ pub async fn go_through_a_release(case: &mut Case<'_>, helm: &Path, atomic: &str
     refused(run("rollback shop 3 --timeout=5s").await, &["deadline exceeded"])?;
     run("rollback shop 1 --timeout=180s").await?;
     case.play(&runs("1")).await?;
+    // Helm takes a Service for ready once the hub has it, and this upgrade changes no workload.
+    case.kubectl_in("member3", "create quota ports --hard=services.nodeports=0").await?;
+    eventually(30, async || says(&case.kubectl_in("member3", "get quota ports").await?, &["0/0"])).await?;
+    let refusal = run(&format!("upgrade shop ./web {atomic} --timeout=12s --set=serviceType=NodePort")).await;
+    refused(refusal, &["has been rolled back"])?;
     refused(run("upgrade shop ./web --timeout=8s --set=jobImage=broken").await, &["deadline exceeded"])?;
     let broken = run(&format!("install other ./web {atomic} --no-hooks --timeout=8s --set=webImage=broken")).await;
     refused(broken, &["has been uninstalled"])?;
     case.play("- placed: {deployment/other: []}").await
+}
+
+pub async fn a_deployment_of_helms_costs_two_more_writes(case: &mut Case<'_>) -> Result<()> {
+    let path = format!("/apis/apps/v1/namespaces/{}/replicasets?watch=true&resourceVersion=0", case.namespace);
+    let writes = case.kube("hub").watch(&path).await?;
+    case.play(
+        "
+        - apply:
+            policy/main: {select: deployment}
+            deployment/web: {annotations: {meta.helm.sh/release-name: shop, meta.helm.sh/release-namespace: $NS}}",
+    )
+    .await?;
+    let is_ready = "get replicasets --output=jsonpath={.items[*].status.readyReplicas}";
+    eventually(90, async || says(&case.kubectl(is_ready).await?, &["2"])).await?;
+    let writes = writes.take_until(tokio::time::sleep(Duration::from_secs(2))).collect::<Vec<_>>().await;
+    ensure!(writes.len() == 2, "{writes:?}");
+    Ok(())
 }
 
 pub async fn kubectl_scales_and_undoes_for_an_editor(case: &mut Case<'_>) -> Result<()> {

@@ -29,6 +29,7 @@ mod plan_accuracy;
 mod pull;
 mod push;
 mod recovery;
+mod releases;
 mod rollouts;
 mod samples;
 mod selection;
@@ -99,6 +100,7 @@ fn all_tests() -> anyhow::Result<Vec<Test>> {
         charts::every_set_up_passes_lint_and_a_server_side_dry_run,
         charts::a_bad_value_is_named,
         charts::the_charts_agree_with_the_binary,
+        editor::a_deployment_of_helms_costs_two_more_writes,
         editor::kubectl_scales_and_undoes_for_an_editor,
         gitops::helm_waits_for_the_whole_fleet,
         gitops::a_flux_kustomization_brings_its_source_and_reports_for_the_fleet,
@@ -116,6 +118,9 @@ fn all_tests() -> anyhow::Result<Vec<Test>> {
         inspect::get_asks_members_where_it_may_and_the_hub_otherwise,
         adoption::promote_adopts_a_workload_with_its_dependencies,
         adoption::karmadas_copies_are_taken_over_where_they_run,
+        releases::an_orphaned_workloads_configmap_still_waits_for_its_approval,
+        releases::helm_4_stages_a_whole_release,
+        releases::a_plan_shows_a_whole_release_with_its_hooks,
         rollouts::a_broken_image_override_or_configmap_stops_in_staging_and_is_rolled_back,
         rollouts::production_waits_for_its_approval_and_its_window_and_scales_meanwhile,
         rollouts::a_shared_configmap_waits_for_all_and_a_lost_policy_releases_nothing,
@@ -203,6 +208,8 @@ fn all_tests() -> anyhow::Result<Vec<Test>> {
     if std::env::var_os(peers::FOLDER).is_some() {
         tests.extend(tests! { Alone:
             peers::argo_cd_syncs_judges_and_prunes_an_application,
+            peers::argo_cd_stages_a_whole_release_while_the_hub_is_killed,
+            peers::helm_3_stages_a_whole_release_while_the_hub_is_killed,
             peers::helm_3_waits_and_rolls_back_for_an_editor,
             peers::prometheus_names_each_trouble,
             peers::promtool_accepts_the_rules,

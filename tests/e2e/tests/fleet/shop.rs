@@ -100,9 +100,10 @@ async fn install_upgrade_and_move(case: &mut Case<'_>) -> Result<()> {
         - expect:
             binding/shop-db-statefulset: &warned {status.leftBehind: [member1], conditions: {DataLeftBehind: true}}
             binding/shop-media-persistentvolumeclaim: *warned
-            policy/shop: {status.warnings: {$has: [{reason: HooksMissed, message: {$match: 'member3 .shop-migrate of shop'}}]}}",
+            policy/shop: {status.warningReasons: {$not: {$match: HooksMissed}}}",
     )
     .await?;
+    crate::says(&case.kubectl_in("member3", "get events --field-selector=reason=Completed").await?, &["shop-migrate"])?;
     let drain = async || crate::refused(case.fleet.run_eskadra("drain member3 --timeout=3m").await, &["is not empty"]);
     let drained = eventually(240, drain).await;
     case.fleet.run_eskadra("uncordon member3").await?;

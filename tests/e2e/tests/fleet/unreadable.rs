@@ -7,6 +7,8 @@ use serde_json::json;
 
 use crate::says;
 
+const DEPENDENCIES: &str = "resourcebinding.karmada.io/dependencies";
+
 pub async fn an_override_that_is_too_deep_to_read_or_to_apply_stops_only_its_objects(
     case: &mut Case<'_>,
 ) -> Result<()> {
@@ -71,13 +73,14 @@ pub async fn a_damaged_record_holds_a_workload_and_its_dependencies(case: &mut C
     let (hub, namespace) = (case.kube("hub").clone(), case.namespace.clone());
     let copy = case.kube("member3").get(&format!("/apis/apps/v1/namespaces/{namespace}/deployments/web")).await?;
     let work = copy["metadata"]["annotations"]["work.karmada.io/name"].as_str().unwrap_or_default();
-    for (path, key) in [
-        (format!("v1alpha2/namespaces/{namespace}/resourcebindings/web-deployment"), "eskadra.dev/rollout"),
-        (format!("v1alpha1/namespaces/karmada-es-member3/works/{work}"), "resourcebinding.karmada.io/dependencies"),
+    let release = format!("/apis/eskadra.dev/v1alpha1/namespaces/{namespace}/releases/web-deployment");
+    let work = format!("/apis/work.karmada.io/v1alpha1/namespaces/karmada-es-member3/works/{work}");
+    for (path, [part, map, field], key) in [
+        (release, ["spec", "state", "revisions"], "Release"),
+        (work, ["metadata", "annotations", DEPENDENCIES], DEPENDENCIES),
     ] {
-        let path = format!("/apis/work.karmada.io/{path}");
-        let sound = hub.get(&path).await?["metadata"]["annotations"][key].take();
-        hub.merge(&path, &json!({"metadata": {"annotations": {key: "junk"}}})).await?;
+        let sound = hub.get(&path).await?[part][map][field].take();
+        hub.merge(&path, &json!({part: {map: {field: "junk"}}})).await?;
         case.play(&format!(
             "
             - expect:
@@ -86,7 +89,7 @@ pub async fn a_damaged_record_holds_a_workload_and_its_dependencies(case: &mut C
             - {{expect: {{configmap/settings: {{uid: $UID, data.colour: red}}}}, in: member3, holds: 3}}"
         ))
         .await?;
-        hub.merge(&path, &json!({"metadata": {"annotations": {key: sound}}})).await?;
+        hub.merge(&path, &json!({part: {map: {field: sound}}})).await?;
         case.play("- expect: {binding/settings-configmap: {conditions: {FullyApplied: {reason: Staged}}}}").await?;
     }
     Ok(())

@@ -26,7 +26,7 @@ const NAMESPACE: &str = "released";
 const KINDS: &str = "namespaces,configmaps,clusterroles,roles,serviceaccounts,secrets,rolebindings,clusterrolebindings,\
     services,deployments,statefulsets,jobs,resourcequotas";
 const HUB_KINDS: &str = "clusters,pp,cpp,op,cop,rolloutpolicies,clusterrolloutpolicies,rolloutactions,\
-    clusterrolloutactions,federatedresourcequotas,federatedhpas,cronfederatedhpas,metricsreports,clustertaintpolicies,\
+    clusterrolloutactions,releases,clusterreleases,federatedresourcequotas,federatedhpas,cronfederatedhpas,metricsreports,clustertaintpolicies,\
     resourceinterpretercustomizations,workloadrebalancers,rb,crb,works";
 
 const WORLD: &str = "
@@ -213,6 +213,7 @@ async fn open(stored: Vec<Stored>) -> Result<()> {
     says(&fleet.probe(HUB_PROCESS, "/metrics").await?, &["eskadra_unreadable_objects_total 0"])?;
     for (Stored { cluster, object }, path) in stored.iter().zip(&paths) {
         let live = case.kube(cluster).get(path).await.context(path.clone())?;
+        let object = &without_migrated_rollout(&case, object.clone(), &live).await.context(path.clone())?;
         for part in ["/spec", "/data", "/metadata/uid", "/metadata/labels", "/metadata/annotations"] {
             let (was, is) = (object.pointer(part), live.pointer(part));
             ensure!(was == is, "{part} of {path} in {cluster} was {was:?}, and is {is:?}");
@@ -233,6 +234,33 @@ async fn open(stored: Vec<Stored>) -> Result<()> {
         - placed: {statefulset/db: []}",
     )
     .await
+}
+
+/// 0.1.0 kept a rollout in its workload's binding. A Release must have all of it.
+async fn without_migrated_rollout(case: &Case<'_>, mut binding: Value, live: &Value) -> Result<Value> {
+    let annotations = binding.pointer_mut("/metadata/annotations").and_then(Value::as_object_mut);
+    let Some(former) = annotations.and_then(|annotations| annotations.remove("eskadra.dev/rollout")) else {
+        return Ok(binding);
+    };
+    let former: Value = serde_json::from_str(former.as_str().unwrap_or_default())?;
+    let [namespace, name] = namespace_and_name(&binding);
+    let kind = if namespace.is_empty() { "clusterrelease" } else { "release" };
+    let release: Value = serde_json::from_str(&case.kubectl(&format!("get {kind} {name} --output=json")).await?)?;
+    let record = |state: &Value| {
+        let revisions = state["revisions"].as_array().into_iter().flatten();
+        let fields = ["number", "at", "outcome", "approved"];
+        let revisions = Vec::from_iter(revisions.map(|revision| fields.map(|field| revision[field].clone())));
+        let clusters = state["clusters"].as_object().into_iter().flatten();
+        let clusters = Vec::from_iter(clusters.map(|(name, cluster)| json!([name, cluster["revision"]])));
+        json!([revisions, clusters, state["stable"], state["paused"], state["acts"]])
+    };
+    let (was, is) = (record(&former), record(&release["spec"]["state"]));
+    ensure!(was == is && was[0][1].is_array() && was[4][1].is_object(), "its rollout was {was}, and is {is}");
+    let names = [&binding["status"]["rollout"], &release["status"]].map(|report| &report["revision"]);
+    ensure!(names[0] == names[1], "its revision has another name: {names:?}");
+    // Each write of a binding notes the template's, and this fleet's etcd has numbered that afresh.
+    binding["spec"]["resource"]["resourceVersion"] = live["spec"]["resource"]["resourceVersion"].clone();
+    Ok(binding)
 }
 
 fn key_in_etcd(cluster: &str, object: &Value, path: &str) -> Result<String> {

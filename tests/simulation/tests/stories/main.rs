@@ -4,5 +4,6 @@ mod failover;
 mod gates;
 mod handover;
 mod random;
+mod releases;
 mod replacement;
 mod rollouts;

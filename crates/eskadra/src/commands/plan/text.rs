@@ -3,7 +3,7 @@
 use anstyle::Style;
 use eskadra_plan::{Action, Change, Plan, distinct_diffs, movement};
 
-use crate::terminal::{ALARM, BAD, CHANGED, FAINT, GOOD, HEADING, Page};
+use crate::terminal::{ALARM, CHANGED, FAINT, GOOD, HEADING, Page};
 
 /// How many objects a warning names.
 pub(super) const NAMED: usize = 20;
@@ -17,7 +17,7 @@ pub fn render(plan: &Plan, with_diffs: bool) -> Page {
         for (members, diff) in distinct_diffs(changes).into_iter().filter(|_| with_diffs) {
             page.line("");
             page.styled(FAINT, &format!("    in {members}:"));
-            diff.lines().for_each(|line| page.styled(style_of(line), &format!("    {line}")));
+            page.diff("    ", diff);
         }
         page.line("");
     }
@@ -43,13 +43,4 @@ fn row(change: &Change) -> (Style, Vec<String>) {
     };
     let counts = Some(change.counts()).filter(|text| !text.is_empty()).map(|text| format!("replicas {text}"));
     (style, vec![format!("{sign} {}", change.cluster), change.verb().to_owned(), counts.unwrap_or_default()])
-}
-
-fn style_of(line: &str) -> Style {
-    match line.chars().next() {
-        Some('+') => GOOD,
-        Some('-') => BAD,
-        Some('@') => FAINT,
-        _ => Style::new(),
-    }
 }

@@ -1,14 +1,14 @@
 //! `eskadra rollout history`. It shows what changed, and never a value.
 
 use anstyle::Style;
-use eskadra_api::rollout::{Act, Outcome};
+use eskadra_api::rollout::Act;
 use eskadra_rollout::instant;
 
 use crate::commands::target::Target;
 use crate::terminal::{BAD, HEADING, Page};
 
 pub(super) async fn run(target: &Target) -> anyhow::Result<()> {
-    let state = eskadra_rollout::controller::rollout_of(&target.binding(&target.connect().await?).await?)?;
+    let state = super::find::release(target).await?.spec.state;
     let headings = |words: &[&str]| (HEADING, Vec::from_iter(words.iter().map(|word| (*word).to_owned())));
     let mut revisions = vec![headings(&["REVISION", "CREATED", "OUTCOME", "CLUSTERS", "CHANGE"])];
     for revision in &state.revisions {
@@ -16,7 +16,7 @@ pub(super) async fn run(target: &Target) -> anyhow::Result<()> {
             state.clusters.values().filter(|assignment| assignment.revision == Some(revision.number)).count();
         let stable = if state.stable == Some(revision.number) { " (stable)" } else { "" };
         let change = [revision.change.as_str(), &revision.cause].join("; ").trim_end_matches("; ").to_owned();
-        let style = if matches!(revision.outcome, Outcome::Failed | Outcome::RolledBack) { BAD } else { Style::new() };
+        let style = if revision.outcome.has_failed() { BAD } else { Style::new() };
         let outcome = format!("{:?}{stable}", revision.outcome);
         revisions.push((style, vec![revision.name(), instant(revision.at), outcome, clusters.to_string(), change]));
     }

@@ -1,10 +1,11 @@
 //! `eskadra rollout`
 
+mod diff;
+mod find;
 mod history;
 mod watch;
 
 use eskadra_api::rollout::{ActionSpec, Verb};
-use eskadra_rollout::controller::submit;
 
 use super::parse;
 use super::target::Target;
@@ -13,11 +14,16 @@ use crate::terminal::say;
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Show the stages until the rollout is complete. Fails if the rollout does.
-    #[command(after_help = "Examples:\n  eskadra rollout status deploy/web --timeout 30m")]
+    #[command(
+        after_help = "Examples:\n  eskadra rollout status deploy/web --timeout 30m\n  eskadra rollout status release/shop"
+    )]
     Status(watch::Options),
     /// List the revisions, and who has done what to each.
     #[command(after_help = "Examples:\n  eskadra rollout history deploy/web")]
     History(Target),
+    /// Show all that the newest revision changes in one stage, with its hooks. A Secret's values are hidden.
+    #[command(after_help = "Examples:\n  eskadra rollout diff release/shop --stage production")]
+    Diff(diff::Options),
     /// Let one revision into one stage, once the stages before it are healthy.
     #[command(after_help = "Examples:\n  eskadra rollout approve deploy/web --stage production --revision 4")]
     Approve {
@@ -33,7 +39,7 @@ pub enum Command {
     /// End a pause, or else try a failed revision again.
     #[command(after_help = "Examples:\n  eskadra rollout resume deploy/web")]
     Resume(ActionOptions),
-    /// Return every cluster to the last good revision at once. The template stays as it is.
+    /// Return every cluster to the last good revision at once. The templates stay as they are.
     #[command(after_help = "Examples:\n  eskadra rollout undo deploy/web --to-revision 3")]
     Undo {
         #[command(flatten)]
@@ -74,6 +80,7 @@ pub async fn run(command: Command) -> anyhow::Result<()> {
     let (ask, spec) = match command {
         Command::Status(options) => return watch::run(options).await,
         Command::History(target) => return history::run(&target).await,
+        Command::Diff(options) => return diff::run(options).await,
         Command::Approve { ask, stage } => (ask, ActionSpec { stage: Some(stage), ..only(Verb::Approve) }),
         Command::Pause(ask) => (ask, only(Verb::Pause)),
         Command::Resume(ask) => (ask, only(Verb::Resume)),
@@ -86,7 +93,7 @@ pub async fn run(command: Command) -> anyhow::Result<()> {
 
 async fn act(ActionOptions { target, revision, reason }: ActionOptions, spec: ActionSpec) -> anyhow::Result<()> {
     let connection = target.connect().await?;
-    let binding = target.binding(&connection).await?;
-    say(&submit(&connection.hub, &binding, ActionSpec { revision, reason, ..spec }).await?);
+    let rollout = find::rollout(&target, &connection).await?;
+    say(&rollout.submit(&connection.hub, ActionSpec { revision, reason, ..spec }).await?);
     Ok(())
 }

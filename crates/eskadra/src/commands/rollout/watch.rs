@@ -3,10 +3,9 @@
 use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
-use eskadra_api::MetaExt;
-use eskadra_api::binding::Binding;
-use eskadra_api::rollout::{Phase, RolloutReport, StageReport};
+use eskadra_api::rollout::{Phase, RolloutReport};
 use eskadra_plan::explain;
+use eskadra_rollout::controller::Rollout;
 use eskadra_runtime::ApiError;
 use eskadra_runtime::wait::DEADLINE;
 use tokio::time::{Instant, sleep};
@@ -17,8 +16,6 @@ use crate::terminal::{HEADING, LivePage, Page};
 /// An end is believed once it has been seen twice. An override or a ConfigMap that was edited just before this command
 /// leaves no other sign that the report is about to change.
 const POLL: Duration = Duration::from_secs(1);
-/// How long a policy that was applied just before this command may take to take hold.
-const START_PATIENCE: Duration = Duration::from_secs(3);
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -35,42 +32,21 @@ pub struct Options {
 pub(super) async fn run(Options { target, watch, timeout }: Options) -> anyhow::Result<()> {
     let (connection, started) = (target.connect().await?, Instant::now());
     let ((kind, key), hub) = (target.object(&connection)?, connection.hub.with_deadline(DEADLINE));
-    let binding_key = loop {
-        match target
-            .binding(&connection)
-            .await
-            .and_then(|binding| eskadra_rollout::controller::rollout_of(&binding).map(|_| binding.metadata.key()))
-        {
-            Err(_) if watch && started.elapsed() < START_PATIENCE => sleep(POLL / 4).await,
-            found => break found?,
-        }
-    };
-    let bindings = hub.api(eskadra_api::kinds::BINDING.of(binding_key.namespace()));
+    let rollout = super::find::rollout(&target, &connection).await?;
     let look = async || {
         // An approver may have no right to the template itself.
-        let generation =
-            hub.api(&kind).get(&key.object).await.ok().flatten().and_then(|template| template.identity.generation);
-        Ok::<_, ApiError>((generation, bindings.get_as::<Binding>(&binding_key).await?))
+        let template =
+            hub.api(&kind).get(&key.object).await.ok().flatten().filter(|_| matches!(rollout, Rollout::Binding(..)));
+        Ok::<_, ApiError>((template.and_then(|template| template.identity.generation), rollout.report(&hub).await?))
     };
     let (mut screen, mut last) = (LivePage::default(), None::<RolloutReport>);
     loop {
         match look().await {
             Err(error) if watch && error.is_outage() => last = None,
             looked => {
-                let (generation, binding) = looked?;
-                let binding = binding.with_context(|| format!("the {} is gone", key.title()))?;
-                let newest = eskadra_rollout::controller::rollout_of(&binding)?.revisions.pop();
-                // The status is written a moment after the record.
-                let is_approved = |stage: &StageReport| {
-                    stage.phase == Phase::WaitingForApproval
-                        && newest.as_ref().is_some_and(|revision| revision.approved.contains(&stage.name))
-                };
-                let is_current = |report: &RolloutReport| {
-                    report.template_generation >= generation
-                        && report.revision == newest.as_ref().map(|revision| revision.name())
-                        && !report.stages.iter().any(is_approved)
-                };
-                let report = binding.status.rollout.filter(|stored| !watch || is_current(stored));
+                let (generation, report) = looked?;
+                let report = report.with_context(|| format!("the {} is gone, or no longer staged", key.title()))?;
+                let report = Some(report).filter(|report| !watch || report.template_generation >= generation);
                 if let Some(report) = &report {
                     let mut page = Page::default();
                     page.styled(HEADING, &key.title());

@@ -6,6 +6,7 @@ use std::time::Duration;
 use eskadra_api::annotation::KEEP_TOGETHER;
 use eskadra_api::binding::Binding;
 use eskadra_api::policy::{PropagationPolicy, Warning};
+use eskadra_api::rollout::ReleaseId;
 use eskadra_api::work::Work;
 use eskadra_api::{GroupKind, MetaExt, ObjectKey, TemplateKey, Time};
 use eskadra_interpreter::companions::{BUDGET, SERVICE, Tie, pod_labels};
@@ -13,7 +14,6 @@ use eskadra_interpreter::data;
 use eskadra_state::State;
 use eskadra_state::policy_status::Matches;
 
-use super::releases::Releases;
 use super::warnings::Followers;
 
 /// Helm may finish a moment before the hub has made the release's Works.
@@ -24,7 +24,6 @@ const LAG: Duration = Duration::from_secs(10);
 /// `note_interest` is told each namespace whose changes may alter them.
 pub(super) fn warnings(
     state: &State,
-    records: &Releases,
     policy: &PropagationPolicy,
     matches: &Matches,
     brought: &Followers,
@@ -36,8 +35,9 @@ pub(super) fn warnings(
     for (key, selected) in &held {
         // An annotation must not show one namespace what another's release holds.
         let release = selected
-            .marks
-            .release()
+            .stored
+            .helm_release()
+            .cloned()
             .filter(|it| policy_key.namespace.is_none() || it.namespace == policy_key.namespace);
         release.into_iter().for_each(|release| releases.entry(release).or_default().push(key));
     }
@@ -47,7 +47,7 @@ pub(super) fn warnings(
 
     let namespaces = services.iter().chain(&budgets).map(|key| &key.object).chain(releases.keys());
     namespaces.filter_map(|key| key.namespace.clone()).for_each(note_interest);
-    if !releases.is_empty() && records.is_loading() {
+    if !releases.is_empty() && state.helm.is_loading() {
         return None;
     }
     let is_divided = policy.spec.placement.as_ref().is_some_and(|placement| placement.division().is_some());
@@ -71,12 +71,12 @@ pub(super) fn warnings(
         Warning::about(
             "UnclaimedInRelease",
             "no policy sends these objects of the same Helm release; select them, by a ClusterPropagationPolicy if they lie elsewhere",
-            releases.keys().flat_map(|release| unselected(state, records, release)),
+            releases.keys().flat_map(|release| unselected(state, release)),
         ),
         Warning::about(
             "HooksMissed",
             "these clusters came after a release's hook Jobs had run and gone; run `helm upgrade` if they need them",
-            releases.iter().flat_map(|(release, templates)| latecomers(state, records, release, templates)),
+            releases.iter().flat_map(|(release, templates)| latecomers(state, release, templates)),
         ),
         Warning::about(
             "UnbackedService",
@@ -111,14 +111,12 @@ fn works(state: &State, template: &TemplateKey) -> impl Iterator<Item = Work> {
         .filter_map(|work| work.work.parse().ok())
 }
 
-fn unselected(state: &State, records: &Releases, release: &ObjectKey) -> Vec<TemplateKey> {
-    let (catalog, record) = (state.templates.catalog.borrow(), records.latest(release));
-    let located = record.iter().flat_map(|record| &record.objects).filter_map(|key| {
-        let served = &catalog.as_ref()?.versions(&key.kind).first()?.kind;
-        let namespace = key.object.namespace().or(release.namespace()).filter(|_| served.namespaced);
-        let key = TemplateKey { kind: key.kind.clone(), object: ObjectKey::new(namespace, &key.object.name) };
-        (!eskadra_state::describes_the_hub(&key.kind)).then_some(key)
-    });
+fn unselected(state: &State, release: &ObjectKey) -> Vec<TemplateKey> {
+    let record = state.helm.latest(release);
+    let listed = record.iter().flat_map(|record| &record.objects);
+    let located = listed
+        .filter_map(|object| state.locate(&object.key, release))
+        .filter(|key| !eskadra_state::describes_the_hub(&key.kind));
     let is_sent = |key: &TemplateKey| {
         let binding: Option<Binding> = state.binding_of(key).and_then(|entry| entry.binding.parse().ok());
         match binding {
@@ -129,14 +127,19 @@ fn unselected(state: &State, records: &Releases, release: &ObjectKey) -> Vec<Tem
     located.filter(|key| !is_sent(key)).collect()
 }
 
-fn latecomers(state: &State, records: &Releases, release: &ObjectKey, templates: &[&TemplateKey]) -> Vec<String> {
-    let Some(record) = records.latest(release) else { return Vec::new() };
+/// Only for a release whose hooks the hub has never recorded, such as one that 0.1.0 saw installed.
+fn latecomers(state: &State, release: &ObjectKey, templates: &[&TemplateKey]) -> Vec<String> {
+    let is_recorded =
+        state.release(&ReleaseId::Named(release.clone())).is_some_and(|found| found.spec.state.hooks.last_serial > 0);
+    let Some(record) = state.helm.latest(release).filter(|_| !is_recorded) else { return Vec::new() };
     let job = |name| TemplateKey {
         kind: GroupKind::from_api_version("batch/v1", "Job"),
         object: ObjectKey::new(release.namespace(), name),
     };
     // One that is still there goes nowhere new either, once it has ended.
-    let Some((hook, deployed)) = record.hooks.first().zip(record.deployed_at.as_ref()) else { return Vec::new() };
+    let Some((hook, deployed)) = record.finished_jobs.first().zip(record.deployed_at.as_ref()) else {
+        return Vec::new();
+    };
     let ran_in = BTreeSet::from_iter(works(state, &job(hook)).filter_map(|work| work.cluster().map(str::to_owned)));
     let mut arrivals = BTreeMap::<String, Time>::new();
     for work in templates.iter().take(state.read_limit()).flat_map(|key| works(state, key)) {

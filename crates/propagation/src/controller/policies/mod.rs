@@ -1,7 +1,6 @@
 //! Stamps each propagation policy with its permanent ID, and writes its status.
 
 mod applications;
-mod releases;
 mod warnings;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -18,12 +17,9 @@ use eskadra_state::{Entry, SIDE_CONCURRENCY, State, Subscription, reaching};
 use parking_lot::Mutex;
 use serde_json::json;
 
-use self::releases::Releases;
-
 pub struct PolicyController {
     state: Arc<State>,
     queue: Arc<Queue<ObjectKey>>,
-    releases: Releases,
     /// By namespace, the policies whose warnings depend on all that it sends. An entry lasts until the next change there.
     interests: Mutex<BTreeMap<String, BTreeSet<ObjectKey>>>,
     /// What other subjects have to say of their own fields of a policy.
@@ -36,8 +32,8 @@ fn is_stamped(policy: &Entry<PropagationPolicy>) -> bool {
 
 impl PolicyController {
     pub fn new(state: &Arc<State>, other_checks: fn(&PropagationSpec) -> Review) -> Arc<Self> {
-        let (queue, releases) = (Queue::new("propagation_policy"), Releases::new(&state.backend));
-        Arc::new(Self { state: state.clone(), queue, releases, interests: Mutex::default(), other_checks })
+        let queue = Queue::new("propagation_policy");
+        Arc::new(Self { state: state.clone(), queue, interests: Mutex::default(), other_checks })
     }
 
     pub async fn run(self: &Arc<Self>) {
@@ -64,7 +60,7 @@ impl PolicyController {
             }
         }));
         subscriptions
-            .push(self.releases.store.subscribe(move |change| on_release.namespace_changed(change.key.namespace())));
+            .push(self.state.helm.store.subscribe(move |change| on_release.namespace_changed(change.key.namespace())));
         subscriptions
     }
 
@@ -103,7 +99,7 @@ impl PolicyController {
         let note_interest = |namespace| {
             self.interests.lock().entry(namespace).or_default().insert(policy.metadata.key());
         };
-        let of_applications = applications::warnings(state, &self.releases, policy, &matches, &brought, note_interest)?;
+        let of_applications = applications::warnings(state, policy, &matches, &brought, note_interest)?;
         let others = (self.other_checks)(&policy.spec);
         Some(Review {
             flaws: [policy_status::selector_flaws(state, &policy.metadata, true, selectors), others.flaws].concat(),

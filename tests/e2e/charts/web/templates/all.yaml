@@ -32,6 +32,7 @@ kind: Service
 metadata:
   name: {{ $name }}
 spec:
+  type: {{ .Values.serviceType }}
   selector: {app: {{ $name }}}
   ports:
   - port: 80

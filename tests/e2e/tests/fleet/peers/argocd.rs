@@ -8,8 +8,9 @@ use eskadra_testbed::{MetricsServer, checkout, eventually, free_port, output_of}
 use serde_json::{Value, json};
 use tokio::process::{Child, Command};
 
-use super::{program, start};
+use super::{path_of, program, start, while_the_hub_is_killed};
 use crate::credentials::read_kubeconfig;
+use crate::releases;
 
 const HOME: &str = "member2";
 
@@ -27,16 +28,18 @@ spec:
   placement: {clusterAffinity: {clusterNames: [member1, member3]}}
 ";
 
-const SET_UP: &str = "
+const ITS_KINDS: &str = "
     - apply:
         crd/applications.argoproj.io:
           spec: {group: argoproj.io, names: {kind: Application, plural: applications}, versions: &alpha [
             {name: v1alpha1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}
         crd/appprojects.argoproj.io: {spec: {group: argoproj.io, names: {kind: AppProject, plural: appprojects}, versions: *alpha}}
       in: member2
-    - {apply: {crd/certificates.cert-manager.io: {spec.group: cert-manager.io, spec.names: {kind: Certificate, plural: certificates}}}, in: [hub, member1, member3]}
-    - {apply: {pv/$NS: {spec.storageClassName: ''}}, in: member1}
     - {expect: {namespace/$NS: {}}, in: members}";
+
+const SET_UP: &str = "
+    - {apply: {crd/certificates.cert-manager.io: {spec.group: cert-manager.io, spec.names: {kind: Certificate, plural: certificates}}}, in: [hub, member1, member3]}
+    - {apply: {pv/$NS: {spec.storageClassName: ''}}, in: member1}";
 
 pub async fn argo_cd_syncs_judges_and_prunes_an_application(case: &mut Case<'_>) -> Result<()> {
     let meters =
@@ -55,18 +58,12 @@ async fn deploy(case: &mut Case<'_>) -> Result<()> {
     output_of(Command::new("cp").arg("-r").arg(checkout().join("samples/argocd/app")).arg(&repository)).await?;
     std::fs::write(repository.join("certificate.yaml"), CERTIFICATE)?;
     commit(&repository).await?;
-    case.play(SET_UP).await?;
+    case.play(&[ITS_KINDS, SET_UP].concat()).await?;
     configure(case).await?;
     let _processes = start_argo_cd(case, folder.path()).await?;
-    let spec = json!({
-        "project": "default",
-        "source": {"repoURL": format!("file://{}", repository.display()), "targetRevision": "main", "path": "."},
-        "destination": {"name": "hub", "namespace": case.namespace},
-        "syncPolicy": {"automated": {"prune": true}, "retry": {"limit": 5}},
-    });
-    let metadata = json!({"name": "shop", "finalizers": ["resources-finalizer.argocd.argoproj.io"]});
-    let application =
-        json!({"apiVersion": "argoproj.io/v1alpha1", "kind": "Application", "metadata": metadata, "spec": spec});
+    let mut application = application(case, &repository);
+    application["spec"]["syncPolicy"] = json!({"automated": {"prune": true}, "retry": {"limit": 5}});
+    application["metadata"]["finalizers"] = json!(["resources-finalizer.argocd.argoproj.io"]);
     case.kube(HOME).apply(&application, &case.namespace).await?;
 
     // No ingress controller or cert-manager runs in the members.
@@ -106,6 +103,19 @@ async fn deploy(case: &mut Case<'_>) -> Result<()> {
     case.play("- delete: override/refused").await?;
     expect(case, is_well).await?;
 
+    // Argo CD has no rule by which a StatefulSet fails, so the application's Deployment tells of it.
+    case.play(
+        "
+        - apply:
+            override/refused:
+              select: statefulset/db
+              rules: {member1: {plaintext: [{path: /spec/minReadySeconds, operator: add, value: -1}]}}",
+    )
+    .await?;
+    expect(case, [("/Deployment", "Degraded")]).await?;
+    case.play("- delete: override/refused").await?;
+    expect(case, is_well).await?;
+
     let web = std::fs::read_to_string(repository.join("web.yaml"))?;
     let broken =
         web.replace("nginx:1.28", "broken").replace("  replicas: 4\n", "  replicas: 4\n  progressDeadlineSeconds: 5\n");
@@ -133,6 +143,42 @@ async fn deploy(case: &mut Case<'_>) -> Result<()> {
         "- placed: {deployment/web: [], service/web: [], ingress/web: [], pdb/web: [], hpa/web: [], job/migrate: []}",
     )
     .await
+}
+
+pub async fn argo_cd_stages_a_whole_release_while_the_hub_is_killed(case: &mut Case<'_>) -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    let repository = folder.path().join("repository");
+    output_of(Command::new("cp").arg("-r").arg(releases::chart()).arg(&repository)).await?;
+    commit(&repository).await?;
+    case.play(ITS_KINDS).await?;
+    releases::set_policies(case).await?;
+    configure(case).await?;
+    let _processes = start_argo_cd(case, folder.path()).await?;
+    case.kube(HOME).apply(&application(case, &repository), &case.namespace).await?;
+    let sync = async |values: &str| {
+        let parameter = |pair: &str| pair.split_once('=').map(|(name, value)| json!({"name": name, "value": value}));
+        let helm = json!({"parameters": Vec::from_iter(values.split(',').filter_map(parameter))});
+        let order = json!({"spec": {"source": {"helm": helm}}, "operation": {"sync": {"prune": true}}});
+        case.kube(HOME).merge(&path_of_application(case), &order).await?;
+        eventually(600, async || {
+            let application = case.kube(HOME).get(&path_of_application(case)).await?;
+            ensure!(application["operation"].is_null(), "{}", application["status"]["operationState"]["message"]);
+            Ok(())
+        })
+        .await?;
+        expect(case, [("operation", "Succeeded"), ("sync", "Synced"), ("health", "Healthy")]).await
+    };
+    while_the_hub_is_killed(case, releases::go_through_the_stages(case, false, sync)).await?;
+    expect(case, [("health", "Degraded")]).await
+}
+
+fn application(case: &Case<'_>, repository: &Path) -> Value {
+    let spec = json!({
+        "project": "default",
+        "source": {"repoURL": format!("file://{}", repository.display()), "targetRevision": "main", "path": "."},
+        "destination": {"name": "hub", "namespace": case.namespace},
+    });
+    json!({"apiVersion": "argoproj.io/v1alpha1", "kind": "Application", "metadata": {"name": "shop"}, "spec": spec})
 }
 
 async fn commit(repository: &Path) -> Result<()> {
@@ -180,6 +226,7 @@ async fn start_argo_cd(case: &Case<'_>, home: &Path) -> Result<Vec<Child>> {
             command.env(variable, home);
         }
         command.env("ARGOCD_ASK_PASS_SOCK", home.join("ask.sock")).env("KUBECONFIG", case.fleet.kubeconfig(HOME));
+        command.env("PATH", format!("{}:{}", path_of("")?.display(), std::env::var("PATH")?));
         command.env("ARGOCD_GPG_ENABLED", "false").env("ARGOCD_BINARY_NAME", name);
         start(case, name, command.args(format!("--redis=127.0.0.1:{redis} --metrics-port=0 {flags}").split(' ')))
     };

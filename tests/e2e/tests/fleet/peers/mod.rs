@@ -5,12 +5,16 @@ mod prometheus;
 
 use std::path::PathBuf;
 use std::process::Stdio;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use eskadra_e2e::Case;
+use eskadra_testbed::{HUB_PROCESS, Signal};
 use tokio::process::{Child, Command};
 
-pub use self::argocd::argo_cd_syncs_judges_and_prunes_an_application;
+pub use self::argocd::{
+    argo_cd_stages_a_whole_release_while_the_hub_is_killed, argo_cd_syncs_judges_and_prunes_an_application,
+};
 pub use self::prometheus::{prometheus_names_each_trouble, promtool_accepts_the_rules};
 
 /// The folder that has the programs.
@@ -32,4 +36,30 @@ fn start(case: &Case<'_>, name: &str, command: &mut Command) -> Result<Child> {
 
 pub async fn helm_3_waits_and_rolls_back_for_an_editor(case: &mut Case<'_>) -> Result<()> {
     crate::editor::go_through_a_release(case, &path_of("helm")?, "--atomic").await
+}
+
+pub async fn helm_3_stages_a_whole_release_while_the_hub_is_killed(case: &mut Case<'_>) -> Result<()> {
+    crate::releases::set_policies(case).await?;
+    while_the_hub_is_killed(case, crate::releases::upgrade_with_helm(case, &path_of("helm")?)).await
+}
+
+async fn while_the_hub_is_killed(case: &Case<'_>, work: impl Future<Output = Result<()>>) -> Result<()> {
+    let seed = fastrand::u64(..);
+    let mut random = fastrand::Rng::with_seed(seed);
+    let kill = async {
+        loop {
+            tokio::time::sleep(Duration::from_millis(random.u64(500..12_000))).await;
+            case.fleet.processes.stop(HUB_PROCESS, Signal::KILL)?;
+            // Its successor would wait longer for the Lease than it is left to live.
+            let _ = case
+                .kube("hub")
+                .delete("/apis/coordination.k8s.io/v1/namespaces/karmada-system/leases/eskadra-hub")
+                .await;
+            case.fleet.processes.start_again(HUB_PROCESS)?;
+        }
+    };
+    tokio::select! {
+        result = work => result.with_context(|| format!("with the hub killed by the seed {seed}")),
+        broken = kill => broken,
+    }
 }

@@ -1,0 +1,48 @@
+//! The rollouts that 0.1.0 kept for each workload become one release's.
+
+use eskadra_api::TemplateKey;
+use eskadra_api::rollout::FormerState;
+
+use super::*;
+
+/// Revision 1 is good, and 2 has got as far as `clusters` says.
+fn former(name: &str, at: Millis, second: Value, clusters: [u32; 2]) -> (TemplateKey, RolloutState) {
+    let mut newest =
+        json!({"number": 2, "part": format!("{name}2"), "at": at + 10, "dependencies": {"/ConfigMap/shop/c": "c1"}});
+    newest.as_object_mut().unwrap().extend(second.as_object().cloned().unwrap());
+    let stored = json!({
+        "policy": "RolloutPolicy web",
+        "stable": 1,
+        "revisions": [{"number": 1, "part": format!("{name}1"), "at": at, "outcome": "Complete"}, newest],
+        "clusters": {"a": {"revision": clusters[0]}, "b": {"revision": clusters[1]}},
+        "acts": [{"uid": name, "action": "Approve", "revision": 2, "by": "ada", "at": at + 20}],
+    });
+    let key = TemplateKey::new("apps/v1", "Deployment", Some("shop"), name);
+    (key.clone(), serde_json::from_value::<FormerState>(stored).unwrap().of_workload(&key))
+}
+
+fn workloads_in(revision: Option<&Revision>) -> String {
+    let revision = revision.unwrap();
+    Vec::from_iter(revision.objects().filter_map(|key| revision.snapshot_of(key))).join(" ")
+}
+
+#[test]
+fn each_cluster_stays_at_the_mixture_that_it_had() {
+    let approved = json!({"approved": ["production"]});
+    let merged = crate::merge(vec![former("api", 0, approved.clone(), [2, 1]), former("web", 1, approved, [2, 2])]);
+    let found = [merged.allowed("a"), merged.allowed("b"), merged.stable_revision(), merged.newest()].map(workloads_in);
+    assert_eq!(found, ["api2 web2", "api1 web2", "api1 web1", "api2 web2"]);
+    let newest = merged.newest().unwrap();
+    assert_eq!((merged.allowed("a"), newest.outcome, newest.approved.len()), (Some(newest), Outcome::Rolling, 1));
+    assert_eq!(merged.acts.iter().filter(|act| merged.revision(act.revision).is_some()).count(), 2);
+    for old in ["api, as 1-", "api, as 2-", "web, as 1-", "web, as 2-"] {
+        assert!(merged.revisions.iter().any(|revision| revision.change.contains(old)), "{merged:#?}");
+    }
+}
+
+#[test]
+fn one_workloads_approval_lets_no_other_through() {
+    let [approved, waiting] = [json!({"approved": ["production"]}), json!({})];
+    let merged = crate::merge(vec![former("api", 0, approved, [2, 1]), former("web", 1, waiting, [2, 1])]);
+    assert!(merged.newest().unwrap().approved.is_empty());
+}
