@@ -5,6 +5,7 @@ use eskadra_api::{MetaExt, ObjectKey, ObjectMeta, annotation, names};
 
 const HELM_HOOK: &str = "helm.sh/hook";
 const ARGO_HOOK: &str = "argocd.argoproj.io/hook";
+const FLUX_NAME: &str = "kustomize.toolkit.fluxcd.io/name";
 
 /// Who has named a release.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -22,7 +23,7 @@ pub fn of(metadata: &ObjectMeta) -> Option<(ObjectKey, Tool)> {
     if is_marked_as_hook(metadata) && hook(metadata).is_none() {
         return None;
     }
-    let flux = || Some(ObjectKey::cluster_scoped(metadata.label("kustomize.toolkit.fluxcd.io/name")?));
+    let flux = || Some(ObjectKey::cluster_scoped(metadata.label(FLUX_NAME)?));
     let (key, tool) = (named(metadata).map(|key| (key, Tool::Annotation)))
         .or_else(|| Some((argo_application(metadata).or_else(flux)?, Tool::GitOps)))
         .or_else(|| Some((helm_release(metadata)?, Tool::Helm)))?;
@@ -42,7 +43,8 @@ fn argo_application(metadata: &ObjectMeta) -> Option<ObjectKey> {
         let mut parts = metadata.annotation("argocd.argoproj.io/tracking-id")?.splitn(3, ':');
         let (application, (namespace, name)) = (parts.next()?, parts.nth(1)?.split_once('/')?);
         // A hook with `generateName` is marked before it has a name.
-        (name == metadata.name() || is_marked_as_hook(metadata)).then(|| ObjectKey::namespaced(namespace, application))
+        let is_hook = [HELM_HOOK, ARGO_HOOK].into_iter().any(|key| metadata.annotation(key).is_some());
+        (name == metadata.name() || is_hook).then(|| ObjectKey::namespaced(namespace, application))
     };
     by_id().or_else(|| Some(ObjectKey::cluster_scoped(metadata.label("argocd.argoproj.io/instance")?)))
 }
@@ -72,7 +74,17 @@ pub struct HookMarks {
 }
 
 fn is_marked_as_hook(metadata: &ObjectMeta) -> bool {
-    [HELM_HOOK, ARGO_HOOK].into_iter().any(|key| metadata.annotation(key).is_some())
+    metadata.annotation(HELM_HOOK).is_some() || is_argos_hook(metadata)
+}
+
+/// Charts annotate for both tools, and each tool reads only its own when it installs them.
+fn is_argos_hook(metadata: &ObjectMeta) -> bool {
+    let is_anothers = || {
+        metadata.annotation(HELM_HOOK).is_some()
+            || helm_release(metadata).is_some()
+            || metadata.label(FLUX_NAME).is_some()
+    };
+    metadata.annotation(ARGO_HOOK).is_some() && (argo_application(metadata).is_some() || !is_anothers())
 }
 
 fn words<'a>(metadata: &'a ObjectMeta, key: &str) -> impl Iterator<Item = &'a str> + use<'a> {
@@ -97,7 +109,7 @@ pub fn hook(metadata: &ObjectMeta) -> Option<HookMarks> {
     };
     let [mut install, mut upgrade, mut rollback] = ["install", "upgrade", "rollback"].map(of_helm);
     // Argo CD knows only syncs, and its own annotation comes before Helm's.
-    if metadata.annotation(ARGO_HOOK).is_some() {
+    if is_argos_hook(metadata) {
         (install, rollback) = (words(metadata, ARGO_HOOK).filter_map(of_argo).min(), None);
         upgrade = install;
     } else if argo_application(metadata).is_some() {
@@ -105,9 +117,9 @@ pub fn hook(metadata: &ObjectMeta) -> Option<HookMarks> {
         upgrade = install;
     }
     install.or(upgrade).or(rollback)?;
-    let weight = ["argocd.argoproj.io/sync-wave", "helm.sh/hook-weight"]
-        .into_iter()
-        .find_map(|key| metadata.annotation(key)?.trim().parse().ok());
+    let is_argos = is_argos_hook(metadata) || argo_application(metadata).is_some();
+    let mut weights = is_argos.then_some("argocd.argoproj.io/sync-wave").into_iter().chain(["helm.sh/hook-weight"]);
+    let weight = weights.find_map(|key| metadata.annotation(key)?.trim().parse().ok());
     let mut deletions =
         words(metadata, "helm.sh/hook-delete-policy").chain(words(metadata, "argocd.argoproj.io/hook-delete-policy"));
     let is_lasting = !deletions.any(|policy| matches!(policy, "hook-succeeded" | "HookSucceeded"));
@@ -153,7 +165,15 @@ mod tests {
         let [pre, post] = [HookPhase::Pre, HookPhase::Post].map(Some);
         assert_eq!(phases(json!({HELM_HOOK: "post-install, pre-upgrade"})), Some([post, pre]));
         assert_eq!(phases(json!({HELM_HOOK: "pre-upgrade", TRACKING: "shop:batch/Job:team/"})), Some([pre, pre]));
-        assert_eq!(phases(json!({HELM_HOOK: "pre-upgrade", ARGO_HOOK: "PostSync"})), Some([post, post]));
-        assert_eq!(phases(json!({HELM_HOOK: "pre-upgrade", ARGO_HOOK: "Skip"})), None);
+        let both = |word: &str| json!({HELM_HOOK: "pre-upgrade", ARGO_HOOK: word, TRACKING: "shop:batch/Job:team/web"});
+        assert_eq!([both("PostSync"), both("Skip")].map(phases), [Some([post, post]), None]);
+    }
+
+    #[test]
+    fn helm_takes_no_notice_of_argo_cds_annotation() {
+        let of_helm = hook(&metadata(None, json!({HELM_HOOK: "pre-upgrade", ARGO_HOOK: "Sync"}))).unwrap();
+        assert_eq!([of_helm.install, of_helm.upgrade], [None, Some(HookPhase::Pre)]);
+        let ordinary = metadata(Some("team"), json!({ARGO_HOOK: "Sync", "meta.helm.sh/release-name": "shop"}));
+        assert_eq!((hook(&ordinary), of(&ordinary).map(|(_, tool)| tool)), (None, Some(Tool::Helm)));
     }
 }

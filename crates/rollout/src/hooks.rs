@@ -39,16 +39,15 @@ pub(crate) fn of_next_revision(
 /// Whether the approval of a revision covers a hook that has come after it. It does if the approver was shown the hook,
 /// or has approved its like before.
 pub(crate) fn is_covered(revision: &Revision, key: &str, hook: &Hook) -> bool {
+    let does = |substance: &str, replicas| substance == hook.substance && replicas == hook.replicas;
     let is_like = |(its_key, other): (&String, &Hook)| {
         (its_key == key || (other.series.is_some() && other.series == hook.series))
-            && (other.phase == hook.phase || (other.phase.is_none() && other.install == hook.phase))
-            && (&other.substance, other.replicas) == (&hook.substance, hook.replicas)
+            && other.phase.or(other.install) == hook.phase
+            && does(&other.substance, other.replicas)
     };
-    hook.phase == Some(HookPhase::Post)
-        && (revision
-            .announced
-            .get(key)
-            .is_some_and(|it| (&it.substance, it.replicas) == (&hook.substance, hook.replicas))
+    // One ServiceAccount often serves both phases, and is made again for the second.
+    (hook.phase == Some(HookPhase::Post) || (!hook.runs && !hook.is_only_named()))
+        && (revision.announced.get(key).is_some_and(|announced| does(&announced.substance, announced.replicas))
             || revision.hooks.iter().any(is_like))
 }
 
@@ -170,12 +169,13 @@ impl Sequence<'_> {
                 true => hook.runs_once,
                 false => hook.phase.is_none() && (hook.runs_once || !state.is_staged()),
             };
-            Some((hook.phase_in(progress).filter(|_| !is_needless)?, hook.weight, hook.serial, key.clone()))
+            Some((hook.phase_in(progress).filter(|_| !is_needless)?, hook.weight, hook.runs, hook.serial, key.clone()))
         };
+        // Of equal weights, a Job goes after what it may need, whichever was recorded last.
         let mut due = Vec::from_iter(hooks.iter().filter_map(is_due));
         due.sort();
         let mut is_left_to_another = false;
-        for (phase, _, serial, key) in due {
+        for (phase, _, _, serial, key) in due {
             let (hook, is_started) = (&hooks[&key], progress.started.contains(&serial));
             let run = (self.situation.hook_run)(&key, hook, cluster, &state.mark_of_run(hook, name));
             let runner = state.hooks.runners.get(&key).filter(|runner| hook.runs_once && runner.serial >= serial);

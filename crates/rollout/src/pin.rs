@@ -37,7 +37,9 @@ impl Pin {
         if let Some((revision, snapshot)) = hook_in(state, key, cluster) {
             return at(revision.at, Allowed::Snapshot(snapshot.to_owned()));
         }
-        if is_part && role.has_pods && state.awaits_install_hooks(cluster) {
+        // A cluster that takes work over gets all but the workloads at once, as nothing may hold a failover for long.
+        let is_first_install = state.is_staged() && state.stable.is_none();
+        if is_part && (role.has_pods || is_first_install) && state.awaits_install_hooks(cluster) {
             return at(Millis::MIN, Allowed::AsItIs);
         }
         match state.in_force(cluster) {
@@ -74,10 +76,8 @@ impl Pin {
 fn hook_in<'a>(state: &'a RolloutState, key: &str, cluster: &str) -> Option<(&'a Revision, &'a str)> {
     let revision = state.allowed(cluster)?;
     let hook = revision.hooks.get(key).filter(|hook| !hook.runs)?;
-    let has_come = state
-        .hooks
-        .clusters
-        .get(cluster)
-        .is_none_or(|progress| progress.started.contains(&hook.serial) || hook.phase_in(progress).is_none());
+    let has_come = state.hooks.clusters.get(cluster).is_none_or(|progress| {
+        progress.started.contains(&hook.serial) || (hook.is_lasting && hook.phase_in(progress).is_none())
+    });
     has_come.then_some((revision, &hook.snapshot))
 }

@@ -268,6 +268,10 @@ impl HookCapture<'_> {
         let announced = |manifest: &Value| {
             let (key, mut object) = (state.locate(&TemplateKey::of(manifest), &record.release)?, manifest.clone());
             fields::set(&mut object, &["metadata", "namespace"], key.object.namespace());
+            if key.kind.as_pair() == ("batch", "Job") && object["spec"]["parallelism"].is_null() {
+                // As the server will.
+                fields::set(&mut object, &["spec", "parallelism"], 1);
+            }
             let template = Template::from_object(object).ok()?;
             let marks = release::hook(&template.metadata)?;
             let phase = match record.status {

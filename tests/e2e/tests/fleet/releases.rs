@@ -69,8 +69,8 @@ pub async fn go_through_the_stages(
                 early = seen.next() => bail!("before the approval, production has got {early:?}"),
             }
             as_approver(case, &approver, "approve release/shop --stage production").await?;
-            if version == 1 && !announces {
-                reaches(case, &["WaitingForApproval", "revision 2-"]).await?;
+            if !announces {
+                reaches(case, &["WaitingForApproval", &format!("revision {}-", 2 * version)]).await?;
                 says(&as_approver(case, &approver, "diff release/shop").await?, &["/check", "once they are healthy"])?;
                 as_approver(case, &approver, "approve release/shop --stage production").await?;
             }

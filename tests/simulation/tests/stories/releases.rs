@@ -458,3 +458,41 @@ fn a_service_that_the_application_did_not_make_does_not_hold_its_uninstall() -> 
         fleet.expect_shares("web", [0; 3])
     })
 }
+
+#[test]
+fn a_hooks_account_comes_before_the_jobs_and_not_before_its_turn() -> Result<()> {
+    let chart = |version| {
+        let mut chart = Chart { post_hooks: vec![job("check", "app")], ..Chart::shop(version) };
+        chart.pre_hooks.extend([object(&kinds::SERVICE_ACCOUNT, "migrator", Value::Null), job("seed", "app")]);
+        chart
+    };
+    simulate(1, async |fleet| {
+        let selectors = json!({"spec": {"resourceSelectors": [{"apiVersion": "v1", "kind": "ServiceAccount"}]}});
+        fleet.apply(with(duplicated("accounts", &MEMBERS), selectors))?;
+        let mut installer = install(fleet, Tool::Helm, &chart(1), &MEMBERS).await?;
+        let mut next = chart(2);
+        next.pre_hooks.reverse();
+        installer.upgrade(fleet, &next).await?;
+        fleet.settle().await?;
+        let deliveries = fleet.take_deliveries();
+        ensure!(deliveries.iter().all(|it| it.member == "member1"), "{deliveries:?}");
+
+        installer.upgrade(fleet, &chart(3)).await?;
+        fleet.settle().await?;
+        let first = fleet.take_deliveries().into_iter().find(|it| it.version.is_some());
+        ensure!(first.as_ref().is_some_and(|it| it.key.object.name == "migrator"), "{first:?}");
+        Ok(())
+    })
+}
+
+#[test]
+fn nothing_of_a_first_install_arrives_before_its_pre_hook_has_succeeded() -> Result<()> {
+    simulate(1, async |fleet| {
+        [gated(), Chart::policy(&MEMBERS)].into_iter().try_for_each(|it| fleet.apply(it))?;
+        let chart = Chart { pre_hooks: vec![job("migrate", "failing")], ..Chart::shop(1) };
+        Installer::new(Tool::Helm).upgrade(fleet, &chart).await?;
+        fleet.settle().await?;
+        expect(fleet, &JOB, "migrate", [1, 0, 0])?;
+        expect(fleet, &kinds::SERVICE, "web", [0; 3])
+    })
+}

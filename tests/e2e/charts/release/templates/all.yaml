@@ -57,5 +57,5 @@ spec:
       restartPolicy: Never
       containers:
       - name: app
-        image: {{ eq $when "pre" | ternary (printf "%s:%d" $.Values.migration $version) "check" | quote }}
+        image: "{{ eq $when "pre" | ternary $.Values.migration "check" }}:{{ $version }}"
 {{- end }}

@@ -158,7 +158,9 @@ pub async fn argo_cd_stages_a_whole_release_while_the_hub_is_killed(case: &mut C
     let sync = async |values: &str| {
         let parameter = |pair: &str| pair.split_once('=').map(|(name, value)| json!({"name": name, "value": value}));
         let helm = json!({"parameters": Vec::from_iter(values.split(',').filter_map(parameter))});
-        let order = json!({"spec": {"source": {"helm": helm}}, "operation": {"sync": {"prune": true}}});
+        let mut order = json!({"spec": {"source": {"helm": helm}}, "operation": {"sync": {"prune": true}}});
+        // As Argo CD's own server does, or the last sync's result would count for this one.
+        order["status"] = json!({"operationState": null});
         case.kube(HOME).merge(&path_of_application(case), &order).await?;
         eventually(600, async || {
             let application = case.kube(HOME).get(&path_of_application(case)).await?;
