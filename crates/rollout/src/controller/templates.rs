@@ -93,6 +93,10 @@ impl Rollouts {
     /// Answers for a Job or a Pod that its release runs as a hook. Returns whether it is one, and so gets no binding.
     pub async fn take_hook(&self, resource: &Resource) -> Result<bool, ApiError> {
         let (state, Resource { stored, template, .. }) = (&*self.state, resource);
+        // Only Helm's record tells whose hook it is, and a new leader has yet to read those.
+        if stored.hook().is_some() && stored.release().is_none() && state.helm.is_loading() {
+            return Err(ApiError::Outdated);
+        }
         let may_be = stored.hook().is_some()
             && resource.bound.is_none()
             && health::runs_once(&template.key.kind, &template.object);

@@ -1,5 +1,7 @@
 //! A release goes out as a whole, with its hooks. member1 is staging, and the others need an approval.
 
+use std::time::Duration;
+
 use anyhow::{Context, Result, ensure};
 use eskadra_api::rollout::{ActionStatus, Phase, Release, RolloutAction, Verb};
 use eskadra_api::{ApiKind, kinds};
@@ -494,5 +496,20 @@ fn nothing_of_a_first_install_arrives_before_its_pre_hook_has_succeeded() -> Res
         fleet.settle().await?;
         expect(fleet, &JOB, "migrate", [1, 0, 0])?;
         expect(fleet, &kinds::SERVICE, "web", [0; 3])
+    })
+}
+
+#[test]
+fn a_hook_that_helm_made_while_the_hub_was_down_waits_for_the_approval() -> Result<()> {
+    simulate(1, async |fleet| {
+        let mut installer = install(fleet, Tool::Helm, &Chart::shop(1), &MEMBERS).await?;
+        fleet.kill_hub();
+        let unanswered = tokio::time::timeout(Duration::from_secs(5), installer.begin(fleet, &Chart::shop(2))).await;
+        ensure!(unanswered.is_err());
+        fleet.restart_hub();
+        fleet.settle().await?;
+        let deliveries = fleet.take_deliveries();
+        ensure!(deliveries.is_empty(), "{deliveries:?}");
+        Ok(())
     })
 }
