@@ -259,11 +259,14 @@ impl Releases {
         if let Some(record) =
             contents.record.as_ref().filter(is_open).filter(|it| is_staged && (is_new || it.is_pending()))
         {
-            // One that has changed at all has been written, whatever a webhook has made of it.
+            // One that has changed at all has been written, whatever a webhook has made of it. That holds unless the
+            // change may be of an operation just before this one, which never became a revision.
+            let last = rollout.helm.as_ref().map_or(0, |last| last.revision);
+            let follows_another = record.is_pending() && record.revision > last.saturating_add(1);
             let is_untouched = |key: &&TemplateKey| {
                 let (encoded, is_there) = (key.encode(), super::membership::exists(state, key));
                 let before = newest.and_then(|newest| newest.snapshot_of(&encoded));
-                !is_there || (before.is_some() && before == live.snapshot_of(&encoded))
+                follows_another || !is_there || (before.is_some() && before == live.snapshot_of(&encoded))
             };
             let operation = self.helm.of(state, record).await?;
             if let Some(key) = operation.unwritten(state, &record.release).find(is_untouched) {

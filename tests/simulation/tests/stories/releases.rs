@@ -513,3 +513,18 @@ fn a_hook_that_helm_made_while_the_hub_was_down_waits_for_the_approval() -> Resu
         Ok(())
     })
 }
+
+#[test]
+fn the_objects_of_one_upgrade_make_no_revision_with_the_hook_of_the_next() -> Result<()> {
+    simulate(1, async |fleet| {
+        let mut installer = install(fleet, Tool::Helm, &Chart::shop(1), &MEMBERS).await?;
+        installer.upgrade(fleet, &Chart::shop(2)).await?;
+        installer.begin(fleet, &Chart::shop(3)).await?;
+        fleet.settle().await?;
+        ensure!(story_of(fleet, "member1").is_empty());
+        installer.write(fleet, &Chart::shop(3), usize::MAX).await?;
+        fleet.settle().await?;
+        ensure!(story_of(fleet, "member1") == "migrate:3 web:3");
+        Ok(())
+    })
+}
