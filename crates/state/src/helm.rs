@@ -6,7 +6,9 @@ use std::sync::{Arc, OnceLock};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use eskadra_api::rollout::HookPhase;
 use eskadra_api::{ApiKind, MetaExt, ObjectKey, ObjectMeta, StringMap, TemplateKey, Time, kinds};
+use eskadra_interpreter::release::HookMarks;
 use eskadra_runtime::{ApiError, RawObject, Scope};
 use parking_lot::Mutex;
 use serde::Deserialize;
@@ -64,6 +66,20 @@ pub enum RecordIndex {
 impl Record {
     pub fn is_pending(&self) -> bool {
         !matches!(self.status, Status::Deployed | Status::Failed)
+    }
+
+    /// Anyone may write a record, so it has no say in another namespace's objects, and must learn nothing of them.
+    pub fn reaches(&self, key: &TemplateKey) -> bool {
+        key.object.namespace.is_none() || key.object.namespace == self.release.namespace
+    }
+
+    /// When a hook runs in this operation.
+    pub fn phase_of(&self, marks: HookMarks) -> Option<HookPhase> {
+        match self.status {
+            Status::Installing => marks.install,
+            Status::RollingBack => marks.rollback,
+            _ => marks.upgrade,
+        }
     }
 }
 

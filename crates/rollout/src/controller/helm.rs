@@ -50,10 +50,7 @@ impl Operations {
         let (old, new) = tokio::try_join!(read(record.revision.saturating_sub(1)), read(record.revision))?;
         let by_key = |objects: Vec<Value>| {
             let located = |object: Value| Some((state.locate(&TemplateKey::of(&object), &record.release)?, object));
-            // Anyone may write a record, and so test guesses of what another namespace holds.
-            let is_within =
-                |key: &TemplateKey| key.object.namespace().is_none_or(|it| Some(it) == record.release.namespace());
-            BTreeMap::from_iter(objects.into_iter().filter_map(located).filter(|(key, _)| is_within(key)))
+            BTreeMap::from_iter(objects.into_iter().filter_map(located).filter(|(key, _)| record.reaches(key)))
         };
         let (before, after) = (by_key(old.objects), by_key(new.objects));
         let operation = Arc::new(Operation {
@@ -137,11 +134,8 @@ impl Operation {
             return Some(HelmRecords::CHANGING.to_owned());
         }
         let members = state.templates.lookup(&TemplateIndex::HelmRelease(record.release.clone()));
-        // An annotation must not show one namespace what another's members say.
-        let is_within =
-            |key: &TemplateKey| key.object.namespace.is_none() || key.object.namespace == record.release.namespace;
         let others = Vec::from_iter(
-            members.iter().map(|(key, _)| key).filter(|key| kind_for(&key.kind).is_none() && is_within(key)),
+            members.iter().map(|(key, _)| key).filter(|key| kind_for(&key.kind).is_none() && record.reaches(key)),
         );
         let refusal = others.iter().find_map(|key| {
             let refused = state.works.of_template(key).into_iter().find(|work| work.has_failed && !work.deleting)?;

@@ -10,7 +10,7 @@ use eskadra_interpreter::release::{self, HookMarks};
 use eskadra_interpreter::{Interpreter, Template, fields, health};
 use eskadra_runtime::ApiError;
 use eskadra_state::State;
-use eskadra_state::helm::{Listed, Record, Status};
+use eskadra_state::helm::{Listed, Record};
 use serde_json::Value;
 
 use super::arrival;
@@ -163,11 +163,7 @@ impl HookCapture<'_> {
         let (state, key) = (self.state, &template.key);
         let (snapshot, _) = capture::snapshot(state, template, interpreter, self.clusters);
         let record = self.contents.record.as_deref();
-        let phase = match record.map(|record| record.status) {
-            Some(Status::Installing) => marks.install,
-            Some(Status::RollingBack) => marks.rollback,
-            _ => marks.upgrade,
-        };
+        let phase = record.map_or(marks.upgrade, |record| record.phase_of(marks));
         let is_ours_to_run = match runs(template) {
             true => {
                 binding_of(state, key).is_none_or(|it| it.owner() != Some(template.metadata.uid()))
@@ -274,15 +270,10 @@ impl HookCapture<'_> {
             }
             let template = Template::from_object(object).ok()?;
             let marks = release::hook(&template.metadata)?;
-            let phase = match record.status {
-                Status::Installing => marks.install,
-                Status::RollingBack => marks.rollback,
-                _ => marks.upgrade,
-            };
-            let is_within = key.object.namespace.is_none() || key.object.namespace == record.release.namespace;
+            let phase = record.phase_of(marks);
             let interpreter = state.interpreter(template.api_version(), &key.kind.kind);
             let replicas = interpreter.size(&template.object).ok().and_then(|size| size.replicas);
-            (phase == Some(HookPhase::Post) && is_within)
+            (phase == Some(HookPhase::Post) && record.reaches(&key))
                 .then(|| (key, replicas, capture::snapshot(state, &template, &interpreter, self.clusters).0))
         };
         for (key, replicas, snapshot) in declared.iter().take(MAX_HOOKS).filter_map(announced) {

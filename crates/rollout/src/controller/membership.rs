@@ -114,10 +114,9 @@ fn tied_workloads(state: &State, companion: &TemplateKey, tie: &Tie) -> Vec<Temp
 fn policies_by_record(state: &State, record: &Record) -> Vec<Policy> {
     let policy = |object: &eskadra_state::helm::Listed| {
         let key = state.locate(&object.key, &record.release).filter(|key| !exists(state, key))?;
-        let is_within = key.object.namespace.is_none() || key.object.namespace == record.release.namespace;
         let subject =
             Subject { key: &key, api_versions: std::slice::from_ref(&object.api_version), labels: &object.labels };
-        policy_for(state, subject).filter(|_| is_within)
+        policy_for(state, subject).filter(|_| record.reaches(&key))
     };
     record.objects.iter().filter_map(policy).collect()
 }
