@@ -17,6 +17,11 @@ pub fn spec_pointer(kind: &GroupKind) -> Option<&'static str> {
     }
 }
 
+/// Whether a kind replaces its pods when its pod template changes.
+pub fn rolls_out(kind: &GroupKind) -> bool {
+    matches!(kind.as_pair(), ("apps", "Deployment" | "StatefulSet" | "DaemonSet"))
+}
+
 /// The parts of a pod spec that bear on where it fits.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]

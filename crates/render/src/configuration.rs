@@ -36,8 +36,7 @@ impl Content {
 
 /// Whether a workload replaces its pods when its pod template changes, and they read such a dependency when they start.
 pub fn restarts(workload: &GroupKind, dependency: &GroupKind) -> bool {
-    matches!(workload.as_pair(), ("apps", "Deployment" | "StatefulSet" | "DaemonSet"))
-        && matches!(dependency.as_pair(), ("", "ConfigMap" | "Secret"))
+    eskadra_interpreter::pod::rolls_out(workload) && matches!(dependency.as_pair(), ("", "ConfigMap" | "Secret"))
 }
 
 fn recorded(work: &Work) -> StringMap {

@@ -5,13 +5,15 @@ use std::collections::BTreeSet;
 use eskadra_api::TemplateKey;
 use eskadra_api::cluster::Cluster;
 use eskadra_api::condition::shorten;
-use eskadra_api::rollout::{Assignment, Hook, Millis, Outcome, Revision, RolloutState};
+use eskadra_api::rollout::{Assignment, Hook, HookPhase, Millis, Outcome, Revision, RolloutState};
 
 use crate::{Rules, hooks};
 
 const MAX_CHANGE: usize = 200;
 /// A release's state is one object, so one of many templates keeps fewer revisions: as many as have this many snapshots.
 const MAX_SNAPSHOTS: usize = 3000;
+/// How long after a revision's end Argo CD or Helm may take to make its post hooks.
+const POST_HOOK_DELAY: Millis = 10 * crate::calendar::MINUTE;
 
 /// Begins a new revision, unless `live` is what the newest holds. Returns whether it has.
 pub(crate) fn record(state: &mut RolloutState, live: &Revision, rules: &Rules, now: Millis) -> bool {
@@ -26,12 +28,16 @@ pub(crate) fn record(state: &mut RolloutState, live: &Revision, rules: &Rules, n
         number: last.map_or(1, |last| last.number.saturating_add(1)),
         digest: live.digest_of_content(),
         at: last.map_or(now, |last| now.max(last.at.saturating_add(1))),
+        changes_objects: last.is_none_or(|last| {
+            !last.has_objects_of(live) || (last.changes_objects && last.outcome != Outcome::Complete)
+        }),
         change: last.map_or_else(|| "first revision".to_owned(), |last| change(last, live)),
         ..live.clone()
     };
     if let Some(last) = last.filter(|last| only_adds_covered_hooks(last, live)) {
         inherit_gates(&mut revision, last, rules);
     }
+    revision.tests_objects = last.is_some_and(|last| tests_objects_of(last, live, now));
     // After a revert, clusters that never got the change have nothing to wait for.
     let is_same = |cluster: &&String| state.allowed(cluster).is_some_and(|revision| revision.has_content_of(live));
     for cluster in Vec::from_iter(state.clusters.keys().filter(is_same).cloned()) {
@@ -44,23 +50,40 @@ pub(crate) fn record(state: &mut RolloutState, live: &Revision, rules: &Rules, n
         if last.outcome != Outcome::Complete {
             last.unproven.clear();
         }
-        for gates in [&mut last.approved, &mut last.skipped, &mut last.started] {
-            gates.clear();
-        }
+        last.approved.clear();
+        last.skipped.clear();
         last.announced.clear();
     }
     state.revisions.push(revision);
     true
 }
 
+/// The hooks that `last` does not have as `live` does.
+pub(crate) fn new_hooks<'a>(last: &'a Revision, live: &'a Revision) -> impl Iterator<Item = (&'a String, &'a Hook)> {
+    live.hooks.iter().filter(|(key, hook)| last.hooks.get(*key).is_none_or(|old| !old.is_same_as(hook)))
+}
+
 /// Argo CD, and Helm with `--wait`, make a post hook only once the whole fleet has the objects.
-pub(crate) fn only_adds_covered_hooks(last: &Revision, live: &Revision) -> bool {
-    let is_new = |(key, hook): &(&String, &Hook)| last.hooks.get(*key).is_none_or(|old| !old.is_same_as(hook));
-    let mut new = live.hooks.iter().filter(is_new).peekable();
+fn only_adds_hooks(last: &Revision, live: &Revision, test: impl Fn(&str, &Hook) -> bool) -> bool {
+    let mut new = new_hooks(last, live).peekable();
     last.has_objects_of(live)
         && !last.outcome.has_failed()
         && new.peek().is_some()
-        && new.all(|(key, hook)| hooks::is_covered(last, key, hook))
+        && new.all(|(key, hook)| test(key, hook))
+}
+
+pub(crate) fn only_adds_covered_hooks(last: &Revision, live: &Revision) -> bool {
+    only_adds_hooks(last, live, |key, hook| hooks::is_covered(last, key, hook))
+}
+
+/// Whether `live` is the end of the upgrade that made `last`. A test that is added or repeated weeks later must not
+/// take production back when it fails.
+fn tests_objects_of(last: &Revision, live: &Revision, now: Millis) -> bool {
+    let is_recent = last.completed_at.map_or(last.tests_objects, |at| now.saturating_sub(at) <= POST_HOOK_DELAY);
+    is_recent
+        && last.helm_revision == live.helm_revision
+        && (last.changes_objects || last.tests_objects)
+        && only_adds_hooks(last, live, |_, hook| !hook.runs || hook.phase == Some(HookPhase::Post))
 }
 
 fn inherit_gates(revision: &mut Revision, last: &Revision, rules: &Rules) {
@@ -96,7 +119,7 @@ fn change(old: &Revision, new: &Revision) -> String {
         _ => None,
     };
     let objects = BTreeSet::from_iter(old.snapshots.keys().chain(new.snapshots.keys())).into_iter().filter_map(what);
-    let hooks = new.hooks.iter().filter(|(key, hook)| old.hooks.get(*key).is_none_or(|was| !was.is_same_as(hook)));
+    let hooks = new_hooks(old, new);
     let changed = Vec::from_iter(objects.chain(
         hooks.filter_map(|(key, hook)| if hook.is_only_named() { title(key) } else { Some(hooks::title(key)) }),
     ));

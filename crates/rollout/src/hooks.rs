@@ -37,13 +37,14 @@ pub(crate) fn of_next_revision(
 }
 
 /// Whether the approval of a revision covers a hook that has come after it. It does if the approver was shown the hook,
-/// or has approved its like before.
+/// or has approved its like before: the same, or the same but for the images of the revision's own workloads.
 pub(crate) fn is_covered(revision: &Revision, key: &str, hook: &Hook) -> bool {
     let does = |substance: &str, replicas| substance == hook.substance && replicas == hook.replicas;
     let is_like = |(its_key, other): (&String, &Hook)| {
         (its_key == key || (other.series.is_some() && other.series == hook.series))
             && other.phase.or(other.install) == hook.phase
-            && does(&other.substance, other.replicas)
+            && (does(&other.substance, other.replicas)
+                || (other.pattern.is_some() && other.pattern == hook.pattern && other.replicas == hook.replicas))
     };
     // One ServiceAccount often serves both phases, and is made again for the second.
     (hook.phase == Some(HookPhase::Post) || (!hook.runs && !hook.is_only_named()))

@@ -23,6 +23,7 @@ mod stand_ins;
 mod step;
 #[cfg(test)]
 mod tests;
+mod untouched;
 
 pub use calendar::{Calendar, instant};
 pub use migration::merge;

@@ -104,7 +104,7 @@ impl Walk<'_> {
         newest.unproven = stages.filter(lacks_proof).map(str::to_owned).collect();
         self.state.left_stages.retain(|stage| newest.unproven.contains(stage));
 
-        newest.outcome = Outcome::Complete;
+        (newest.outcome, newest.completed_at) = (Outcome::Complete, Some(self.situation.now));
         if !newest.dependencies_only {
             self.state.stable = Some(newest.number);
         }

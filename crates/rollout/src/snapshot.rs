@@ -1,6 +1,6 @@
 //! A snapshot of one template and its overrides, less what is never held back: replicas and bookkeeping.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use eskadra_api::cluster::Cluster;
 use eskadra_api::digest::digest;
@@ -8,7 +8,7 @@ use eskadra_api::overrides::OverridePolicy;
 use eskadra_api::selector::{ResourceSelector, best_match};
 use eskadra_api::{GroupKind, MetaExt, ObjectKey, ObjectMeta, TemplateKey};
 use eskadra_interpreter::origins::{LAST_APPLIED, Origins};
-use eskadra_interpreter::{Interpreter, Template, autoscaler, companions, fields};
+use eskadra_interpreter::{Interpreter, Template, autoscaler, companions, fields, pod};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -46,6 +46,15 @@ pub fn content(whole: &Value) -> Value {
         }
     }
     object
+}
+
+/// Those of the containers of a built-in kind.
+pub(crate) fn images(object: &mut Value) -> impl Iterator<Item = &mut Value> {
+    let spec =
+        pod::spec_pointer(&GroupKind::of(object)).and_then(|pointer| object.pointer_mut(pointer)?.as_object_mut());
+    let lists =
+        spec.into_iter().flatten().filter(|(name, _)| ["initContainers", "containers"].contains(&name.as_str()));
+    lists.filter_map(|(_, list)| list.as_array_mut()).flatten().filter_map(|container| container.get_mut("image"))
 }
 
 impl Snapshot {
@@ -100,6 +109,17 @@ impl Snapshot {
     /// The same of what a hook does, which is equal for the chart's manifest and the stored template.
     pub fn substance(&self, salt: &str) -> String {
         digest(&[salt, &json!([crate::declared::substance(&self.object), self.overrides]).to_string()])
+    }
+
+    /// The same, with each image that is among `names` replaced by its name there.
+    pub fn pattern(&self, salt: &str, names: &BTreeMap<String, String>) -> String {
+        let mut masked = self.clone();
+        for image in images(&mut masked.object) {
+            if let Some(name) = image.as_str().and_then(|image| names.get(image)) {
+                *image = json!({"of": name});
+            }
+        }
+        masked.substance(salt)
     }
 
     pub fn key(&self) -> TemplateKey {

@@ -12,7 +12,7 @@ use crate::gates::{Wait, Walk};
 use crate::hooks::Sequence;
 use crate::proof::{is_on_trial, note_departures};
 use crate::rules::DEFAULT_DEADLINE;
-use crate::{Place, Rules, Situation, Standing, actions, history, title};
+use crate::{Place, Rules, Situation, Standing, actions, history, title, untouched};
 
 const MAX_CAUSE: usize = 512;
 /// How the message begins while no revision can be made.
@@ -52,6 +52,9 @@ pub fn step(mut state: RolloutState, situation: &Situation) -> Decision {
     follow_policy(&mut state, situation);
     let before = state.clone();
     let is_new = situation.whole().is_some_and(|live| history::record(&mut state, live, &rules, situation.now));
+    if is_new {
+        untouched::spare(&before, &mut state, &rules, &situation.places);
+    }
     note_departures(&mut state, &rules, &situation.places);
     take_stock(&mut state, &rules, situation, before.revisions.is_empty());
     let answer = |action: &&RolloutAction| actions::take(&mut state, action, &rules, situation);
@@ -86,11 +89,15 @@ pub fn step(mut state: RolloutState, situation: &Situation) -> Decision {
         (_, Some(why), _) => Wait::new(Phase::Pending, why),
         _ => wait,
     };
+    // After a rollback no stage is through, and the one to name is where it had got to.
+    let failed = state.newest().filter(|newest| newest.outcome.has_failed());
+    let reached = failed.and_then(|failed| stages.iter().rfind(|stage| failed.started.contains(&stage.name)));
+    let current = reached.or_else(|| stages.iter().find(|stage| stage.phase != Phase::Complete));
     let report = RolloutReport {
         policy: state.policy.clone(),
         revision: state.newest().filter(|_| situation.arriving.is_none()).map(Revision::name),
         stable_revision: state.stable_revision().map(Revision::name),
-        stage: stages.iter().find(|stage| stage.phase != Phase::Complete).map(|stage| stage.name.clone()),
+        stage: current.map(|stage| stage.name.clone()),
         phase,
         message,
         stages,
@@ -260,14 +267,14 @@ fn watch_health(
 
 fn fail(state: &mut RolloutState, cause: &str, rules: &Rules, situation: &Situation) {
     // The objects that a late post hook has tried are everywhere already.
-    let late = state.newest().filter(|newest| newest.is_follow_up && rules.on_failure == OnFailure::Rollback);
+    let late = state.newest().filter(|newest| newest.tests_objects && rules.on_failure == OnFailure::Rollback);
     if let Some(good) = late.and_then(|newest| actions::last_good(state, newest, None).ok()).cloned() {
         let _ = actions::return_to(state, &good, rules, situation);
     }
     let stable = state.stable_revision().cloned();
     let Some(newest) = state.revisions.last_mut() else { return };
-    let differs =
-        |stable: Revision| !(stable.has_content_of(newest) || (newest.is_follow_up && stable.has_objects_of(newest)));
+    let is_late = newest.is_follow_up || newest.tests_objects;
+    let differs = |stable: Revision| !(stable.has_content_of(newest) || (is_late && stable.has_objects_of(newest)));
     let rolls_back = rules.on_failure == OnFailure::Rollback && stable.is_some_and(differs);
     newest.outcome = if rolls_back { Outcome::RolledBack } else { Outcome::Failed };
     newest.cause = shorten(cause, MAX_CAUSE);

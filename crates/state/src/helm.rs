@@ -234,6 +234,13 @@ impl HelmRecords {
         records.iter().all(|record| record.key.namespace == best.key.namespace).then(|| best.release.clone())
     }
 
+    /// Whether a release of that name is making the hook, wherever its record lies, as with Flux's `targetNamespace`.
+    /// Such a record can only confirm the name that the hook itself has given.
+    pub(crate) fn confirms_hook(&self, hook: &TemplateKey, name: &str) -> bool {
+        let records = self.store.lookup(&RecordIndex::Hook(without_namespace(hook)));
+        records.iter().any(|record| record.is_pending() && record.release.name == name)
+    }
+
     /// Asks the hub for one revision of a release. One that is gone lists nothing.
     pub async fn read(&self, release: &ObjectKey, revision: u64) -> Result<Manifests, ApiError> {
         let key = ObjectKey::new(release.namespace(), &format!("sh.helm.release.v1.{}.v{revision}", release.name));

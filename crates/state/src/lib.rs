@@ -16,6 +16,7 @@ pub mod hub_record;
 pub mod memory;
 pub mod policy_status;
 mod records;
+mod release_faults;
 mod releases;
 mod resource;
 mod same_policy;

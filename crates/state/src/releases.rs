@@ -2,11 +2,9 @@
 
 use std::sync::Arc;
 
-use eskadra_api::binding::FULLY_APPLIED;
 use eskadra_api::rollout::{Release, ReleaseId};
 use eskadra_api::work::Work;
-use eskadra_api::{Conditions, MetaExt, ObjectKey, TemplateKey, annotation};
-use eskadra_interpreter::release::Tool;
+use eskadra_api::{MetaExt, ObjectKey, TemplateKey, annotation};
 use eskadra_interpreter::{data, health};
 
 use crate::{Entry, State, StoredBinding, StoredTemplate};
@@ -32,8 +30,9 @@ impl State {
             let marks = stored.marks.parse().ok()?;
             let name = ["app.kubernetes.io/instance", "release"].into_iter().find_map(|key| marks.labels().get(key))?;
             let release = ObjectKey::new(key.object.namespace(), name);
-            let is_in_use = !self.templates.lookup(&crate::TemplateIndex::Release(release.clone())).is_empty();
-            is_in_use.then_some(release)
+            let is_in_use = || !self.templates.lookup(&crate::TemplateIndex::Release(release.clone())).is_empty();
+            (self.helm.confirms_hook(key, name) || self.helm.latest(&release).is_some() || is_in_use())
+                .then_some(release)
         };
         self.helm.release_of_hook(key).or_else(by_label)
     }
@@ -88,19 +87,5 @@ impl State {
     /// The first release that a template is part of.
     pub fn release_including(&self, template: &TemplateKey) -> Option<Arc<Entry<Release>>> {
         self.releases_listing(template).into_iter().find(|release| release.includes(template))
-    }
-
-    /// For a template of Argo CD's or Flux's: why another one of its application is not delivered, if that is no
-    /// Deployment, and so cannot tell them itself.
-    pub fn refusal_in_release(&self, stored: &StoredTemplate) -> Option<String> {
-        let (release, _) = stored.release().filter(|(_, tool)| *tool == Tool::GitOps)?;
-        let troubled = self.bindings.both().into_iter().flat_map(|store| store.troubled());
-        troubled.filter(|binding| binding.has_failed_delivery()).find_map(|binding| {
-            let key =
-                binding.template.as_ref().filter(|key| key.kind != eskadra_api::kinds::DEPLOYMENT.group_kind())?;
-            self.templates.get(key)?.release().filter(|(its, _)| its == release)?;
-            let status = binding.binding.parse().ok()?.status;
-            Some(format!("the {} of its release: {}", key.title(), status.conditions.of_type(FULLY_APPLIED)?.message))
-        })
     }
 }

@@ -28,6 +28,8 @@ pub struct Chart {
     pub pre_hooks: Vec<Value>,
     pub objects: Vec<Value>,
     pub post_hooks: Vec<Value>,
+    /// Helm returns to it, and its hooks are for that.
+    pub is_rollback: bool,
 }
 
 pub fn service(name: &str) -> Value {
@@ -46,7 +48,7 @@ impl Chart {
         let image = format!("app:{version}");
         let workloads = ["web", "worker"].map(|name| objects::deployment(name, 1, &image));
         let objects = [objects::settings(&version.to_string()), service("web")].into_iter().chain(workloads).collect();
-        Self { version, pre_hooks: vec![job("migrate", &image)], objects, post_hooks: Vec::new() }
+        Self { version, pre_hooks: vec![job("migrate", &image)], objects, ..Self::default() }
     }
 
     /// It sends all that a chart here can have.
@@ -66,7 +68,12 @@ impl Chart {
     fn hooks(&self, tool: Tool, is_pre: bool) -> Vec<Value> {
         let annotations = match tool {
             Tool::Helm => {
-                let events = if is_pre { "pre-install,pre-upgrade" } else { "post-install,post-upgrade" };
+                let when = if is_pre { "pre" } else { "post" };
+                let events = if self.is_rollback {
+                    format!("{when}-rollback")
+                } else {
+                    format!("{when}-install,{when}-upgrade")
+                };
                 json!({"helm.sh/hook": events, "helm.sh/hook-delete-policy": "hook-succeeded"})
             }
             Tool::ArgoCd => {
@@ -86,24 +93,40 @@ pub struct Installer {
     installed: Vec<TemplateKey>,
     /// Between any two writes.
     pub pause: Duration,
+    /// Where Helm keeps its records.
+    pub storage_namespace: &'static str,
 }
 
 impl Installer {
     pub fn new(tool: Tool) -> Self {
-        Self { tool, revision: 0, installed: Vec::new(), pause: Duration::from_millis(30) }
+        Self {
+            tool,
+            revision: 0,
+            installed: Vec::new(),
+            pause: Duration::from_millis(30),
+            storage_namespace: NAMESPACE,
+        }
     }
 
-    /// Installs or upgrades, as Helm does without `--wait`.
+    /// Installs or upgrades, as Helm does without `--wait`. Argo CD is left waiting for its post hooks.
     pub async fn upgrade(&mut self, fleet: &Fleet, chart: &Chart) -> Result<()> {
         self.begin(fleet, chart).await?;
         self.write(fleet, chart, usize::MAX).await?;
-        self.finish(fleet, chart).await
+        match self.tool {
+            Tool::Helm => self.finish(fleet, chart).await,
+            Tool::ArgoCd => chart.hooks(self.tool, false).into_iter().try_for_each(|hook| self.create(fleet, hook)),
+        }
     }
 
     /// Up to the end of the pre hooks.
     pub async fn begin(&mut self, fleet: &Fleet, chart: &Chart) -> Result<()> {
         self.revision += 1;
-        self.record(fleet, chart, if self.revision == 1 { "pending-install" } else { "pending-upgrade" })?;
+        let status = match self.revision {
+            1 => "pending-install",
+            _ if chart.is_rollback => "pending-rollback",
+            _ => "pending-upgrade",
+        };
+        self.record(fleet, chart, status)?;
         self.run_hooks(fleet, chart.hooks(self.tool, true)).await
     }
 
@@ -147,14 +170,18 @@ impl Installer {
     async fn run_hooks(&self, fleet: &Fleet, hooks: Vec<Value>) -> Result<()> {
         for hook in &hooks {
             let key = TemplateKey::of(hook);
-            fleet.memory.delete(&key, None, None)?;
             tokio::time::sleep(self.pause).await;
-            fleet.apply(self.marked(hook.clone(), true))?;
+            self.create(fleet, hook.clone())?;
             if key.kind == JOB.group_kind() {
                 wait_for_job(fleet, &key.object.name).await?;
             }
         }
         hooks.iter().try_for_each(|hook| Ok(fleet.memory.delete(&TemplateKey::of(hook), None, None).map(drop)?))
+    }
+
+    fn create(&self, fleet: &Fleet, hook: Value) -> Result<()> {
+        fleet.memory.delete(&TemplateKey::of(&hook), None, None)?;
+        fleet.apply(self.marked(hook, true))
     }
 
     fn marked(&self, object: Value, is_hook: bool) -> Value {
@@ -166,7 +193,8 @@ impl Installer {
                 json!({"argocd.argoproj.io/tracking-id": format!("{RELEASE}:{}/{}:{name}", kind.group, kind.kind)})
             }
         };
-        with(object, json!({"metadata": {"annotations": annotations}}))
+        let managers = (is_hook && self.tool == Tool::Helm).then(|| json!([{"manager": "helm"}]));
+        with(object, json!({"metadata": {"annotations": annotations, "managedFields": managers}}))
     }
 
     fn record_name(revision: u32) -> String {
@@ -184,7 +212,8 @@ impl Installer {
         let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
         encoder.write_all(json!({"manifest": manifest, "hooks": hooks}).to_string().as_bytes())?;
         let labels = json!({"owner": "helm", "name": RELEASE, "version": self.revision.to_string(), "status": status});
-        let metadata = json!({"namespace": NAMESPACE, "name": Self::record_name(self.revision), "labels": labels});
+        let metadata =
+            json!({"namespace": self.storage_namespace, "name": Self::record_name(self.revision), "labels": labels});
         let data = json!({"release": BASE64_STANDARD.encode(BASE64_STANDARD.encode(encoder.finish()?))});
         fleet.apply(json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": data}))
     }

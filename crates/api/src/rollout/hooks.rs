@@ -37,6 +37,8 @@ stored_structs! {
         pub snapshot: String,
         /// A digest of what it runs, without defaults and metadata.
         pub substance: String,
+        /// The same with the name of a workload in the place of each image that it shares with one.
+        pub pattern: Option<String>,
         /// When it runs in a cluster that has the release. `None` if it has been there without the release's help.
         pub phase: Option<HookPhase>,
         /// When it runs in a cluster that is new to the release.
@@ -48,8 +50,9 @@ stored_structs! {
         pub runs_once: bool,
         /// Its tool does not delete it once it has succeeded.
         pub is_lasting: bool,
-        /// Its template shows how it has fared, as it has no approval to wait for.
+        /// Its template shows how it has fared, as its tool has nothing to write that the revision lacks.
         pub is_awaited: bool,
+        pub is_of_rollback: bool,
         /// Its `generateName`.
         pub series: Option<String>,
         /// The revision of Helm's that made it.

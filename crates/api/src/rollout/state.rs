@@ -53,11 +53,20 @@ stored_structs! {
         pub added: BTreeSet<String>,
         pub hooks: BTreeMap<String, Hook>,
         pub announced: BTreeMap<String, Announced>,
+        /// Its objects differ from those that were complete just before it.
+        pub changes_objects: bool,
         /// It only adds post hooks to a complete revision whose approval covers them.
         pub is_follow_up: bool,
+        /// It only adds post hooks to objects that have just been rolled out, so those fail with it.
+        pub tests_objects: bool,
+        /// The revision of Helm's that made it.
+        pub helm_revision: Option<u64>,
+        /// The clusters that never got what it takes back.
+        pub untouched: BTreeSet<String>,
         /// It was made while no policy sent the workloads, so their copies stay as they are, and no pod tries it.
         pub dependencies_only: bool,
         pub at: Millis,
+        pub completed_at: Option<Millis>,
         /// What differs from the revision before it.
         pub change: String,
         pub outcome: Outcome,

@@ -6,7 +6,6 @@ use std::time::Duration;
 use eskadra_api::binding::{BindingStatus, FULLY_APPLIED, SCHEDULED, STATUS_COLLECTED, Scheduling, Standstill};
 use eskadra_api::customization::Operation;
 use eskadra_api::eviction;
-use eskadra_api::kinds;
 use eskadra_api::reason::BindingReason;
 use eskadra_api::rollout::{Phase, RolloutReport};
 use eskadra_api::{Condition, Conditions, TemplateKey};
@@ -92,12 +91,9 @@ pub async fn report_standstill(state: &State, key: &TemplateKey, standstill: Sta
 
 async fn write(state: &State, resource: &Resource, delivered: &Delivered) -> Result<(), ApiError> {
     let Some((entry, binding)) = &resource.bound else { return Ok(()) };
-    let (sites, kind) = (delivered.works.sites(), &resource.key().kind);
-    let is_awaited = matches!(kind.as_pair(), ("apps", "Deployment" | "StatefulSet" | "DaemonSet"));
-    let pending = resource.stored.helm_release().filter(|it| is_awaited && it.namespace == entry.key.namespace);
-    let pending = pending.and_then(|release| state.helm.why_awaited(release));
-    let refused =
-        (*kind == kinds::DEPLOYMENT.group_kind()).then(|| state.refusal_in_release(&resource.stored)).flatten();
+    let sites = delivered.works.sites();
+    let pending = state.wait_in_release(resource.key(), &resource.stored);
+    let refused = state.refusal_in_release(resource.key(), &resource.stored);
     let (mut report, now) = (Report::new(&delivered.outcome, binding, &sites), state.clock.now());
     report.of_release = refused.as_deref().map(Fault::ReleaseRefused).or(pending.as_deref().map(Fault::ReleasePending));
     let (claims, has_own) =

@@ -110,6 +110,7 @@ fn doubt(fleet: &Fleet, reports: &Reports) -> Option<(&'static str, &'static str
     failed
         .or_else(unseen)
         .or_else(|| Some(("Unknown", "Progressing", format!("waiting for {}", fleet.names(is_awaited)?))))
+        .or_else(|| Some(("Unknown", "ReleasePending", fleet.pending_release()?.to_owned())))
 }
 
 fn object(fleet: &Fleet, reports: &Reports, previous: &Value, keeps_every_field: bool) -> Value {

@@ -49,6 +49,9 @@ pub(super) fn merge(fleet: &Fleet) -> Option<Value> {
     let is_complete = |member: &Member| holds(member.reported(), "Complete");
     if let Some(names) = fleet.names(|member| holds(member.reported(), "Failed")) {
         status["conditions"] = ending(["FailureTarget", "Failed"], "JobFailed", &format!("failed in {names}"));
+    } else if let Some(reconciling) = fleet.reconciling() {
+        // Helm 3 goes by the counter.
+        (status["succeeded"], status["conditions"]) = (previous["succeeded"].clone(), json!([reconciling]));
     } else if !fleet.members.is_empty() && fleet.members.iter().all(is_complete) {
         status["conditions"] =
             ending(["SuccessCriteriaMet", "Complete"], "CompletionsReached", "completed in every cluster");

@@ -14,6 +14,8 @@ pub use self::apps::time_until_deadline;
 pub use self::job::{ended, for_older_hub};
 use crate::{Template, condition, count, external_secret, flux, health};
 
+const RECONCILING: &str = "Reconciling";
+
 /// How far the current manifest has got in one cluster.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Delivery {
@@ -69,7 +71,7 @@ pub fn merge(template: &Template, members: &[Member], fault: Option<Fault>, now:
         ("apps", "DaemonSet") => Some(apps::daemon_set(&fleet)),
         ("batch", "Job") => job::merge(&fleet),
         ("batch", "CronJob") => Some(others::cron_job(&fleet)),
-        ("", "Service") if spec["type"] == "LoadBalancer" => Some(others::load_balancer(&fleet)),
+        ("", "Service") => others::service(&fleet),
         ("networking.k8s.io", "Ingress") => Some(others::load_balancer(&fleet)),
         ("", "Pod") => Some(others::pod(&fleet)),
         ("", "PersistentVolume") => Some(others::volume(&fleet)),
@@ -156,6 +158,12 @@ impl Fleet<'_> {
         if let Some(Fault::ReleasePending(cause)) = self.fault { Some(cause) } else { None }
     }
 
+    /// What Helm 4 takes for "not ready" in a kind of any sort.
+    fn reconciling(&self) -> Option<Value> {
+        let cause = self.pending_release()?;
+        Some(self.condition(RECONCILING, "True", "ReleasePending", cause))
+    }
+
     fn failed_rollout(&self) -> Option<&str> {
         if let Some(Fault::Failed(cause)) = self.fault { Some(cause) } else { None }
     }
@@ -209,6 +217,10 @@ mod tests {
     /// Merges the reports of the members a and b for a template at generation 5. A null is no report.
     pub(super) fn merged(api_version: &str, kind: &str, reports: &[Value]) -> Value {
         let template = json!({"apiVersion": api_version, "kind": kind, "metadata": {"generation": 5}});
+        merged_with(template, reports, None).unwrap()
+    }
+
+    fn merged_with(template: Value, reports: &[Value], fault: Option<Fault>) -> Option<Value> {
         let members = reports.iter().zip(["a", "b"]).map(|(report, cluster)| Member {
             overridden_replicas: None,
             generation: None,
@@ -219,6 +231,37 @@ mod tests {
             health: Health::Healthy,
             status: Some(report).filter(|report| !report.is_null()),
         });
-        merge(&Template::from_object(template).unwrap(), &Vec::from_iter(members), None, &eskadra_api::now()).unwrap()
+        merge(&Template::from_object(template).unwrap(), &Vec::from_iter(members), fault, &eskadra_api::now())
+    }
+
+    #[test]
+    fn no_kind_that_helm_reads_turns_ready_while_its_release_is_pending() {
+        let holding = |type_| json!([{"type": type_, "status": "True"}]);
+        for (api_version, kind, report, field) in [
+            ("batch/v1", "Job", json!({"succeeded": 1, "conditions": holding("Complete")}), "/succeeded"),
+            ("v1", "Pod", json!({"phase": "Running", "conditions": holding("Ready")}), "/conditions/0/status"),
+            ("v1", "PersistentVolumeClaim", json!({"phase": "Bound"}), "/phase"),
+            (
+                "v1",
+                "Service",
+                json!({"loadBalancer": {"ingress": [{"ip": "192.0.2.1"}]}}),
+                "/loadBalancer/ingress/0/ip",
+            ),
+        ] {
+            let template = json!({"apiVersion": api_version, "kind": kind, "spec": {"type": "LoadBalancer"}});
+            let said =
+                |fault| merged_with(template.clone(), std::slice::from_ref(&report), fault)?.pointer(field).cloned();
+            assert_eq!(said(None).as_ref(), report.pointer(field));
+            assert_ne!(said(Some(Fault::ReleasePending("wait"))).as_ref(), report.pointer(field));
+        }
+    }
+
+    #[test]
+    fn a_service_has_a_condition_only_while_its_release_is_pending() {
+        let mut service = json!({"apiVersion": "v1", "kind": "Service"});
+        assert_eq!(merged_with(service.clone(), &[], None), None);
+        service["status"] = merged_with(service.clone(), &[], Some(Fault::ReleasePending("wait"))).unwrap();
+        assert!(crate::holds(&service["status"], RECONCILING));
+        assert_eq!(merged_with(service, &[], None), Some(json!({"conditions": []})));
     }
 }

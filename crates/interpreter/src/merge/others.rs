@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{Delivery, Fleet, Member};
+use super::{Delivery, Fleet, Member, RECONCILING};
 use crate::{condition, count, holds, items};
 
 impl Fleet<'_> {
@@ -49,6 +49,19 @@ pub(super) fn cron_job(fleet: &Fleet) -> Value {
     json!({"active": active, "lastScheduleTime": latest("lastScheduleTime"), "lastSuccessfulTime": latest("lastSuccessfulTime")})
 }
 
+pub(super) fn service(fleet: &Fleet) -> Option<Value> {
+    let is_balanced = fleet.template.object["spec"]["type"] == "LoadBalancer";
+    let (reconciling, previous) = (fleet.reconciling(), fleet.previous());
+    if !is_balanced && reconciling.is_none() && condition(previous, RECONCILING).is_none() {
+        return None;
+    }
+    // Its first address is what Helm 3 waits for.
+    let is_withheld = reconciling.is_some() && items(&previous["loadBalancer"]["ingress"]).is_empty();
+    let mut status = if is_balanced && !is_withheld { load_balancer(fleet) } else { json!({}) };
+    status["conditions"] = reconciling.into_iter().collect();
+    Some(status)
+}
+
 /// Of a Service or an Ingress. An address outlasts an outage of its cluster's API server, so it stays listed.
 pub(super) fn load_balancer(fleet: &Fleet) -> Value {
     let identity = |address: &Value| {
@@ -69,9 +82,10 @@ pub(super) fn load_balancer(fleet: &Fleet) -> Value {
 
 pub(super) fn pod(fleet: &Fleet) -> Value {
     let unready = fleet.names(|member| !member.is_seen() || !holds(member.reported(), "Ready"));
-    let ready = match unready {
-        None if !fleet.members.is_empty() => fleet.condition("Ready", "True", "Ready", "ready in every cluster"),
-        names => fleet.condition(
+    let ready = match (unready, fleet.pending_release()) {
+        (None, Some(cause)) => fleet.condition("Ready", "False", "ReleasePending", cause),
+        (None, _) if !fleet.members.is_empty() => fleet.condition("Ready", "True", "Ready", "ready in every cluster"),
+        (names, _) => fleet.condition(
             "Ready",
             "False",
             "NotReady",
@@ -109,7 +123,9 @@ pub(super) fn volume(fleet: &Fleet) -> Value {
 }
 
 pub(super) fn claim(fleet: &Fleet) -> Value {
-    json!({"phase": fleet.phase(&["Lost", "Pending", "Bound"])})
+    let phase = fleet.phase(&["Lost", "Pending", "Bound"]);
+    let is_withheld = phase == "Bound" && fleet.previous()["phase"] != phase && fleet.pending_release().is_some();
+    json!({"phase": if is_withheld { "Pending" } else { phase }})
 }
 
 pub(super) fn disruption_budget(fleet: &Fleet) -> Value {
@@ -136,7 +152,7 @@ pub(super) fn disruption_budget(fleet: &Fleet) -> Value {
     };
     let observed = fleet.template.metadata.generation.filter(|_| fleet.is_delivered());
     json!({
-        "conditions": Vec::from_iter(allowed),
+        "conditions": Vec::from_iter(allowed.into_iter().chain(fleet.reconciling())),
         "currentHealthy": fleet.sum_where("currentHealthy", |member| member.is_seen()),
         "disruptionsAllowed": fleet.sum_where("disruptionsAllowed", |member| member.is_seen()),
         "desiredHealthy": fleet.sum("desiredHealthy"),

@@ -55,6 +55,8 @@ fn ready(fleet: &Fleet, is_current: impl Fn(&Member) -> bool) -> Value {
         say("False", &reason(failed, "NotReady"), &message)
     } else if let Some(names) = fleet.names(|member| ready_of(member)["status"] != "True") {
         say("Unknown", "Progressing", &format!("waiting for {names}"))
+    } else if let Some(cause) = fleet.pending_release() {
+        say("Unknown", "ReleasePending", cause)
     } else if let Some(first) = fleet.members.first() {
         say("True", &reason(first, "Ready"), "ready in every cluster")
     } else {

@@ -4,12 +4,19 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use eskadra_api::TemplateKey;
-use eskadra_api::rollout::{HookPhase, ReleaseId, Revision};
+use eskadra_api::rollout::{HookPhase, ReleaseId, Revision, RolloutState};
 use eskadra_runtime::ApiError;
 use eskadra_state::State;
+use eskadra_state::helm::Status;
 use futures::{StreamExt, TryStreamExt};
 use parking_lot::Mutex;
 use tokio::time::Instant;
+
+use super::helm::Operations;
+use super::membership::{Contents, exists};
+use super::releases::{GATHERING, REFUSAL_DELAY};
+use crate::Place;
+use crate::actions::ARRIVING;
 
 /// How many quiet periods pass between the writes of Argo CD, Flux or a script, at most.
 pub(super) const BETWEEN_WRITES: u32 = 5;
@@ -35,8 +42,92 @@ impl Arrivals {
     }
 }
 
+/// What the hub holds of a release, which may be only half of a revision.
+pub(super) struct Candidate<'a> {
+    pub state: &'a State,
+    pub id: &'a ReleaseId,
+    pub rollout: &'a RolloutState,
+    pub contents: &'a Contents,
+    pub live: &'a Revision,
+    pub places: &'a [Place<'a>],
+}
+
+pub(super) struct Arriving {
+    pub why: String,
+    /// When to look again, even if nothing changes.
+    pub recheck: Option<Duration>,
+}
+
+impl Candidate<'_> {
+    /// `None` if it is whole.
+    pub(super) async fn why_arriving(
+        &self,
+        arrivals: &Arrivals,
+        helm: &Operations,
+        quiet: Duration,
+    ) -> Result<Option<Arriving>, ApiError> {
+        let Self { state, id, rollout, contents, live, places } = *self;
+        let arriving = |recheck| Ok(Some(Arriving { why: ARRIVING.to_owned(), recheck }));
+        let (newest, is_staged) = (rollout.newest(), contents.policy().is_some() || rollout.is_staged());
+        let is_new = match is_staged {
+            true => newest.is_none_or(|newest| !newest.has_content_of(live)),
+            // A workload that a policy selects may be yet to come.
+            false => rollout.hooks.clusters.is_empty() && live.hooks.values().any(|hook| hook.phase.is_some()),
+        };
+        if is_staged && newest.is_none() && live.snapshots.is_empty() {
+            return arriving(None);
+        }
+        if quiet.is_zero() || (is_staged && newest.is_none() && crate::step::is_in_place(places)) {
+            return Ok(None);
+        }
+        if is_staged && let Some(why) = self.why_unwritten(helm, is_new).await? {
+            return Ok(Some(Arriving { why, recheck: Some(REFUSAL_DELAY) }));
+        }
+        if !is_new {
+            arrivals.forget(id);
+            return Ok(None);
+        }
+        let patience = quiet * periods(id, contents.record.is_some(), newest, live);
+        let content = format!("{} {}", live.digest_of_content(), contents.objects.len());
+        let known = || {
+            let keys = live.snapshots.keys().chain(newest.iter().flat_map(|it| it.snapshots.keys()));
+            keys.filter_map(|key| TemplateKey::decode(key)).collect()
+        };
+        match arrivals.time_left(id, content, patience) {
+            Some(left) => arriving(Some(left)),
+            None if read_again(state, known()).await? => arriving(Some(GATHERING)),
+            None => Ok(None),
+        }
+    }
+
+    /// Names an object that Helm's record has, and the hub does not have like that.
+    async fn why_unwritten(&self, helm: &Operations, is_new: bool) -> Result<Option<String>, ApiError> {
+        let Self { state, rollout, contents, live, .. } = *self;
+        let Some(record) = contents.record.as_ref().filter(|record| {
+            record.status != Status::Deployed
+                && rollout.helm.as_ref().is_none_or(|last| last.uid != record.uid)
+                && (is_new || record.is_pending())
+        }) else {
+            return Ok(None);
+        };
+        // One that has changed at all has been written, whatever a webhook has made of it. That holds unless the
+        // change may be of an operation just before this one, which never became a revision.
+        let last = rollout.helm.as_ref().map_or(0, |last| last.revision);
+        let follows_another = record.is_pending() && record.revision > last.saturating_add(1);
+        let is_untouched = |key: &&TemplateKey| {
+            let encoded = key.encode();
+            let before = rollout.newest().and_then(|newest| newest.snapshot_of(&encoded));
+            follows_another || !exists(state, key) || (before.is_some() && before == live.snapshot_of(&encoded))
+        };
+        let advice = if record.is_pending() { "" } else { ". It has failed, so upgrade again, or roll back" };
+        let operation = helm.of(state, record).await?;
+        let unwritten = operation.unwritten(state, &record.release).find(is_untouched);
+        Ok(unwritten.map(|key| format!("Helm has yet to write the {}{advice}", key.title())))
+    }
+}
+
 /// For how many quiet periods a release must be unchanged. Helm's record has said by then that its writes are over.
-pub(super) fn periods(id: &ReleaseId, has_record: bool, newest: Option<&Revision>, live: &Revision) -> u32 {
+fn periods(id: &ReleaseId, has_record: bool, newest: Option<&Revision>, live: &Revision) -> u32 {
     let awaits_objects = |newest: &Revision| {
         let is_new = |key: &String, serial| newest.hooks.get(key).is_none_or(|old| old.serial < serial);
         newest.has_objects_of(live)

@@ -10,7 +10,7 @@ use std::time::Duration;
 use eskadra_api::rollout::{Phase, Release, ReleaseId};
 use eskadra_api::work::APPLIED;
 use eskadra_api::{ObjectKey, TemplateKey};
-use eskadra_interpreter::health;
+use eskadra_interpreter::{health, pod};
 use eskadra_runtime::{ApiError, Priority};
 use eskadra_state::helm::{HelmRecords, Record};
 use eskadra_state::{Entry, State, TemplateIndex};
@@ -22,7 +22,6 @@ use super::membership::{binding_of, is_abandoned};
 use super::senders::sending_policy;
 use super::{capture, copies};
 use crate::declared::is_applied;
-use crate::stand_ins::kind_for;
 
 /// An object that a webhook rewrites never looks written, so Helm is not kept waiting for that longer than this.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -86,9 +85,7 @@ impl Operations {
 
 /// It is a race with Helm's first look, so they write their status at once.
 pub(super) fn wake_workloads(state: &State, release: &ObjectKey) {
-    let members = state.templates.lookup(&TemplateIndex::HelmRelease(release.clone()));
-    let workloads = members.into_iter().filter(|(key, _)| kind_for(&key.kind).is_some());
-    workloads.for_each(|(key, _)| state.queue.add(key, Priority::Status));
+    state.awaited_by_helm(release).into_iter().for_each(|key| state.queue.add(key, Priority::Status));
 }
 
 impl Operation {
@@ -135,7 +132,7 @@ impl Operation {
         }
         let members = state.templates.lookup(&TemplateIndex::HelmRelease(record.release.clone()));
         let others = Vec::from_iter(
-            members.iter().map(|(key, _)| key).filter(|key| kind_for(&key.kind).is_none() && record.reaches(key)),
+            members.iter().map(|(key, _)| key).filter(|key| !pod::rolls_out(&key.kind) && record.reaches(key)),
         );
         let refusal = others.iter().find_map(|key| {
             let refused = state.works.of_template(key).into_iter().find(|work| work.has_failed && !work.deleting)?;

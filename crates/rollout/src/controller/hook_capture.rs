@@ -3,21 +3,21 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use eskadra_api::cluster::Cluster;
-use eskadra_api::rollout::{Announced, Hook, HookPhase, RolloutState, Sender};
+use eskadra_api::rollout::{Announced, Hook, HookPhase, Outcome, Revision, RolloutState, Sender};
 use eskadra_api::selector::ResourceSelector;
 use eskadra_api::{MetaExt, TemplateKey, annotation};
-use eskadra_interpreter::release::{self, HookMarks};
+use eskadra_interpreter::release::{self, HookMarks, Tool};
 use eskadra_interpreter::{Interpreter, Template, fields, health};
 use eskadra_runtime::ApiError;
 use eskadra_state::State;
-use eskadra_state::helm::{Listed, Record};
+use eskadra_state::helm::{Listed, Record, Status};
 use serde_json::Value;
 
 use super::arrival;
 use super::capture::{self, Live, Obstacle};
-use super::membership::{Contents, are_loaded, binding_of, exists};
+use super::membership::{Contents, are_loaded, binding_of, exists, has_pods};
 use super::senders::{self, sender_of, sending_policy};
-use crate::hooks;
+use crate::{history, hooks};
 
 const MAX_HOOKS: usize = 200;
 
@@ -141,8 +141,12 @@ impl HookCapture<'_> {
             self.add_what_they_name(&mut hooks, live)?;
         }
         live.revision.hooks = hooks;
-        let is_late =
-            |newest: &&eskadra_api::rollout::Revision| crate::history::only_adds_covered_hooks(newest, &live.revision);
+        live.revision.helm_revision = record.map(|record| record.revision);
+        // Without `--wait`, Helm makes a post hook at once, and is not to be kept waiting for any gate.
+        let is_late = |newest: &&Revision| {
+            (newest.outcome == Outcome::Complete || newest.is_follow_up)
+                && history::only_adds_covered_hooks(newest, &live.revision)
+        };
         if rollout.newest().filter(is_late).is_some() {
             for key in &fresh {
                 for hooks in [&mut rollout.hooks.recorded, &mut live.revision.hooks] {
@@ -174,28 +178,41 @@ impl HookCapture<'_> {
         let policy = sending_policy(state, key);
         let asked =
             template.metadata.get(annotation::RUN_ONCE).or_else(|| policy.as_ref()?.metadata.get(annotation::RUN_ONCE));
+        let phase =
+            phase.or(marks.upgrade).or(marks.install).or(marks.rollback).filter(|_| self.defers && is_ours_to_run);
+        let is_post = phase == Some(HookPhase::Post);
         Hook {
             serial: rollout.hooks.last_serial.saturating_add(1),
             uid: template.metadata.uid().to_owned(),
             substance: snapshot.substance(&state.id),
+            pattern: is_post.then(|| snapshot.pattern(&state.id, &self.workloads_by_image())),
             snapshot: live.keep(state, snapshot),
-            phase: phase
-                .or(marks.upgrade)
-                .or(marks.install)
-                .or(marks.rollback)
-                .filter(|_| self.defers && is_ours_to_run),
+            phase,
             install: marks.install,
             weight: marks.weight,
             replicas: interpreter.size(&template.object).ok().and_then(|size| size.replicas),
             runs: runs(template),
             runs_once: runs(template) && asked == Some(true),
             is_lasting: marks.is_lasting,
-            is_awaited: false,
+            is_awaited: is_post && release::of(&template.metadata).is_some_and(|(_, tool)| tool == Tool::GitOps),
+            is_of_rollback: record.is_some_and(|record| record.status == Status::RollingBack),
             series: template.metadata.generate_name.clone(),
             helm_revision: record.map(|record| record.revision),
             sender: policy.as_deref().map(sender_of),
             bound_to: BTreeSet::new(),
         }
+    }
+
+    /// For each image that the release runs, the first workload that does.
+    fn workloads_by_image(&self) -> BTreeMap<String, String> {
+        let mut names = BTreeMap::new();
+        for key in self.contents.objects.iter().filter(|key| has_pods(self.state, key)) {
+            let mut object = self.state.templates.open(key).map(|template| template.object).unwrap_or_default();
+            for image in crate::snapshot::images(&mut object).filter_map(|image| image.as_str()) {
+                names.entry(image.to_owned()).or_insert_with(|| key.encode());
+            }
+        }
+        names
     }
 
     /// Notes where the hooks' own bindings send them, and has one that no policy selects go with the Job that names it.
@@ -253,7 +270,10 @@ impl HookCapture<'_> {
         let present = capture::open(state, &key).filter(|(it, _)| !hook.runs && it.metadata.uid() == hook.uid);
         if let Some((template, interpreter)) = present.or_else(|| live.template_of(state, &key, &hook.snapshot)) {
             let (snapshot, _) = capture::snapshot(state, &template, &interpreter, self.clusters);
-            hook.substance = snapshot.substance(&state.id);
+            let substance = snapshot.substance(&state.id);
+            if substance != hook.substance {
+                (hook.substance, hook.pattern) = (substance, None);
+            }
             hook.snapshot = live.keep(state, snapshot);
         }
     }

@@ -1,7 +1,7 @@
 //! How a hook fares in a cluster, and what its template says of that.
 
 use eskadra_api::cluster::Cluster;
-use eskadra_api::rollout::{Hook, Outcome, RolloutState};
+use eskadra_api::rollout::{Hook, Outcome, Revision, RolloutState};
 use eskadra_api::{MetaExt, TemplateKey, annotation};
 use eskadra_interpreter::{Site, health, merge};
 use eskadra_runtime::ApiError;
@@ -57,22 +57,19 @@ pub(super) fn run_in(state: &State, key: &str, hook: &Hook, cluster: &Cluster, m
 /// What a recorded hook's template is to say, once that is known.
 ///
 /// Its tool applies nothing more until it has ended, and no cluster may run it before the revision is whole. So it
-/// counts as done at once, unless it has come after all the rest, and no approval stands in its way.
+/// counts as done at once, unless it has come after all the rest.
 pub(super) fn result_of(rollout: &RolloutState, key: &str) -> Option<Result<String, String>> {
-    let recorded =
-        Some(Ok("it is recorded; each cluster runs it in its turn, and the Release says how that goes".to_owned()));
-    let Some(hook) = rollout.hooks.recorded.get(key).filter(|hook| hook.is_awaited) else { return recorded };
-    let has_it = |revision: &&eskadra_api::rollout::Revision| {
-        revision.hooks.get(key).is_some_and(|its| its.serial == hook.serial)
+    let Some(hook) = rollout.hooks.recorded.get(key).filter(|hook| hook.is_awaited && rollout.is_staged()) else {
+        return Some(Ok(
+            "it is recorded; each cluster runs it in its turn, and the Release says how that goes".to_owned()
+        ));
     };
-    let revision = rollout.revisions.iter().find(has_it)?;
-    match revision.outcome {
-        _ if !revision.is_follow_up => recorded,
-        Outcome::Rolling => None,
+    let has_it = |revision: &&Revision| revision.hooks.get(key).is_some_and(|its| its.serial == hook.serial);
+    rollout.revisions.iter().filter(has_it).find_map(|revision| match revision.outcome {
+        Outcome::Rolling | Outcome::Superseded => None,
         Outcome::Complete => Some(Ok("completed in every cluster".to_owned())),
         Outcome::Failed | Outcome::RolledBack => Some(Err(revision.cause.clone())),
-        Outcome::Superseded => recorded,
-    }
+    })
 }
 
 pub(super) async fn report(state: &State, resource: &Resource, result: Result<&str, &str>) -> Result<(), ApiError> {

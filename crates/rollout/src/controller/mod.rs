@@ -3,6 +3,7 @@
 //! [`Releases`] is the only writer of a Release, and [`Rollouts`] tells a template's reconcile what the stored ones allow.
 //! So every decision is stored before any Work acts on it.
 
+mod actions;
 mod arrival;
 mod capture;
 mod copies;
@@ -10,6 +11,7 @@ mod deleted;
 mod dependencies;
 mod diff;
 mod ending;
+mod former;
 mod helm;
 mod hook_capture;
 mod hook_runs;

@@ -6,30 +6,27 @@ use std::time::Duration;
 
 use eskadra_api::cluster::Cluster;
 use eskadra_api::rollout::{
-    ActionStatus, HelmOperation, Millis, Release, ReleaseId, ReleaseSpec, Revision, RolloutAction, RolloutState, Verb,
+    ActionStatus, HelmOperation, Millis, Release, ReleaseId, ReleaseSpec, RolloutAction, RolloutState, Verb,
 };
-use eskadra_api::{MetaExt, ObjectKey, TemplateKey, annotation, kinds, names};
+use eskadra_api::{ObjectKey, names};
 use eskadra_runtime::{ApiError, Priority, Queue};
-use eskadra_state::helm::Status;
 use eskadra_state::{Entry, LONGEST_RECHECK, SIDE_CONCURRENCY, State, Subscription, unreadable, values};
 use parking_lot::Mutex;
 
-use super::arrival::{self, Arrivals};
+use super::actions::{answer, unanswered};
+use super::arrival::{self, Arrivals, Arriving, Candidate};
 use super::capture::{Live, Obstacle};
 use super::helm::{self, Operations};
 use super::hook_capture::HookCapture;
-use super::membership::{Contents, Staging, binding_of, staging};
+use super::membership::{Contents, Staging, staging};
 use super::standing::Survey;
-use super::{deleted, diff, ending, hook_runs, triggers};
-use crate::actions::ARRIVING;
-use crate::{Decision, Place, Rules, Situation, history};
+use super::{deleted, diff, ending, former, hook_runs, triggers};
+use crate::{Decision, Rules, Situation, history};
 
 /// How long news is gathered, as the Works of a release change together.
 pub(super) const GATHERING: Duration = Duration::from_millis(50);
 const LOADING_DELAY: Duration = Duration::from_millis(250);
-const REFUSAL_DELAY: Duration = Duration::from_secs(30);
-/// Far fewer than a rollout keeps the record of.
-const ACTIONS_AT_ONCE: usize = 8;
+pub(super) const REFUSAL_DELAY: Duration = Duration::from_secs(30);
 
 pub struct Releases {
     state: Arc<State>,
@@ -136,19 +133,12 @@ impl Releases {
     /// Takes over the rollouts that 0.1.0 kept in its workloads' bindings. Returns whether that is still under way.
     async fn migrate(&self, found: &mut Found<'_>) -> Result<bool, ApiError> {
         let (state, Found { id, stored, contents, .. }) = (&*self.state, &*found);
-        let former = |key: &TemplateKey| {
-            state.binding_of(key).filter(|binding| binding.has_former_rollout)?;
-            Some((key.clone(), binding_of(state, key)?.metadata.get(annotation::ROLLOUT)?.of_workload(key)))
-        };
-        let rollouts = Vec::from_iter(contents.objects.iter().filter_map(former));
+        let rollouts = former::rollouts(state, contents);
         if let Some(stored) = stored {
             // Until the bindings have let go, its end would bring their records back.
             return Ok(rollouts.iter().any(|(key, _)| stored.includes(key)));
         }
-        let Some((_, first)) = rollouts.first() else { return Ok(false) };
-        let labels = |key: String| (key.clone(), contents.selected.get(&key).cloned().unwrap_or_default());
-        let (policy, selected) = (first.policy.clone(), rollouts.iter().map(|(key, _)| labels(key.encode())).collect());
-        let (id, rollout) = (*id, RolloutState { policy, selected, ..crate::merge(rollouts) });
+        let (id, Some(rollout)) = (*id, former::merged(rollouts, contents)) else { return Ok(false) };
         let Some(contents) = Contents::find(state, id, &rollout) else {
             self.recheck(id, LOADING_DELAY);
             return Ok(true);
@@ -160,15 +150,7 @@ impl Releases {
                 return Ok(true);
             }
             Err(Obstacle::Held(_)) => {}
-            Ok(live) => {
-                let is_unsent = |key: &&String| {
-                    TemplateKey::decode(key).is_some_and(|key| state.works.of_template(&key).is_empty())
-                };
-                let unsent = BTreeSet::from_iter(live.revision.objects().filter(is_unsent).cloned());
-                if live.store(state, |_| true).await?.is_ok() {
-                    crate::migration::take_in_the_rest(&mut found.rollout, &live.revision, &unsent);
-                }
-            }
+            Ok(live) => former::take_in_the_rest(state, &mut found.rollout, &live).await?,
         }
         self.store(id, None, std::mem::take(&mut found.rollout)).await.map(|_| true)
     }
@@ -233,69 +215,6 @@ impl Releases {
         Ok(Ok(live))
     }
 
-    /// Why what the hub holds may be only half of a revision, if it may.
-    async fn why_arriving(
-        &self,
-        found: &Found<'_>,
-        live: &Revision,
-        places: &[Place<'_>],
-    ) -> Result<Option<String>, ApiError> {
-        let (state, Found { id, rollout, contents, .. }) = (&*self.state, found);
-        let (newest, is_staged) = (rollout.newest(), contents.policy().is_some() || rollout.is_staged());
-        let is_new = match is_staged {
-            true => newest.is_none_or(|newest| !newest.has_content_of(live)),
-            // A workload that a policy selects may be yet to come.
-            false => rollout.hooks.clusters.is_empty() && live.hooks.values().any(|hook| hook.phase.is_some()),
-        };
-        if is_staged && newest.is_none() && live.snapshots.is_empty() {
-            return Ok(Some(ARRIVING.to_owned()));
-        }
-        if self.quiet.is_zero() || (is_staged && newest.is_none() && crate::step::is_in_place(places)) {
-            return Ok(None);
-        }
-        let is_open = |record: &&Arc<Entry<eskadra_state::helm::Record>>| {
-            record.status != Status::Deployed && rollout.helm.as_ref().is_none_or(|last| last.uid != record.uid)
-        };
-        if let Some(record) =
-            contents.record.as_ref().filter(is_open).filter(|it| is_staged && (is_new || it.is_pending()))
-        {
-            // One that has changed at all has been written, whatever a webhook has made of it. That holds unless the
-            // change may be of an operation just before this one, which never became a revision.
-            let last = rollout.helm.as_ref().map_or(0, |last| last.revision);
-            let follows_another = record.is_pending() && record.revision > last.saturating_add(1);
-            let is_untouched = |key: &&TemplateKey| {
-                let (encoded, is_there) = (key.encode(), super::membership::exists(state, key));
-                let before = newest.and_then(|newest| newest.snapshot_of(&encoded));
-                follows_another || !is_there || (before.is_some() && before == live.snapshot_of(&encoded))
-            };
-            let operation = self.helm.of(state, record).await?;
-            if let Some(key) = operation.unwritten(state, &record.release).find(is_untouched) {
-                self.recheck(id, REFUSAL_DELAY);
-                let advice = if record.is_pending() { "" } else { ". It has failed, so upgrade again, or roll back" };
-                return Ok(Some(format!("Helm has yet to write the {}{advice}", key.title())));
-            }
-        }
-        if !is_new {
-            self.arrivals.forget(id);
-            return Ok(None);
-        }
-        let patience = self.quiet * arrival::periods(id, contents.record.is_some(), newest, live);
-        let content = format!("{} {}", live.digest_of_content(), contents.objects.len());
-        let known = || {
-            live.snapshots
-                .keys()
-                .chain(newest.iter().flat_map(|it| it.snapshots.keys()))
-                .filter_map(|key| TemplateKey::decode(key))
-                .collect()
-        };
-        match self.arrivals.time_left(id, content, patience) {
-            Some(left) => self.recheck(id, left),
-            None if arrival::read_again(state, known()).await? => self.recheck(id, GATHERING),
-            None => return Ok(None),
-        }
-        Ok(Some(ARRIVING.to_owned()))
-    }
-
     /// Stores all that a whole revision names, and notes which of Helm's operations it is of.
     async fn complete(&self, found: &mut Found<'_>, live: &mut Live) -> Result<Result<(), String>, ApiError> {
         let (state, Found { rollout, contents, clusters, .. }) = (&*self.state, found);
@@ -322,9 +241,17 @@ impl Releases {
         let revision = live.as_ref().ok().map(|live| &live.revision);
         let places = Survey::new(state, id, &found.contents, &found.rollout, revision)?.places(found.clusters);
         let arriving = match revision {
-            Some(revision) => self.why_arriving(&found, revision, &places).await?,
+            Some(live) => {
+                let Found { rollout, contents, .. } = &found;
+                let candidate = Candidate { state, id, rollout, contents, live, places: &places };
+                candidate.why_arriving(&self.arrivals, &self.helm, self.quiet).await?
+            }
             None => None,
         };
+        let arriving = arriving.map(|Arriving { why, recheck }| {
+            recheck.into_iter().for_each(|delay| self.recheck(id, delay));
+            why
+        });
         if let Some(whole) = live.as_mut().ok().filter(|_| arriving.is_none())
             && let Err(refusal) = self.complete(&mut found, whole).await?
         {
@@ -417,31 +344,4 @@ impl Releases {
         self.arrivals.forget(&stored.id());
         Ok(())
     }
-}
-
-/// The oldest first.
-fn unanswered(state: &State, release: &Entry<Release>) -> Vec<Arc<Entry<RolloutAction>>> {
-    let itself =
-        TemplateKey { kind: kinds::RELEASE.of(release.key.namespace()).group_kind(), object: release.key.clone() };
-    let subjects = release.spec.state.templates().into_iter().chain([itself]);
-    let mut actions =
-        Vec::from_iter(subjects.flat_map(|key| state.rollout_actions.of(key.object.namespace()).lookup(&key)));
-    actions.retain(|action| triggers::release_of_action(state, action) == Some(release.id()));
-    // Two within a second are told apart by their versions, which only the answer changes.
-    actions.sort_by_key(|action| {
-        (action.metadata.creation_timestamp.clone(), action.version.len(), action.version.clone())
-    });
-    actions.truncate(ACTIONS_AT_ONCE);
-    actions
-}
-
-pub(super) async fn answer(
-    state: &State,
-    action: &Entry<RolloutAction>,
-    verdict: Result<ActionStatus, String>,
-) -> Result<(), ApiError> {
-    let (accepted, answered_at) = (Some(verdict.is_ok()), Some(state.clock.now()));
-    let status = verdict.unwrap_or_else(|cause| ActionStatus { message: Some(cause), ..ActionStatus::default() });
-    let status = ActionStatus { accepted, answered_at, ..status };
-    state.rollout_actions.of(action.key.namespace()).write_status(action, &status).await.map(drop)
 }

@@ -23,6 +23,8 @@ use super::versions::Say;
 
 /// How soon a hook looks again whether it has been recorded, should its release turn out not to be staged.
 const HOOK_POLL: Duration = Duration::from_secs(2);
+const RELEASE_UNKNOWN: &str = "this hook is held, as its release may be staged, and no record of Helm's in this namespace \
+    lists it; annotate it eskadra.dev/release with the release's name";
 
 pub struct Rollouts {
     state: Arc<State>,
@@ -101,7 +103,7 @@ impl Rollouts {
             && resource.bound.is_none()
             && health::runs_once(&template.key.kind, &template.object);
         let marked = may_be.then(|| state.marked_release(&template.key, stored)).flatten();
-        let Some(id) = marked.map(ReleaseId::Named) else { return Ok(false) };
+        let Some(id) = marked.map(ReleaseId::Named) else { return Ok(may_be && self.hold_unattributed(resource)) };
         let (key, release) = (template.key.encode(), state.release(&id));
         let Some(rollout) =
             release.as_ref().map(|it| &it.spec.state).filter(|it| it.hooks.seen.get(&key) == Some(&stored.uid))
@@ -119,6 +121,19 @@ impl Rollouts {
             hook_runs::report(state, resource, result.as_deref().map_err(String::as_str)).await?;
         }
         Ok(true)
+    }
+
+    /// A hook of an unknown release could be a staged one's migration, so it waits. Returns whether it does.
+    fn hold_unattributed(&self, resource: &Resource) -> bool {
+        let (state, Resource { stored, template, .. }) = (&*self.state, resource);
+        let is_held = stored.is_hook_made_by_helm()
+            && !health::has_ended(&template.key.kind, &template.object["status"])
+            && !reaches_in(state, template.key.object.namespace()).is_empty();
+        if is_held {
+            state.events.warn(resource.reference(), "ReleaseUnknown", RELEASE_UNKNOWN);
+            state.recheck(&template.key, HOOK_POLL);
+        }
+        is_held
     }
 
     pub fn directions(&self, resource: &Resource, works: &TemplateWorks) -> Directions {

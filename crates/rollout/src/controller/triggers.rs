@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use eskadra_api::rollout::{Release, ReleaseId, RolloutAction, RolloutState};
+use eskadra_api::selector::Reach;
 use eskadra_api::{MetaExt, TemplateKey, annotation, kinds};
 use eskadra_interpreter::release::Tool;
 use eskadra_runtime::{Priority, Queue};
@@ -104,19 +105,25 @@ fn work_changed(state: &State, queue: &Releases, change: &Change<StoredWork>) {
     }
 }
 
-/// An application's Deployments tell Argo CD and Flux of a refusal.
+/// An application's other templates tell Argo CD and Flux of a refusal.
 fn binding_changed(state: &State, _: &Releases, change: &Change<StoredBinding>) {
     if change.versions().any(|binding| binding.has_failed_delivery())
         && change.alters(|binding| binding.has_failed_delivery())
+        && let Some(template) = change.versions().find_map(|binding| binding.template.as_ref())
     {
-        // Its template may be gone, and with it the name of its release.
-        let Some(cache) = state.templates.of_kind(&kinds::DEPLOYMENT.group_kind()) else { return };
-        let synced = cache
-            .store
-            .list(change.key.namespace())
-            .into_iter()
-            .filter(|it| it.release().is_some_and(|(_, tool)| *tool == Tool::GitOps));
-        synced.for_each(|stored| state.queue.add_after(cache.key_of(&stored), Priority::Status, STATUS_DELAY));
+        // If the template is gone, so is the name of its release.
+        let everything = Reach { kind: None, namespace: template.object.namespace.clone(), name: None };
+        let near = if state.templates.get(template).is_some() {
+            vec![template.clone()]
+        } else {
+            state.templates.within(&everything)
+        };
+        let application = |key: &TemplateKey| {
+            state.templates.get(key)?.release().filter(|(_, tool)| *tool == Tool::GitOps).map(|(name, _)| name.clone())
+        };
+        let applications = BTreeSet::from_iter(near.iter().filter_map(application));
+        let judged = applications.iter().flat_map(|name| state.judged_by_gitops(name));
+        judged.for_each(|key| state.queue.add_after(key, Priority::Status, STATUS_DELAY));
     }
 }
 

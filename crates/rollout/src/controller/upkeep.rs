@@ -10,7 +10,7 @@ use eskadra_runtime::metrics::{Counted, METRICS};
 use eskadra_state::{State, list_both, unreadable};
 use tokio::time::{Instant, sleep};
 
-use super::releases::answer;
+use super::actions::answer;
 use super::snapshots;
 use super::triggers::release_of_action;
 

@@ -218,9 +218,11 @@ impl<'a> Say<'a> {
             Some(snapshot) if snapshot == self.live() => Source::Live,
             snapshot => snapshot.and_then(|snapshot| self.stored(snapshot, site)).unwrap_or(Source::Existing),
         };
-        let is_held = !matches!(source, Source::Live)
-            || in_force.map(|it| it.number) != newest.map(|it| it.number)
-            || !lacks.is_empty();
+        let is_spared = in_force
+            .zip(newest)
+            .is_some_and(|(own, newest)| newest.skipped.contains(name) && newest.has_objects_of(own));
+        let is_behind = in_force.map(|it| it.number) != newest.map(|it| it.number) && !is_spared;
+        let is_held = !matches!(source, Source::Live) || is_behind || !lacks.is_empty();
         let why = is_held.then(|| match own.as_ref().filter(|(id, _)| *id == decider.id()) {
             Some((_, release)) => why_held(&release.status, name),
             None if decider.spec.state.is_staged() => format!("it changes with the rollout of the {}", decider.id()),

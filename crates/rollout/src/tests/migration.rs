@@ -46,3 +46,18 @@ fn one_workloads_approval_lets_no_other_through() {
     let merged = crate::merge(vec![former("api", 0, approved, [2, 1]), former("web", 1, waiting, [2, 1])]);
     assert!(merged.newest().unwrap().approved.is_empty());
 }
+
+#[test]
+fn hooks_and_unsent_objects_join_a_waiting_rollout_without_ending_its_approvals() {
+    let mut state = crate::merge(vec![former("web", 0, json!({"approved": ["production"]}), [2, 1])]);
+    let mut live = state.newest().unwrap().clone();
+    live.snapshots.insert("unsent".to_owned(), Some("1".to_owned()));
+    live.hooks.insert(
+        "migrate".to_owned(),
+        Hook { serial: 1, runs: true, phase: Some(eskadra_api::rollout::HookPhase::Pre), ..Hook::default() },
+    );
+    crate::migration::take_in_the_rest(&mut state, &live, &BTreeSet::from(["unsent".to_owned()]));
+    let newest = state.newest().unwrap();
+    assert!(newest.has_content_of(&live) && newest.approved.contains("production"));
+    assert_eq!(newest.hooks["migrate"].phase, None, "it has run everywhere already");
+}

@@ -81,6 +81,13 @@ impl Templates {
         caches.into_iter().flat_map(found).collect()
     }
 
+    /// Whether [`lookup`](Self::lookup) would find one of such a kind.
+    pub(crate) fn has_any(&self, index: &TemplateIndex, is_wanted: fn(&GroupKind) -> bool) -> bool {
+        let caches =
+            Vec::from_iter(self.caches.read().iter().filter(|(kind, _)| is_wanted(kind)).map(|(_, it)| it.clone()));
+        caches.iter().any(|cache| cache.store.any(index, None, |stored| !stored.deleting))
+    }
+
     /// Calls `handler` for every change of a template, of whichever kind.
     pub fn subscribe(
         &self,

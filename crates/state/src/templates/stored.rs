@@ -45,6 +45,7 @@ struct Membership {
     helm_release: Option<ObjectKey>,
     hook: Option<HookMarks>,
     is_kept: bool,
+    is_hook_made_by_helm: bool,
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -69,6 +70,11 @@ impl StoredTemplate {
 
     pub fn hook(&self) -> Option<HookMarks> {
         self.membership.as_ref()?.hook
+    }
+
+    /// Whether Helm itself has created it as a hook. The output of `helm template` has the same annotations.
+    pub fn is_hook_made_by_helm(&self) -> bool {
+        self.membership.as_ref().is_some_and(|membership| membership.is_hook_made_by_helm)
     }
 
     /// Whether a companion with this tie is for it.
@@ -147,15 +153,19 @@ impl Cached for StoredTemplate {
         // The items of a list come without these.
         fields::set(&mut object, &["apiVersion"], kind.api_version());
         fields::set(&mut object, &["kind"], kind.kind.as_ref());
-        let mut managers = object["metadata"]["managedFields"].as_array().into_iter().flatten();
-        let has_anothers_status = managers.any(|it| it["subresource"] == "status" && it["manager"] != FIELD_MANAGER);
+        let managers = || object["metadata"]["managedFields"].as_array().into_iter().flatten();
+        let has_anothers_status = managers().any(|it| it["subresource"] == "status" && it["manager"] != FIELD_MANAGER);
+        // A manager has its program's name, such as helm3 or helm-controller.
+        let is_by_helm = managers().any(|it| it["manager"].as_str().is_some_and(|name| name.contains("helm")));
         let origins = Origins::take_from(&mut object);
         let output = external_secret::output(&object).map(Box::new);
         let metadata = ObjectMeta::deserialize(&object["metadata"])?;
+        let hook = release::hook(&metadata);
         let membership = Membership {
             release: release::of(&metadata),
             helm_release: release::helm_release(&metadata),
-            hook: release::hook(&metadata),
+            hook,
+            is_hook_made_by_helm: is_by_helm && hook.is_some(),
             is_kept: release::is_kept(&metadata),
         };
         let namespace = metadata.namespace.clone().filter(|_| output.is_some() || membership.hook.is_some());

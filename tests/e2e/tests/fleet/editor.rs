@@ -65,6 +65,8 @@ pub async fn go_through_a_release(case: &mut Case<'_>, helm: &Path, atomic: &str
     eventually(30, async || says(&case.kubectl_in("member3", "get quota ports").await?, &["0/0"])).await?;
     let refusal = run(&format!("upgrade shop ./web {atomic} --timeout=12s --set=serviceType=NodePort")).await;
     refused(refusal, &["has been rolled back"])?;
+    run("install load ./batch --timeout=180s --set=serviceType=ClusterIP").await?;
+    refused(run("install refused ./batch --timeout=12s --set=serviceType=NodePort").await, &["deadline exceeded"])?;
     refused(run("upgrade shop ./web --timeout=8s --set=jobImage=broken").await, &["deadline exceeded"])?;
     let broken = run(&format!("install other ./web {atomic} --no-hooks --timeout=8s --set=webImage=broken")).await;
     refused(broken, &["has been uninstalled"])?;

@@ -120,6 +120,7 @@ fn all_tests() -> anyhow::Result<Vec<Test>> {
         adoption::karmadas_copies_are_taken_over_where_they_run,
         releases::an_orphaned_workloads_configmap_still_waits_for_its_approval,
         releases::helm_4_stages_a_whole_release,
+        releases::helm_4_undoes_what_waits_for_an_approval_or_fails_its_post_hook,
         releases::a_plan_shows_a_whole_release_with_its_hooks,
         rollouts::a_broken_image_override_or_configmap_stops_in_staging_and_is_rolled_back,
         rollouts::production_waits_for_its_approval_and_its_window_and_scales_meanwhile,

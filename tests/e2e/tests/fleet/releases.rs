@@ -69,8 +69,9 @@ pub async fn go_through_the_stages(
                 early = seen.next() => bail!("before the approval, production has got {early:?}"),
             }
             as_approver(case, &approver, "approve release/shop --stage production").await?;
-            if !announces {
-                reaches(case, &["WaitingForApproval", &format!("revision {}-", 2 * version)]).await?;
+            // Argo CD shows a post hook to nobody before the objects are out. The next differs only as the workloads do.
+            if !announces && version == 1 {
+                reaches(case, &["WaitingForApproval", "revision 2-"]).await?;
                 says(&as_approver(case, &approver, "diff release/shop").await?, &["/check", "once they are healthy"])?;
                 as_approver(case, &approver, "approve release/shop --stage production").await?;
             }
@@ -178,6 +179,38 @@ async fn changes(
         Ok((format!("{member}: {kind} {name}{result}"), at))
     };
     Ok(futures::stream::select_all(watches.into_iter().map(Box::pin)).map(move |event| event.and_then(tell)))
+}
+
+pub async fn helm_4_undoes_what_waits_for_an_approval_or_fails_its_post_hook(case: &mut Case<'_>) -> Result<()> {
+    set_policies(case).await?;
+    let case = &*case;
+    let helm = async |words: &str| {
+        let mut command = case.fleet.helm("hub");
+        command.args(["upgrade", "--install", "shop"]).arg(chart()).args(["--namespace", &case.namespace]);
+        output_of(command.args(words.split(' '))).await
+    };
+    let approver = approver(case).await?;
+    let approve = async |version| {
+        review(case, &approver, version).await?;
+        as_approver(case, &approver, "approve release/shop --stage production").await
+    };
+    helm("--set=version=1").await?;
+    approve(1).await?;
+    reaches(case, &["Complete"]).await?;
+
+    let seen = futures::future::try_join_all(PRODUCTION.map(|member| changes(case, member, 2))).await?;
+    let mut seen = futures::stream::select_all(seen);
+    tokio::select! {
+        unapproved = helm("--set=version=2 --rollback-on-failure --timeout=40s") => refused(unapproved, &["has been rolled back"])?,
+        early = seen.next() => bail!("without an approval, production has got {early:?}"),
+    }
+    runs(case, &["member1", "member2", "member3"], 1).await?;
+    says(&case.kubectl_in("member1", "get job unmigrate").await?, &["1/1"])?;
+    refused(case.kubectl_in("member2", "get job unmigrate").await, &["NotFound"])?;
+
+    let (failed, approved) = tokio::join!(helm("--set=version=2,check=failing --wait --timeout=5m"), approve(2));
+    approved.and(refused(failed, &["post-upgrade"]))?;
+    runs(case, &["member1", "member2", "member3"], 1).await
 }
 
 pub async fn a_plan_shows_a_whole_release_with_its_hooks(case: &mut Case<'_>) -> Result<()> {

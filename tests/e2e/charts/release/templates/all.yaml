@@ -57,5 +57,18 @@ spec:
       restartPolicy: Never
       containers:
       - name: app
-        image: "{{ eq $when "pre" | ternary $.Values.migration "check" }}:{{ $version }}"
+        image: "{{ eq $when "pre" | ternary $.Values.migration $.Values.check }}:{{ $version }}"
 {{- end }}
+---
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: unmigrate
+  annotations:
+    helm.sh/hook: pre-rollback
+spec:
+  template:
+    spec:
+      restartPolicy: Never
+      containers:
+      - {name: app, image: "{{ .Values.migration }}:{{ $version }}"}

@@ -23,6 +23,23 @@ fn a_failed_migration_stops_in_staging_and_is_not_run_for_the_way_back() -> Resu
 }
 
 #[test]
+fn a_failure_in_production_names_that_stage() -> Result<()> {
+    simulate(1, async |fleet| {
+        let mut installer = install(fleet, Tool::Helm, &Chart::shop(1), &MEMBERS).await?;
+        let fails =
+            json!([{"path": "/spec/template/spec/containers/0/image", "operator": "replace", "value": "failing"}]);
+        let rule = json!({"targetCluster": {"clusterNames": ["member2"]}, "overriders": {"plaintext": fails}});
+        let spec = json!({"resourceSelectors": [{"apiVersion": "batch/v1", "kind": "Job"}], "overrideRules": [rule]});
+        fleet.apply(object(&kinds::OVERRIDE_POLICY.namespaced, "break", spec))?;
+        installer.upgrade(fleet, &Chart::shop(2)).await?;
+        approve(fleet).await?;
+        expect_phase(fleet, Phase::RolledBack, "has failed in member2")?;
+        ensure!(fleet.rollout("web")?.stage.as_deref() == Some("production"));
+        Ok(())
+    })
+}
+
+#[test]
 fn a_member_that_comes_later_gets_the_hooks_and_the_objects_of_the_approved_revision() -> Result<()> {
     with_each_tool(async |fleet, tool| {
         let mut first = Chart { post_hooks: vec![job("seed", "app:1")], ..Chart::shop(1) };
@@ -93,29 +110,6 @@ fn a_hook_for_the_fleet_runs_once_with_or_without_stages() -> Result<()> {
         approve(fleet).await?;
         ensure!(runs(fleet) == 1);
         expect(fleet, &DEPLOYMENT, "web", [2; 3])
-    })
-}
-
-#[test]
-fn the_approval_covers_the_post_hook_that_helm_has_announced_and_no_other() -> Result<()> {
-    simulate(1, async |fleet| {
-        let mut installer = install(fleet, Tool::Helm, &Chart::shop(1), &MEMBERS).await?;
-        for (version, announced, made) in [(2, "check", "check"), (3, "check:3", "other"), (4, "failing", "failing")] {
-            let chart = |image| Chart { post_hooks: vec![job("check", image)], ..Chart::shop(version) };
-            installer.begin(fleet, &chart(announced)).await?;
-            installer.write(fleet, &chart(announced), usize::MAX).await?;
-            approve(fleet).await?;
-            fleet.take_deliveries();
-            let result = installer.finish(fleet, &chart(made)).await;
-            fleet.settle().await?;
-            let seen = (result.is_ok(), fleet.rollout("web")?.phase, story_of(fleet, "member2"));
-            match made {
-                "check" => ensure!(seen == (true, Phase::Complete, "check:2".into()), "{seen:?}"),
-                "other" => ensure!(seen == (true, Phase::WaitingForApproval, String::new()), "{seen:?}"),
-                _ => ensure!(seen == (false, Phase::RolledBack, "web:3".into()), "{seen:?}"),
-            }
-        }
-        Ok(())
     })
 }
 

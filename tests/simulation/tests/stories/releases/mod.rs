@@ -2,6 +2,8 @@
 
 mod gates;
 mod hooks;
+mod late_hooks;
+mod records;
 mod upgrades;
 
 use std::time::Duration;
