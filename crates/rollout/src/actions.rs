@@ -58,7 +58,7 @@ pub(crate) fn take(
             (newest.outcome, newest.forced) = (Outcome::Rolling, false);
             newest.attempt = newest.attempt.saturating_add(1);
             newest.cause.clear();
-            newest.started.clear();
+            newest.started_before.append(&mut newest.started);
         }
         Verb::Undo => {
             let good = last_good(state, &newest, spec.to_revision)?.clone();

@@ -64,7 +64,10 @@ impl Walk<'_> {
         let clusters = reports.iter().flat_map(|report| &report.clusters);
         let (through, skipped): (Vec<_>, Vec<_>) = clusters.partition(|progress| progress.phase == Phase::Complete);
         if newest.outcome == Outcome::Rolling && unfinished.is_none() {
-            if through.is_empty() {
+            if through.is_empty() && !skipped.is_empty() && skipped.iter().all(|it| newest.untouched.contains(&it.name))
+            {
+                self.complete(&mut newest);
+            } else if through.is_empty() {
                 unfinished = Some(Wait::new(Phase::Pending, "no cluster has run the revision yet"));
             } else if through.iter().all(|progress| self.is_idle(&progress.name)) && !self.is_hurried(&newest) {
                 unfinished =

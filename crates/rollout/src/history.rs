@@ -28,9 +28,7 @@ pub(crate) fn record(state: &mut RolloutState, live: &Revision, rules: &Rules, n
         number: last.map_or(1, |last| last.number.saturating_add(1)),
         digest: live.digest_of_content(),
         at: last.map_or(now, |last| now.max(last.at.saturating_add(1))),
-        changes_objects: last.is_none_or(|last| {
-            !last.has_objects_of(live) || (last.changes_objects && last.outcome != Outcome::Complete)
-        }),
+        objects_completed_at: last.filter(|last| last.has_objects_of(live)).and_then(|last| last.objects_completed_at),
         change: last.map_or_else(|| "first revision".to_owned(), |last| change(last, live)),
         ..live.clone()
     };
@@ -79,10 +77,8 @@ pub(crate) fn only_adds_covered_hooks(last: &Revision, live: &Revision) -> bool 
 /// Whether `live` is the end of the upgrade that made `last`. A test that is added or repeated weeks later must not
 /// take production back when it fails.
 fn tests_objects_of(last: &Revision, live: &Revision, now: Millis) -> bool {
-    let is_recent = last.completed_at.map_or(last.tests_objects, |at| now.saturating_sub(at) <= POST_HOOK_DELAY);
-    is_recent
+    last.objects_completed_at.is_some_and(|at| now.saturating_sub(at) <= POST_HOOK_DELAY)
         && last.helm_revision == live.helm_revision
-        && (last.changes_objects || last.tests_objects)
         && only_adds_hooks(last, live, |_, hook| !hook.runs || hook.phase == Some(HookPhase::Post))
 }
 

@@ -1,6 +1,6 @@
 //! Makes one release's state of the rollouts that 0.1.0 kept for each of its workloads.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use eskadra_api::TemplateKey;
 use eskadra_api::rollout::{Act, Assignment, Outcome, Revision, RolloutState};
@@ -68,6 +68,15 @@ pub(crate) fn take_in_the_rest(state: &mut RolloutState, live: &Revision, unsent
     state.hooks.recorded.values_mut().for_each(|hook| hook.phase = None);
     if let Some(newest) = state.revisions.last_mut() {
         newest.hooks.clone_from(&state.hooks.recorded);
+    }
+}
+
+/// A Service's digest has changed since 0.1.0, and that is no new revision.
+pub(crate) fn rename_snapshots(state: &mut RolloutState, names: &BTreeMap<String, String>) {
+    for digest in state.revisions.iter_mut().flat_map(|revision| revision.snapshots.values_mut().flatten()) {
+        if let Some(new) = names.get(digest) {
+            digest.clone_from(new);
+        }
     }
 }
 

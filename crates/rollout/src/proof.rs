@@ -104,7 +104,10 @@ impl Walk<'_> {
         newest.unproven = stages.filter(lacks_proof).map(str::to_owned).collect();
         self.state.left_stages.retain(|stage| newest.unproven.contains(stage));
 
-        (newest.outcome, newest.completed_at) = (Outcome::Complete, Some(self.situation.now));
+        newest.outcome = Outcome::Complete;
+        if self.state.stable_revision().is_none_or(|stable| !stable.has_objects_of(newest)) {
+            newest.objects_completed_at = Some(self.situation.now);
+        }
         if !newest.dependencies_only {
             self.state.stable = Some(newest.number);
         }

@@ -100,8 +100,21 @@ impl Snapshot {
     }
 
     /// `salt` keeps whoever may read only bindings from trying out a Secret's values.
+    ///
+    /// The addresses that the hub has allocated are never sent, and a Service that a rollback makes again has others.
     pub fn digest(&self, salt: &str) -> String {
-        let mut content = json!([self.object, self.overrides]);
+        let mut object = self.object.clone();
+        self.origins.drop_allocated(&self.object, &mut object);
+        self.digest_of(object, salt)
+    }
+
+    /// As 0.1.0 had it.
+    pub(crate) fn former_digest(&self, salt: &str) -> String {
+        self.digest_of(self.object.clone(), salt)
+    }
+
+    fn digest_of(&self, object: Value, salt: &str) -> String {
+        let mut content = json!([object, self.overrides]);
         fields::remove(&mut content, "/0/spec", bounds_of(&self.object));
         digest(&[salt, &content.to_string()])
     }

@@ -28,7 +28,11 @@ pub(crate) fn spare(before: &RolloutState, state: &mut RolloutState, rules: &Rul
     }
     for place in places.iter().filter(|place| newest.untouched.contains(place.cluster.name())) {
         let name = place.cluster.name().to_owned();
-        hooks.clusters.entry(name.clone()).or_default().done = done;
+        let progress = hooks.clusters.entry(name.clone()).or_default();
+        // A new cluster runs install hooks only, and must get to their end.
+        if !progress.is_new {
+            progress.done = done;
+        }
         // It keeps its own revision, as nobody has approved this one's hooks.
         newest.skipped.extend(rules.approval_for(place.cluster).map(|_| name));
     }
@@ -42,7 +46,7 @@ fn find(before: &RolloutState, newest: &Revision, rules: &Rules, places: &[Place
             own.outcome == Outcome::Complete
                 && !own.unproven.contains(stage)
                 && own.has_objects_of(newest)
-                && later.all(|revision| !revision.started.contains(stage))
+                && later.all(|revision| !revision.started.contains(stage) && !revision.started_before.contains(stage))
         })
     };
     places.iter().filter(is_untouched).map(|place| place.cluster.name().to_owned()).collect()

@@ -14,28 +14,17 @@ fn is_deployment(kind: &GroupKind) -> bool {
 }
 
 impl State {
-    /// Those of the `preferred` kinds, or all if it has none.
-    fn preferred_or_all(&self, release: &TemplateIndex, preferred: fn(&GroupKind) -> bool) -> Vec<TemplateKey> {
-        let mut members = Vec::from_iter(self.templates.lookup(release).into_iter().map(|(key, _)| key));
-        if members.iter().any(|key| preferred(&key.kind)) {
-            members.retain(|key| preferred(&key.kind));
-        }
-        members
-    }
-
-    /// The templates whose status keeps Helm waiting.
-    pub fn awaited_by_helm(&self, release: &ObjectKey) -> Vec<TemplateKey> {
-        self.preferred_or_all(&TemplateIndex::HelmRelease(release.clone()), pod::rolls_out)
-    }
-
-    /// The templates whose status tells Argo CD or Flux of a refusal.
+    /// The templates whose status tells Argo CD or Flux of a refusal: its Deployments, or all if it has none.
     pub fn judged_by_gitops(&self, release: &ObjectKey) -> Vec<TemplateKey> {
-        self.preferred_or_all(&TemplateIndex::Release(release.clone()), is_deployment)
+        let members = self.templates.lookup(&TemplateIndex::Release(release.clone()));
+        let has_deployments = members.iter().any(|(key, _)| is_deployment(&key.kind));
+        members.into_iter().map(|(key, _)| key).filter(|key| !has_deployments || is_deployment(&key.kind)).collect()
     }
 
     /// Why Helm is to go on waiting for a template, however its own copies fare.
     pub fn wait_in_release(&self, key: &TemplateKey, stored: &StoredTemplate) -> Option<String> {
-        let release = stored.helm_release().filter(|release| release.namespace == key.object.namespace)?;
+        let release =
+            stored.helm_release().filter(|it| it.namespace == key.object.namespace && stored.hook().is_none())?;
         let has_workloads = || self.templates.has_any(&TemplateIndex::HelmRelease(release.clone()), pod::rolls_out);
         self.helm.why_awaited(release).filter(|_| pod::rolls_out(&key.kind) || !has_workloads())
     }

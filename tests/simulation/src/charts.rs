@@ -114,8 +114,12 @@ impl Installer {
         self.write(fleet, chart, usize::MAX).await?;
         match self.tool {
             Tool::Helm => self.finish(fleet, chart).await,
-            Tool::ArgoCd => chart.hooks(self.tool, false).into_iter().try_for_each(|hook| self.create(fleet, hook)),
+            Tool::ArgoCd => self.start_post_hooks(fleet, chart),
         }
+    }
+
+    pub fn start_post_hooks(&self, fleet: &Fleet, chart: &Chart) -> Result<()> {
+        chart.hooks(self.tool, false).into_iter().try_for_each(|hook| self.create(fleet, hook))
     }
 
     /// Up to the end of the pre hooks.

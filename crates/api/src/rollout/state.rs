@@ -53,8 +53,6 @@ stored_structs! {
         pub added: BTreeSet<String>,
         pub hooks: BTreeMap<String, Hook>,
         pub announced: BTreeMap<String, Announced>,
-        /// Its objects differ from those that were complete just before it.
-        pub changes_objects: bool,
         /// It only adds post hooks to a complete revision whose approval covers them.
         pub is_follow_up: bool,
         /// It only adds post hooks to objects that have just been rolled out, so those fail with it.
@@ -66,7 +64,8 @@ stored_structs! {
         /// It was made while no policy sent the workloads, so their copies stay as they are, and no pod tries it.
         pub dependencies_only: bool,
         pub at: Millis,
-        pub completed_at: Option<Millis>,
+        /// When its objects took the place of the last good ones. A revert to those has no such time.
+        pub objects_completed_at: Option<Millis>,
         /// What differs from the revision before it.
         pub change: String,
         pub outcome: Outcome,
@@ -87,6 +86,8 @@ stored_structs! {
         pub unproven: BTreeSet<String>,
         /// Stages in which a cluster has been given it.
         pub started: BTreeSet<String>,
+        /// The same in its earlier attempts.
+        pub started_before: BTreeSet<String>,
     }
 
     /// What a cluster is allowed to run.

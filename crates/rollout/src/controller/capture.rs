@@ -162,14 +162,19 @@ impl Live {
         digest
     }
 
-    /// What a snapshot was made of, be it stored yet or not.
+    /// Be it stored yet or not.
+    pub(super) fn snapshot(&self, state: &State, key: &TemplateKey, digest: &str) -> Option<Snapshot> {
+        self.snapshots.get(digest).cloned().or_else(|| snapshots::load(state, digest, key))
+    }
+
+    /// What a snapshot was made of.
     pub(super) fn template_of(
         &self,
         state: &State,
         key: &TemplateKey,
         digest: &str,
     ) -> Option<(Template, Interpreter)> {
-        let snapshot = self.snapshots.get(digest).cloned().or_else(|| snapshots::load(state, digest, key))?;
+        let snapshot = self.snapshot(state, key, digest)?;
         Some((snapshot.deleted_template(digest).ok()?, state.interpreter(snapshot.api_version(), &key.kind.kind)))
     }
 

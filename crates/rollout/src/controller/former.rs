@@ -33,6 +33,11 @@ pub(super) async fn take_in_the_rest(state: &State, rollout: &mut RolloutState, 
         |key: &&String| TemplateKey::decode(key).is_some_and(|key| state.works.of_template(&key).is_empty());
     let unsent = BTreeSet::from_iter(live.revision.objects().filter(is_unsent).cloned());
     if live.store(state, |_| true).await?.is_ok() {
+        let renamed = |(key, digest): (&String, &Option<String>)| {
+            let snapshot = live.snapshot(state, &TemplateKey::decode(key)?, digest.as_deref()?)?;
+            Some((snapshot.former_digest(&state.id), digest.clone()?))
+        };
+        migration::rename_snapshots(rollout, &live.revision.snapshots.iter().filter_map(renamed).collect());
         migration::take_in_the_rest(rollout, &live.revision, &unsent);
     }
     Ok(())

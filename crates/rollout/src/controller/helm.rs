@@ -85,7 +85,10 @@ impl Operations {
 
 /// It is a race with Helm's first look, so they write their status at once.
 pub(super) fn wake_workloads(state: &State, release: &ObjectKey) {
-    state.awaited_by_helm(release).into_iter().for_each(|key| state.queue.add(key, Priority::Status));
+    let mut members = state.templates.lookup(&TemplateIndex::HelmRelease(release.clone()));
+    // The others too, as they stand in for the workloads until there are any.
+    members.sort_by_key(|(key, _)| !pod::rolls_out(&key.kind));
+    members.into_iter().for_each(|(key, _)| state.queue.add(key, Priority::Status));
 }
 
 impl Operation {

@@ -1,5 +1,6 @@
 //! Records a release's hooks while their templates last.
 
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use eskadra_api::cluster::Cluster;
@@ -137,6 +138,7 @@ impl HookCapture<'_> {
         for (key, hook) in hooks.iter_mut().filter(|(key, _)| !fresh.contains(key)) {
             self.take_present_overrides(key, hook, live);
         }
+        self.note_patterns(rollout, &mut hooks, live);
         if !live.revision.snapshots.is_empty() {
             self.add_what_they_name(&mut hooks, live)?;
         }
@@ -180,12 +182,11 @@ impl HookCapture<'_> {
             template.metadata.get(annotation::RUN_ONCE).or_else(|| policy.as_ref()?.metadata.get(annotation::RUN_ONCE));
         let phase =
             phase.or(marks.upgrade).or(marks.install).or(marks.rollback).filter(|_| self.defers && is_ours_to_run);
-        let is_post = phase == Some(HookPhase::Post);
         Hook {
             serial: rollout.hooks.last_serial.saturating_add(1),
             uid: template.metadata.uid().to_owned(),
             substance: snapshot.substance(&state.id),
-            pattern: is_post.then(|| snapshot.pattern(&state.id, &self.workloads_by_image())),
+            pattern: None,
             snapshot: live.keep(state, snapshot),
             phase,
             install: marks.install,
@@ -194,12 +195,29 @@ impl HookCapture<'_> {
             runs: runs(template),
             runs_once: runs(template) && asked == Some(true),
             is_lasting: marks.is_lasting,
-            is_awaited: is_post && release::of(&template.metadata).is_some_and(|(_, tool)| tool == Tool::GitOps),
+            is_awaited: phase == Some(HookPhase::Post)
+                && release::of(&template.metadata).is_some_and(|(_, tool)| tool == Tool::GitOps),
             is_of_rollback: record.is_some_and(|record| record.status == Status::RollingBack),
             series: template.metadata.generate_name.clone(),
             helm_revision: record.map(|record| record.revision),
             sender: policy.as_deref().map(sender_of),
             bound_to: BTreeSet::new(),
+        }
+    }
+
+    /// Until a revision has a post hook, its pattern goes by the objects of the moment. Those are what an approval is of.
+    fn note_patterns(&self, rollout: &RolloutState, hooks: &mut BTreeMap<String, Hook>, live: &Live) {
+        let (state, names) = (self.state, OnceCell::new());
+        for (key, hook) in hooks.iter_mut().filter(|(_, hook)| hook.phase == Some(HookPhase::Post)) {
+            let has_it = |revision: &Revision| revision.hooks.get(key).is_some_and(|its| its.serial == hook.serial);
+            if let Some(revision) = rollout.revisions.iter().find(|revision| has_it(revision)) {
+                let known = &revision.hooks[key];
+                hook.pattern = known.pattern.clone().filter(|_| known.substance == hook.substance);
+            } else {
+                let snapshot = TemplateKey::decode(key).and_then(|key| live.snapshot(state, &key, &hook.snapshot));
+                hook.pattern =
+                    snapshot.map(|it| it.pattern(&state.id, names.get_or_init(|| self.workloads_by_image())));
+            }
         }
     }
 
@@ -270,10 +288,7 @@ impl HookCapture<'_> {
         let present = capture::open(state, &key).filter(|(it, _)| !hook.runs && it.metadata.uid() == hook.uid);
         if let Some((template, interpreter)) = present.or_else(|| live.template_of(state, &key, &hook.snapshot)) {
             let (snapshot, _) = capture::snapshot(state, &template, &interpreter, self.clusters);
-            let substance = snapshot.substance(&state.id);
-            if substance != hook.substance {
-                (hook.substance, hook.pattern) = (substance, None);
-            }
+            hook.substance = snapshot.substance(&state.id);
             hook.snapshot = live.keep(state, snapshot);
         }
     }

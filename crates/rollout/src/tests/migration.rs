@@ -56,6 +56,9 @@ fn hooks_and_unsent_objects_join_a_waiting_rollout_without_ending_its_approvals(
         "migrate".to_owned(),
         Hook { serial: 1, runs: true, phase: Some(eskadra_api::rollout::HookPhase::Pre), ..Hook::default() },
     );
+    let web = live.objects().find(|key| key.ends_with("web")).cloned().unwrap();
+    live.snapshots.insert(web, Some("renamed".to_owned()));
+    crate::migration::rename_snapshots(&mut state, &BTreeMap::from([("web2".to_owned(), "renamed".to_owned())]));
     crate::migration::take_in_the_rest(&mut state, &live, &BTreeSet::from(["unsent".to_owned()]));
     let newest = state.newest().unwrap();
     assert!(newest.has_content_of(&live) && newest.approved.contains("production"));

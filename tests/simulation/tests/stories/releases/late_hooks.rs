@@ -140,3 +140,46 @@ fn argo_cds_post_hook_does_not_push_out_the_pre_hook_of_its_sync() -> Result<()>
         Ok(())
     })
 }
+
+#[test]
+fn an_image_that_a_workload_had_only_for_a_moment_is_not_approved() -> Result<()> {
+    let image = |name| json!({"spec": deployment("web", 1, name)["spec"]});
+    simulate(1, async |fleet| {
+        let installer = install(fleet, Tool::ArgoCd, &checked(1, "app:1"), &MEMBERS).await?;
+        fleet.patch(&DEPLOYMENT, "web", image("other:1"))?;
+        installer.start_post_hooks(fleet, &checked(2, "other:1"))?;
+        fleet.pass(1).await;
+        fleet.patch(&DEPLOYMENT, "web", image("app:1"))?;
+        fleet.settle().await?;
+        expect_phase(fleet, Phase::WaitingForApproval, "")?;
+        ensure!(!story_of(fleet, "member2").contains("check"));
+        Ok(())
+    })
+}
+
+#[test]
+fn a_post_hook_that_fails_after_a_revert_takes_production_no_further_back() -> Result<()> {
+    simulate(1, async |fleet| {
+        let mut installer = install(fleet, Tool::ArgoCd, &Chart::shop(1), &MEMBERS).await?;
+        ensure!(sync(fleet, &mut installer, &Chart::shop(2)).await?);
+        installer.upgrade(fleet, &Chart::shop(3)).await?;
+        fleet.settle().await?;
+        ensure!(!sync(fleet, &mut installer, &checked(2, "failing")).await?);
+        expect(fleet, &DEPLOYMENT, "web", [2; 3])
+    })
+}
+
+#[test]
+fn a_rollback_that_spares_every_cluster_is_complete() -> Result<()> {
+    simulate(1, async |fleet| {
+        let mut installer = install(fleet, Tool::Helm, &Chart::shop(1), &MEMBERS).await?;
+        fleet.apply(staged("web", json!([{"name": "production", "approval": "Manual"}])))?;
+        installer.upgrade(fleet, &Chart::shop(2)).await?;
+        fleet.settle().await?;
+        installer.upgrade(fleet, &Chart { is_rollback: true, ..Chart::shop(1) }).await?;
+        fleet.settle().await?;
+        expect_phase(fleet, Phase::Complete, "")?;
+        ensure!(!story_of(fleet, "member1").contains("migrate"));
+        Ok(())
+    })
+}
