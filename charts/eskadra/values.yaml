@@ -112,6 +112,8 @@ hub:
     managed: true
     # In minutes, hours or days. A certificate is renewed after two thirds of it.
     lifetime: 365d
+    # Raise it to revoke every kubeconfig that `eskadra kubeconfig` has written so far.
+    adminGeneration: 1
     # More DNS names and IP addresses for the API server's certificate.
     extraHosts: []
     # A Secret with your own CA, in tls.crt and tls.key. It signs the API server's certificate and its clients'.
@@ -126,6 +128,10 @@ hub:
 dashboard:
   enabled: false
   replicas: 1
+  # A Secret with its certificate, in tls.crt and tls.key. Without one, it signs its own.
+  tlsSecret: ""
+  # With true, it speaks plain HTTP, to a proxy of yours that adds TLS.
+  behindProxy: false
   # More flags for `eskadra dashboard`, such as the --skipped-* ones that the hub has.
   extraArgs: []
   resources:

@@ -219,7 +219,7 @@ spec:
                                 - replace
                                 type: string
                               predicate:
-                                description: Picks one image. Without it, every container of a built-in workload, but no init container.
+                                description: Picks one image. Without it, every container of a built-in workload, and for Registry its init containers too.
                                 properties:
                                   path:
                                     description: A JSON pointer to it, such as /spec/template/spec/initContainers/0/image.
@@ -561,7 +561,7 @@ spec:
                           - replace
                           type: string
                         predicate:
-                          description: Picks one image. Without it, every container of a built-in workload, but no init container.
+                          description: Picks one image. Without it, every container of a built-in workload, and for Registry its init containers too.
                           properties:
                             path:
                               description: A JSON pointer to it, such as /spec/template/spec/initContainers/0/image.
@@ -633,7 +633,7 @@ spec:
                     type: array
                 type: object
               resourceSelectors:
-                description: The templates to change. Without selectors, every template in the policy's scope.
+                description: The templates to change. Without selectors, all in the policy's scope; in a namespace, only of an editor's kinds.
                 items:
                   description: 'Selects templates of one kind: one by name, some by label, or all.'
                   properties:

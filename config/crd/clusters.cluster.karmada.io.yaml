@@ -481,6 +481,25 @@ spec:
                       type: string
                     maxItems: 128
                     type: array
+                  quotas:
+                    description: What the member's ResourceQuotas leave to each namespace that has any.
+                    items:
+                      description: What one namespace's pods may still request.
+                      properties:
+                        free:
+                          additionalProperties:
+                            pattern: ^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                            x-kubernetes-int-or-string: true
+                          description: The least that any of its quotas leaves. A resource that is not listed has no limit.
+                          type: object
+                        namespace:
+                          description: The namespace.
+                          type: string
+                      required:
+                      - namespace
+                      type: object
+                    maxItems: 512
+                    type: array
                   unschedulable:
                     description: The pods that the member's scheduler has found no node for, oldest first.
                     items:

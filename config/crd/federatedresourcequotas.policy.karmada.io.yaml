@@ -45,7 +45,7 @@ spec:
                 additionalProperties:
                   pattern: ^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
                   x-kubernetes-int-or-string: true
-                description: For all members together. Requests and pods are enforced when workloads are scheduled.
+                description: For all members together. Requests, limits and pods are enforced when workloads are scheduled.
                 maxProperties: 64
                 type: object
                 x-kubernetes-validations:

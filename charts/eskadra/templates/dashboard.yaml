@@ -2,6 +2,8 @@
 {{- $part := list . "dashboard" }}
 {{- $name := printf "%s-dashboard" (include "eskadra.name" .) }}
 {{- $dedicated := eq .Values.hub.mode "dedicated" }}
+{{- $scheme := ternary "HTTP" "HTTPS" .Values.dashboard.behindProxy }}
+{{- $tlsSecret := ternary "" .Values.dashboard.tlsSecret .Values.dashboard.behindProxy }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -18,6 +20,13 @@ spec:
       {{- include "eskadra.clientVolumes" $part | nindent 6 }}
       {{- else }}
       serviceAccountName: {{ $name }}
+      {{- if $tlsSecret }}
+      volumes:
+      {{- end }}
+      {{- end }}
+      {{- with $tlsSecret }}
+      - name: serving
+        secret: {secretName: {{ quote . }}}
       {{- end }}
       containers:
       - name: dashboard
@@ -26,6 +35,12 @@ spec:
         - dashboard
         - --sign-in
         - --listen=:8090
+        {{- if .Values.dashboard.behindProxy }}
+        - --behind-proxy
+        {{- else if $tlsSecret }}
+        - --tls-cert-file=/etc/eskadra/serving/tls.crt
+        - --tls-key-file=/etc/eskadra/serving/tls.key
+        {{- end }}
         - --log-level={{ .Values.logLevel }}
         - --log-format={{ .Values.logFormat }}
         {{- if $dedicated }}
@@ -38,17 +53,21 @@ spec:
         ports:
         - {name: http, containerPort: 8090}
         livenessProbe:
-          httpGet: {path: /healthz, port: http}
+          httpGet: {path: /healthz, port: http, scheme: {{ $scheme }}}
           timeoutSeconds: 5
         readinessProbe:
-          httpGet: {path: /readyz, port: http}
+          httpGet: {path: /readyz, port: http, scheme: {{ $scheme }}}
           periodSeconds: 3
           timeoutSeconds: 3
         {{- if $dedicated }}
         {{- include "eskadra.clientMounts" . | nindent 8 }}
+        {{- else if $tlsSecret }}
+        volumeMounts:
+        {{- end }}
+        {{- if $tlsSecret }}
+        - {name: serving, mountPath: /etc/eskadra/serving, readOnly: true}
         {{- end }}
 ---
-# It speaks plain HTTP, and viewers send their tokens, so it gets no address outside the cluster.
 apiVersion: v1
 kind: Service
 metadata:
@@ -57,5 +76,5 @@ spec:
   selector:
     {{- include "eskadra.selector" $part | nindent 4 }}
   ports:
-  - {name: http, port: 8090, targetPort: http}
+  - {name: http, port: 8090, targetPort: http, appProtocol: {{ lower $scheme }}}
 {{- end }}

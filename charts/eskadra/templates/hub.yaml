@@ -27,6 +27,9 @@ spec:
         - --kubeconfig=/etc/eskadra/kubeconfig/kubeconfig
         - --mode=dedicated
         - --wait=10m
+        {{- if .Values.hub.certificates.managed }}
+        - --admin-generation={{ int .Values.hub.certificates.adminGeneration }}
+        {{- end }}
         - --log-format={{ .Values.logFormat }}
         {{- with .Values.hub.id }}
         - {{ printf "--hub-id=%s" . | quote }}

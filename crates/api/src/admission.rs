@@ -8,13 +8,17 @@ use crate::kinds::{self, ApiKind};
 /// Refuses a namespaced policy that selects in another namespace.
 pub const SELECTOR_SCOPE: &str = "selector-scope.eskadra.dev";
 
-/// Each ValidatingAdmissionPolicy, followed by its binding. [`SELECTOR_SCOPE`] comes last, so once it is enforced all are.
+/// Refuses a PropagationPolicy that selects a kind which its author may not write.
+pub const PROPAGATION_RIGHTS: &str = "propagation-rights.eskadra.dev";
+
+/// Each ValidatingAdmissionPolicy, followed by its binding. The two above come last, so once one is enforced all are.
 pub fn all() -> Vec<(&'static ApiKind, Value)> {
     let writes_of = |kinds: &[&ApiKind]| {
         let rule = |kind: &&ApiKind| json!({"apiGroups": [kind.group], "apiVersions": ["*"], "resources": [kind.plural], "operations": ["CREATE", "UPDATE"]});
         json!({"resourceRules": kinds.iter().map(rule).collect::<Vec<_>>()})
     };
-    [
+    let of_rights = crate::rights::admission_policies().map(|(name, spec)| with_binding(name, spec));
+    let others = [
         policy(
             "deletion-protection.eskadra.dev",
             json!({
@@ -53,14 +57,17 @@ pub fn all() -> Vec<(&'static ApiKind, Value)> {
              && object.spec.?staticAssignments.orValue([]).all(each, each.hard.all(name, !string(each.hard[name]).startsWith('-')))",
             "no limit may be negative, and spec.overall must cover the sum of spec.staticAssignments for each resource",
         ),
-        policy(
-            SELECTOR_SCOPE,
-            writes_of(&[&kinds::PROPAGATION_POLICY, &kinds::OVERRIDE_POLICY, &kinds::ROLLOUT_POLICY].map(|twins| &twins.namespaced)),
-            "object.spec.?resourceSelectors.orValue([]).all(s, s.?namespace.orValue('') in ['', request.namespace])",
-            "spec.resourceSelectors[].namespace must be the policy's own namespace",
+    ];
+    let scope = policy(
+        SELECTOR_SCOPE,
+        writes_of(
+            &[&kinds::PROPAGATION_POLICY, &kinds::OVERRIDE_POLICY, &kinds::ROLLOUT_POLICY]
+                .map(|twins| &twins.namespaced),
         ),
-    ]
-    .concat()
+        "object.spec.?resourceSelectors.orValue([]).all(s, s.?namespace.orValue('') in ['', request.namespace])",
+        "spec.resourceSelectors[].namespace must be the policy's own namespace",
+    );
+    others.into_iter().chain(of_rights).chain([scope]).flatten().collect()
 }
 
 /// Keeps a host's own controllers from running the templates in its federated namespaces.
@@ -96,15 +103,16 @@ pub fn host_guard() -> [(&'static ApiKind, Value); 2] {
 }
 
 fn policy(name: &str, matches: Value, expression: &str, message: &str) -> [(&'static ApiKind, Value); 2] {
+    let validation = json!({"expression": expression, "message": message});
+    with_binding(name, json!({"failurePolicy": "Fail", "matchConstraints": matches, "validations": [validation]}))
+}
+
+fn with_binding(name: &str, spec: Value) -> [(&'static ApiKind, Value); 2] {
     let object = |kind: &'static ApiKind, spec| {
         (kind, json!({"apiVersion": kind.api_version(), "kind": kind.kind, "metadata": {"name": name}, "spec": spec}))
     };
-    let validation = json!({"expression": expression, "message": message});
     [
-        object(
-            &kinds::ADMISSION_POLICY,
-            json!({"failurePolicy": "Fail", "matchConstraints": matches, "validations": [validation]}),
-        ),
+        object(&kinds::ADMISSION_POLICY, spec),
         object(&kinds::ADMISSION_POLICY_BINDING, json!({"policyName": name, "validationActions": ["Deny"]})),
     ]
 }

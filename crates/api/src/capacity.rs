@@ -7,6 +7,7 @@ use crate::{StringMap, Time};
 
 /// How many pods or devices growth without a limit counts for: a hundred nodes' worth of pods. It serves as a weight.
 pub const UNCAPPED: u64 = 11_000;
+pub const MAX_QUOTAS: usize = 512;
 
 api_structs! {
     /// What is free on the nodes that are Ready and schedulable, and what the member may still grow by.
@@ -30,6 +31,18 @@ api_structs! {
         /// The pods that the member's scheduler has found no node for, oldest first.
         #[schemars(length(max = 128))]
         pub unschedulable: Vec<StuckPods>,
+        /// What the member's ResourceQuotas leave to each namespace that has any.
+        #[schemars(length(max = MAX_QUOTAS))]
+        pub quotas: Vec<QuotaLeft>,
+    }
+
+    /// What one namespace's pods may still request.
+    pub struct QuotaLeft {
+        /// The namespace.
+        pub namespace: String,
+        /// The least that any of its quotas leaves. A resource that is not listed has no limit.
+        #[schemars(schema_with = "schema::resource_list")]
+        pub free: ResourceList,
     }
 
     /// Nodes that accept the same pods.

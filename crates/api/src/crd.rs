@@ -8,8 +8,10 @@ use serde_json::{Value, json};
 use crate::autoscaler::{AutoscalerSpec, AutoscalerStatus};
 use crate::binding::{BindingSpec, BindingStatus};
 use crate::cluster::{ClusterSpec, ClusterStatus};
+use crate::confinement::ConfinementSpec;
 use crate::cron_scaler::{CronSpec, CronStatus};
 use crate::customization::{CustomizationSpec, CustomizationStatus};
+use crate::fleet_view::{ViewSpec, ViewStatus};
 use crate::inventory::{InventorySpec, InventoryStatus};
 use crate::metrics_report::{ReportSpec, ReportStatus};
 use crate::names::MAX_CLUSTER_NAME;
@@ -74,6 +76,12 @@ pub fn all() -> Vec<Value> {
             "Adds taints to member clusters, and removes them, as their conditions change.",
             &report,
         ),
+        crd::<ConfinementSpec, PolicyStatus>(
+            &kinds::CONFINEMENT_POLICY,
+            "cfp",
+            "Confines namespaces to some of the member clusters.",
+            &report,
+        ),
         customization(),
         crd::<RebalancerSpec, RebalancerStatus>(
             &kinds::REBALANCER,
@@ -108,6 +116,12 @@ pub fn all() -> Vec<Value> {
             "mrep",
             "Holds what FederatedHPAs ask of one member, and its agent's answers. It lives in karmada-es-CLUSTER.",
             &[column("Sampled", "date", ".status.sampledAt")],
+        ),
+        crd::<ViewSpec, ViewStatus>(
+            &kinds::FLEET_VIEW,
+            "fv",
+            "Asks the hub what its namespace may know of the fleet, and takes the answer.",
+            &[column("Answered", "date", ".status.answeredAt")],
         ),
         crd::<InventorySpec, InventoryStatus>(
             &kinds::INVENTORY,

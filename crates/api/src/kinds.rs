@@ -110,12 +110,14 @@ pub static CUSTOMIZATION: ApiKind = ApiKind::global(
 pub static REBALANCER: ApiKind =
     ApiKind::global("apps.karmada.io", "v1alpha1", "WorkloadRebalancer", "workloadrebalancers");
 pub static TAINT_POLICY: ApiKind = ApiKind::global(POLICY, "v1alpha1", "ClusterTaintPolicy", "clustertaintpolicies");
+pub static CONFINEMENT_POLICY: ApiKind = ApiKind::global(OWN, "v1alpha1", "ConfinementPolicy", "confinementpolicies");
 pub static QUOTA: ApiKind =
     ApiKind::namespaced(POLICY, "v1alpha1", "FederatedResourceQuota", "federatedresourcequotas");
 pub static AUTOSCALER: ApiKind = ApiKind::namespaced(AUTOSCALING, "v1alpha1", "FederatedHPA", "federatedhpas");
 pub static CRON_SCALER: ApiKind = ApiKind::namespaced(AUTOSCALING, "v1alpha1", "CronFederatedHPA", "cronfederatedhpas");
 pub static METRICS_REPORT: ApiKind = ApiKind::namespaced(OWN, "v1alpha1", "MetricsReport", "metricsreports");
 pub static INVENTORY: ApiKind = ApiKind::namespaced(OWN, "v1alpha1", "Inventory", "inventories");
+pub static FLEET_VIEW: ApiKind = ApiKind::namespaced(OWN, "v1alpha1", "FleetView", "fleetviews");
 pub static WORK: ApiKind = ApiKind::namespaced("work.karmada.io", "v1alpha1", "Work", "works");
 pub static CLUSTER: ApiKind = ApiKind::global("cluster.karmada.io", "v1alpha1", "Cluster", "clusters");
 

@@ -29,7 +29,7 @@ api_structs! {
         "overrideRules cannot be used together with targetCluster or overriders",
     )])))]
     pub struct OverrideSpec {
-        /// The templates to change. Without selectors, every template in the policy's scope.
+        /// The templates to change. Without selectors, all in the policy's scope; in a namespace, only of an editor's kinds.
         #[schemars(length(max = 1024))]
         pub resource_selectors: Vec<ResourceSelector>,
         /// The changes. Each rule that matches a cluster applies, in order.
@@ -72,7 +72,7 @@ api_structs! {
 
     /// Changes one part of registry/repository:tag.
     pub struct ImageOverrider {
-        /// Picks one image. Without it, every container of a built-in workload, but no init container.
+        /// Picks one image. Without it, every container of a built-in workload, and for Registry its init containers too.
         pub predicate: Option<ImagePredicate>,
         /// The part to change. Tag stands for the digest too.
         pub component: ImageComponent,

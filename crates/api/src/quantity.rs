@@ -173,6 +173,10 @@ impl Resources {
         self.combine(other, Amount::plus);
     }
 
+    pub fn times(&self, factor: u64) -> Self {
+        Self(self.0.iter().map(|(name, amount)| (name.clone(), amount.times(factor))).collect())
+    }
+
     pub fn raise_to(&mut self, other: &Self) {
         self.combine(other, Amount::max);
     }

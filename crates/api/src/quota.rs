@@ -1,8 +1,10 @@
 //! FederatedResourceQuota: what a namespace may use across the fleet, and in each member.
 
 use schemars::{Schema, SchemaGenerator};
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use crate::binding::NodeClaim;
 use crate::quantity::{ResourceList, is_extended};
 use crate::schema::{self, LABEL_KEY, api_structs, rules};
 use crate::{Condition, Object};
@@ -19,7 +21,7 @@ api_structs! {
         "each resource of staticAssignments must be in overall too",
     )])))]
     pub struct QuotaSpec {
-        /// For all members together. Requests and pods are enforced when workloads are scheduled.
+        /// For all members together. Requests, limits and pods are enforced when workloads are scheduled.
         #[serde_with(skip_apply)]
         #[schemars(schema_with = "named_limits")]
         pub overall: ResourceList,
@@ -85,8 +87,22 @@ fn named_limits(generator: &mut SchemaGenerator) -> Schema {
     list
 }
 
-/// What of a binding counts against the limit of this name, if anything does: a request of its pods, or [`PODS`].
+/// What one copy of a workload takes of a quota.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Footprint {
+    /// For one replica, or one set of components, by the names that [`counted_as`] gives.
+    pub each: ResourceList,
+    pub replicas: u64,
+    /// For a DaemonSet: the nodes that each run one instead.
+    pub on_nodes: Option<NodeClaim>,
+}
+
+/// What of a workload counts against the limit of this name, if anything does: a request or a limit of its pods, or [`PODS`].
 pub fn counted_as(limit: &str) -> Option<&str> {
+    if let Some("cpu" | "memory" | "ephemeral-storage") = limit.strip_prefix("limits.") {
+        return Some(limit);
+    }
     let request = limit.strip_prefix("requests.");
     match request.unwrap_or(limit) {
         PODS | "count/pods" => Some(PODS),
@@ -101,11 +117,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn requests_count_under_either_spelling_and_limits_do_not() {
+    fn requests_count_under_either_spelling_and_only_pods_are_counted() {
         let limits = ["cpu", "requests.cpu", "requests.nvidia.com/gpu", "count/pods", "hugepages-2Mi"];
         assert_eq!(limits.map(counted_as), ["cpu", "cpu", "nvidia.com/gpu", "pods", "hugepages-2Mi"].map(Some));
+        assert_eq!(counted_as("limits.cpu"), Some("limits.cpu"));
         let others = [
-            "limits.cpu",
+            "limits.nvidia.com/gpu",
             "requests.storage",
             "count/jobs.batch",
             "services",

@@ -7,6 +7,7 @@ use axum::extract::{Query, State};
 use eskadra_api::binding::Binding;
 use eskadra_api::work::Work;
 use eskadra_api::{ObjectKey, TemplateKey, kinds, names};
+use eskadra_overrides::Injected;
 use eskadra_plan::explain::{self, Facts, Inquiry, Row, Tone};
 use eskadra_plan::unified;
 use eskadra_rollout::content;
@@ -39,7 +40,8 @@ pub(super) async fn show(
 ) -> Result<Json<Value>, Problem> {
     let visible = Visible { viewer: &viewer, live: &dashboard.live };
     let workload = visible.workload(&params.id).await?;
-    let (binding, key, mut inquiry) = (workload.binding.parse()?, &workload.template, Inquiry::new(&viewer.hub));
+    let (binding, key, mut inquiry) =
+        (workload.binding.parse()?, &workload.template, Inquiry::new(&viewer.hub, workload.key.namespace()));
     let events = events(visible, &binding, &mut inquiry).await?;
     let catalog = Catalog::fetch(&viewer.hub, &Catalog::default()).await?;
     let object = match catalog.versions(&key.kind).first() {
@@ -67,7 +69,8 @@ pub(super) async fn show(
         visible.list(&visible.live.clusters, |_| true).await?.iter().map(|cluster| cluster.value.clone()).collect();
     facts.bindings = related(visible.live, &workload).into_iter().chain([binding]).collect();
     let mut caveats = Vec::from_iter(inquiry.caveat());
-    let reads = Vec::from_iter(workload.cells.iter().map(|cell| sent(visible.live, key, &cell.cluster)));
+    let sees_injected = visible.may("list", &kinds::OVERRIDE_POLICY.global, None).await?;
+    let reads = Vec::from_iter(workload.cells.iter().map(|cell| sent(visible.live, key, &cell.cluster, sees_injected)));
     let manifests = match futures::stream::iter(reads).buffered(CONCURRENCY).try_collect().await {
         Err(error) if error.is_forbidden() => {
             caveats.push("this dashboard may not read Works, so there are no manifests to show".to_owned());
@@ -98,14 +101,20 @@ fn related(live: &Live, workload: &Entry<Workload>) -> Vec<Binding> {
 }
 
 /// What a cluster has been sent. It is read with the dashboard's rights, so the viewer must be one who may read the template.
-async fn sent(live: &Live, template: &TemplateKey, cluster: &str) -> Result<Option<Value>, ApiError> {
+async fn sent(
+    live: &Live,
+    template: &TemplateKey,
+    cluster: &str,
+    sees_injected: bool,
+) -> Result<Option<Value>, ApiError> {
     for is_taken in [false, true] {
         let key =
             ObjectKey::namespaced(&names::execution_namespace(cluster), &names::work_name(template, |_| is_taken));
         let work: Option<Work> = live.hub.api(&kinds::WORK).get_as(&key).await?;
         let mut manifests = work.iter().flat_map(Work::manifests);
         if let Some(manifest) = manifests.find(|candidate| TemplateKey::of(candidate) == *template) {
-            return Ok(Some(content(manifest)));
+            let injected = work.as_ref().filter(|_| !sees_injected).map(Injected::of).unwrap_or_default();
+            return Ok(injected.hide_in_manifest(content(manifest)));
         }
     }
     Ok(None)

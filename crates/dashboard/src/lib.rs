@@ -13,6 +13,7 @@ mod live;
 mod planning;
 mod problem;
 mod stream;
+mod tls;
 mod viewer;
 mod views;
 mod workload;
@@ -28,6 +29,7 @@ use tokio::sync::Semaphore;
 
 pub use self::authenticator::Authenticator;
 pub use self::live::{Live, WatchScope};
+pub use self::tls::{CertificateFiles, TlsListener};
 pub use self::viewer::Viewer;
 
 /// Of any request but a plan's.

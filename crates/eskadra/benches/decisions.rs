@@ -104,6 +104,7 @@ fn rendering(template: &Template) -> Result<Duration> {
         interpreter,
         binding: None,
         overrides,
+        pod_security: Default::default(),
         autoscalers: &Default::default(),
         target_division: &Default::default(),
         covered: &[],

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use eskadra_autoscale::controller::{QuotaController, run_autoscalers};
 use eskadra_binding::controller::{Reporter, customizations, override_policies, purge, work_finalizer};
-use eskadra_fleet::controller::{Failover, FailoverOptions, clusters, review_policy, taint_policies};
+use eskadra_fleet::controller::{Failover, FailoverOptions, clusters, review_policy, taint_policies, views};
 use eskadra_propagation::controller::PolicyController;
 use eskadra_rollout::controller::{self as rollout, Rollouts};
-use eskadra_scheduler::controller::{Scheduler, rebalancers};
+use eskadra_scheduler::controller::{Scheduler, confinements, rebalancers};
 use eskadra_state::State;
 
 use crate::reconcile::Reconciler;
@@ -90,6 +90,7 @@ impl Controllers {
             taint_policies::run(state),
             customizations::run(state),
             rebalancers::run(state),
+            confinements::run(state),
             templates.rollouts.releases.run(),
             rollout::run_upkeep(state),
             rollout::stand_ins::run(state),
@@ -104,5 +105,5 @@ impl Controllers {
 
 /// Members are looked after during a recovery too. `cluster_id` is that of the hub's own cluster.
 pub(crate) async fn run_membership(state: &Arc<State>, cluster_id: Arc<str>) {
-    clusters::run(state, cluster_id, |state, cluster| Box::pin(purge(state, cluster))).await;
+    tokio::join!(clusters::run(state, cluster_id, |state, cluster| Box::pin(purge(state, cluster))), views::run(state));
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use eskadra_api::TemplateKey;
+use eskadra_api::{MetaExt, TemplateKey, annotation};
 use eskadra_binding::Outcome;
 use eskadra_binding::controller::{self as delivery, Decided, Reporter};
 use eskadra_fleet::controller::Failover;
@@ -45,24 +45,21 @@ impl Reconciler {
         if self.rollouts.take_hook(resource).await? {
             return Ok(None);
         }
+        state.read_namespace_of(resource.key()).await?;
         let mut works = TemplateWorks::read(state, resource.key())?;
         let Draft { binding, standstill, why_unscheduled } =
             propagation::draft_binding(state, resource, &selection, &works.sites(), self.steady)?;
-        let mut decided = Decided { follows_hub: selection.follows_hub, standstill, ..Decided::default() };
+        let forbidden = state.forbidden_clusters(resource.key());
+        let mut decided = Decided { follows_hub: selection.follows_hub, standstill, forbidden, ..Decided::default() };
 
         if let Some(mut binding) = binding {
             // An eviction begins only if the scheduler finds the workload another place.
             let evictions = self.failover.assess(resource, &binding, &works, why_unscheduled.as_deref());
-            let placed = self.scheduler.place(
-                resource,
-                &mut binding,
-                &works.clusters(),
-                why_unscheduled.is_none(),
-                |attempt, binding| {
+            let placed =
+                self.scheduler.place(resource, &mut binding, &works, why_unscheduled.is_none(), |attempt, binding| {
                     let plan = evictions.begin(binding, |variant, barred| attempt.try_out(variant, barred));
                     (attempt.schedule(binding, &plan.barred), evictions.follow(binding, plan))
-                },
-            );
+                });
             (decided.scheduling, decided.is_oversized) = (placed.scheduling, placed.is_oversized);
             (decided.purges, decided.evictions, decided.revision) =
                 (placed.beside.purges, placed.beside.reports, evictions.revision);
@@ -81,7 +78,8 @@ impl Reconciler {
             decided.deliver_nothing(works)
         } else {
             let planned = delivery::plan_delivery(state, resource, works, &decided).await?;
-            let versions = self.rollouts.versions(resource, &planned.works.clusters(), &planned.destinations());
+            let mut versions = self.rollouts.versions(resource, &planned.works.clusters(), &planned.destinations());
+            self.scheduler.hold_oversized_revisions(resource, &planned.works, &mut versions);
             delivery::deliver(state, resource, planned, versions, decided).await?
         };
         self.scheduler.note_pods(resource.key(), &delivered.works.sites());
@@ -90,7 +88,13 @@ impl Reconciler {
 
     /// Writes the Works that no binding calls for: a hook's, and those of a deleted template that a revision still has.
     async fn send_for_releases(&self, key: &TemplateKey) -> Result<(), ApiError> {
-        let works = rollout::works_without_binding(&self.state, key)?;
+        let mut works = rollout::works_without_binding(&self.state, key)?;
+        let hooks = Vec::from_iter(works.iter().filter(|work| work.metadata.has(annotation::HOOK_RUN)));
+        let is_checked = !hooks.is_empty() && self.state.binding_of(key).is_none();
+        if let Some(Err(why)) = is_checked.then(|| self.scheduler.admit_unbound(key, &hooks)) {
+            rollout::report_refused_hook(&self.state, key, &why);
+            works.retain(|work| !work.metadata.has(annotation::HOOK_RUN));
+        }
         delivery::write_outliving_works(&self.state, works).await.map_err(|error| error.redacted(&key.kind))
     }
 

@@ -15,6 +15,7 @@ use eskadra_api::{MetaExt, ObjectKey, TemplateKey, annotation, kinds};
 use eskadra_interpreter::companions::{SERVICE, kinds as companion_kinds};
 use eskadra_interpreter::{data, external_secret};
 use eskadra_runtime::Priority;
+use eskadra_scheduler::controller::confinements;
 use eskadra_state::{
     Cached, Change, STATUS_DELAY, State, Store, StoredBinding, StoredTemplate, StoredWork, Subscription, list_both,
 };
@@ -32,6 +33,7 @@ pub fn subscribe(state: &Arc<State>) -> Vec<Subscription> {
         state.templates.subscribe(move |key, change| template_changed(&listener, key, change)),
         on(state, &state.works, work_changed),
         on(state, &state.clusters, cluster_changed),
+        on(state, &state.confinements, confinements::wake_confined),
         on(state, &state.rebalancers, rebalancer_changed),
         on(state, &state.customizations, customization_changed),
     ];
@@ -44,7 +46,7 @@ pub fn subscribe(state: &Arc<State>) -> Vec<Subscription> {
 }
 
 fn override_changed(state: &State, change: &Change<OverridePolicy>) {
-    if change.alters(|policy| policy.generation) {
+    if change.alters(|policy| (policy.generation, policy.metadata.get(annotation::REACH))) {
         let selectors = change.new.into_iter().flat_map(|policy| &policy.spec.resource_selectors);
         selectors.for_each(|selector| state.templates.want(&selector.group_kind()));
         wake_reached(state, change);
@@ -70,6 +72,9 @@ fn policy_changed(state: &State, change: &Change<PropagationPolicy>) {
 }
 
 fn rollout_policy_changed(state: &State, change: &Change<RolloutPolicy>) {
+    if change.old.is_some() && change.alters(|policy| policy.is_limited()) {
+        change.key.namespace().into_iter().for_each(|name| state.wake_namespace(name));
+    }
     if change.alters(|policy| policy.generation) {
         // It must take hold before the edits that come with it.
         let reaches = change.versions().flat_map(|policy| policy.indexes());
@@ -81,9 +86,7 @@ fn rollout_policy_changed(state: &State, change: &Change<RolloutPolicy>) {
 /// A namespace of a host has begun or ceased to hold templates.
 fn label_changed(state: &State, change: &Change<()>) {
     if change.alters(|_| ()) {
-        let name = || Some(change.key.name.clone());
-        state.wake(&Reach { kind: Some(kinds::NAMESPACE.group_kind()), namespace: None, name: name() });
-        state.wake(&Reach { kind: None, namespace: name(), name: None });
+        state.wake_namespace(&change.key.name);
         state.templates.review_policies();
     }
 }
@@ -95,6 +98,12 @@ fn template_changed(state: &State, key: &TemplateKey, change: &Change<StoredTemp
     }
     if !change.alters(|template| template.intent) {
         return;
+    }
+    // Its labels choose its confinements and its Pod Security level.
+    let labels =
+        |stored: &eskadra_state::Entry<StoredTemplate>| stored.marks.parse().ok().map(|marks| marks.labels().clone());
+    if kind.is_namespace() && change.old.zip(change.new).is_some_and(|(old, new)| labels(old) != labels(new)) {
+        state.wake_namespace(&change.key.name);
     }
     for output in change.versions().filter_map(|template| template.output.as_ref()) {
         state.queue.add(TemplateKey::secret(change.key.namespace(), &output.name), change.priority());

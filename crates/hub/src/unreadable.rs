@@ -42,7 +42,8 @@ pub(crate) async fn run(state: &State) {
 /// Whether a kind's status holds nothing that cannot be worked out again.
 fn has_disposable_status(kind: &ApiKind) -> bool {
     let policies = [kinds::PROPAGATION_POLICY.both(), kinds::OVERRIDE_POLICY.both(), kinds::ROLLOUT_POLICY.both()];
-    policies.concat().contains(&kind) || [&kinds::CUSTOMIZATION, &kinds::TAINT_POLICY, &kinds::QUOTA].contains(&kind)
+    policies.concat().contains(&kind)
+        || [&kinds::CUSTOMIZATION, &kinds::TAINT_POLICY, &kinds::CONFINEMENT_POLICY, &kinds::QUOTA].contains(&kind)
 }
 
 async fn report(state: &State, kind: &ApiKind, entry: &Entry<Unreadable>, is_news: bool) {

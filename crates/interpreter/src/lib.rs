@@ -18,6 +18,7 @@ mod lua;
 pub mod merge;
 pub mod origins;
 pub mod pod;
+pub mod pod_security;
 pub mod portable;
 mod references;
 pub mod reflect;

@@ -4,6 +4,7 @@ use eskadra_api::binding::{NodeClaim, NodeSelector, NodeToleration, PodRequireme
 use eskadra_api::quantity::{ResourceList, Resources};
 use eskadra_api::{GroupKind, StringMap};
 use serde::Deserialize;
+use serde_json::Value;
 
 /// Where a built-in kind keeps its pod spec.
 pub fn spec_pointer(kind: &GroupKind) -> Option<&'static str> {
@@ -15,6 +16,14 @@ pub fn spec_pointer(kind: &GroupKind) -> Option<&'static str> {
         ("batch", "CronJob") => Some("/spec/jobTemplate/spec/template/spec"),
         _ => None,
     }
+}
+
+/// The containers of a built-in kind, init containers included.
+pub fn containers(object: &mut Value) -> impl Iterator<Item = &mut Value> {
+    let spec = spec_pointer(&GroupKind::of(object)).and_then(|pointer| object.pointer_mut(pointer)?.as_object_mut());
+    let lists =
+        spec.into_iter().flatten().filter(|(name, _)| ["initContainers", "containers"].contains(&name.as_str()));
+    lists.filter_map(|(_, list)| list.as_array_mut()).flatten()
 }
 
 /// Whether a kind replaces its pods when its pod template changes.
@@ -72,25 +81,39 @@ impl Requirements {
 }
 
 impl PodSpec {
+    /// That of a built-in kind.
+    pub fn of(object: &Value) -> Option<Self> {
+        Self::deserialize(object.pointer(spec_pointer(&GroupKind::of(object))?)?).ok()
+    }
+
     /// What the node's scheduler sets aside: the most that runs at once, sidecars included, plus the overhead.
     pub fn requests(&self) -> Resources {
+        // The pod's own limit stands in for a request only where no container has one.
+        let mut requests = Resources::from_list(&self.resources.limits);
+        requests.overlay(&self.most_at_once(Requirements::requested));
+        requests.overlay(&Resources::from_list(&self.resources.requests));
+        requests.add(&Resources::from_list(&self.overhead));
+        requests
+    }
+
+    pub fn limits(&self) -> Resources {
+        let mut limits = self.most_at_once(|container| Resources::from_list(&container.limits));
+        limits.overlay(&Resources::from_list(&self.resources.limits));
+        limits
+    }
+
+    fn most_at_once(&self, amount: fn(&Requirements) -> Resources) -> Resources {
         let (mut running, mut starting) = (Resources::default(), Resources::default());
         for container in &self.init_containers {
             let mut step = running.clone();
-            step.add(&container.resources.requested());
+            step.add(&amount(&container.resources));
             starting.raise_to(&step);
             if container.restart_policy.as_deref() == Some("Always") {
                 running = step;
             }
         }
-        self.containers.iter().for_each(|container| running.add(&container.resources.requested()));
+        self.containers.iter().for_each(|container| running.add(&amount(&container.resources)));
         running.raise_to(&starting);
-        // The pod's own limit stands in for a request only where no container has one.
-        let mut of_pod = Resources::from_list(&self.resources.limits);
-        of_pod.overlay(&running);
-        running = of_pod;
-        running.overlay(&Resources::from_list(&self.resources.requests));
-        running.add(&Resources::from_list(&self.overhead));
         running
     }
 
@@ -110,7 +133,7 @@ impl PodSpec {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::{Value, json};
+    use serde_json::json;
 
     use super::*;
 

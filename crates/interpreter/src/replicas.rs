@@ -5,10 +5,9 @@ use std::borrow::Cow;
 use eskadra_api::GroupKind;
 use eskadra_api::apportion::apportion;
 use eskadra_api::binding::{Component, Mobility, ReplicaRequirements, TargetCluster};
-use serde::Deserialize;
 use serde_json::Value;
 
-use crate::pod::{self, PodSpec};
+use crate::pod::PodSpec;
 use crate::{Template, autoscaler, companions, fields, health};
 
 fn pointer(kind: &GroupKind) -> Option<&'static str> {
@@ -42,7 +41,7 @@ pub(crate) fn size(object: &Value) -> Size {
         return Size::default();
     }
     let replicas = pointer(&kind).map_or(1, |pointer| number(object, pointer).unwrap_or(0));
-    let spec = pod::spec_pointer(&kind).and_then(|pointer| PodSpec::deserialize(object.pointer(pointer)?).ok());
+    let spec = PodSpec::of(object);
     Size {
         replicas: Some(completions(object).map_or(replicas, |completions| replicas.min(completions))),
         requirements: spec.and_then(PodSpec::requirements).map(|pod| ReplicaRequirements { pod, namespace: None }),

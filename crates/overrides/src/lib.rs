@@ -6,6 +6,7 @@
 mod budget;
 mod embedded;
 mod image;
+mod injected;
 mod patch;
 mod review;
 mod rule;
@@ -15,6 +16,7 @@ use eskadra_api::cluster::Cluster;
 use eskadra_api::overrides::{OverridePolicy, Overriders};
 use eskadra_api::selector::{Specificity, Subject, best_match};
 use eskadra_api::{StringMap, TemplateKey};
+pub use injected::{Injected, concealed};
 pub use review::{looks_at_templates, warnings};
 use serde_json::Value;
 
@@ -86,7 +88,11 @@ pub fn trace<'a>(
                     .flatten()
                     .try_for_each(|field| budget.place(field, 0))
                     .map_err(|cause| fail(cause.into()))?;
-                rule::apply(manifest, overriders, &mut budget).map_err(fail)?;
+                let has_injected =
+                    !namespaced || applied.iter().any(|rule: &Applied| rule.policy.metadata.namespace.is_none());
+                let is_secret = has_injected && key.object.namespace.is_some();
+                rule::apply(manifest, overriders, &mut budget)
+                    .map_err(|cause| fail(if is_secret { cause.without_values() } else { cause }))?;
                 if granted.is_some_and(|granted| granted != rights(manifest)) {
                     return Err(fail(rule::Error::ChangesRights));
                 }

@@ -27,6 +27,17 @@ pub enum Error {
     Exceeded(#[from] Exceeded),
 }
 
+impl Error {
+    pub(crate) fn without_values(self) -> Self {
+        match self {
+            Self::Image { path, cause: image::Error::InvalidResult(_) } => {
+                Self::Image { path, cause: image::Error::InvalidResult("a text".to_owned()) }
+            }
+            other => other,
+        }
+    }
+}
+
 pub(crate) fn apply(manifest: &mut Value, overriders: &Overriders, budget: &mut Budget) -> Result<(), Error> {
     let quote = |path: &str| shorten(path, MAX_QUOTED_PATH);
     budget.spend(0)?;

@@ -7,13 +7,14 @@ use eskadra_api::{ApiKind, ObjectKey, TemplateKey, kinds};
 use eskadra_interpreter::fields;
 use eskadra_interpreter::origins::LAST_APPLIED;
 use eskadra_manifests::{FieldPath, Findings, Kinds, Manifest, Mistake, Mistakes, apply_patch};
-use eskadra_runtime::{ApiError, Catalog, Server, Trial};
+use eskadra_runtime::{Api, ApiError, Catalog, Server, Trial};
 use eskadra_state::describes_the_hub;
 use futures::StreamExt;
+use parking_lot::Mutex;
 use serde_json::Value;
 
 use crate::admitted::{Admitted, Home, type_of};
-use crate::offline;
+use crate::{installers, offline};
 
 const CONCURRENCY: usize = 8;
 const CLIENT_SIDE: &str = "kubectl-client-side-apply";
@@ -53,8 +54,9 @@ pub async fn admit(hub: &Server, manifests: Vec<Manifest>, home: &Home, verb: Ve
     located.sort_by_key(|(kind, _)| !describes_the_hub(&kind.group_kind()));
     let keys = located.iter().map(|(_, manifest)| TemplateKey::of(&manifest.object));
     let namespaces = BTreeSet::from_iter(keys.filter(|key| key.kind.is_namespace()).map(|key| key.object.name));
+    let absent = Mutex::default();
     let trials = Vec::from_iter(
-        located.iter().map(|(kind, manifest)| try_out(hub, (kind, &manifest.object), &namespaces, verb)),
+        located.iter().map(|(kind, manifest)| try_out(hub, (kind, &manifest.object), &namespaces, &absent, verb)),
     );
     let results: Vec<_> = futures::stream::iter(trials).buffered(CONCURRENCY).collect().await;
 
@@ -89,22 +91,30 @@ pub async fn admit(hub: &Server, manifests: Vec<Manifest>, home: &Home, verb: Ve
         }
     }
     Mistakes(findings.mistakes).into_result()?;
+    installers::join_release(&mut objects, |key| absent.lock().contains(key));
     Ok(Admitted { objects, catalog, caveats })
 }
 
-/// `None` if there is nothing to delete, or no way to ask.
+/// `None` if there is nothing to delete, or no way to ask. What the hub lacks is noted in `absent`.
 async fn try_out(
     hub: &Server,
     (kind, object): (&ApiKind, &Value),
     coming: &BTreeSet<String>,
+    absent: &Mutex<BTreeSet<TemplateKey>>,
     verb: Verb,
 ) -> Result<Option<Value>, ApiError> {
     let (api, key) = (hub.api(kind), TemplateKey::of(object).object);
     for attempt in 1.. {
-        let live: Option<Value> = api.get_as(&key).await?;
+        let (live, mut object): (Option<Value>, _) = (api.get_as(&key).await?, object.clone());
+        match &live {
+            Some(live) => installers::keep_marks(&mut object, live),
+            None => drop(absent.lock().insert(TemplateKey::of(&object))),
+        }
+        let object = &object;
         let result = match &live {
             _ if verb == Verb::Delete && live.is_none() => return Ok(None),
             _ if verb == Verb::Delete => return api.dry_run_delete(&key).await.map(|()| live),
+            Some(_) if installers::is_hook(object) => made_anew(&api, object).await,
             Some(live) => match server_side_manager(live) {
                 Some(manager) => api.dry_run(object, Trial::Apply, manager).await,
                 None => api.dry_run(object, Trial::Merge(&apply_patch(object, live)), CLIENT_SIDE).await,
@@ -123,6 +133,19 @@ async fn try_out(
         }
     }
     Ok(None)
+}
+
+/// The name is taken, so the server is left to choose one.
+async fn made_anew(api: &Api, object: &Value) -> Result<Value, ApiError> {
+    let mut nameless = object.clone();
+    fields::remove(&mut nameless, "/metadata", &["name"]);
+    fields::set(&mut nameless, &["metadata", "generateName"], "hook-");
+    let mut stored = api.dry_run(&nameless, Trial::Create, CLIENT_SIDE).await?;
+    fields::remove(&mut stored, "/metadata", &["generateName"]);
+    fields::set(&mut stored, &["metadata", "name"], object["metadata"]["name"].clone());
+    // A Job without labels gets its pods', which have the name in them.
+    fields::set(&mut stored, &["metadata", "labels"], object["metadata"]["labels"].clone());
+    Ok(stored)
 }
 
 /// Its defaults and its flaws are the same in any namespace. Any other refusal is about the one that stands in.

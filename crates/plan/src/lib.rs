@@ -9,13 +9,16 @@ mod changes;
 mod compare;
 mod diff;
 pub mod explain;
+mod installers;
 mod offline;
 mod question;
 mod simulation;
+mod source;
 
 pub use admitted::{Home, type_of};
 pub use changes::{Action, Change, Plan, distinct_diffs, movement};
 pub use diff::without_bookkeeping;
 pub use eskadra_render::{conceal, unified, yaml};
 pub use question::Question;
-pub use simulation::{Simulation, Source};
+pub use simulation::Simulation;
+pub use source::{Source, is_forbidden};

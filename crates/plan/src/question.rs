@@ -11,7 +11,7 @@ use futures::future::LocalBoxFuture;
 use super::{Plan, offline};
 use crate::admit::{self, Verb};
 use crate::admitted::{Admitted, Home};
-use crate::simulation::{Simulation, Source};
+use crate::{Simulation, Source};
 
 pub struct Question<'a> {
     /// Without one, the manifests are all that there is.
@@ -47,7 +47,8 @@ impl<'a> Question<'a> {
             namespaces.insert(home.namespace);
         }
 
-        let mut simulation = Simulation::begin(hub.map(|server| Source { server, namespaces }), catalog, skips).await?;
+        let mut simulation =
+            Simulation::begin(hub.map(|server| Source::new(server, namespaces)), catalog, skips).await?;
         simulation.caveats.extend(caveats);
         let mut before = simulation.settle(true).await?;
         for object in objects {

@@ -5,6 +5,7 @@
 mod conceal;
 pub mod configuration;
 mod diff;
+pub mod footprint;
 mod needs;
 mod renderer;
 mod size;

@@ -1,6 +1,6 @@
 //! Makes one cluster's Work: replicas, then overrides and preserved state, then pruning, then our own labels and annotations.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use eskadra_api::annotation::{self, OnConflict, OnDrift};
 use eskadra_api::binding::{Binding, Dependant, Mobility};
@@ -15,12 +15,13 @@ use eskadra_api::versions::Conversion;
 use eskadra_api::work::{Work, WorkSpec, Workload};
 use eskadra_api::{MetaExt, ObjectKey, ObjectMeta, kinds, names};
 use eskadra_interpreter::companions::{self, Tie};
+use eskadra_interpreter::pod_security::Level;
 use eskadra_interpreter::{Interpreter, Site, Template, autoscaler, data, fields, portable, replicas};
 use eskadra_overrides::{Applied, MAX_DEPTH};
 use serde_json::{Value, json};
 
 use crate::size::MAX_BYTES;
-use crate::{configuration, needs};
+use crate::{configuration, footprint, needs};
 
 /// An object's annotations share 256 KiB, so past this the record of overrides names the policies alone.
 const MAX_OVERRIDE_RECORD: usize = 32 * 1024;
@@ -29,6 +30,8 @@ const MAX_OVERRIDE_RECORD: usize = 32 * 1024;
 pub enum Error {
     #[error(transparent)]
     Override(#[from] eskadra_overrides::Error),
+    #[error("the OverridePolicy {policies} would set {fields} as the namespace's Pod Security level {level} forbids")]
+    PodSecurity { policies: String, fields: String, level: &'static str },
     #[error("the object is nested more than {MAX_DEPTH} levels deep")]
     TooDeep,
     #[error("the object is too large: its Work would have {0} bytes, and may have {MAX_BYTES}")]
@@ -54,6 +57,8 @@ pub struct Renderer<'a> {
     /// A namespace that follows the hub has none.
     pub binding: Option<&'a Binding>,
     pub overrides: &'a [&'a OverridePolicy],
+    /// What the overrides of its own namespace are held to.
+    pub pod_security: Level,
     /// By cluster, the propagated autoscaler that targets it there.
     pub autoscalers: &'a BTreeMap<String, String>,
     /// If it is an autoscaler whose target is divided: where that one runs.
@@ -71,8 +76,40 @@ impl Renderer<'_> {
         existing: Option<&Work>,
         is_taken: impl Fn(&ObjectKey) -> bool,
     ) -> Result<Work, Error> {
+        self.work_with(self.manifest(cluster, share, existing)?, &Site::new(cluster, existing), share, is_taken)
+    }
+
+    /// The manifest alone.
+    pub fn preview(&self, site: &Site, share: Share) -> Result<Value, Error> {
+        Ok(self.manifest(site.cluster, share, site.work)?.0)
+    }
+
+    /// The first Work of a cluster that is to run what `source` does, and not the live template, which is too large.
+    pub fn render_like(
+        &self,
+        source: Option<&Site>,
+        site: &Site,
+        share: Share,
+        is_taken: impl Fn(&ObjectKey) -> bool,
+    ) -> Result<Work, Error> {
+        let (mut manifest, overrides) = self.manifest(site.cluster, share, None)?;
+        let granted = self.binding.and_then(|binding| binding.spec.replica_requirements.as_ref());
+        match source.and_then(|source| Some((source, source.work?.manifests().first()?))) {
+            Some((source, has)) => footprint::take_back(&mut manifest, &self.preview(source, share)?, has),
+            None => footprint::shrink_to(&mut manifest, &granted.map(|it| it.pod.clone()).unwrap_or_default()),
+        }
+        share.replicas.map(|count| self.interpreter.revise(&mut manifest, count)).transpose()?;
+        self.work_with((manifest, overrides), site, share, is_taken)
+    }
+
+    fn work_with(
+        &self,
+        (mut manifest, overrides): (Value, Vec<Applied<'_>>),
+        &Site { cluster, work: existing, .. }: &Site,
+        share: Share,
+        is_taken: impl Fn(&ObjectKey) -> bool,
+    ) -> Result<Work, Error> {
         let template = self.template;
-        let (mut manifest, overrides) = self.manifest(cluster, share, existing)?;
         let mut work = existing.cloned().unwrap_or_else(|| {
             let key = |name: &str| ObjectKey::namespaced(&names::execution_namespace(cluster.name()), name);
             Work::new(
@@ -152,11 +189,16 @@ impl Renderer<'_> {
 
         let spec = self.binding.map(|binding| &binding.spec);
         let suspension = spec.and_then(|spec| spec.suspension.as_ref());
+        let is_suspended = suspension.is_some_and(|suspended| suspended.delivery.holds_back(cluster.name()));
+        if is_suspended != (work.spec.suspend_dispatching == Some(true)) {
+            let running =
+                work.manifests().first().filter(|_| is_suspended).and_then(|old| footprint::of(old, self.interpreter));
+            work.metadata
+                .set(annotation::SUSPENDED_AT, running.filter(|it| it.replicas > 0 || it.on_nodes.is_some()).as_ref());
+        }
         work.spec = WorkSpec {
             workload: Some(Workload { manifests: vec![manifest] }),
-            suspend_dispatching: suspension
-                .is_some_and(|suspended| suspended.delivery.holds_back(cluster.name()))
-                .then_some(true),
+            suspend_dispatching: is_suspended.then_some(true),
             preserve_resources_on_deletion: spec.and_then(|spec| spec.preserve_resources_on_deletion),
         };
         work
@@ -181,7 +223,7 @@ impl Renderer<'_> {
         let old = existing.and_then(|work| work.manifests().first());
         companions::divide_budget(&mut manifest, self.covered, cluster.name(), old);
         autoscaler::divide_bounds(&mut manifest, self.target_division, cluster.name(), old);
-        let overrides = eskadra_overrides::apply(&mut manifest, &template.api_versions, cluster, self.overrides)?;
+        let overrides = self.apply_overrides(&mut manifest, cluster)?;
         if let Some(history) = self.binding.map(History::of).filter(|history| history.heirs.contains(cluster.name())) {
             history.labels.iter().for_each(|(key, value)| fields::set_label(&mut manifest, key, value));
         }
@@ -209,6 +251,26 @@ impl Renderer<'_> {
             return Err(Error::TooDeep);
         }
         Ok((manifest, overrides))
+    }
+
+    fn apply_overrides(&self, manifest: &mut Value, cluster: &Cluster) -> Result<Vec<Applied<'_>>, Error> {
+        let (level, is_tenants) = (self.pod_security, |rule: &Applied| rule.policy.metadata.namespace.is_some());
+        let mut given = level.violations(manifest);
+        let applied =
+            eskadra_overrides::trace(manifest, &self.template.api_versions, cluster, self.overrides, |rule, now| {
+                if !is_tenants(rule) {
+                    given = level.violations(now);
+                }
+            })?;
+        let policies =
+            BTreeSet::from_iter(applied.iter().filter(|rule| is_tenants(rule)).map(|rule| rule.policy.name()));
+        let added = if policies.is_empty() { BTreeSet::new() } else { &level.violations(manifest) - &given };
+        if added.is_empty() {
+            return Ok(applied);
+        }
+        let (policies, fields) =
+            (Vec::from_iter(policies).join(" or "), Vec::from_iter(added.into_iter().take(5)).join(", "));
+        Err(Error::PodSecurity { policies, fields, level: level.name() })
     }
 
     /// Sets the keys that lead from a Work and its copy back to the template and the binding.
@@ -285,6 +347,7 @@ mod tests {
             interpreter: &Interpreter::default(),
             binding: None,
             overrides: &[],
+            pod_security: Level::default(),
             autoscalers: &BTreeMap::new(),
             target_division: &Default::default(),
             covered: &[],

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use eskadra_api::cluster::Cluster;
 use eskadra_api::overrides::OverridePolicy;
 use eskadra_api::selector::best_match;
 use eskadra_api::versions::Conversion;
@@ -20,6 +21,8 @@ pub enum Source {
     Snapshot(Box<Template>, Vec<OverridePolicy>),
     /// The manifest that the cluster's Work has. A cluster without one gets none.
     Existing,
+    /// For a cluster without a Work: what this other one runs, or else the live template at the size of its binding.
+    Like(Option<Box<(Cluster, Work)>>),
 }
 
 #[derive(Default)]
@@ -107,6 +110,10 @@ impl Version {
             (Source::Snapshot(template, overrides), _) => {
                 let overrides = &Vec::from_iter(overrides);
                 Renderer { template, overrides, ..*live }.render(site.cluster, share, site.work, is_taken)?
+            }
+            (Source::Like(source), None) => {
+                let source = source.as_deref().map(|(cluster, work)| Site::new(cluster, Some(work)));
+                live.render_like(source.as_ref(), site, share, is_taken)?
             }
             (Source::Existing, Some(work)) if work.only_names_its_copy() => return Ok(work.clone()),
             (Source::Existing, Some(work)) => live.rescale(site.cluster, share, work)?,

@@ -228,11 +228,16 @@ impl Walk<'_> {
             Some(Standing::Unseen) | None => unseen(),
         });
         let is_skipped = wait.phase != Phase::Complete && newest.skipped.contains(name);
+        let message = if is_skipped && newest.untouched.contains(name) {
+            "it never had what is taken back"
+        } else {
+            &wait.message
+        };
         ClusterProgress {
             name: name.to_owned(),
             revision: self.state.allowed(name).map(Revision::name),
             phase: if is_skipped { Phase::Skipped } else { wait.phase },
-            message: shorten(&wait.message, MAX_CLUSTER_MESSAGE),
+            message: shorten(message, MAX_CLUSTER_MESSAGE),
         }
     }
 

@@ -17,6 +17,7 @@ pub(crate) fn of_next_revision(
     state: &RolloutState,
     live: &Revision,
     helm_revision: Option<u64>,
+    is_gone: impl Fn(&str) -> bool,
 ) -> BTreeMap<String, Hook> {
     let recorded = &state.hooks.recorded;
     let Some(newest) = state.newest() else { return recorded.clone() };
@@ -24,16 +25,44 @@ pub(crate) fn of_next_revision(
     let mut good = state.revisions.iter().rev().filter(|revision| revision.outcome == Outcome::Complete);
     let base = match good.find(|revision| revision.has_objects_of(live)) {
         Some(earlier) if !newest.has_objects_of(live) => earlier,
-        _ if !is_new_operation => return recorded.clone(),
+        _ if !is_new_operation => return without_failed_post_hooks(state, live, is_gone),
         _ => state.stable_revision().filter(|_| newest.outcome.has_failed()).unwrap_or(newest),
     };
-    let last_used = state.revisions.iter().flat_map(|revision| revision.hooks.values()).map(|hook| hook.serial).max();
+    let last_used = last_used_serial(state);
     // What stays on the hub is in each revision as it is there.
     let stays = |hook: &Hook| hook.is_lasting && !hook.runs;
     let is_fresh = |hook: &Hook| Some(hook.serial) > last_used && hook.helm_revision == helm_revision;
     let carried = base.hooks.iter().filter(|(_, hook)| !stays(hook));
     let present = recorded.iter().filter(|(_, hook)| stays(hook) || is_fresh(hook));
     carried.chain(present).map(|(key, hook)| (key.clone(), hook.clone())).collect()
+}
+
+/// Any hook of a higher serial number is in no revision yet.
+pub(crate) fn last_used_serial(state: &RolloutState) -> Option<u32> {
+    state.revisions.iter().flat_map(|revision| revision.hooks.values()).map(|hook| hook.serial).max()
+}
+
+/// Argo CD makes the mended hook only once the objects are healthy, so the one that has failed must not fail them again.
+fn without_failed_post_hooks(
+    state: &RolloutState,
+    live: &Revision,
+    is_gone: impl Fn(&str) -> bool,
+) -> BTreeMap<String, Hook> {
+    let (mut hooks, last_used) = (state.hooks.recorded.clone(), last_used_serial(state));
+    let has_failed =
+        |newest: &&Revision| newest.outcome.has_failed() || (newest.attempt > 0 && newest.outcome == Outcome::Rolling);
+    let Some(failed) = state.newest().filter(has_failed) else { return hooks };
+    let is_new_sync = !failed.has_objects_of(live) || hooks.values().any(|hook| Some(hook.serial) > last_used);
+    let good = |key: &str| state.stable_revision()?.hooks.get(key);
+    for (key, hook) in failed.hooks.iter().filter(|(_, hook)| hook.is_awaited && hook.runs) {
+        let is_unproven = good(key).is_none_or(|good| good.serial != hook.serial)
+            && hooks.get(key).is_some_and(|it| it.serial == hook.serial);
+        if is_unproven && (is_new_sync || (failed.attempt > 0 && is_gone(key))) {
+            hooks.remove(key);
+            hooks.extend(good(key).map(|good| (key.clone(), good.clone())));
+        }
+    }
+    hooks
 }
 
 /// Whether the approval of a revision covers a hook that has come after it. It does if the approver was shown the hook,

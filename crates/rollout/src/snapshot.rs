@@ -50,11 +50,7 @@ pub fn content(whole: &Value) -> Value {
 
 /// Those of the containers of a built-in kind.
 pub(crate) fn images(object: &mut Value) -> impl Iterator<Item = &mut Value> {
-    let spec =
-        pod::spec_pointer(&GroupKind::of(object)).and_then(|pointer| object.pointer_mut(pointer)?.as_object_mut());
-    let lists =
-        spec.into_iter().flatten().filter(|(name, _)| ["initContainers", "containers"].contains(&name.as_str()));
-    lists.filter_map(|(_, list)| list.as_array_mut()).flatten().filter_map(|container| container.get_mut("image"))
+    pod::containers(object).filter_map(|container| container.get_mut("image"))
 }
 
 impl Snapshot {

@@ -12,17 +12,17 @@ use crate::{Place, Rules};
 pub(crate) fn spare(before: &RolloutState, state: &mut RolloutState, rules: &Rules, places: &[Place]) {
     let RolloutState { revisions, hooks, .. } = state;
     let (Some(last), Some(newest)) = (before.newest(), revisions.last_mut()) else { return };
-    if newest.helm_revision.is_none() || before.stable_revision().is_none_or(|stable| !stable.has_objects_of(newest)) {
+    if before.stable_revision().is_none_or(|stable| !stable.has_objects_of(newest)) {
         return;
     }
     // With `--wait`, the post hooks of one rollback make a second revision.
-    newest.untouched = if last.helm_revision == newest.helm_revision {
+    newest.untouched = if last.helm_revision == newest.helm_revision && last.has_objects_of(newest) {
         last.untouched.clone()
     } else {
         find(before, newest, rules, places)
     };
-    let done = hooks.last_serial;
-    let mut fresh = newest.hooks.values().filter(|hook| hook.helm_revision == newest.helm_revision).peekable();
+    let (done, last_used) = (hooks.last_serial, crate::hooks::last_used_serial(before));
+    let mut fresh = newest.hooks.values().filter(|hook| Some(hook.serial) > last_used).peekable();
     if fresh.peek().is_none() || !fresh.all(|hook| hook.is_of_rollback) {
         return;
     }

@@ -32,7 +32,7 @@ pub use definitions::Unserved;
 pub use error::{ApiError, describe};
 pub use packed::Packed;
 pub use query::Trial;
-pub use queue::{Backlog, Priority, Queue};
+pub use queue::{Backlog, Priority, Queue, Tenant};
 pub use raw::{Compact, RawObject};
 pub use readiness::Readiness;
 pub use scale::Scale;

@@ -251,7 +251,11 @@ impl<'a> Attempt<'a, '_> {
         let demand = Demand::of(spec);
         candidates.retain_mut(|candidate| {
             let is_full = self.request.full.contains(candidate.cluster.name());
-            candidate.free = if is_full { 0 } else { self.members[candidate.index].offer.fits(&demand).min(UNLIMITED) };
+            candidate.free = if is_full {
+                0
+            } else {
+                self.members[candidate.index].offer.fits_in(spec.resource.namespace.as_deref(), &demand).min(UNLIMITED)
+            };
             let lacks_a_set = needs_a_set && candidate.free == 0 && candidate.current.is_none();
             if lacks_a_set {
                 verdicts[candidate.index].1 = Verdict::Rejected(Rejection::NoCapacityForSet);

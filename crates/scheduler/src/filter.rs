@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 
 use eskadra_api::MetaExt;
 use eskadra_api::cluster::{Cluster, Taint};
+use eskadra_api::confinement::Forbidden;
 use eskadra_api::placement::{ClusterAffinity, OverflowAffinity, Placement};
 
 use crate::Rejection;
 use crate::spread::Dimension;
 
-/// Where the other workloads of a binding's groups run, and where failover keeps it from going.
+/// Where the other workloads of a binding's groups run, and where failover or a confinement keeps it from going.
 #[derive(Debug, Default)]
 pub struct Peers {
     /// The clusters that all of its affinity group share; `None` if none of it runs yet.
@@ -18,6 +19,7 @@ pub struct Peers {
     pub apart: BTreeSet<String>,
     /// The clusters that it would only be evicted from again.
     pub barred: BTreeSet<String>,
+    pub forbidden: Forbidden,
 }
 
 /// The placement's one affinity, or one of its groups.
@@ -48,7 +50,7 @@ pub(crate) struct Filter<'a, 'p> {
     pub kind: &'a str,
     pub placement: &'a Placement,
     pub group: Group<'a>,
-    pub peers: &'p Peers,
+    pub peers: &'a Peers,
 }
 
 pub(crate) struct Passed {
@@ -67,6 +69,10 @@ impl<'a> Filter<'a, '_> {
     pub(crate) fn check(&self, cluster: &'a Cluster, is_in_use: bool) -> Result<Passed, Rejection<'a>> {
         if cluster.metadata.is_deleting() {
             return Err(Rejection::Deleting);
+        }
+        // Before the affinity, as no edit of that would help.
+        if let Some(policy) = self.peers.forbidden.get(cluster.name()) {
+            return Err(Rejection::Confined(policy));
         }
         let tier = match self.group.affinity.and_then(|affinity| affinity.mismatch(cluster)) {
             None => 0,

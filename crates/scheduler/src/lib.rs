@@ -25,6 +25,6 @@ pub use capacity::Offer;
 pub use decide::{Decision, Member, Request, Run, decide};
 pub use filter::Peers;
 pub use found_copies::take_up;
-pub use ledger::{Account, Constraints, Ledger, charge_of, likely_charge_of};
+pub use ledger::{Account, Constraints, Ledger};
 pub use schedule::{Scheduled, is_ours, schedule};
 pub use verdict::{Basis, Failure, Rejection, Verdict};

@@ -4,12 +4,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use eskadra_api::binding::{Binding, TargetCluster};
-use eskadra_api::{MetaExt, ObjectMeta, Time, annotation};
+use eskadra_api::{MetaExt, ObjectMeta, TemplateKey, Time, annotation};
+use eskadra_interpreter::Site;
+use serde_json::Value;
 
 use crate::Member;
+use crate::capacity::Demand;
 
 /// Long enough for an autoscaler to start a node.
 const PATIENCE: Duration = Duration::from_secs(5 * 60);
+/// Long enough for old pods to stop, and give their part of a quota back.
+pub(crate) const QUOTA_PATIENCE: Duration = Duration::from_secs(30);
 
 /// How long pods may stay unschedulable before they go elsewhere.
 fn patience(metadata: &ObjectMeta) -> Duration {
@@ -18,6 +23,33 @@ fn patience(metadata: &ObjectMeta) -> Duration {
 
 pub(crate) fn time_between(earlier: &Time, later: &Time) -> Duration {
     later.0.duration_since(earlier.0).try_into().unwrap_or_default()
+}
+
+fn names_a_quota(status: &Value) -> bool {
+    let mut conditions = status["conditions"].as_array().into_iter().flatten();
+    conditions
+        .any(|it| it["type"] == "ReplicaFailure" && it["message"].as_str().is_some_and(|said| said.contains(" quota")))
+}
+
+pub(crate) fn may_be_over_quota(site: &Site, template: &TemplateKey) -> bool {
+    let mut quotas = site.cluster.status.free_capacity.iter().flat_map(|free| &free.quotas);
+    site.status().is_some_and(names_a_quota)
+        || quotas.any(|quota| Some(quota.namespace.as_str()) == template.object.namespace())
+}
+
+/// How many of its pods a member's own quota keeps from being made, and since when it has had that share.
+fn refused_by_quota<'a>(binding: &'a Binding, member: &Member) -> Option<(i64, &'a Time)> {
+    let (spec, is_current) =
+        (&binding.spec, binding.status.scheduler_observed_generation == binding.metadata.generation);
+    let report = binding.status.report_of(member.cluster.name()).filter(|it| is_current && it.applied == Some(true))?;
+    let status =
+        report.status.as_ref().filter(|_| spec.resource.api_version == "apps/v1" && report.autoscaler.is_none())?;
+    let missing = i64::from(report.replicas?).saturating_sub(status["replicas"].as_i64().unwrap_or(0));
+    // A StatefulSet has no condition for it.
+    let is_full = || member.offer.allowed_in(spec.resource.namespace.as_deref(), &Demand::of(spec)) == 0;
+    let since = binding.status.last_scheduled_time.as_ref()?;
+    (missing > 0 && (names_a_quota(status) || (spec.resource.kind == "StatefulSet" && is_full())))
+        .then_some((missing, since))
 }
 
 #[derive(Default)]
@@ -39,8 +71,16 @@ impl Stuck {
             return stuck;
         };
         let patience = patience(&binding.metadata);
-        for cluster in members.iter().map(|member| member.cluster).filter(|cluster| cluster.status.is_ready()) {
+        for member @ Member { cluster, .. } in members.iter().filter(|member| member.cluster.status.is_ready()) {
             let (name, mut pods) = (cluster.name(), 0_i64);
+            if let Some((refused, since)) = refused_by_quota(binding, member) {
+                stuck.clusters.insert(name.to_owned());
+                match patience.min(QUOTA_PATIENCE).checked_sub(time_between(since, now)).filter(|left| !left.is_zero())
+                {
+                    Some(left) => stuck.next_due = stuck.next_due.into_iter().chain([left]).min(),
+                    None => pods = refused,
+                }
+            }
             let cohorts = cluster.status.free_capacity.iter().flat_map(|free_capacity| &free_capacity.unschedulable);
             for cohort in cohorts.filter(|pods| pods.workload == workload) {
                 let Some(since) = &cohort.since else { continue };

@@ -64,6 +64,8 @@ pub enum Rejection<'a> {
     Barred,
     #[error("is ruled out by {0}")]
     Affinity(&'static str),
+    #[error("is ruled out by the ConfinementPolicy {0}")]
+    Confined(&'a str),
     #[error("has the taint {0}:{1}")]
     Taint(&'a str, &'static str),
     #[error("lacks {0} {1}")]

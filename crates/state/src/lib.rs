@@ -27,6 +27,7 @@ mod store;
 mod subscription;
 mod template_works;
 pub mod templates;
+mod tenancy;
 pub mod unreadable;
 mod unreadable_object;
 mod usage;

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use eskadra_api::cluster::Cluster;
+use eskadra_api::confinement::ConfinementPolicy;
 use eskadra_api::customization::Customization;
 use eskadra_api::inventory::Inventory;
 use eskadra_api::keys::{SYSTEM_NAMESPACE, label};
@@ -57,6 +58,7 @@ pub struct State {
     pub customizations: Arc<Store<Customization>>,
     pub rebalancers: Arc<Store<Rebalancer>>,
     pub taint_policies: Arc<Store<TaintPolicy>>,
+    pub confinements: Arc<Store<ConfinementPolicy>>,
     pub quotas: Arc<Store<Quota>>,
     pub metrics_reports: Arc<Store<MetricsReport>>,
     pub inventories: Arc<Store<Inventory>>,
@@ -121,6 +123,7 @@ impl State {
             customizations: Store::on(&backend, &kinds::CUSTOMIZATION),
             rebalancers: Store::on(&backend, &kinds::REBALANCER),
             taint_policies: Store::on(&backend, &kinds::TAINT_POLICY),
+            confinements: Store::on(&backend, &kinds::CONFINEMENT_POLICY),
             quotas: Store::on(&backend, &kinds::QUOTA),
             metrics_reports: Store::on(&backend, &kinds::METRICS_REPORT),
             inventories: Store::on(&backend, &kinds::INVENTORY),
@@ -148,6 +151,7 @@ impl State {
             self.customizations.clone(),
             self.rebalancers.clone(),
             self.taint_policies.clone(),
+            self.confinements.clone(),
             self.quotas.clone(),
         ];
         // Until these are known, no template is reconciled and no agent delivers. That is all the pause that a recovery needs.
@@ -196,6 +200,13 @@ impl State {
     pub fn wake(&self, reach: &Reach) {
         let priority = if reach.name.is_some() { Priority::Change } else { Priority::Resync };
         self.templates.within(reach).into_iter().for_each(|key| self.queue.add(key, priority));
+    }
+
+    /// Queues a namespace, and every template in it.
+    pub fn wake_namespace(&self, name: &str) {
+        let name = || Some(name.to_owned());
+        self.wake(&Reach { kind: Some(kinds::NAMESPACE.group_kind()), namespace: None, name: name() });
+        self.wake(&Reach { kind: None, namespace: name(), name: None });
     }
 
     pub fn cluster(&self, name: &str) -> Option<Arc<Entry<Cluster>>> {

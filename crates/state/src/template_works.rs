@@ -60,6 +60,14 @@ impl TemplateWorks {
         staying.map(|cluster| self.site(cluster)).collect()
     }
 
+    /// The cluster whose copy a new one is modelled on while a quota holds the template back.
+    pub fn source(&self) -> Option<Site<'_>> {
+        let has_manifest = |site: &Site| site.work.is_some_and(|work| !work.only_names_its_copy());
+        // A suspended one's manifest is not what it runs.
+        let is_suspended = |site: &Site| site.work.is_some_and(|work| work.spec.suspend_dispatching == Some(true));
+        self.clusters.iter().map(|cluster| self.site(cluster)).filter(has_manifest).min_by_key(is_suspended)
+    }
+
     pub fn site<'a>(&'a self, cluster: &'a Cluster) -> Site<'a> {
         Site {
             cluster,

@@ -60,7 +60,11 @@ impl Installation<'_> {
         if !self.is_dedicated {
             return Ok(std::fs::copy(self.access.kubeconfig(HOST), self.access.kubeconfig(HUB)).map(drop)?);
         }
+        self.write_kubeconfig(&notes).await
+    }
 
+    /// Runs the command that the chart's notes give for it.
+    pub async fn write_kubeconfig(&self, notes: &str) -> anyhow::Result<()> {
         let printed = notes.lines().find_map(|line| line.trim().strip_prefix("eskadra kubeconfig"));
         let mut write = self
             .access

@@ -1,4 +1,4 @@
-//! A client for a plain HTTP server on loopback.
+//! A client for a web server on loopback.
 
 use futures::{AsyncBufReadExt, Stream, TryStreamExt};
 use serde_json::Value;
@@ -21,6 +21,15 @@ impl Site {
     pub fn at(port: u16) -> anyhow::Result<Self> {
         let url = format!("http://127.0.0.1:{port}");
         Ok(Self { client: plain_client(&url)?, url })
+    }
+
+    /// Without an `authority`, in PEM, it takes any certificate.
+    pub fn over_tls(port: u16, authority: Option<&str>) -> anyhow::Result<Self> {
+        let url = format!("https://127.0.0.1:{port}");
+        let mut config = kube::Config::new(url.parse()?);
+        config.root_cert = authority.map(pem::parse).transpose()?.map(|found| vec![found.into_contents()]);
+        config.accept_invalid_certs = authority.is_none();
+        Ok(Self { client: config.try_into()?, url })
     }
 
     /// A POST if it has a body. Any answer but success is a [`Refusal`].

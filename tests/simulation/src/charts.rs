@@ -118,6 +118,10 @@ impl Installer {
         }
     }
 
+    pub fn start_pre_hooks(&self, fleet: &Fleet, chart: &Chart) -> Result<()> {
+        chart.hooks(self.tool, true).into_iter().try_for_each(|hook| self.create(fleet, hook))
+    }
+
     pub fn start_post_hooks(&self, fleet: &Fleet, chart: &Chart) -> Result<()> {
         chart.hooks(self.tool, false).into_iter().try_for_each(|hook| self.create(fleet, hook))
     }

@@ -73,6 +73,7 @@ spec:
         - --log-level={{ .Values.logLevel }}
         - --log-format={{ .Values.logFormat }}
         {{- if $certificates.managed }}
+        - --admin-generation={{ int $certificates.adminGeneration }}
         - --lifetime={{ $certificates.lifetime }}
         - {{ printf "--apiserver-hosts=%s" (uniq $hosts | join ",") | quote }}
         {{- with $etcdHosts }}

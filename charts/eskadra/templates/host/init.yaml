@@ -54,6 +54,8 @@ rules:
   - federatedresourcequotas.policy.karmada.io
   - metricsreports.eskadra.dev
   - inventories.eskadra.dev
+  - fleetviews.eskadra.dev
+  - confinementpolicies.eskadra.dev
 - apiGroups: [admissionregistration.k8s.io]
   resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
   verbs: [create, patch]
@@ -64,6 +66,10 @@ rules:
   - rollout-author.eskadra.dev
   - rollout-right.eskadra.dev
   - quota-sum.eskadra.dev
+  - propagation-rights.eskadra.dev
+  - override-rights.eskadra.dev
+  - rollout-policy-rights.eskadra.dev
+  - autoscaler-rights.eskadra.dev
   - selector-scope.eskadra.dev
 - apiGroups: [rbac.authorization.k8s.io]
   resources: [clusterroles]

@@ -26,7 +26,7 @@ use std::time::Duration;
 use eskadra_api::damage::Damage;
 use eskadra_api::work::{Work, WorkStatus};
 use eskadra_api::{GroupKind, ObjectKey, TemplateKey, kinds, names};
-use eskadra_runtime::{ApiError, Catalog, Priority, Queue};
+use eskadra_runtime::{ApiError, Catalog, Priority, Queue, Tenant};
 use eskadra_state::{Entry, StoredWork, Usage};
 use parking_lot::Mutex;
 use tokio::time::{Instant, interval};
@@ -161,7 +161,12 @@ pub(crate) async fn run(link: &Arc<Link>) {
 
 async fn serve(link: &Arc<Link>) {
     let mut catalog = link.catalog.subscribe();
-    let queue = Queue::yielding_to("agent", link.hub.backlog.clone());
+    let (works, namespace) = (link.hub.works.clone(), names::execution_namespace(&link.cluster.name));
+    let tenant_of = move |name: &String| {
+        let work = works.get(&ObjectKey::namespaced(&namespace, name));
+        Tenant::of(work.as_ref().and_then(|work| work.template.as_ref()?.object.namespace()))
+    };
+    let queue = Queue::yielding_to("agent", link.hub.backlog.clone(), tenant_of);
     let controller = Arc::new(WorkController {
         namespace: names::execution_namespace(&link.cluster.name),
         copies: Copies::new(link.member.clone(), link.hub.clone(), queue.clone()),

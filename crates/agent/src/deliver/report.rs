@@ -2,10 +2,11 @@
 
 use eskadra_api::reason::WorkReason;
 use eskadra_api::work::{
-    APPLIED, DISPATCHING, Health, IN_SYNC, INTERPRETED, ManifestIdentifier, ManifestStatus, Work, WorkStatus,
+    APPLIED, DISPATCHING, Drift, Health, IN_SYNC, INTERPRETED, ManifestIdentifier, ManifestStatus, Work, WorkStatus,
 };
 use eskadra_api::{Condition, Conditions, GroupKind, MetaExt, TemplateKey, Time, annotation};
 use eskadra_interpreter::health;
+use eskadra_overrides::Injected;
 
 use super::Problem;
 use super::apply::{LastApply, Outcome};
@@ -62,7 +63,10 @@ pub(super) fn delivered(
     let interpreted = interpreted
         .or_else(|| left_out.map(|cause| Condition::new(INTERPRETED, false, WorkReason::StatusTooLarge, cause)));
     conditions.set_or_drop(INTERPRETED, interpreted.map(|condition| condition.at(work.metadata.generation)), now);
-    let drift = Vec::from_iter(outcomes.iter().flat_map(|outcome| &outcome.drift).map(ToString::to_string));
+    let injected = Injected::of(work);
+    let drift =
+        outcomes.iter().flat_map(|outcome| &outcome.drift).map(|drift| without_injected(drift, &injected).to_string());
+    let drift = Vec::from_iter(drift);
     let in_sync = (!drift.is_empty()).then(|| Condition::new(IN_SYNC, false, WorkReason::OutOfSync, &drift.join("; ")));
     conditions.set_or_drop(IN_SYNC, in_sync.map(|condition| condition.at(work.metadata.generation)), now);
 
@@ -82,7 +86,26 @@ pub(super) fn delivered(
     });
     let has_synced = outcomes.iter().all(|outcome| outcome.problem.is_none());
     let synced = if has_synced { work.metadata.annotation(annotation::SYNC) } else { work.status.synced.as_deref() };
-    WorkStatus { conditions, manifest_statuses: statuses.collect(), synced: synced.map(str::to_owned) }
+    // All of this reaches the binding, which a team may read.
+    let mut manifest_statuses = Vec::from_iter(statuses);
+    for report in manifest_statuses.iter_mut().filter(|_| !injected.is_empty()) {
+        report.status.iter_mut().for_each(|status| injected.hide_in_messages(status));
+        report.drift.iter_mut().for_each(|drift| *drift = without_injected(drift, &injected));
+    }
+    for condition in conditions.iter_mut().filter(|condition| !injected.is_empty() && !condition.is_true()) {
+        condition.message = injected.hide(&condition.message);
+    }
+    WorkStatus { conditions, manifest_statuses, synced: synced.map(str::to_owned) }
+}
+
+/// What a member has in the place of an injected value may be as secret.
+fn without_injected(drift: &Drift, injected: &Injected) -> Drift {
+    let wanted = injected.hide(&drift.wanted);
+    let found = drift
+        .found
+        .as_ref()
+        .map(|found| if wanted == drift.wanted { injected.hide(found) } else { "another value".to_owned() });
+    Drift { path: injected.hide(&drift.path), wanted, found, manager: drift.manager.clone() }
 }
 
 /// The receipts that an earlier agent left in the Work's status.

@@ -2,7 +2,7 @@
 
 use super::{
     DEFERRED, DRIFT, FAILOVER_AFTER, FENCE_TIMEOUT, INCLUDE_NAMESPACES, KEEP_TOGETHER, LEFT_BEHIND, MOVE,
-    MOVE_WITHOUT_DATA, RELEASE, REPLICA_STATUS, RUN_ONCE, UNSCHEDULABLE_AFTER,
+    MOVE_WITHOUT_DATA, REACH, RELEASE, REPLICA_STATUS, RUN_ONCE, UNSCHEDULABLE_AFTER,
 };
 use crate::condition::quoted;
 use crate::{MetaExt, ObjectMeta, names};
@@ -35,7 +35,7 @@ macro_rules! known {
 }
 
 const ALL: &[Bearer] = &[Bearer::Policy, Bearer::ClusterPolicy, Bearer::Template];
-const KNOWN: [Known; 12] = [
+const KNOWN: [Known; 13] = [
     known!(DRIFT, ALL, "Correct or Report"),
     known!(MOVE, ALL, "Directly or Gracefully"),
     known!(MOVE_WITHOUT_DATA, ALL, "true or false"),
@@ -54,6 +54,7 @@ const KNOWN: [Known; 12] = [
         is_valid: |text| text.splitn(2, '/').all(names::is_label),
         ..known!(RELEASE, &[Bearer::Template], "a name of lower-case letters, digits and dashes")
     },
+    known!(REACH, &[Bearer::Other], "AllKinds or EditorKinds"),
     known!(REPLICA_STATUS, &[Bearer::Template], "Sum or PerCluster"),
     known!(LEFT_BEHIND, &[Bearer::Template], "Keep or Delete"),
 ];

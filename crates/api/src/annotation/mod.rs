@@ -13,12 +13,13 @@ use self::form::{
     count, duration, flag, json, limit, list, namespaces, object, origin, parsed, sorted_json, stamp, template, text,
     word,
 };
-pub use self::words::{LeftBehind, Move, OnConflict, OnDrift, ReplicaStatus};
+pub use self::words::{KindReach, LeftBehind, Move, OnConflict, OnDrift, ReplicaStatus};
 use crate::binding::{LastDecision, TargetCluster};
 use crate::data::DataRecord;
 use crate::eviction::{Confirmation, History};
 use crate::membership::Leaving;
 use crate::placement::Placement;
+use crate::quota::Footprint;
 use crate::rollout::FormerState;
 use crate::selector::ResourceSelector;
 use crate::stamp::Stamp;
@@ -90,6 +91,8 @@ pub const LEFT_BEHIND_IN: Annotation<BTreeSet<String>> = json("eskadra.dev/left-
 pub const MADE_BY: Annotation<String> = text("eskadra.dev/made-by");
 /// On a ClusterPropagationPolicy: skipped namespaces, separated by commas, whose objects it may select all the same.
 pub const INCLUDE_NAMESPACES: Annotation<Vec<String>> = namespaces("eskadra.dev/include-namespaces");
+/// On an OverridePolicy without selectors, or on a RolloutPolicy.
+pub const REACH: Annotation<KindReach> = word("eskadra.dev/reach");
 /// On a policy or template with `failover.cluster`: how long a member may be not Ready before it is left.
 pub const FAILOVER_AFTER: Annotation<Duration> = limit("eskadra.dev/failover-after");
 /// On the same: how long `Directly` waits for the old copy's removal to be confirmed, or `never` to give up.
@@ -152,6 +155,8 @@ pub const UNCOMPARED: Annotation<BTreeSet<String>> = json("eskadra.dev/uncompare
 pub const REPLACING: Annotation<BTreeSet<String>> = json("eskadra.dev/replacing");
 /// On a Work: it replaces another, so its copy may be at work before anything is reported of it.
 pub const SUCCESSOR: Annotation<()> = flag("eskadra.dev/successor");
+/// On a suspended Work: what its copy takes of a quota, whatever the manifest says since.
+pub const SUSPENDED_AT: Annotation<Footprint> = json("eskadra.dev/suspended-at");
 /// On a Work: it gains replicas in a move whose sources are still waiting for it.
 pub const RECEIVING: Annotation<()> = flag("eskadra.dev/receiving");
 /// On a Work: fields that only the hub's defaulting set, which a member that does not know them may go without.
@@ -171,6 +176,8 @@ pub const UNJOIN: Annotation<Leaving> = word("eskadra.dev/unjoin");
 pub const CLUSTER_API: Annotation<(ObjectKey, String)> = origin("eskadra.dev/cluster-api");
 /// On the same: that cluster was last seen paused, so its deletion is a move to another management cluster.
 pub const CLUSTER_API_PAUSED: Annotation<()> = flag("eskadra.dev/cluster-api-paused");
+/// On the ServiceAccount behind a join token: when that token expires.
+pub const EXPIRES: Annotation<String> = text("eskadra.dev/expires");
 /// On a Secret that `eskadra certs` made: a hash of what it was asked for.
 pub const ISSUED: Annotation<String> = text("eskadra.dev/issued");
 /// On the Service of a dedicated hub: the address that clients outside the host use.

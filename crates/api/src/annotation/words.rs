@@ -37,3 +37,11 @@ pub enum OnConflict {
     Abort,
     Overwrite,
 }
+
+/// The kinds that a namespaced policy reaches without naming them.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum KindReach {
+    AllKinds,
+    /// Those that `eskadra-editor` may write.
+    EditorKinds,
+}

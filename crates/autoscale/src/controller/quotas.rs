@@ -56,6 +56,11 @@ impl QuotaController {
                     .versions()
                     .filter_map(owner_of)
                     .for_each(|key| on_work.queue.add_after(key, Priority::Resync, DELAY));
+                // An override or a hook changes the usage, and no binding.
+                let namespace = change.versions().find_map(|work| work.template.as_ref()?.object.namespace());
+                if namespace.is_some() && change.alters(|work| (work.intent, work.has_ended)) {
+                    on_work.queue_all(namespace);
+                }
             }),
             state.bindings.namespaced.subscribe(move |change| on_binding.queue_all(change.key.namespace())),
             state.clusters.subscribe(move |change| {
@@ -152,8 +157,14 @@ async fn deliver_to(
 ) -> Result<(), ApiError> {
     let assignment = quota
         .and_then(|found| found.spec.static_assignments.iter().find(|assignment| assignment.cluster_name == cluster));
+    let is_forbidden = || {
+        state
+            .forbidden_clusters(&TemplateKey { kind: kinds::QUOTA.group_kind(), object: key.clone() })
+            .contains_key(cluster)
+    };
     match (assignment, state.works.get(&quota::work_key(key, cluster))) {
         (_, Some(stored)) if stored.deleting => Ok(()),
+        (Some(_), None) if is_forbidden() => Ok(()),
         (Some(assignment), stored) => {
             let existing: Option<Work> = stored.map(|entry| entry.work.parse()).transpose()?;
             let work = quota::work(key, assignment, existing.as_ref());

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use eskadra_api::annotation::{self, Move};
 use eskadra_api::binding::{Binding, Scheduling, Standstill};
+use eskadra_api::confinement::Forbidden;
 use eskadra_api::eviction::{EvictionReport, Purge};
 use eskadra_api::policy::PurgeMode;
 use eskadra_api::rollout::RolloutReport;
@@ -13,10 +14,10 @@ use eskadra_api::stamp::Stamp;
 use eskadra_api::work::Work;
 use eskadra_api::{MetaExt, ObjectKey};
 use eskadra_interpreter::companions::pod_labels;
-use eskadra_interpreter::{Site, data};
+use eskadra_interpreter::{Site, data, pod};
 use eskadra_render::{RenderError, Renderer, Share, Source, Version, Versions};
 use eskadra_runtime::ApiError;
-use eskadra_state::{Entry, Resource, State, StoredWork, TemplateWorks, reaching, values};
+use eskadra_state::{Entry, Resource, State, StoredWork, TemplateWorks, values};
 use futures::StreamExt;
 
 use super::conversion::{Converted, convert};
@@ -50,6 +51,8 @@ pub struct Decided {
     pub withdrawn: BTreeSet<String>,
     /// Clusters that a release has left alone.
     pub set_aside: BTreeSet<String>,
+    /// Clusters that get nothing new of it: no copy, no edit and no replica.
+    pub forbidden: Forbidden,
 }
 
 /// What each cluster should hold now.
@@ -129,7 +132,9 @@ pub async fn plan_delivery(
     let mut targets = binding.map(Binding::targets).unwrap_or_default();
     let sites = works.sites();
     if decided.follows_hub {
-        targets.extend(sites.iter().map(|site| (site.cluster.name(), None)));
+        let allowed =
+            sites.iter().map(|site| site.cluster.name()).filter(|name| !decided.forbidden.contains_key(*name));
+        targets.extend(allowed.map(|name| (name, None)));
     }
     let rules = MoveRules {
         directly: binding.is_some_and(|binding| binding.metadata.get(annotation::MOVE) == Some(Move::Directly)),
@@ -202,21 +207,21 @@ pub async fn deliver(
     mut versions: Versions,
     decided: Decided,
 ) -> Result<Delivered, ApiError> {
-    let overrides = reaching(&state.overrides, resource.key());
+    let overrides = state.overrides_of(resource.key());
     let renderer = Renderer {
         template: &resource.template,
         interpreter: &resource.interpreter,
         binding: resource.binding(),
         overrides: &values(&overrides),
+        pod_security: state.pod_security(resource.key()),
         autoscalers: &state.autoscalers_of(resource.key()),
         target_division: &state.target_division(&resource.template.object)?,
         covered: &state.covered_by(&resource.template, resource.binding())?,
     };
     if decided.is_oversized {
-        for site in planned.destinations() {
-            versions.hold(site.cluster.name(), "the new version would pass a quota");
-        }
+        keep_size(resource, &planned, &mut versions);
     }
+    confine(&decided.forbidden, &mut planned, &mut versions);
     withhold_outdated(&renderer, &planned, &mut versions);
     for site in planned.works.sites().iter().filter(|site| site.live_work().is_none()) {
         let name = site.cluster.name();
@@ -252,6 +257,33 @@ pub async fn deliver(
         }
     }
     Ok(Delivered { outcome: decided.into_outcome(plan, failures, versions.held), works, retry })
+}
+
+/// The copies keep their manifests, and a cluster that takes over gets their like.
+fn keep_size(resource: &Resource, planned: &Planned, versions: &mut Versions) {
+    let source = planned.works.source();
+    let is_sized = resource.binding().is_some_and(|binding| binding.spec.replicas.is_some());
+    let can_follow = source.is_some() || (is_sized && pod::spec_pointer(&resource.key().kind).is_some());
+    for site in planned.destinations() {
+        let name = site.cluster.name();
+        let is_new = site.work.is_none() && matches!(versions.of(name).source, Source::Live);
+        versions.hold(name, "the new version would pass a quota");
+        if let Some(version) = versions.by_cluster.get_mut(name).filter(|_| is_new && can_follow) {
+            let copied = source.and_then(|source| Some((source.cluster.clone(), source.work?.clone())));
+            version.source = Source::Like(copied.map(Box::new));
+        }
+    }
+}
+
+/// The scheduler moves it out of those clusters when it safely can. This holds until then, and whoever has placed it.
+fn confine(forbidden: &Forbidden, planned: &mut Planned, versions: &mut Versions) {
+    for site in planned.works.sites() {
+        let name = site.cluster.name();
+        if let (Some(policy), Some(Step::Deliver(share))) = (forbidden.get(name), planned.plan.steps.get_mut(name)) {
+            share.replicas = share.replicas.min(site.replicas().or(share.replicas));
+            versions.withhold(name, format!("the ConfinementPolicy {policy} lets nothing new in"));
+        }
+    }
 }
 
 fn withhold_outdated(renderer: &Renderer, planned: &Planned, versions: &mut Versions) {

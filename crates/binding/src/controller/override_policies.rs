@@ -21,13 +21,19 @@ pub async fn reconcile(state: Arc<State>, key: ObjectKey) -> Result<bool, ApiErr
     let Some(policy) = store.current(&key) else { return Ok(true) };
     let selectors = &policy.spec.resource_selectors;
     let is_propagated = |subject: Subject| state.binding_of(subject.key).is_some() || state.skips.follows_hub(subject);
-    let Some(matches) = policy_status::find(&state, key.namespace(), selectors, is_propagated) else {
+    let Some(mut matches) = policy_status::find(&state, key.namespace(), selectors, is_propagated) else {
         return Ok(false);
     };
+    let left_alone = matches.selected.extract_if(.., |key, _| !policy.may_change(&key.kind)).map(|(key, _)| key);
+    let left_alone = Warning::about(
+        "LeftAlone",
+        "without selectors it keeps to the kinds that an editor may write; name others, or annotate it eskadra.dev/reach: AllKinds",
+        Vec::from_iter(left_alone),
+    );
     let review = Review {
         flaws: policy_status::selector_flaws(&state, &policy.metadata, false, selectors),
         matched: matches.selected.len(),
-        warnings: warnings(&state, &policy, &matches),
+        warnings: left_alone.into_iter().chain(warnings(&state, &policy, &matches)).collect(),
         served_kinds: policy_status::served_kinds(&state, selectors),
     };
     review.write(store, &policy, &state).await.map(|()| true)

@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, ensure};
 use eskadra_api::digest::digest;
-use eskadra_api::{MetaExt, ObjectKey, annotation, kinds};
+use eskadra_api::{MetaExt, ObjectKey, annotation, kinds, roles};
 use eskadra_pki::{Authority, Pair, Subject, TokenKey, Validity};
 use eskadra_runtime::metrics::METRICS;
 use eskadra_runtime::secrets::{self, Secret};
@@ -40,6 +40,9 @@ pub struct Options {
     /// How long a certificate lasts. It is renewed after two thirds of that.
     #[arg(long, value_name = "DURATION", default_value = "365d", value_parser = parse::lifetime)]
     lifetime: Duration,
+    /// That of the administrator's certificate. `eskadra init` gives the same one its rights.
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    admin_generation: u32,
     #[command(flatten)]
     daemon: daemon::Options,
 }
@@ -99,8 +102,8 @@ impl Issuer<'_> {
                 ("apiserver", Subject::server("kube-apiserver", options.apiserver_hosts.clone())),
                 ("controller-manager", Subject::client("system:kube-controller-manager")),
                 ("hub", Subject::administrator("eskadra-hub")),
-                ("admin", Subject::administrator("eskadra-admin")),
-                ("dashboard", Subject::client(eskadra_api::roles::DASHBOARD_USER)),
+                ("admin", Subject::client(&roles::admin_user(options.admin_generation))),
+                ("dashboard", Subject::client(roles::DASHBOARD_USER)),
             ] {
                 self.keep_certificate(role, &subject, &authority).await?;
             }

@@ -65,7 +65,7 @@ async fn tell_of_old_claims(hub: &Server, name: &str) -> anyhow::Result<usize> {
 async fn preview(server: Server, name: &str, skips: &SkipOptions) -> anyhow::Result<()> {
     ensure!(!read_cluster(&server, name).await?.metadata.is_deleting(), "{name} is leaving the fleet already");
     let catalog = Catalog::fetch(&server, &Catalog::default()).await?;
-    let source = Source { server: server.clone(), namespaces: BTreeSet::new() };
+    let source = Source::new(server.clone(), []);
     let mut simulation = Simulation::begin(Some(source), catalog, skips.get()).await?;
     let outlook = simulation.drain(name).await?;
     simulation.caveats.iter().for_each(|caveat| warn(caveat));

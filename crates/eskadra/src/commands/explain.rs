@@ -45,7 +45,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
         .api(&kinds::WORK)
         .list(None, &[("fieldSelector", &format!("metadata.name={}", names::work_name(&key, |_| false)))])
         .await;
-    let mut inquiry = Inquiry::new(hub);
+    let mut inquiry = Inquiry::new(hub, namespace);
     let mut facts = inquiry.facts(object, &connection.catalog, options.skips.get()).await?;
     facts.clusters = inquiry.list(&kinds::CLUSTER, None).await?;
     facts.bindings = bindings_beside(hub, &key).await.context("cannot list the bindings")?;
@@ -63,7 +63,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
 }
 
 async fn review(connection: &Connection, policy: &TemplateKey, skips: &SkipOptions) -> anyhow::Result<()> {
-    let source = Source { server: connection.hub.clone(), namespaces: [connection.namespace.clone()].into() };
+    let source = Source::new(connection.hub.clone(), [connection.namespace.clone()]);
     let mut simulation = Simulation::begin(Some(source), connection.catalog.clone(), skips.get()).await?;
     let findings = simulation.review(policy).await?;
     simulation.caveats.iter().for_each(|caveat| warn(caveat));

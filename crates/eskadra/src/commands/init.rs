@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use super::wait_for;
 use crate::kubeconfig::HubOptions;
-use crate::terminal::say;
+use crate::terminal::{say, warn};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -25,6 +25,9 @@ pub struct Options {
     /// What kind of hub this is. It is recorded, and cannot be changed [default: dedicated, if the cluster has no nodes]
     #[arg(long, value_parser = PossibleValuesParser::new(["dedicated", "host"]).map(|mode| if mode == "host" { Mode::Host } else { Mode::Dedicated }))]
     mode: Option<Mode>,
+    /// Give the administrator's certificate of this generation every right, and revoke the earlier ones. It never falls.
+    #[arg(long, value_name = "N")]
+    admin_generation: Option<u32>,
     /// How long to wait for an API server that is still starting.
     #[arg(long, value_name = "DURATION", default_value = "0s", value_parser = humantime::parse_duration)]
     wait: Duration,
@@ -41,6 +44,9 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     };
     let wanted = options.record(&hub, known.as_ref()).await?;
 
+    if let Some(generation) = options.admin_generation {
+        admit_administrator(&hub, generation).await?;
+    }
     for namespace in [keys::SYSTEM_NAMESPACE, keys::CLUSTER_NAMESPACE] {
         apply(&hub, &kinds::NAMESPACE, &system_namespace(namespace)).await?;
     }
@@ -93,6 +99,19 @@ impl Options {
     }
 }
 
+/// A rollback of the chart must not bring a revoked kubeconfig back.
+async fn admit_administrator(hub: &Server, generation: u32) -> anyhow::Result<()> {
+    let (kind, grant) = roles::admin_grant(generation);
+    let present: Option<Value> = hub.api(kind).get_as(&TemplateKey::of(&grant).object).await?;
+    match present.as_ref().and_then(roles::admin_generation).filter(|present| *present > generation) {
+        Some(present) => {
+            warn(&format!("the administrator's generation {generation} stays revoked; give {present} or more"))
+        }
+        None => apply(hub, kind, &grant).await?,
+    }
+    Ok(())
+}
+
 async fn wait_until_ready(hub: &Server, patience: Duration) -> anyhow::Result<()> {
     let (hub, readiness) = (hub.with_deadline(Duration::from_secs(3)), Readiness::default());
     let look = async || {
@@ -129,7 +148,11 @@ async fn wait_until_enforced(hub: &Server) -> anyhow::Result<()> {
     });
     wait_for("the hub to enforce ValidatingAdmissionPolicies", async || {
         let reply = hub.api(kind).dry_run_create(Some(keys::SYSTEM_NAMESPACE), &out_of_scope).await;
-        Ok(reply.is_err_and(|error| error.to_string().contains(admission::SELECTOR_SCOPE)).then_some(()))
+        let refusal = reply.err().map(|error| error.to_string()).unwrap_or_default();
+        Ok([admission::SELECTOR_SCOPE, admission::PROPAGATION_RIGHTS]
+            .iter()
+            .any(|name| refusal.contains(name))
+            .then_some(()))
     })
     .await
 }

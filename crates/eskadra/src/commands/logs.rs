@@ -82,7 +82,7 @@ struct Run {
 pub async fn run(options: Options) -> anyhow::Result<()> {
     let connection = options.target.connect().await?;
     let (kind, key) = options.target.object(&connection)?;
-    let mut clusters = options.contexts.members(&connection.hub, &options.clusters).await?;
+    let mut clusters = options.contexts.members(&connection, &options.clusters).await?;
     let binding = bindings_beside(&connection.hub, &key)
         .await
         .unwrap_or_default()

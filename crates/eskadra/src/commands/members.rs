@@ -6,9 +6,11 @@ use anyhow::{Context, ensure};
 use eskadra_api::cluster::{Cluster, SyncMode};
 use eskadra_api::kinds;
 use eskadra_manifests::suggestion;
+use eskadra_plan::Source;
 use eskadra_runtime::{Server, kubeconfig};
 use eskadra_state::credentials::Credentials;
 
+use super::target::Connection;
 use crate::kubeconfig::HubOptions;
 use crate::terminal::remark;
 
@@ -34,9 +36,10 @@ pub enum Access {
 
 impl Contexts {
     /// The members of these names, or all if there are none.
-    pub async fn members(&self, hub: &Server, names: &[String]) -> anyhow::Result<Vec<Cluster>> {
+    pub async fn members(&self, connection: &Connection, names: &[String]) -> anyhow::Result<Vec<Cluster>> {
+        let source = Source::new(connection.hub.clone(), [connection.namespace.clone()]);
         let mut clusters: Vec<Cluster> =
-            hub.api(&kinds::CLUSTER).list_as(None).await.context("cannot list the hub's Clusters")?;
+            source.list_as(&kinds::CLUSTER).await.context("cannot list the hub's Clusters")?;
         for name in names.iter().chain(self.contexts.iter().map(|(member, _)| member)) {
             let known = || clusters.iter().map(Cluster::name);
             ensure!(
@@ -69,6 +72,10 @@ impl Contexts {
             |why: &str| Ok(Access::Closed(format!("{why}; --member-context {name}=CONTEXT asks the member itself")));
         if cluster.spec.sync_mode == SyncMode::Pull {
             return closed("it is a pull member");
+        }
+        // A team's view of a member has neither its address nor its Secret.
+        if cluster.spec.api_endpoint.is_none() && cluster.spec.secret_ref.is_none() {
+            return closed("only the hub calls it");
         }
         match Credentials::read(hub, &cluster.spec).await {
             Err(error) if error.is_forbidden() => closed("you may not read its credentials on the hub"),

@@ -9,8 +9,9 @@ use eskadra_api::cluster::Cluster;
 use eskadra_api::kinds::{self, Twins};
 use eskadra_api::policy::PolicyStatus;
 use eskadra_api::{ApiKind, MetaExt, Object};
+use eskadra_plan::Source;
 use eskadra_plan::explain::{Severity, age, complaint, troubles};
-use eskadra_runtime::Server;
+use eskadra_runtime::{ApiError, Server};
 use eskadra_state::hub_record;
 use serde::de::{DeserializeOwned, IgnoredAny};
 
@@ -24,7 +25,7 @@ const LONGEST_MESSAGE: usize = 160;
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  eskadra status\n  eskadra status -n shop")]
 pub struct Options {
-    /// Only the objects of this namespace [default: all that you may list]
+    /// Only the objects of this namespace [default: all, or the context's if you may not list all]
     #[arg(short, long)]
     namespace: Option<String>,
     #[command(flatten)]
@@ -33,16 +34,28 @@ pub struct Options {
 
 pub async fn run(options: Options) -> anyhow::Result<()> {
     let (hub, usual) = options.hub.connect_in_namespace().await?;
-    let (hub, scope) = (hub.with_deadline(super::DEADLINE), (options.namespace.as_deref(), usual.as_str()));
-    let clusters: Vec<Cluster> =
-        hub.api(&kinds::CLUSTER).list_as(None).await.context("cannot list the hub's Clusters")?;
+    let hub = hub.with_deadline(super::DEADLINE);
+    let may_list_all = async || {
+        let found = hub.api(&kinds::BINDING.namespaced).find(None, |_| true).await;
+        !found.is_err_and(|error| error.is_forbidden())
+    };
+    let namespace =
+        if options.namespace.is_none() && !may_list_all().await { Some(usual.clone()) } else { options.namespace };
+    let (source, scope) = (Source::new(hub.clone(), [namespace.clone().unwrap_or(usual)]), namespace.as_deref());
+    let mut page = Page::default();
+    let clusters: Vec<Cluster> = match source.list_as(&kinds::CLUSTER).await {
+        Err(silence) if !silence.is::<ApiError>() && !silence.is::<serde_json::Error>() => {
+            page.styled(BAD, &format!("The members cannot be shown, and the rest may be out of date: {silence}."));
+            Vec::new()
+        }
+        clusters => clusters.context("cannot list the hub's Clusters")?,
+    };
     let bindings: Vec<Binding> = list(&hub, &kinds::BINDING, scope).await?;
     let mut policies: Vec<Object<IgnoredAny, PolicyStatus>> = list(&hub, &kinds::PROPAGATION_POLICY, scope).await?;
     policies.extend(list(&hub, &kinds::OVERRIDE_POLICY, scope).await?);
     // Few roles will have been given this right, and its rollouts show in the bindings anyway.
     policies.extend(list(&hub, &kinds::ROLLOUT_POLICY, scope).await.unwrap_or_default());
 
-    let mut page = Page::default();
     // Most callers may not read the Lease, or the record.
     if let Ok(Some(renewed)) = hub_record::silent_since(&hub).await {
         page.styled(
@@ -54,7 +67,11 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
         );
         page.line("");
     }
-    if hub_record::read(&hub).await.is_ok_and(|record| record.is_recovering) {
+    let is_recovering = match hub_record::read(&hub).await {
+        Ok(record) => record.is_recovering,
+        Err(_) => source.view().await.is_ok_and(|view| view.is_some_and(|view| view.recovering == Some(true))),
+    };
+    if is_recovering {
         page.styled(
             BAD,
             "The hub is being recovered. Nothing is delivered or reported until `eskadra recover finish`.",
@@ -86,8 +103,9 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     page.styled(
         style,
         &format!(
-            "Applied and healthy everywhere: {sound} of {} objects. Policies: {}.",
+            "Applied and healthy everywhere: {sound} of {} objects{}. Policies: {}.",
             bindings.len(),
+            scope.map(|namespace| format!(" in the namespace {namespace}")).unwrap_or_default(),
             policies.len()
         ),
     );
@@ -108,21 +126,13 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     page.print()
 }
 
-/// `scope` is the namespace that was asked for, and the one to make do with if the caller may not list all.
 async fn list<T: DeserializeOwned>(
     hub: &Server,
     twins: &Twins<ApiKind>,
-    scope: (Option<&str>, &str),
+    namespace: Option<&str>,
 ) -> anyhow::Result<Vec<T>> {
-    let (api, (asked, usual), plural) = (hub.api(&twins.namespaced), scope, &twins.namespaced.plural);
-    let mut found = match api.list_as(asked).await {
-        Err(error) if error.is_forbidden() && asked.is_none() => {
-            warn(&format!("you may not list all {plural}, so these are of the namespace {usual} alone"));
-            return Ok(api.list_as(Some(usual)).await?);
-        }
-        found => found?,
-    };
-    if asked.is_none() {
+    let mut found = hub.api(&twins.namespaced).list_as(namespace).await?;
+    if namespace.is_none() {
         match hub.api(&twins.global).list_as(None).await {
             Err(error) if error.is_forbidden() => {
                 warn(&format!("you may not list {}, so those are left out", twins.global.plural));

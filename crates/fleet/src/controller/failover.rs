@@ -14,7 +14,7 @@ use eskadra_api::reason::PolicyReason;
 use eskadra_interpreter::{Site, replicas};
 use eskadra_runtime::metrics::METRICS;
 use eskadra_state::policy_status::Review;
-use eskadra_state::{Resource, State, TemplateWorks, reaching};
+use eskadra_state::{Resource, State, TemplateWorks};
 use parking_lot::Mutex;
 use serde_json::json;
 
@@ -176,7 +176,7 @@ fn revision(state: &State, resource: &Resource, binding: &Binding) -> Option<Str
     let mut object = resource.template.object.clone();
     // If it cannot be scaled, its own count serves.
     let _ = resource.interpreter.revise(&mut object, 0);
-    let overrides = reaching(&state.overrides, &resource.template.key);
+    let overrides = state.overrides_of(&resource.template.key);
     let versions = Vec::from_iter(overrides.iter().map(|policy| (&policy.uid, policy.generation)));
     Some(digest(&[&json!([object["spec"], versions]).to_string()]))
 }

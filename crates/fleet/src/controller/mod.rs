@@ -4,5 +4,6 @@ pub mod cluster_api;
 pub mod clusters;
 mod failover;
 pub mod taint_policies;
+pub mod views;
 
 pub use self::failover::{Evictions, Failover, Options as FailoverOptions, review_policy};

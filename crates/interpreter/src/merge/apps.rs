@@ -119,6 +119,9 @@ fn counters(fleet: &Fleet, placed: &[&str], working: &[&str]) -> Value {
     // What Flux reads as failed, in a kind of any sort.
     if let Some(cause) = fleet.failed_rollout() {
         status["conditions"] = json!([fleet.condition("Stalled", "True", "RolloutFailed", cause)]);
+    } else if let Some(reconciling) = fleet.reconciling() {
+        // A server leaves out a generation of 0, and Helm 4 then goes by the counters alone.
+        status["conditions"] = json!([reconciling]);
     }
     status
 }

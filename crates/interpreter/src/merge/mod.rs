@@ -248,7 +248,8 @@ mod tests {
                 "/loadBalancer/ingress/0/ip",
             ),
         ] {
-            let template = json!({"apiVersion": api_version, "kind": kind, "spec": {"type": "LoadBalancer"}});
+            let template =
+                json!({"apiVersion": api_version, "kind": kind, "metadata": {}, "spec": {"type": "LoadBalancer"}});
             let said =
                 |fault| merged_with(template.clone(), std::slice::from_ref(&report), fault)?.pointer(field).cloned();
             assert_eq!(said(None).as_ref(), report.pointer(field));
@@ -257,8 +258,15 @@ mod tests {
     }
 
     #[test]
+    fn a_new_stateful_set_says_in_a_condition_that_its_release_is_pending() {
+        let template = json!({"apiVersion": "apps/v1", "kind": "StatefulSet", "metadata": {"generation": 1}});
+        let status = merged_with(template, &[json!({"readyReplicas": 1})], Some(Fault::ReleasePending("wait")));
+        assert!(crate::holds(&status.unwrap(), RECONCILING));
+    }
+
+    #[test]
     fn a_service_has_a_condition_only_while_its_release_is_pending() {
-        let mut service = json!({"apiVersion": "v1", "kind": "Service"});
+        let mut service = json!({"apiVersion": "v1", "kind": "Service", "metadata": {}});
         assert_eq!(merged_with(service.clone(), &[], None), None);
         service["status"] = merged_with(service.clone(), &[], Some(Fault::ReleasePending("wait"))).unwrap();
         assert!(crate::holds(&service["status"], RECONCILING));

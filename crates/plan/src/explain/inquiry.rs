@@ -1,6 +1,7 @@
 //! Reads from the hub what it takes to explain a template, as far as the caller may.
 
 use eskadra_api::binding::Binding;
+use eskadra_api::confinement::ConfinementPolicy;
 use eskadra_api::kinds::{self, Twins};
 use eskadra_api::{ApiKind, ObjectKey, TemplateKey, names};
 use eskadra_interpreter::Template;
@@ -10,16 +11,25 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::explain::Facts;
+use crate::{Source, is_forbidden};
 
 pub struct Inquiry<'a> {
     hub: &'a Server,
+    source: Source,
+    /// The hub process is down, and so tells a team nothing of the fleet.
+    silence: Option<String>,
     /// The kinds that it had to go without.
     unlisted: Vec<String>,
 }
 
 impl<'a> Inquiry<'a> {
-    pub fn new(hub: &'a Server) -> Self {
-        Self { hub, unlisted: Vec::new() }
+    pub fn new(hub: &'a Server, namespace: Option<&str>) -> Self {
+        Self {
+            hub,
+            source: Source::new(hub.clone(), namespace.map(str::to_owned)),
+            silence: None,
+            unlisted: Vec::new(),
+        }
     }
 
     /// The clusters, bindings and Works are for the caller to add.
@@ -36,6 +46,7 @@ impl<'a> Inquiry<'a> {
             policies: self.in_reach(&kinds::PROPAGATION_POLICY, namespace).await?,
             overrides: self.in_reach(&kinds::OVERRIDE_POLICY, namespace).await?,
             customizations: self.list(&kinds::CUSTOMIZATION, None).await?,
+            confinements: self.confinements(namespace).await?,
             clusters: Vec::new(),
             bindings: Vec::new(),
             works: Vec::new(),
@@ -54,11 +65,22 @@ impl<'a> Inquiry<'a> {
             .unwrap_or_default()
     }
 
+    async fn confinements(&mut self, namespace: Option<&str>) -> anyhow::Result<Vec<ConfinementPolicy>> {
+        let Some(name) = namespace else { return Ok(Vec::new()) };
+        let mut policies: Vec<ConfinementPolicy> = self.list(&kinds::CONFINEMENT_POLICY, None).await?;
+        if !policies.is_empty() {
+            let found = self.hub.api(&kinds::NAMESPACE).get(&ObjectKey::cluster_scoped(name)).await.ok().flatten();
+            let labels = found.and_then(|namespace| namespace.metadata().ok()?.labels).unwrap_or_default();
+            policies.retain(|policy| policy.spec.selects(name, &labels));
+        }
+        Ok(policies)
+    }
+
     async fn in_reach<T: DeserializeOwned>(
         &mut self,
         twins: &Twins<ApiKind>,
         namespace: Option<&str>,
-    ) -> Result<Vec<T>, ApiError> {
+    ) -> anyhow::Result<Vec<T>> {
         let mut found = self.list(&twins.global, None).await?;
         if namespace.is_some() {
             found.extend(self.list(&twins.namespaced, namespace).await?);
@@ -70,10 +92,18 @@ impl<'a> Inquiry<'a> {
         &mut self,
         kind: &ApiKind,
         namespace: Option<&str>,
-    ) -> Result<Vec<T>, ApiError> {
-        match self.hub.api(kind).list(namespace, &[]).await {
-            Err(error) if error.is_forbidden() => {
+    ) -> anyhow::Result<Vec<T>> {
+        let listed = match namespace {
+            Some(_) => self.hub.api(kind).list(namespace, &[]).await.map_err(Into::into),
+            None => self.source.list(kind, &[]).await,
+        };
+        match listed {
+            Err(error) if is_forbidden(&error) => {
                 self.go_without(kind);
+                Ok(Vec::new())
+            }
+            Err(error) if !error.is::<ApiError>() => {
+                self.silence = Some(format!("{error}; this goes without the members and the cluster-scoped policies"));
                 Ok(Vec::new())
             }
             // The hub passes over an object that it cannot read, too.
@@ -86,7 +116,7 @@ impl<'a> Inquiry<'a> {
     }
 
     pub fn caveat(&self) -> Option<String> {
-        (!self.unlisted.is_empty())
-            .then(|| format!("you may not list {}, so this goes without them", self.unlisted.join(", ")))
+        let unlisted = || format!("you may not list {}, so this goes without them", self.unlisted.join(", "));
+        self.silence.clone().or_else(|| (!self.unlisted.is_empty()).then(unlisted))
     }
 }

@@ -8,6 +8,7 @@ pub mod rollout;
 
 use eskadra_api::binding::{Binding, ClusterReport, Unapplied};
 use eskadra_api::cluster::Cluster;
+use eskadra_api::confinement::ConfinementPolicy;
 use eskadra_api::customization::Customization;
 use eskadra_api::overrides::OverridePolicy;
 use eskadra_api::policy::PropagationPolicy;
@@ -28,6 +29,8 @@ pub struct Facts {
     pub policies: Vec<PropagationPolicy>,
     pub overrides: Vec<OverridePolicy>,
     pub customizations: Vec<Customization>,
+    /// Those that select its namespace.
+    pub confinements: Vec<ConfinementPolicy>,
     pub clusters: Vec<Cluster>,
     /// Of its namespace, whose workloads it may have to join or avoid.
     pub bindings: Vec<Binding>,
@@ -166,7 +169,7 @@ fn selection(facts: &Facts) -> Vec<Row> {
         rows.push(row(Tone::Good, [&name, &format!("takes it along, to {clusters}")]));
     }
     if facts.skips.follows_hub(subject) {
-        rows.push(sentence("A namespace goes to every member, and needs no policy."));
+        rows.push(sentence("A namespace goes to every member that it may use, and needs no policy."));
     }
     if rows.is_empty() {
         rows.push(sentence("No policy selects its kind."));

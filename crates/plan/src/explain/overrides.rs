@@ -11,7 +11,8 @@ use crate::conceal;
 const LONGEST_VALUE: usize = 80;
 
 pub(super) fn explain(facts: &Facts) -> Vec<Row> {
-    let (template, policies, reports) = (&facts.template, Vec::from_iter(&facts.overrides), facts.reports());
+    let (template, reports) = (&facts.template, facts.reports());
+    let policies = Vec::from_iter(facts.overrides.iter().filter(|policy| policy.may_change(&template.key.kind)));
     let mut clusters_by_effect = BTreeMap::<Vec<(bool, String, String)>, Vec<&str>>::new();
     for cluster in &facts.clusters {
         let Some(report) = reports.iter().find(|reported| reported.cluster_name == cluster.name()) else { continue };

@@ -2,11 +2,11 @@
 
 use std::time::Instant;
 
-use eskadra_api::Conditions;
 use eskadra_api::binding::{Binding, SCHEDULED, TargetCluster};
 use eskadra_api::eviction::History;
 use eskadra_api::placement::Strategy;
 use eskadra_api::reason::BindingReason;
+use eskadra_api::{Conditions, confinement};
 use eskadra_interpreter::replicas;
 use eskadra_scheduler::{Basis, Constraints, Decision, Ledger, Run, Verdict};
 
@@ -51,9 +51,10 @@ pub(super) fn explain(facts: &Facts, binding: &Binding) -> (Vec<Row>, Vec<Row>) 
         ledger.restore(&key, other, now);
     }
     let (clusters, barred) = (&Vec::from_iter(&facts.clusters), &History::of(binding).failed);
+    let forbidden = &confinement::forbidden(&Vec::from_iter(&facts.confinements), clusters);
     let (subject, constraints) = (
         (&facts.template.key, binding),
-        Constraints { mobility: replicas::mobility(&facts.template), clusters, barred },
+        Constraints { mobility: replicas::mobility(&facts.template), clusters, barred, forbidden },
     );
     let taken =
         ledger.reconsider(subject, (Run::IfNeeded, constraints), now.0, |decision| verdicts(binding, &decision));

@@ -49,6 +49,7 @@ impl Simulation {
     /// Takes along what the hub would: all in a namespace, and all of a CRD's kind.
     pub async fn delete(&mut self, object: &Value) -> anyhow::Result<()> {
         let key = TemplateKey::of(object);
+        self.has_deletions = true;
         self.controllers.templates.rollouts.releases.waive_waits();
         if key.kind == kinds::CLUSTER.group_kind() && self.memory.get(&key).is_some() {
             self.caveats.insert(format!("{} leaves the fleet, and keeps running what it has, unmanaged", key.object));

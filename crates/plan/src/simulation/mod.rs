@@ -3,11 +3,11 @@
 //! Only two things are imagined: [`agents`] that apply whatever they are given, and that no wait takes any time.
 
 mod agents;
+mod copy;
 mod drain;
 mod edits;
 mod notes;
 mod policies;
-mod source;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
@@ -30,7 +30,7 @@ use eskadra_state::policy_status::WarningLimits;
 use eskadra_state::templates::{discovery, versions};
 use eskadra_state::{Backend, Clock, Entry, Memory, Skips, State, StoredWork, Subscription};
 
-pub use self::source::Source;
+use crate::Source;
 
 /// A move with dependencies takes about ten, and a rollout about three for each hook in each stage.
 const MAX_ROUNDS: usize = 1000;
@@ -69,6 +69,7 @@ pub struct Simulation {
     stages: BTreeMap<ReleaseId, String>,
     /// What has been put since the fleet was last at rest, with whether it was new.
     edited: BTreeMap<TemplateKey, bool>,
+    has_deletions: bool,
     /// What holds for the simulation as a whole, such as objects that could not be read.
     pub caveats: BTreeSet<String>,
 }
@@ -97,10 +98,14 @@ impl Simulation {
         *state.warning_limits.lock() = WarningLimits { read: WarningLimits::OF_A_STATUS.read, ..WarningLimits::NONE };
         let mut subscriptions = state.follow();
         state.templates.catalog.send_replace(Some(catalog.clone()));
-        if let Some(source) = &source {
-            source.fill(&memory, &state, &mut caveats).await?;
-        }
+        let has_works = match &source {
+            Some(source) => source.fill(&memory, &state, &mut caveats).await?,
+            None => true,
+        };
         let controllers = Controllers::new(&state, SETTINGS);
+        if !has_works {
+            controllers.templates.rollouts.releases.waive_waits();
+        }
         controllers.templates.scheduler.take_ties();
         subscriptions.extend(triggers::subscribe(&state).into_iter().chain(controllers.quotas.subscribe()));
         subscriptions.extend(controllers.templates.rollouts.releases.subscribe());
@@ -116,6 +121,7 @@ impl Simulation {
             notes,
             stages,
             edited,
+            has_deletions: false,
             caveats,
         })
     }
@@ -180,10 +186,16 @@ impl Simulation {
             let on_edit = notes::on_edit(&self.state, &self.controllers, key, &edited).await?;
             notes.extend(on_edit.into_iter().map(|note| (key.clone(), note)));
         }
+        // Those of the fleet as it is say nothing of an edit.
+        if edited.is_empty() && !self.has_deletions {
+            self.stages.clear();
+            self.controllers.templates.rollouts.releases.forget_waivers();
+        }
+        let stages = self.stages.clone();
         let tied = self.controllers.templates.scheduler.take_ties();
         let are_new = tied.into_iter().filter(|key| edited.get(key) == Some(&true));
         notes.extend(are_new.map(|key| (key, notes::TIE.to_owned())));
-        Ok(FleetAtRest { works, notes, stages: self.stages.clone(), edited: edited.into_keys().collect() })
+        Ok(FleetAtRest { works, notes, stages, edited: edited.into_keys().collect() })
     }
 
     /// Copies the templates of a kind from the hub, unless that is done or the kind is never propagated.

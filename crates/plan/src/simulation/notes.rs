@@ -85,6 +85,9 @@ pub(super) async fn on_edit(
     } else if key.kind == kinds::TAINT_POLICY.group_kind() {
         taint_policies::reconcile(state.clone(), object.clone()).await?;
         state.taint_policies.get(object).map(|policy| of_policy(&policy.status))
+    } else if key.kind == kinds::CONFINEMENT_POLICY.group_kind() {
+        eskadra_scheduler::controller::confinements::reconcile(state.clone(), object.clone()).await?;
+        state.confinements.get(object).map(|policy| of_policy(&policy.status))
     } else if key.kind == kinds::QUOTA.group_kind() {
         state.quotas.get(object).map(|quota| Vec::from_iter(unready(&quota.status.conditions)))
     } else if key.kind == kinds::CUSTOMIZATION.group_kind() {

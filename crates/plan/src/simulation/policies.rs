@@ -10,7 +10,8 @@ impl Simulation {
     /// Whether [`review`](Self::review) is for an object of this kind.
     pub fn reviews(key: &TemplateKey) -> bool {
         let twins = [&kinds::PROPAGATION_POLICY, &kinds::OVERRIDE_POLICY, &kinds::ROLLOUT_POLICY];
-        let mut all = twins.into_iter().flat_map(|twins| twins.both()).chain([&kinds::TAINT_POLICY]);
+        let mut all =
+            twins.into_iter().flat_map(|twins| twins.both()).chain([&kinds::TAINT_POLICY, &kinds::CONFINEMENT_POLICY]);
         all.any(|kind| kind.group_kind() == key.kind)
     }
 

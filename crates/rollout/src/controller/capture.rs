@@ -8,7 +8,7 @@ use eskadra_api::selector::{Reach, ResourceSelector};
 use eskadra_api::{ObjectKey, TemplateKey};
 use eskadra_interpreter::{Interpreter, Template};
 use eskadra_runtime::ApiError;
-use eskadra_state::{State, reaching, unreadable, values};
+use eskadra_state::{State, unreadable, values};
 
 use super::membership::{Contents, are_loaded, binding_of, exists, has_pods, is_abandoned};
 use super::{copies, snapshots};
@@ -38,7 +38,7 @@ pub(super) fn snapshot(
     interpreter: &Interpreter,
     clusters: &[&Cluster],
 ) -> (Snapshot, Vec<ResourceSelector>) {
-    let overrides = reaching(&state.overrides, &template.key);
+    let overrides = state.overrides_of(&template.key);
     Snapshot::of(template, interpreter, &values(&overrides), clusters)
 }
 

@@ -7,7 +7,7 @@ use eskadra_api::rollout::ReleaseId;
 use eskadra_api::work::{APPLIED, Work};
 use eskadra_interpreter::{Interpreter, Site, Template};
 use eskadra_render::{RenderError, Renderer, Share};
-use eskadra_state::{State, reaching, values};
+use eskadra_state::{State, values};
 
 use super::selection::pin;
 use crate::Standing;
@@ -20,12 +20,13 @@ pub(super) fn render(
     site: &Site,
 ) -> Result<Work, RenderError> {
     let binding = state.binding_of(&template.key).and_then(|entry| entry.binding.parse().ok());
-    let overrides = reaching(&state.overrides, &template.key);
+    let overrides = state.overrides_of(&template.key);
     let renderer = Renderer {
         template,
         interpreter,
         binding: binding.as_ref(),
         overrides: &values(&overrides),
+        pod_security: state.pod_security(&template.key),
         autoscalers: &state.autoscalers_of(&template.key),
         target_division: &state.target_division(&template.object).unwrap_or_default(),
         covered: &state.covered_by(template, binding.as_ref()).unwrap_or_default(),

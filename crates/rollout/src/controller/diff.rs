@@ -7,6 +7,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use eskadra_api::TemplateKey;
 use eskadra_api::cluster::Cluster;
 use eskadra_api::rollout::{ActionStatus, HookPhase, ObjectDiff, RolloutReport, RolloutState};
+use eskadra_api::work::Work;
+use eskadra_overrides::Injected;
 use eskadra_render::unified;
 use eskadra_state::State;
 use serde_json::Value;
@@ -133,13 +135,16 @@ fn manifest(
         Version::Stored(digest) => digest,
         Version::Absent => return Ok(None),
         Version::AsSent => {
-            return Ok(state
-                .work_in(key, cluster.name())
-                .and_then(|work| work.manifests().first().map(crate::content)));
+            let shown = |work: Work| Injected::of(&work).hide_in_manifest(crate::content(work.manifests().first()?));
+            return Ok(state.work_in(key, cluster.name()).and_then(shown));
         }
     };
-    let snapshot =
+    let mut snapshot =
         snapshots::load(state, digest, key).ok_or_else(|| format!("the snapshot of the {} is gone", key.title()))?;
+    // Whoever may read a namespace's actions sees the answer.
+    for policy in snapshot.overrides.iter_mut().filter(|_| key.object.namespace.is_some()) {
+        *policy = eskadra_overrides::concealed(policy, &state.id);
+    }
     let api_versions = state
         .templates
         .of_kind(&key.kind)

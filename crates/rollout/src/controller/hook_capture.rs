@@ -95,13 +95,18 @@ impl HookCapture<'_> {
             capture::check_readable(state, key, true)?;
         }
         rollout.hooks.seen.retain(|key, _| is_there(key));
-        let mut fresh = Vec::new();
+        let (mut fresh, last_used) = (Vec::new(), hooks::last_used_serial(rollout).unwrap_or(u32::MAX));
         for (template, interpreter, marks) in self.fresh(rollout) {
             let (key, hook) = (template.key.encode(), self.hook_of(rollout, live, (&template, &interpreter), marks));
-            // Without a record, only the next sync tells that a hook is no longer in Git.
+            // Without a record, only the next sync's Job tells that a hook is no longer in Git. What else is made may be
+            // for the second phase of the same sync.
             let is_replaced = |(its_key, old): (&String, &Hook)| {
                 let is_alike = old.install == hook.install && old.phase.zip(hook.phase).is_none_or(|(a, b)| a == b);
-                let is_of_earlier_sync = self.contents.record.is_none() && is_alike && !is_there(its_key);
+                let is_of_earlier_sync = self.contents.record.is_none()
+                    && hook.runs
+                    && is_alike
+                    && old.serial <= last_used
+                    && !is_there(its_key);
                 !fresh.contains(its_key) && (is_of_earlier_sync || (old.series.is_some() && old.series == hook.series))
             };
             rollout.hooks.recorded.retain(|its_key, old| !is_replaced((its_key, old)));
@@ -118,7 +123,9 @@ impl HookCapture<'_> {
                 record.hooks.iter().filter_map(|hook| Some(state.locate(&hook.key, &record.release)?.encode())),
             )
         });
-        let mut hooks = hooks::of_next_revision(rollout, &live.revision, record.map(|record| record.revision));
+        let mut hooks = hooks::of_next_revision(rollout, &live.revision, record.map(|record| record.revision), |key| {
+            !is_there(key)
+        });
         hooks.retain(|key, hook| {
             // A record that cannot be read lists nothing, and one that has `generateName` not by its name.
             // The record of a later upgrade may have been deleted, with its objects still there.
@@ -197,7 +204,8 @@ impl HookCapture<'_> {
             is_lasting: marks.is_lasting,
             is_awaited: phase == Some(HookPhase::Post)
                 && release::of(&template.metadata).is_some_and(|(_, tool)| tool == Tool::GitOps),
-            is_of_rollback: record.is_some_and(|record| record.status == Status::RollingBack),
+            is_of_rollback: record
+                .map_or(marks.install.or(marks.upgrade).is_none(), |record| record.status == Status::RollingBack),
             series: template.metadata.generate_name.clone(),
             helm_revision: record.map(|record| record.revision),
             sender: policy.as_deref().map(sender_of),

@@ -15,6 +15,7 @@ use crate::{HookRun, Standing};
 
 pub(super) fn is_sent_to(state: &State, key: &TemplateKey, hook: &Hook, cluster: &Cluster) -> bool {
     hook.sender.as_ref().is_some_and(|sender| senders::admits(&senders::current(state, key, sender), cluster))
+        && !state.forbidden_clusters(key).contains_key(cluster.name())
 }
 
 /// `mark` is that of the Work of the present attempt.

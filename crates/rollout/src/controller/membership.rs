@@ -13,7 +13,7 @@ use eskadra_interpreter::release::Tool;
 use eskadra_state::helm::Record;
 use eskadra_state::{Entry, State, StoredTemplate, TemplateIndex};
 
-use super::selection::{Policy, policy_for, policy_of, reaches_in};
+use super::selection::{Policy, is_left_alone, policy_for, policy_of, reaches_in};
 use super::senders::sending_policy;
 
 /// The kinds that `propagateDeps` sends for a pod.
@@ -61,7 +61,7 @@ fn own_release(state: &State, key: &TemplateKey, stored: &StoredTemplate) -> Opt
         return None;
     }
     if let Some(release) = state.marked_release(key, stored) {
-        return Some(ReleaseId::Named(release));
+        return (!is_left_alone(state, &release, &key.kind)).then_some(ReleaseId::Named(release));
     }
     let id = ReleaseId::Workload(key.clone());
     let is_selected = || {
@@ -225,6 +225,7 @@ impl Contents {
                 Some(state.skips.is_template(cache.subject(key, &stored.marks.parse().ok()?)))
             };
             !key.kind.is_namespace()
+                && !is_left_alone(state, name, &key.kind)
                 && state.federated.covers(key)
                 && state.templates.of_kind(&key.kind).and_then(subject) == Some(true)
         });
@@ -248,6 +249,10 @@ impl Contents {
             self.policies.extend(policy_for(state, Subject { key: &key, api_versions: &api_versions, labels }));
         }
         self.policies.extend(self.record.iter().flat_map(|record| policies_by_record(state, record)));
+        // One that may not stage all of the release has no say beside one that may.
+        if self.policies.iter().any(|policy| !policy.is_limited()) {
+            self.policies.retain(|policy| !policy.is_limited());
+        }
         self.policies.sort_by_key(|policy| (crate::title(policy) != rollout.policy, policy.key.clone()));
     }
 

@@ -34,5 +34,5 @@ mod versions;
 pub use self::releases::Releases;
 pub use self::submit::{Rollout, pause_unfinished};
 pub use self::templates::{Directions, Rollouts};
-pub use self::unbound::works_without_binding;
+pub use self::unbound::{report_refused_hook, works_without_binding};
 pub use self::upkeep::run_upkeep;

@@ -1,7 +1,9 @@
 //! Writes the status of each RolloutPolicy and ClusterRolloutPolicy.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use eskadra_api::annotation::{Bearer, annotation_flaws};
 use eskadra_api::policy::Warning;
 use eskadra_api::reason::PolicyReason;
 use eskadra_api::rollout::RolloutPolicy;
@@ -9,9 +11,9 @@ use eskadra_api::selector::Subject;
 use eskadra_api::{MetaExt, ObjectKey, TemplateKey, annotation};
 use eskadra_runtime::{ApiError, Priority, Queue};
 use eskadra_state::policy_status::{self, Matched, Matches, Review, unknown_clusters};
-use eskadra_state::{STATUS_DELAY, State, list_both};
+use eskadra_state::{STATUS_DELAY, State, TemplateIndex, list_both};
 
-use super::selection::policy_for;
+use super::selection::{is_left_alone, policy_for};
 use crate::{Calendar, Rules};
 
 pub async fn run(state: &Arc<State>) {
@@ -53,7 +55,19 @@ fn warnings(state: &State, policy: &RolloutPolicy, rules: Option<&Rules>, matche
         policy_for(state, matched.cache.subject(key, &matched.marks))
             .is_some_and(|chosen| chosen.key != policy.metadata.key())
     };
+    let releases =
+        matches.selected.values().filter(|_| policy.is_limited()).filter_map(|it| Some(&it.stored.release()?.0));
+    let left_alone = BTreeSet::from_iter(releases).into_iter().flat_map(|release| {
+        let members = state.templates.lookup(&TemplateIndex::Release(release.clone())).into_iter().map(|(key, _)| key);
+        members.filter(|key| is_left_alone(state, release, &key.kind))
+    });
     let warnings = [
+        Warning::about(
+            "LeftAlone",
+            "these are in its releases, and go unstaged, as it may not hold their kinds",
+            left_alone,
+        ),
+        Warning::about("InvalidAnnotation", "these have no effect", annotation_flaws(&policy.metadata, Bearer::Other)),
         Warning::about("NoMatch", "nothing that is propagated matches", &matches.idle_selectors),
         Warning::about(
             "Outranked",

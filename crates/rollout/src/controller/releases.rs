@@ -75,6 +75,11 @@ impl Releases {
         self.waived.lock().get_or_insert_default();
     }
 
+    /// Only a revision that is made after this is spared its waits.
+    pub fn forget_waivers(&self) {
+        self.waived.lock().iter_mut().for_each(BTreeSet::clear);
+    }
+
     pub fn has_waived_waits(&self, id: &ReleaseId) -> bool {
         self.waived.lock().as_ref().is_some_and(|waived| waived.contains(id))
     }

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use eskadra_api::TemplateKey;
 use eskadra_api::rollout::{Release, RolloutPolicy};
 use eskadra_api::selector::{Reach, Subject};
-use eskadra_state::{Entry, State, reaching};
+use eskadra_api::{GroupKind, ObjectKey, TemplateKey};
+use eskadra_state::{Entry, State, TemplateIndex, reaching};
 
 use crate::{Pin, Role};
 
@@ -29,6 +29,17 @@ pub(super) fn policy_for(state: &State, subject: Subject) -> Option<Policy> {
 pub(super) fn policy_of(state: &State, key: &TemplateKey) -> Option<Policy> {
     let cache = state.templates.of_kind(&key.kind).filter(|_| state.has_rollout_policies())?;
     policy_for(state, cache.subject(key, &cache.store.get(&key.object)?.marks.parse().ok()?))
+}
+
+/// Whether objects of a kind stay out of a release, as only policies that may not stage them select it.
+pub(super) fn is_left_alone(state: &State, release: &ObjectKey, kind: &GroupKind) -> bool {
+    let nearby = release.namespace().map(|namespace| state.rollout_policies.namespaced.list(Some(namespace)));
+    if nearby.iter().flatten().all(|policy| policy.may_stage(kind)) {
+        return false;
+    }
+    let members = state.templates.lookup(&TemplateIndex::Release(release.clone()));
+    let mut policies = members.iter().filter_map(|(key, _)| policy_of(state, key)).peekable();
+    policies.peek().is_some() && policies.all(|policy| !policy.may_stage(kind))
 }
 
 /// What rollout policies can select in a namespace, or in none.

@@ -18,7 +18,7 @@ use super::hook_runs;
 use super::membership::{Staging, releases_of, staging};
 use super::new_policies::{Listed, NewPolicies};
 use super::releases::{GATHERING, Releases};
-use super::selection::reaches_in;
+use super::selection::{is_left_alone, reaches_in};
 use super::versions::Say;
 
 /// How soon a hook looks again whether it has been recorded, should its release turn out not to be staged.
@@ -54,7 +54,7 @@ impl Rollouts {
         if resource.bound.is_none() && reaching(&state.policies, key).is_empty() {
             return Ok(());
         }
-        let overrides = reaching(&state.overrides, key);
+        let overrides = state.overrides_of(key);
         let seen_at = overrides.iter().map(|policy| policy.seen_at).fold(stored.seen_at, Instant::max);
         let namespace = key.object.namespace().or_else(|| stored.release()?.0.namespace());
         self.new_policies.read(state, namespace, seen_at).await?;
@@ -103,6 +103,9 @@ impl Rollouts {
             && resource.bound.is_none()
             && health::runs_once(&template.key.kind, &template.object);
         let marked = may_be.then(|| state.marked_release(&template.key, stored)).flatten();
+        if marked.as_ref().is_some_and(|release| is_left_alone(state, release, &template.key.kind)) {
+            return Ok(false);
+        }
         let Some(id) = marked.map(ReleaseId::Named) else { return Ok(may_be && self.hold_unattributed(resource)) };
         let (key, release) = (template.key.encode(), state.release(&id));
         let Some(rollout) =

@@ -5,7 +5,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use eskadra_api::rollout::{Release, ReleaseId, RolloutAction, RolloutState};
+use eskadra_api::rollout::{Release, ReleaseId, RolloutAction, RolloutPolicy, RolloutState};
 use eskadra_api::selector::Reach;
 use eskadra_api::{MetaExt, TemplateKey, annotation, kinds};
 use eskadra_interpreter::release::Tool;
@@ -69,8 +69,8 @@ pub(super) fn queue_all(state: &State, queue: &Releases, namespace: Option<&str>
     releases.for_each(|release| queue.add(release.id(), Priority::Resync));
 }
 
-fn policy_changed<T: Cached>(state: &State, queue: &Releases, change: &Change<T>) {
-    if change.alters(|policy| policy.generation) {
+fn policy_changed(state: &State, queue: &Releases, change: &Change<RolloutPolicy>) {
+    if change.alters(|policy| (policy.generation, policy.is_limited())) {
         queue_all(state, queue, change.key.namespace());
     }
 }

@@ -28,11 +28,13 @@ pub fn works_without_binding(state: &State, key: &TemplateKey) -> Result<Vec<Wor
         return Ok(Vec::new());
     }
     let (existing, mut works) = (TemplateWorks::read(state, key)?, BTreeMap::new());
+    let forbidden = state.forbidden_clusters(key);
     for (rollout, site) in
         releases.iter().flat_map(|it| existing.sites().into_iter().map(|site| (&it.spec.state, site)))
     {
         let rendered = match rollout.started_hook(&encoded, site.cluster.name()) {
             _ if site.work.is_some_and(|work| work.metadata.is_deleting()) => None,
+            _ if forbidden.contains_key(site.cluster.name()) => None,
             Some(hook) if hook.runs || is_deleted => of_hook(state, rollout, key, hook, &site),
             _ if is_deleted => of_deleted(state, rollout, key, &site),
             _ => None,
@@ -44,6 +46,14 @@ pub fn works_without_binding(state: &State, key: &TemplateKey) -> Result<Vec<Wor
         }
     }
     Ok(works.into_values().collect())
+}
+
+/// Its template may be gone, so the event is its release's.
+pub fn report_refused_hook(state: &State, key: &TemplateKey, why: &str) {
+    for release in state.releases_listing(key) {
+        let about = release.reference(state.releases.of(release.key.namespace()).kind());
+        state.events.warn(about, "QuotaExceeded", &format!("the hook {} waits: {why}", key.title()));
+    }
 }
 
 /// A Job cannot be edited, so the Work of an earlier run goes first.
@@ -107,6 +117,7 @@ fn render(
         interpreter: &state.interpreter(template.api_version(), &key.kind.kind),
         binding: Some(binding),
         overrides: &Vec::from_iter(&snapshot.overrides),
+        pod_security: state.pod_security(key),
         autoscalers: &state.autoscalers_of(key),
         target_division: &state.target_division(&template.object).unwrap_or_default(),
         covered: &[],

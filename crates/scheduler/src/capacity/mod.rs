@@ -2,7 +2,8 @@
 
 mod node_claim;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use eskadra_api::binding::{BindingSpec, NodeClaim, PodRequirements};
 use eskadra_api::capacity::{NodeTaint, UNCAPPED, parse_headroom};
@@ -71,6 +72,8 @@ pub struct Offer {
     common: Common,
     /// Present nodes first, then growth.
     classes: Vec<Class>,
+    /// What the member's own quotas leave, by namespace.
+    quotas: Arc<BTreeMap<String, ResourceList>>,
 }
 
 #[derive(Clone)]
@@ -211,7 +214,42 @@ impl Offer {
             grow(Labels::Possible(pool.requirements.clone()), pool.taints.clone(), &pool.headroom);
         }
         headroom.iter().for_each(|limits| grow(Labels::Unknown, Vec::new(), limits));
-        Self { resources, common: free_capacity.map(Common::of).unwrap_or_default(), classes: all }
+        let quotas = free_capacity.iter().flat_map(|it| &it.quotas).map(|it| (it.namespace.clone(), it.free.clone()));
+        Self {
+            resources,
+            common: free_capacity.map(Common::of).unwrap_or_default(),
+            classes: all,
+            quotas: Arc::new(quotas.collect()),
+        }
+    }
+
+    /// How many of the present nodes take such pods, whatever they have free.
+    pub(crate) fn nodes(&self, claim: &NodeClaim) -> u64 {
+        let admits = |class: &&Class| {
+            !class.is_growth && node_claim::admits(Some(claim), &class.labels, &class.taints, &self.common)
+        };
+        self.classes
+            .iter()
+            .filter(admits)
+            .flat_map(|class| &class.bins)
+            .map(|bin| bin.nodes)
+            .fold(0, u64::saturating_add)
+    }
+
+    /// How many times a demand fits into the member's own quotas for a namespace.
+    pub(crate) fn allowed_in(&self, namespace: Option<&str>, demand: &Demand) -> u32 {
+        let Some(left) = namespace.and_then(|namespace| self.quotas.get(namespace)) else { return u32::MAX };
+        let times = left.keys().filter_map(|name| {
+            let of_shape = |(shape, count): &(Shape, u64)| {
+                Some(shape.requests.iter().find(|(requested, _)| requested == name)?.1.saturating_mul(*count))
+            };
+            units_in(left, name)?.checked_div(demand.0.iter().filter_map(of_shape).fold(0, u64::saturating_add))
+        });
+        times.min().and_then(|times| times.try_into().ok()).unwrap_or(u32::MAX)
+    }
+
+    pub(crate) fn fits_in(&self, namespace: Option<&str>, demand: &Demand) -> u32 {
+        self.fits(demand).min(self.allowed_in(namespace, demand))
     }
 
     /// The shape's requests, by their place in a bin, and the classes that it can use.

@@ -1,5 +1,7 @@
 //! Schedules bindings, all through one ledger, under a lock that is never held across a call.
 
+mod charges;
+pub mod confinements;
 mod quota;
 pub mod rebalancers;
 
@@ -9,13 +11,17 @@ use std::time::{Duration, Instant};
 
 use eskadra_api::binding::{Binding, Scheduling};
 use eskadra_api::cluster::Cluster;
+use eskadra_api::confinement::Forbidden;
 use eskadra_api::quantity::Resources;
+use eskadra_api::work::Work;
 use eskadra_api::{TemplateKey, Time};
 use eskadra_interpreter::{Site, replicas};
+use eskadra_render::{Source, Versions};
 use eskadra_runtime::Priority;
-use eskadra_state::{Resource, State, list_both, values};
+use eskadra_state::{Resource, State, TemplateWorks, list_both, values};
 use parking_lot::Mutex;
 
+use self::charges::{Charges, Content};
 use crate::{Constraints, Ledger};
 
 pub struct Scheduler {
@@ -41,6 +47,7 @@ pub struct Attempt<'a> {
     ledger: &'a mut Ledger,
     resource: &'a Resource,
     clusters: &'a [&'a Cluster],
+    forbidden: &'a Forbidden,
     is_scheduled: bool,
     now: (Instant, Time),
 }
@@ -63,29 +70,87 @@ impl Scheduler {
         &self,
         resource: &Resource,
         binding: &mut Binding,
-        clusters: &[&Cluster],
+        works: &TemplateWorks,
         is_scheduled: bool,
         attempt: impl Fn(&mut Attempt, &mut Binding) -> (Scheduling, T),
     ) -> Placed<T> {
-        let state = &*self.state;
+        let (state, forbidden) = (&*self.state, &self.state.forbidden_clusters(resource.key()));
+        let clusters = &works.clusters();
         if is_scheduled {
             crate::take_up(binding, clusters);
         }
-        quota::place_within(state, &mut self.ledger.lock(), resource, binding, is_scheduled, |ledger, binding| {
-            let asked = &mut binding.spec.reschedule_triggered_at;
-            *asked = asked.take().max(rebalancers::requested_at(state, resource.key()));
-            let now = (state.clock.instant(), state.clock.now());
-            attempt(&mut Attempt { scheduler: self, ledger, resource, clusters, is_scheduled, now }, binding)
-        })
+        quota::place_within(
+            state,
+            &mut self.ledger.lock(),
+            (resource, works),
+            binding,
+            is_scheduled,
+            |ledger, binding| {
+                let asked = &mut binding.spec.reschedule_triggered_at;
+                *asked = asked.take().max(rebalancers::requested_at(state, resource.key()));
+                let now = (state.clock.instant(), state.clock.now());
+                attempt(
+                    &mut Attempt { scheduler: self, ledger, resource, clusters, forbidden, is_scheduled, now },
+                    binding,
+                )
+            },
+        )
     }
 
-    /// For a template that has no binding.
+    /// Keeps a stored revision from the clusters that are about to get it, if its pods would pass a quota.
+    pub fn hold_oversized_revisions(&self, resource: &Resource, works: &TemplateWorks, versions: &mut Versions) {
+        let is_new = |site: &Site| {
+            let version = versions.of(site.cluster.name());
+            matches!(version.source, Source::Snapshot(..))
+                && site.work.and_then(Work::snapshot) != version.snapshot.as_deref()
+        };
+        let (state, key) = (&*self.state, resource.key());
+        let changing = if versions.by_cluster.is_empty() {
+            Vec::new()
+        } else {
+            Vec::from_iter(works.sites().into_iter().filter(is_new))
+        };
+        let ledger = &mut *self.ledger.lock();
+        let is_checked = !changing.is_empty() && quota::account(state, ledger, key.object.namespace()).is_some();
+        let Some(binding) = resource.binding().filter(|_| is_checked) else { return };
+        let Some(charges) = Charges::new(state, resource, works, binding) else { return };
+        let due = charges.of(binding, Content::Staged(versions));
+        let refusal = quota::overdraft(state, ledger, &charges.payer, &charges.present(None), &due);
+        let Some(account) = quota::account(state, ledger, key.object.namespace()) else { return };
+        let Some(why) = refusal else { return account.raise(&charges.payer, &due) };
+        account.block(key);
+        changing.iter().for_each(|site| versions.withhold(site.cluster.name(), why.clone()));
+    }
+
+    /// Charges for the `new` Works of a template without a binding. The error says why a quota refuses them.
+    pub fn admit_unbound(&self, key: &TemplateKey, new: &[&Work]) -> Result<(), String> {
+        let (state, ledger) = (&*self.state, &mut *self.ledger.lock());
+        let is_counted = quota::account(state, ledger, key.object.namespace()).is_some();
+        let Some(works) = is_counted.then(|| TemplateWorks::read(state, key).ok()).flatten() else { return Ok(()) };
+        let [present, due] = [&[], new].map(|new| charges::of_works(state, key, &works, new));
+        let refusal = quota::overdraft(state, ledger, key, &present, &due);
+        let charge = if refusal.is_some() { present } else { due };
+        if let Some(account) = quota::account(state, ledger, key.object.namespace()) {
+            account.charge(key, key, charge, refusal.is_some());
+        }
+        refusal.map_or(Ok(()), Err)
+    }
+
+    /// For a template that has no binding. Any Work that it still has stays charged.
     pub fn forget(&self, template: &TemplateKey) {
         self.ledger.lock().forget(template);
+        let _ = self.admit_unbound(template, &[]);
     }
 
     /// Pods that a member has made need their reservation only until its next summary.
     pub fn note_pods(&self, template: &TemplateKey, sites: &[Site]) {
+        // Only the binding's next status will tell the scheduler of pods that a member's quota refuses.
+        let lacks_pods = |site: &Site| {
+            site.status().is_some() && site.replicas().is_some_and(|share| site.pods_made() < share.unsigned_abs())
+        };
+        if sites.iter().any(|site| lacks_pods(site) && crate::stuck::may_be_over_quota(site, template)) {
+            self.state.recheck(template, crate::stuck::QUOTA_PATIENCE);
+        }
         for site in sites.iter().filter(|site| site.pods_made() > 0) {
             self.ledger.lock().started(template, site.cluster.name(), site.pods_made(), self.state.clock.instant());
         }
@@ -108,11 +173,7 @@ impl Scheduler {
     /// What a namespace's bindings request together. If `limits_changed`, those that a quota holds back are tried again.
     pub fn requested_in(&self, namespace: &str, limits_changed: bool) -> Resources {
         let ledger = &mut *self.ledger.lock();
-        if self.state.quotas.list(Some(namespace)).is_empty() {
-            ledger.close_account(namespace);
-            return Resources::default();
-        }
-        let account = quota::account(&self.state, ledger, namespace);
+        let Some(account) = quota::account(&self.state, ledger, Some(namespace)) else { return Resources::default() };
         if limits_changed {
             account.reconsider();
         }
@@ -129,8 +190,12 @@ impl Attempt<'_> {
     /// Schedules a variant of the binding, to no new cluster among `barred`, and reserves nothing. The error says why
     /// that failed.
     pub fn try_out(&mut self, variant: &mut Binding, barred: &BTreeSet<String>) -> Result<(), String> {
-        let constraints =
-            Constraints { mobility: replicas::mobility(&self.resource.template), clusters: self.clusters, barred };
+        let constraints = Constraints {
+            mobility: replicas::mobility(&self.resource.template),
+            clusters: self.clusters,
+            barred,
+            forbidden: self.forbidden,
+        };
         match self.ledger.try_out(self.resource.key(), variant, constraints, (self.now.0, &self.now.1)).scheduling {
             Scheduling::Placed { .. } => Ok(()),
             Scheduling::Failed { message, .. } => Err(message),
@@ -146,8 +211,12 @@ impl Attempt<'_> {
             self.ledger.note(key, binding, now.0);
             return Scheduling::NotRun;
         }
-        let constraints =
-            Constraints { mobility: replicas::mobility(&self.resource.template), clusters: self.clusters, barred };
+        let constraints = Constraints {
+            mobility: replicas::mobility(&self.resource.template),
+            clusters: self.clusters,
+            barred,
+            forbidden: self.forbidden,
+        };
         let mut tied = self.scheduler.tied.lock();
         let may_tie = tied.is_some() && self.resource.bound.is_none() && binding.spec.is_divided();
         let other_shares = may_tie.then(|| self.ledger.under_another_uid(key, binding, constraints, now));

@@ -1,50 +1,81 @@
-//! Holds a binding to the quotas of its namespace.
+//! Holds a template to the quotas of its namespace.
 //!
 //! The check and the charge are made under the ledger's lock, so two templates cannot share what is left of a quota.
 
 use eskadra_api::TemplateKey;
+use eskadra_api::apportion::apportion;
 use eskadra_api::binding::{Binding, BindingSpec, Mobility, Scheduling};
 use eskadra_api::quantity::Resources;
 use eskadra_api::reason::BindingReason;
 use eskadra_interpreter::replicas;
-use eskadra_state::{Resource, State, values};
+use eskadra_state::{Resource, State, TemplateWorks, values};
 
 use super::Placed;
-use crate::{Account, Ledger, charge_of, is_ours, likely_charge_of};
+use super::charges::{self, Charges, Content};
+use crate::{Account, Ledger, is_ours};
 
-/// A namespace's account, which is opened from its bindings if need be.
-pub(super) fn account<'a>(state: &State, ledger: &'a mut Ledger, namespace: &str) -> &'a mut Account {
+/// A namespace's account, which is opened from its bindings and their Works if need be. `None` without a quota.
+pub(super) fn account<'a>(state: &State, ledger: &'a mut Ledger, namespace: Option<&str>) -> Option<&'a mut Account> {
+    let namespace = namespace?;
+    if state.quotas.list(Some(namespace)).is_empty() {
+        ledger.close_account(namespace);
+        return None;
+    }
     let is_finished = |key: &TemplateKey| {
         let can_finish = matches!(key.kind.as_pair(), ("batch", "Job") | ("", "Pod"));
         can_finish
             && state.templates.open(key).is_some_and(|template| replicas::mobility(&template) == Mobility::Finished)
     };
-    ledger.account(namespace, || {
+    Some(ledger.account(namespace, || {
         let bindings = state.bindings.namespaced.list(Some(namespace));
-        let charges = bindings
-            .iter()
-            .filter_map(|entry| Some((entry.template.clone()?, charge_of(&entry.binding.parse().ok()?.spec))));
-        charges.filter(|(key, _)| !is_finished(key)).collect()
-    })
+        let charges = bindings.iter().filter_map(|entry| {
+            let key = entry.template.clone().filter(|key| !is_finished(key))?;
+            let charge =
+                charges::of_placed(state, &entry.binding.parse().ok()?, &TemplateWorks::read(state, &key).ok()?);
+            Some((key, charge))
+        });
+        charges.collect()
+    }))
 }
 
-/// What is tried, in order: all that is asked for, then no more replicas than it has, then also pods of the old size.
-/// So one that is refused more replicas can still fail over, move and shrink.
-fn fallbacks(asked: &BindingSpec, old: Option<&BindingSpec>) -> Vec<BindingSpec> {
-    let mut specs = vec![asked.clone()];
-    if let Some(old) = old.filter(|old| !old.clusters.is_empty()) {
+/// Why `payer` may not go from `present` to `charge`, if it may not.
+pub(super) fn overdraft(
+    state: &State,
+    ledger: &mut Ledger,
+    payer: &TemplateKey,
+    present: &Resources,
+    charge: &Resources,
+) -> Option<String> {
+    let namespace = payer.object.namespace();
+    account(state, ledger, namespace)?.overdraft(payer, present, charge, &values(&state.quotas.list(namespace)))
+}
+
+/// What is tried, in order: all that is asked for, then no more replicas than it has, then also the old manifests.
+/// So one that is refused can still fail over, move and shrink.
+fn fallbacks(asked: &BindingSpec, old: Option<&Binding>) -> Vec<(BindingSpec, bool)> {
+    let mut specs = vec![(asked.clone(), false)];
+    if let Some(old) = old.filter(|old| !old.targets().is_empty()).map(|old| &old.spec) {
         let shares = old.clusters.iter().map(|target| target.share());
         let had = if old.is_divided() { shares.fold(0, i32::saturating_add) } else { shares.max().unwrap_or(0) };
         let fewer = BindingSpec { replicas: asked.replicas.map(|count| count.min(had)), ..asked.clone() };
         let (replica_requirements, components) = (old.replica_requirements.clone(), old.components.clone());
-        specs.extend([fewer.clone(), BindingSpec { replica_requirements, components, ..fewer }]);
+        specs.extend([(fewer.clone(), false), (BindingSpec { replica_requirements, components, ..fewer }, true)]);
     }
     specs.dedup();
     specs
 }
 
-fn is_oversized(granted: &BindingSpec, asked: &BindingSpec) -> bool {
-    granted.replica_requirements != asked.replica_requirements || granted.components != asked.components
+/// The binding once it has been scheduled, if it then has the same clusters as now.
+fn rescaled(binding: &Binding) -> Binding {
+    let (mut likely, is_divided) = (binding.clone(), binding.spec.is_divided());
+    let Some(total) = binding.spec.replicas else { return likely };
+    let weights =
+        binding.spec.clusters.iter().map(|it| (it.name.as_str(), u64::from(it.share().max(1).unsigned_abs())));
+    let shares = apportion(total.max(0).unsigned_abs(), &Vec::from_iter(weights), "");
+    for (cluster, share) in likely.spec.clusters.iter_mut().zip(shares) {
+        cluster.replicas = if is_divided { share.try_into().ok() } else { Some(total) };
+    }
+    likely
 }
 
 /// The last resort: the clusters that it has, with no more replicas than are now wanted.
@@ -65,62 +96,65 @@ fn shrink_in_place(spec: &mut BindingSpec) {
 pub(super) fn place_within<T: Default>(
     state: &State,
     ledger: &mut Ledger,
-    resource: &Resource,
+    (resource, works): (&Resource, &TemplateWorks),
     binding: &mut Binding,
     is_scheduled: bool,
     place: impl Fn(&mut Ledger, &mut Binding) -> (Scheduling, T),
 ) -> Placed<T> {
-    let key = resource.key();
-    let namespace = key.object.namespace().unwrap_or_default();
-    let quotas = key.object.namespace().map(|namespace| state.quotas.list(Some(namespace))).unwrap_or_default();
-    let is_finished = replicas::mobility(&resource.template) == Mobility::Finished;
-    if quotas.is_empty() || is_finished || !is_ours(&binding.spec) {
+    let (key, namespace) = (resource.key(), resource.key().object.namespace());
+    let is_free =
+        account(state, ledger, namespace).is_none() || replicas::mobility(&resource.template) == Mobility::Finished;
+    let Some(charges) = (!is_free).then(|| Charges::new(state, resource, works, binding)).flatten() else {
         let (scheduling, beside) = place(ledger, binding);
-        if quotas.is_empty() {
-            ledger.close_account(namespace);
-        } else {
-            let charge = if is_finished { Resources::default() } else { charge_of(&binding.spec) };
-            account(state, ledger, namespace).charge(key, charge, false);
-        }
+        account(state, ledger, namespace).into_iter().for_each(|it| it.charge(key, key, Resources::default(), false));
         return Placed { scheduling, beside, is_oversized: false };
-    }
-
-    let (quotas, asked) = (values(&quotas), binding.clone());
-    let overdraft = |ledger: &mut Ledger, charge| account(state, ledger, namespace).overdraft(key, &charge, &quotas);
-    let has_new_cluster = |placed: &Binding| {
-        placed.spec.clusters.iter().any(|new| asked.spec.clusters.iter().all(|old| old.name != new.name))
     };
+
+    let (asked, present) = (binding.clone(), charges.present(resource.binding()));
+    let charge = |binding: &Binding, is_kept| charges.of(binding, if is_kept { Content::Kept } else { Content::Live });
+    let overdraft =
+        |ledger: &mut Ledger, charge: &Resources| overdraft(state, ledger, &charges.payer, &present, charge);
     let (mut refusal, mut admitted) = (None, None);
-    for spec in fallbacks(&asked.spec, resource.binding().map(|old| &old.spec)) {
+    // Another scheduler's choice of clusters and shares stands, so only the manifests can be held.
+    for (spec, is_kept) in fallbacks(&asked.spec, resource.binding()).into_iter().filter(|_| is_ours(&asked.spec)) {
         *binding = Binding { spec, ..asked.clone() };
         // A run that is bound to be refused would reserve capacity, and use up an eviction, for nothing.
-        let foreseen = overdraft(ledger, likely_charge_of(&binding.spec)).filter(|_| is_scheduled);
-        let placed = foreseen.is_none().then(|| place(ledger, binding));
-        match foreseen.or_else(|| overdraft(ledger, charge_of(&binding.spec))) {
-            Some(why) => refusal = refusal.or(Some(why)),
-            // The old manifest is only in the Works that there are, so a new cluster would get none.
-            None if is_oversized(&binding.spec, &asked.spec) && has_new_cluster(binding) => {}
+        let foreseen = is_scheduled.then(|| overdraft(ledger, &charge(&rescaled(binding), is_kept))).flatten();
+        if let Some(why) = foreseen {
+            refusal.get_or_insert(why);
+            continue;
+        }
+        let (placed, due) = (place(ledger, binding), charge(binding, is_kept));
+        match overdraft(ledger, &due) {
+            Some(why) => drop(refusal.get_or_insert(why)),
             None => {
-                admitted = placed;
+                admitted = Some((placed, due, is_kept));
                 break;
             }
         }
     }
-    let (scheduling, beside) = admitted.unwrap_or_else(|| {
-        let (replica_requirements, components) =
-            (binding.spec.replica_requirements.clone(), binding.spec.components.clone());
-        *binding =
-            Binding { spec: BindingSpec { replica_requirements, components, ..asked.spec.clone() }, ..asked.clone() };
-        shrink_in_place(&mut binding.spec);
+    let ((scheduling, beside), due, is_oversized) = admitted.unwrap_or_else(|| {
+        *binding = asked.clone();
+        let placed = if is_ours(&asked.spec) {
+            shrink_in_place(&mut binding.spec);
+            Default::default()
+        } else {
+            place(ledger, binding)
+        };
+        let why = overdraft(ledger, &charge(binding, false));
+        if let Some(old) = resource.binding().filter(|_| why.is_some()) {
+            binding.spec.replica_requirements.clone_from(&old.spec.replica_requirements);
+            binding.spec.components.clone_from(&old.spec.components);
+        }
         ledger.note(key, binding, state.clock.instant());
-        Default::default()
+        let is_kept = why.is_some();
+        refusal = refusal.take().or(why);
+        (placed, charge(binding, is_kept), is_kept)
     });
     binding.spec.replicas = asked.spec.replicas;
-    account(state, ledger, namespace).charge(key, charge_of(&binding.spec), refusal.is_some());
-    Placed {
-        scheduling: refusal
-            .map_or(scheduling, |message| Scheduling::Failed { reason: BindingReason::QuotaExceeded, message }),
-        beside,
-        is_oversized: is_oversized(&binding.spec, &asked.spec),
-    }
+    account(state, ledger, namespace)
+        .into_iter()
+        .for_each(|it| it.charge(key, &charges.payer, due.clone(), refusal.is_some()));
+    let refused = |message| Scheduling::Failed { reason: BindingReason::QuotaExceeded, message };
+    Placed { scheduling: refusal.map_or(scheduling, refused), beside, is_oversized }
 }

@@ -3,7 +3,6 @@
 use std::collections::{BTreeSet, HashMap};
 
 use eskadra_api::TemplateKey;
-use eskadra_api::binding::{BindingSpec, PodRequirements};
 use eskadra_api::quantity::{Amount, Resources};
 use eskadra_api::quota::{PODS, Quota, counted_as};
 
@@ -16,54 +15,25 @@ pub struct Account {
     has_news: bool,
 }
 
-fn of_pods(pod: Option<&PodRequirements>, count: u64) -> Resources {
-    let each = pod.map(|requirements| Resources::from_list(&requirements.resource_request)).unwrap_or_default();
-    let mut all = Resources::default();
-    each.names().for_each(|name| all.set(name, each.get(name).max(Amount::default()).times(count)));
-    all.set(PODS, Amount::ONE.times(count));
-    all
-}
-
-/// Of so many replicas, or sets of components.
-fn of_shares(spec: &BindingSpec, shares: u64) -> Resources {
-    if spec.components.is_empty() {
-        return of_pods(spec.replica_requirements.as_ref().map(|requirements| &requirements.pod), shares);
-    }
-    spec.components.iter().fold(Resources::default(), |mut all, component| {
-        all.add(&of_pods(component.replica_requirements.as_ref(), shares.saturating_mul(whole(component.replicas))));
-        all
-    })
-}
-
-fn whole(count: i32) -> u64 {
-    count.try_into().unwrap_or(0)
-}
-
-/// The requests of all that a binding has placed, and the number of those pods.
-pub fn charge_of(spec: &BindingSpec) -> Resources {
-    let shares = spec.clusters.iter().map(|target| if spec.components.is_empty() { whole(target.share()) } else { 1 });
-    of_shares(spec, shares.sum())
-}
-
-/// The same once it has been scheduled, if it then has as many clusters as now.
-pub fn likely_charge_of(spec: &BindingSpec) -> Resources {
-    let each = if spec.components.is_empty() { whole(spec.replicas.unwrap_or(0)) } else { 1 };
-    of_shares(spec, each * if spec.is_divided() { 1 } else { spec.clusters.len().max(1) as u64 })
-}
-
 impl Account {
     pub fn total(&self) -> &Resources {
         &self.total
     }
 
-    /// Why a template may not have this charge, if it may not. What does not grow is never refused.
-    pub fn overdraft(&self, key: &TemplateKey, charge: &Resources, quotas: &[&Quota]) -> Option<String> {
+    /// Why a template may not have this charge, if it may not. What does not grow past its `present` use is never refused.
+    pub fn overdraft(
+        &self,
+        key: &TemplateKey,
+        present: &Resources,
+        charge: &Resources,
+        quotas: &[&Quota],
+    ) -> Option<String> {
         let held = self.charges.get(key);
         let mut limits = quotas.iter().flat_map(|quota| quota.spec.overall.iter().map(move |limit| (quota, limit)));
         limits.find_map(|(quota, (name, limit))| {
             let (resource, limit) = (counted_as(name)?, limit.amount().ok()?);
             let (before, after) = (held.map(|requested| requested.get(resource)).unwrap_or_default(), charge.get(resource));
-            (after > before && self.total.get(resource).plus(after) > limit.plus(before)).then(|| {
+            (after > before.max(present.get(resource)) && self.total.get(resource).plus(after) > limit.plus(before)).then(|| {
                 format!(
                     "it asks for {name}={after} in all, which would take the namespace past the {limit} that the FederatedResourceQuota {} allows",
                     quota.name()
@@ -72,20 +42,31 @@ impl Account {
         })
     }
 
-    /// One that `is_blocked` wants more, and is woken when there may be more.
-    pub fn charge(&mut self, key: &TemplateKey, charge: Resources, is_blocked: bool) {
-        let old = self.charges.remove(key).unwrap_or_default();
+    /// An autoscaler's `payer` is its target. One that `is_blocked` wants more, and is woken when there may be more.
+    pub fn charge(&mut self, key: &TemplateKey, payer: &TemplateKey, charge: Resources, is_blocked: bool) {
+        let old = self.charges.remove(payer).unwrap_or_default();
         self.has_news |= old.names().any(|name| old.get(name) > charge.get(name));
         self.total.take(&old, 1);
         self.total.add(&charge);
         if charge.get(PODS) > Amount::default() {
-            self.charges.insert(key.clone(), charge);
+            self.charges.insert(payer.clone(), charge);
         }
         if is_blocked {
             self.blocked.insert(key.clone())
         } else {
             self.blocked.remove(key)
         };
+    }
+
+    /// Makes a charge at least this much.
+    pub fn raise(&mut self, payer: &TemplateKey, charge: &Resources) {
+        let mut raised = self.charges.get(payer).cloned().unwrap_or_default();
+        raised.raise_to(charge);
+        self.charge(payer, payer, raised, self.blocked.contains(payer));
+    }
+
+    pub fn block(&mut self, key: &TemplateKey) {
+        self.blocked.insert(key.clone());
     }
 
     /// For when a limit has changed.
@@ -107,12 +88,8 @@ mod tests {
     use super::*;
 
     fn charge(replicas: i32, cpu: i32) -> Resources {
-        let spec = json!({
-            "resource": {"apiVersion": "v1", "kind": "K", "name": "n"},
-            "replicaRequirements": {"resourceRequest": {"cpu": format!("{cpu}m")}},
-            "clusters": [{"name": "a", "replicas": replicas / 2}, {"name": "b", "replicas": replicas - replicas / 2}],
-        });
-        charge_of(&serde_json::from_value(spec).unwrap())
+        let list = json!({"cpu": format!("{}m", replicas * cpu), "pods": replicas});
+        Resources::from_list(&serde_json::from_value(list).unwrap())
     }
 
     fn quota(cpu: i32) -> Quota {
@@ -131,15 +108,15 @@ mod tests {
                 let (before, mut asked) = (held[number], held);
                 asked[number] = (replicas, replicas * cpu);
                 let fits = asked.iter().map(|request| request.0).sum::<i32>() <= 12 && asked.iter().map(|request| request.1).sum::<i32>() <= 1000;
-                prop_assert_eq!(account.overdraft(&key(number), &charge(replicas, cpu), &[&quota(1000)]).is_none(), fits);
+                prop_assert_eq!(account.overdraft(&key(number), &Resources::default(), &charge(replicas, cpu), &[&quota(1000)]).is_none(), fits);
                 (held, blocked[number]) = (if fits { asked } else { held }, !fits);
                 let (pods, total) = held[number];
-                account.charge(&key(number), charge(pods, total.checked_div(pods).unwrap_or(0)), !fits);
+                account.charge(&key(number), &key(number), charge(pods, total.checked_div(pods).unwrap_or(0)), !fits);
                 let has_shrunk = pods < before.0 || total < before.1;
                 prop_assert_eq!(account.woken(), Vec::from_iter((0..4).filter(|index| has_shrunk && blocked[*index]).map(key)));
                 // Under a limit that has been lowered to nothing, it may still shrink.
                 let smaller = charge(pods / 2, total.checked_div(pods).unwrap_or(0));
-                prop_assert_eq!(account.overdraft(&key(number), &smaller, &[&quota(0)]), None);
+                prop_assert_eq!(account.overdraft(&key(number), &Resources::default(), &smaller, &[&quota(0)]), None);
             }
         }
     }

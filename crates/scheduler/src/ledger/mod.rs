@@ -13,11 +13,12 @@ use std::time::{Duration, Instant};
 
 use eskadra_api::binding::{Binding, BindingSpec, Mobility, Scheduling, TargetCluster};
 use eskadra_api::cluster::Cluster;
+use eskadra_api::confinement::Forbidden;
 use eskadra_api::digest::fnv1a;
 use eskadra_api::quantity::Resources;
 use eskadra_api::{TemplateKey, Time};
 
-pub use self::account::{Account, charge_of, likely_charge_of};
+pub use self::account::Account;
 use self::groups::{GroupKey, Groups};
 use self::needs::{Needs, SharedNeeds};
 use self::reservations::{LONGEST_RESERVATION, Reservations};
@@ -29,6 +30,7 @@ pub struct Constraints<'a> {
     pub mobility: Mobility,
     pub clusters: &'a [&'a Cluster],
     pub barred: &'a BTreeSet<String>,
+    pub forbidden: &'a Forbidden,
 }
 
 #[derive(Default)]
@@ -128,12 +130,12 @@ impl Ledger {
         &mut self,
         key: &TemplateKey,
         binding: &mut Binding,
-        Constraints { mobility, clusters, barred }: Constraints,
+        constraints: Constraints,
         (now, wall): (Instant, &Time),
     ) -> Scheduled {
-        self.follow(clusters, now);
-        let peers = self.peers(key, &binding.spec, barred);
-        schedule(binding, mobility, &self.members(clusters), &peers, wall)
+        self.follow(constraints.clusters, now);
+        let peers = self.peers(key, &binding.spec, constraints);
+        schedule(binding, constraints.mobility, &self.members(constraints.clusters), &peers, wall)
     }
 
     /// The shares that a binding which is about to be scheduled would get under a UID that breaks ties the other way.
@@ -162,7 +164,7 @@ impl Ledger {
         read: impl FnOnce(Decision) -> R,
     ) -> R {
         self.follow(constraints.clusters, now);
-        let peers = self.peers(key, &binding.spec, constraints.barred);
+        let peers = self.peers(key, &binding.spec, constraints);
         let full = binding.last_decision().shunned.into_keys().filter(|_| run != Run::Fresh).collect();
         let (group, is_autoscaled) = (binding.affinity_name(), binding.is_autoscaled());
         let other_versions = &binding.other_versions();
@@ -192,7 +194,7 @@ impl Ledger {
     ) -> &mut Account {
         self.accounts.entry(namespace.to_owned()).or_insert_with(|| {
             let mut account = Account::default();
-            charges().into_iter().for_each(|(key, charge)| account.charge(&key, charge, false));
+            charges().into_iter().for_each(|(key, charge)| account.charge(&key, &key, charge, false));
             account
         })
     }
@@ -206,9 +208,6 @@ impl Ledger {
     }
 
     pub fn forget(&mut self, key: &TemplateKey) {
-        if let Some(account) = key.object.namespace().and_then(|namespace| self.accounts.get_mut(namespace)) {
-            account.charge(key, Resources::default(), false);
-        }
         if let Some(old) = self.remove(key) {
             old.shares.iter().for_each(|(cluster, share)| {
                 self.reservations.entry(cluster.clone()).or_default().release(key, *share)
@@ -236,8 +235,14 @@ impl Ledger {
         self.woken.extend(self.accounts.values_mut().flat_map(Account::woken));
 
         let has_more = |key: &TemplateKey, seen: &[(String, u32)]| {
-            let fits =
-                |name: &String| Some(self.reservations.get(name)?.offer()?.fits(&self.entries.get(key)?.needs.demand));
+            let fits = |name: &String| {
+                Some(
+                    self.reservations
+                        .get(name)?
+                        .offer()?
+                        .fits_in(key.object.namespace(), &self.entries.get(key)?.needs.demand),
+                )
+            };
             seen.iter().any(|(name, free)| fits(name) > Some(*free))
         };
         let mut ready = self
@@ -290,9 +295,9 @@ impl Ledger {
         }
     }
 
-    fn peers(&self, key: &TemplateKey, spec: &BindingSpec, barred: &BTreeSet<String>) -> Peers {
+    fn peers(&self, key: &TemplateKey, spec: &BindingSpec, constraints: Constraints) -> Peers {
         let peers = self.entries.get(key).map(|entry| self.groups.peers(entry, spec)).unwrap_or_default();
-        Peers { barred: barred.clone(), ..peers }
+        Peers { barred: constraints.barred.clone(), forbidden: constraints.forbidden.clone(), ..peers }
     }
 
     /// Reserves capacity for what has grown since the binding was last seen. Returns its priority.

@@ -11,8 +11,10 @@ use std::sync::Arc;
 
 use eskadra_api::autoscaler::Autoscaler;
 use eskadra_api::cluster::Cluster;
+use eskadra_api::confinement::ConfinementPolicy;
 use eskadra_api::cron_scaler::CronScaler;
 use eskadra_api::customization::Customization;
+use eskadra_api::fleet_view::FleetView;
 use eskadra_api::inventory::Inventory;
 use eskadra_api::kinds::Twins;
 use eskadra_api::metrics_report::MetricsReport;
@@ -151,7 +153,7 @@ macro_rules! cached_whole {
     )*};
 }
 
-cached_whole!(TaintPolicy, Cluster, Quota, CronScaler, MetricsReport, Inventory);
+cached_whole!(FleetView, TaintPolicy, ConfinementPolicy, Cluster, Quota, CronScaler, MetricsReport, Inventory);
 
 /// It is indexed by its target's namespace, kind and name.
 impl Cached for Autoscaler {

@@ -8,6 +8,7 @@ mod churn;
 mod companions;
 mod dashboard;
 mod delivery;
+mod fairness;
 mod figures;
 mod floor;
 mod load;
@@ -37,6 +38,8 @@ pub enum Part {
     Tenfold,
     /// Five times as many, each with a policy and a ConfigMap of its own
     Policies,
+    /// Another namespace's edits, while one floods the hub with ten times as many, with large objects and with slow scripts
+    Fairness,
     /// 100 members
     Members,
     /// Edits, joins and unjoins, again and again
@@ -83,6 +86,7 @@ pub async fn run(Plan { parts, deployments, minutes, dir }: Plan) -> anyhow::Res
             Part::Delivery => delivery::run(dir, deployments).await?,
             Part::Tenfold => tenfold::run(dir, deployments).await?,
             Part::Policies => policies::run(dir, 5 * deployments).await?,
+            Part::Fairness => fairness::run(dir, 10 * deployments).await?,
             Part::Members => members::run(dir).await?,
             Part::Churn => churn::run(dir, minutes).await?,
             Part::Unselected => unselected::run(dir, 10 * deployments).await?,

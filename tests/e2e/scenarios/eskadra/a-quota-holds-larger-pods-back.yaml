@@ -1,7 +1,7 @@
 about: Pods that grow past a quota are not sent, and their workload can still shrink and leave clusters, whatever else is refused.
 steps:
-- apply: {quota/team: {spec.overall: {cpu: 1, limits.cpu: 1}}}
-- expect: {quota/team: {conditions: {Ready: {reason: NotEnforced, message: {$match: '^limits.cpu is not'}}}}}
+- apply: {quota/team: {spec.overall: {cpu: 1, services: 1}}}
+- expect: {quota/team: {conditions: {Ready: {reason: NotEnforced, message: {$match: '^services is not'}}}}}
 - apply:
     policy/main: {select: deployment, clusters: [member1, member3]}
     deployment/web: {replicas: 4, cpu: 100m}

@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 use anyhow::{Result, ensure};
 use eskadra_e2e::Case;
 use eskadra_pki::{Authority, Pair, Subject, Validity};
-use eskadra_testbed::{Fleet, Kube, eventually, output_of};
+use eskadra_testbed::{CLUSTERS, Fleet, Kube, eventually, output_of};
 use serde_json::{Value, json};
 
 use crate::credentials::{edited_kubeconfig, read_kubeconfig};
@@ -188,8 +188,7 @@ pub async fn the_kubeconfig_follows_the_service(case: &mut Case<'_>) -> Result<(
 
 pub async fn the_hub_takes_up_a_new_client_certificate(case: &mut Case<'_>) -> Result<()> {
     let (fleet, process, scratch, now) = (case.fleet, &case.namespace, tempfile::tempdir()?, SystemTime::now());
-    let read = |file: &str| std::fs::read_to_string(fleet.state().join("hub").join(file));
-    let authority = Authority::load(&Pair { certificate: read("ca.crt")?, key: read("ca.key")? }, now)?;
+    let authority = Authority::load(&hubs_ca(fleet)?, now)?;
     let mount = |issued: SystemTime| {
         let pair = authority.issue(&Subject::administrator("standby"), DAY, issued)?;
         anyhow::Ok(std::fs::write(scratch.path().join("tls.pem"), pair.certificate + &pair.key)?)
@@ -206,4 +205,31 @@ pub async fn the_hub_takes_up_a_new_client_certificate(case: &mut Case<'_>) -> R
     };
     let result = checks.await;
     fleet.processes.discard(process).and(result)
+}
+
+pub async fn a_later_generation_revokes_the_administrator(case: &mut Case<'_>) -> Result<()> {
+    let (host, fleet, scratch) = (Host::new(case).await?, case.fleet, tempfile::tempdir()?);
+    host.store("own", &hubs_ca(fleet)?).await?;
+    let mut administrators = Vec::new();
+    for generation in [1, 2] {
+        let flag = format!("--admin-generation={generation}");
+        host.keep(&format!("--apiserver-hosts=hub.test --ca-secret=eskadra-own {flag}"), &[]).await?;
+        fleet.run_eskadra(&format!("init {flag}")).await?;
+        let pem = scratch.path().join(format!("{generation}.pem"));
+        std::fs::write(&pem, host.entry("admin", "tls.crt").await? + &host.entry("admin", "tls.key").await?)?;
+        let user = json!({"client-certificate": pem, "client-key": pem});
+        let file = edited_kubeconfig(&fleet.kubeconfig("hub"), &pem.with_extension("yaml"), [("/users/0/user", user)])?;
+        let administrator = Kube::connect(&file).await?;
+        eventually(30, async || administrator.get(CLUSTERS).await).await?;
+        administrators.push(administrator);
+    }
+    // As a rollback of the chart does.
+    fleet.run_eskadra("init --admin-generation=1").await?;
+    administrators[1].get(CLUSTERS).await?;
+    refused(administrators[0].get(CLUSTERS).await, &["403"])
+}
+
+fn hubs_ca(fleet: &Fleet) -> Result<Pair> {
+    let read = |file: &str| std::fs::read_to_string(fleet.state().join("hub").join(file));
+    Ok(Pair { certificate: read("ca.crt")?, key: read("ca.key")? })
 }

@@ -300,3 +300,14 @@ pub async fn a_member_goes_down_and_a_lost_hub_makes_it_stale(case: &mut Case<'_
     browser.sees("body", &["Stale", "connection to the dashboard's server is lost", "web"]).await?;
     browser.check_console().await
 }
+
+pub async fn it_serves_https_with_the_given_certificate(case: &mut Case<'_>) -> Result<()> {
+    let (keys, port) = (case.fleet.state().join("hub"), eskadra_testbed::free_port()?);
+    let mut command = case.fleet.eskadra("dashboard --sign-in --log-level=error");
+    command.arg(format!("--listen=127.0.0.1:{port}")).arg("--tls-cert-file").arg(keys.join("tls.crt"));
+    let _dashboard = command.arg("--tls-key-file").arg(keys.join("tls.key")).kill_on_drop(true).spawn()?;
+    let site = Site::over_tls(port, Some(&std::fs::read_to_string(keys.join("ca.crt"))?))?;
+    eventually(120, async || site.call("/readyz", &[], None).await).await?;
+    ensure!(Site::at(port)?.call("/readyz", &[], None).await.is_err(), "it answers plain HTTP too");
+    Ok(())
+}

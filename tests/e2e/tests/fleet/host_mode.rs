@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::charts::render;
 use crate::credentials::{hub_as, hub_kubeconfig, request_token};
 use crate::pull::{come_back_after, expect_renewal};
-use crate::{refused, says};
+use crate::{refused, says, tenants};
 
 pub async fn a_host_serves_as_the_hub(case: &mut Case<'_>) -> Result<()> {
     refused(output_of(&mut case.fleet.eskadra_on("member1", "init")).await, &["has nodes", "--mode host"])?;
@@ -24,6 +24,8 @@ pub async fn a_host_serves_as_the_hub(case: &mut Case<'_>) -> Result<()> {
         let narrow = hub_kubeconfig(&fleet, &request_token(case.kube("hub"), "default", "eskadra-dashboard").await?)?;
         Dashboard::start(&fleet, &narrow, &["--sign-in"]).await?;
         the_hub_can_do_no_more(&case, &token).await?;
+        tenants::no_policy_reaches_a_kind_that_its_author_may_not_write(&mut federated(&fleet).await?).await?;
+        tenants::a_team_needs_no_wider_right_and_sees_no_injected_value(&mut federated(&fleet).await?).await?;
         // This hub's tokens last a day, so the agent needs its reserve.
         expect_renewal(&fleet, &come_back_after(&fleet, 42).await?).await?;
         for unjoin in ["unjoin member2 --purge --yes", "unjoin member3"] {
@@ -37,6 +39,11 @@ pub async fn a_host_serves_as_the_hub(case: &mut Case<'_>) -> Result<()> {
         log.lines().filter(|line| line.contains("forbidden") && !line.contains("priorityclasses")).collect();
     ensure!(denials.is_empty(), "the chart gives too few rights: {denials:#?}\nThe test itself gave {result:?}");
     result
+}
+
+async fn federated(fleet: &Fleet) -> Result<Case<'_>> {
+    let mut case = Case::begin(fleet, false).await?;
+    case.play("- patch: {namespace/$NS: {labels: {eskadra.dev/federated: 'true'}}}").await.map(|()| case)
 }
 
 /// Applies the chart's rights, and runs `init` and the hub with them. Returns the hub's token.

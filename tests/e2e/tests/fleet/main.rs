@@ -35,6 +35,7 @@ mod samples;
 mod selection;
 mod shop;
 mod status;
+mod tenants;
 mod unreadable;
 mod upgrade;
 mod versions;
@@ -148,6 +149,11 @@ fn all_tests() -> anyhow::Result<Vec<Test>> {
         status::kubectl_waits_for_the_whole_fleet,
         status::a_fight_over_a_field_is_slowed_down_and_reported,
         status::members_report_their_version_kinds_and_capacity,
+        tenants::no_policy_reaches_a_kind_that_its_author_may_not_write,
+        tenants::a_server_forbids_the_same_pods,
+        tenants::a_team_needs_no_wider_right_and_sees_no_injected_value,
+        certificates::a_later_generation_revokes_the_administrator,
+        dashboard::it_serves_https_with_the_given_certificate,
     });
     tests.extend(tests! { OwnFleet:
         chaos::a_short_run_breaks_nothing_and_each_check_can_fail,
@@ -199,6 +205,7 @@ fn all_tests() -> anyhow::Result<Vec<Test>> {
         autoscaling::load_scales_a_workload_up_and_down_over_a_push_and_a_pull_member,
         autoscaling::a_missed_firing_is_made_up_once,
         cluster_api::a_labelled_cluster_joins_and_leaves,
+        tenants::the_page_works_as_printed,
         shop::a_chart_stays_whole_from_install_to_uninstall,
         launcher::up_can_be_repeated_and_down_ends_just_its_own,
     });

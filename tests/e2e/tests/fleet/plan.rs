@@ -172,10 +172,7 @@ pub async fn moves_deletions_and_a_lost_member_are_foreseen(case: &mut Case<'_>)
     let as_team =
         output_of(&mut case.fleet.eskadra_on(&tenant(case).await?, &format!("plan -o json -n {namespace} -f {file}")))
             .await?;
-    ensure!(
-        changes(case, &serde_json::from_str(&as_team)?) == expected && as_team.contains("you may not list Works"),
-        "{as_team}"
-    );
+    ensure!(changes(case, &serde_json::from_str(&as_team)?) == expected && !as_team.contains("may not"), "{as_team}");
 
     let released = plan_of(case, &format!("--delete -f {file}")).await?;
     says(&about(&released, "db"), &["no policy selects the template any more"])?;

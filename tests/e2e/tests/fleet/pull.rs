@@ -103,6 +103,13 @@ pub async fn an_agent_and_a_join_token_have_only_their_own_rights(case: &mut Cas
     refused(request_token(&joiner, "karmada-cluster", "eskadra-agent-member3").await, &["403"])?;
     refused(hub_as(fleet, &replaced).await?.get(&format!("{CLUSTERS}/edge")).await, &["401"])?;
     refused(fleet.join_token("member1").await, &["member1 is taken by a push member"])?;
+
+    let listed = fleet.run_eskadra("token list").await?;
+    ensure!(listed.contains("edge") && !listed.contains("member3") && !listed.contains("unknown"), "{listed}");
+    fleet.run_eskadra("token delete edge").await?;
+    eventually(30, async || refused(joiner.get(&format!("{CLUSTERS}/edge")).await, &["401"])).await?;
+    refused(fleet.run_eskadra("token delete member3").await, &["no unused join token"])?;
+    ensure!(fleet.run_eskadra("token list").await?.is_empty(), "a deleted token is listed");
     fleet.run_eskadra("unjoin edge").await.map(drop)
 }
 

@@ -198,6 +198,8 @@ pub async fn helm_4_undoes_what_waits_for_an_approval_or_fails_its_post_hook(cas
     approve(1).await?;
     reaches(case, &["Complete"]).await?;
 
+    plan_upgrades(case).await?;
+
     let seen = futures::future::try_join_all(PRODUCTION.map(|member| changes(case, member, 2))).await?;
     let mut seen = futures::stream::select_all(seen);
     tokio::select! {
@@ -211,6 +213,19 @@ pub async fn helm_4_undoes_what_waits_for_an_approval_or_fails_its_post_hook(cas
     let (failed, approved) = tokio::join!(helm("--set=version=2,check=failing --wait --timeout=5m"), approve(2));
     approved.and(refused(failed, &["post-upgrade"]))?;
     runs(case, &["member1", "member2", "member3"], 1).await
+}
+
+/// The files have none of Helm's marks. Version 1 is installed.
+async fn plan_upgrades(case: &Case<'_>) -> Result<()> {
+    let scratch = Scratch::new()?;
+    let plan = async |flags: &[&str]| {
+        let manifests = output_of(case.fleet.helm("hub").args(["template", "shop"]).arg(chart()).args(flags)).await?;
+        case.eskadra(&format!("plan -f {}", scratch.write(&manifests)?)).await
+    };
+    says(&plan(&["--no-hooks"]).await?, &["No member would change"])?;
+    let upgrade = plan(&["--set=version=2"]).await?;
+    ensure!(!upgrade.contains("meta.helm.sh"), "{upgrade}");
+    says(&upgrade, &["shop goes in stages: staging", "shop/migrate:2", "only-2", "port: 8002"])
 }
 
 pub async fn a_plan_shows_a_whole_release_with_its_hooks(case: &mut Case<'_>) -> Result<()> {

@@ -1,5 +1,6 @@
-//! Follows a member's nodes, pods and NodePools, and sums them up for its Cluster's status.
+//! Follows a member's nodes, pods, quotas and NodePools, and sums them up for its Cluster's status.
 
+mod quotas;
 mod records;
 mod summary;
 
@@ -32,10 +33,11 @@ pub(super) struct Capacity {
     member: Server,
     nodes: Arc<Store<Node>>,
     pods: Arc<Store<Pod>>,
+    quotas: Arc<Store<quotas::Quota>>,
     pools: Option<(Arc<Store<Pool>>, Subscription)>,
     /// Since when the status has been a little off.
     drifting_since: Option<Instant>,
-    _watches: [Subscription; 2],
+    _watches: [Subscription; 3],
 }
 
 impl Capacity {
@@ -43,8 +45,9 @@ impl Capacity {
         let (nodes, pods) = (Store::new(member, &kinds::NODE), Store::new(member, &kinds::POD));
         let unfinished =
             Scope { fields: Some("status.phase!=Succeeded,status.phase!=Failed".into()), ..Scope::default() };
-        let _watches = [nodes.follow(Scope::default()), pods.follow(unfinished)];
-        Self { member: member.clone(), nodes, pods, pools: None, drifting_since: None, _watches }
+        let quotas = Store::new(member, &quotas::KIND);
+        let _watches = [nodes.follow(Scope::default()), pods.follow(unfinished), quotas.follow(Scope::default())];
+        Self { member: member.clone(), nodes, pods, quotas, pools: None, drifting_since: None, _watches }
     }
 
     /// Follows Karpenter's NodePools for as long as the member serves them, and waits for all lists.
@@ -58,7 +61,7 @@ impl Capacity {
                 .map(|kind| Store::new(&self.member, kind))
                 .map(|store| (store.clone(), store.follow(Scope::default())));
         }
-        tokio::join!(self.nodes.synced_or_failing(), self.pods.synced_or_failing());
+        tokio::join!(self.nodes.synced_or_failing(), self.pods.synced_or_failing(), self.quotas.synced_or_failing());
         if let Some((pools, _)) = &self.pools {
             pools.synced_or_failing().await;
         }
@@ -84,6 +87,7 @@ impl Capacity {
             survey(&Vec::from_iter(ready.filter(|node| !node.is_cordoned)), &pods, Timestamp::now());
         free_capacity.node_pools =
             pools.iter().flat_map(|store| store.list(None)).filter_map(|pool| pool.0.clone()).take(MAX_POOLS).collect();
+        free_capacity.quotas = quotas::left_by(&self.quotas.list(None));
         let Some((old_totals, old_capacity)) = status.resource_summary.as_ref().zip(status.free_capacity.as_ref())
         else {
             (status.resource_summary, status.free_capacity) = (Some(totals), Some(free_capacity));
@@ -92,6 +96,7 @@ impl Capacity {
         let extended =
             |list: &ResourceList| Vec::from_iter(list.clone().into_iter().filter(|(name, _)| is_extended(name)));
         let matters = summary::differs_enough(old_capacity, &free_capacity)
+            || old_capacity.quotas != free_capacity.quotas
             || extended(&old_totals.allocated) != extended(&totals.allocated);
         if (old_totals, old_capacity) == (&totals, &free_capacity) {
             self.drifting_since = None;

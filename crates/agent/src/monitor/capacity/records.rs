@@ -32,7 +32,7 @@ pub(super) struct Pod {
 /// `None` for a pool that cannot grow.
 pub(super) struct Pool(pub Option<NodePool>);
 
-fn field<T: for<'de> Deserialize<'de> + Default>(value: &Value) -> Result<T> {
+pub(super) fn field<T: for<'de> Deserialize<'de> + Default>(value: &Value) -> Result<T> {
     Ok(Option::deserialize(value)?.unwrap_or_default())
 }
 

@@ -85,7 +85,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
         bail!("a {} is on the hub, and not in the members; use `kubectl get` or `eskadra status`", hub_kind.kind);
     }
     let query = Query { options: &options, connection: &connection, kinds, name };
-    let clusters = options.contexts.members(&connection.hub, &options.clusters).await?;
+    let clusters = options.contexts.members(&connection, &options.clusters).await?;
     let (mut sources, mut listings, mut failures) = (Vec::new(), Vec::new(), 0);
     for (cluster, first) in
         clusters.iter().zip(join_all(clusters.iter().map(|cluster| query.first_look(cluster))).await)

@@ -1,7 +1,5 @@
 //! Refuses a promotion that would change anything in the member.
 
-use std::collections::BTreeSet;
-
 use anyhow::{Context, bail, ensure};
 use eskadra_api::annotation::OnConflict;
 use eskadra_api::{MetaExt, TemplateKey, annotation};
@@ -48,7 +46,7 @@ pub(super) async fn nothing_changes(
     )?;
     let home = Home { namespace: connection.namespace.clone(), is_enforced: false };
     let admitted = admit::admit(&server, reader.finish(), &home, Verb::Apply).await?;
-    let source = Source { server, namespaces: BTreeSet::from([home.namespace]) };
+    let source = Source::new(server, [home.namespace]);
     let mut simulation = Simulation::begin(Some(source), admitted.catalog, options.skips.get()).await?;
     for object in admitted.objects {
         simulation.put(object).await?;

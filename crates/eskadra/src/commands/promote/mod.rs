@@ -51,7 +51,7 @@ pub struct Options {
 pub async fn run(options: Options) -> anyhow::Result<()> {
     let (connection, name) = (options.target.connect().await?, &options.cluster);
     let ((kind, key), hub) = (options.target.object(&connection)?, &connection.hub);
-    let clusters = options.contexts.members(hub, std::slice::from_ref(name)).await?;
+    let clusters = options.contexts.members(&connection, std::slice::from_ref(name)).await?;
     let member =
         match options.contexts.reach((hub, &options.target.hub), clusters.first().context("no member")?).await? {
             Access::Direct(member) => member,

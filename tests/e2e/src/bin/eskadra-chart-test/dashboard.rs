@@ -27,7 +27,7 @@ impl Test<'_> {
             "service/eskadra-dashboard",
             &format!("{port}:8090"),
         ]);
-        let (_forward, site) = (forward.stdout(Stdio::null()).kill_on_drop(true).spawn()?, Site::at(port)?);
+        let (_forward, site) = (forward.stdout(Stdio::null()).kill_on_drop(true).spawn()?, Site::over_tls(port, None)?);
         let page = eventually(60, async || site.call("/", &[], None).await).await?;
         ensure!(page.contains("<html"), "{page}");
         let live = format!("/api/live?view=workloads&namespace={NAMESPACE}");

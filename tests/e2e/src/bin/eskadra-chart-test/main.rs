@@ -82,7 +82,21 @@ impl Test<'_> {
         progress("Delivering a change after all that");
         self.scale(6).await?;
         self.expect_ready([3, 2, 1]).await?;
+        if self.0.is_dedicated {
+            self.the_administrators_kubeconfig_is_replaced().await?;
+        }
         self.expect_nothing_on_the_host().await
+    }
+
+    async fn the_administrators_kubeconfig_is_replaced(&self) -> Result<()> {
+        progress("Revoking the administrator's kubeconfig, and writing a new one");
+        let mut helm = self.0.access.helm(HOST);
+        helm.arg("upgrade").args(HUB_RELEASE).args(["charts/eskadra", "--reuse-values"]);
+        let notes = self.0.run_helm(helm.arg("--set=hub.certificates.adminGeneration=2")).await?;
+        let refusal = self.kubectl(HUB, "get clusters").await.err().context("the old kubeconfig still works")?;
+        ensure!(refusal.to_string().contains("Forbidden"), "{refusal}");
+        self.0.write_kubeconfig(&notes).await?;
+        self.kubectl(HUB, "get clusters").await.map(drop)
     }
 
     async fn kubectl(&self, cluster: &str, command: &str) -> Result<String> {

@@ -183,3 +183,33 @@ fn a_rollback_that_spares_every_cluster_is_complete() -> Result<()> {
         Ok(())
     })
 }
+
+#[test]
+fn a_post_hook_that_has_failed_does_not_fail_the_sync_that_mends_it() -> Result<()> {
+    simulate(1, async |fleet| {
+        let mut installer = install(fleet, Tool::ArgoCd, &checked(1, "app:1"), &MEMBERS).await?;
+        ensure!(!sync(fleet, &mut installer, &checked(2, "failing")).await?);
+        ensure!(sync(fleet, &mut installer, &checked(3, "app:3")).await?);
+        expect(fleet, &DEPLOYMENT, "web", [3; 3])?;
+
+        ensure!(!sync(fleet, &mut installer, &checked(4, "failing")).await?);
+        fleet.delete(&JOB, "check")?;
+        act(fleet, json!({"action": "Resume"})).await?;
+        approve(fleet).await?;
+        expect(fleet, &DEPLOYMENT, "web", [4; 3])
+    })
+}
+
+#[test]
+fn an_account_that_is_made_again_for_the_post_hooks_does_not_push_out_the_pre_hook() -> Result<()> {
+    let account = object(&kinds::SERVICE_ACCOUNT, "hooks", Value::Null);
+    let chart = |pre_hooks| Chart { pre_hooks, ..Chart::shop(1) };
+    simulate(1, async |fleet| {
+        let mut installer = install(fleet, Tool::ArgoCd, &Chart::shop(1), &MEMBERS).await?;
+        installer.begin(fleet, &chart(vec![account.clone(), job("migrate", "app:2")])).await?;
+        installer.start_pre_hooks(fleet, &chart(vec![account.clone()]))?;
+        fleet.pass(120).await;
+        ensure!(story_of(fleet, "member1") == "migrate:1");
+        expect_phase(fleet, Phase::WaitingForApproval, "")
+    })
+}

@@ -73,3 +73,19 @@ fn the_hook_that_an_old_revision_has_left_behind_does_not_run_again() -> Result<
         Ok(())
     })
 }
+
+#[test]
+fn a_rollback_hook_is_known_by_its_own_marks_without_a_record() -> Result<()> {
+    simulate(1, async |fleet| {
+        let mut installer = installer_with_records_elsewhere(fleet)?;
+        installer.upgrade(fleet, &labelled(1)).await?;
+        approve(fleet).await?;
+        installer.upgrade(fleet, &labelled(2)).await?;
+        fleet.settle().await?;
+        fleet.take_deliveries();
+        installer.upgrade(fleet, &Chart { is_rollback: true, ..labelled(1) }).await?;
+        fleet.settle().await?;
+        ensure!(!story_of(fleet, "member2").contains("migrate"));
+        expect_phase(fleet, Phase::Complete, "")
+    })
+}

@@ -7,7 +7,7 @@ use anyhow::{Context, ensure};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use eskadra_api::cluster::{Cluster, ClusterSpec, SyncMode};
-use eskadra_api::{MetaExt, ObjectKey, TemplateKey, kinds, names};
+use eskadra_api::{MetaExt, ObjectKey, TemplateKey, annotation, kinds, names};
 use eskadra_fleet::{Manifest, owned_by, pull, system_namespace};
 use eskadra_runtime::kubeconfig::{Loaded, encode_pem};
 use eskadra_runtime::secrets::Secret;
@@ -15,18 +15,12 @@ use eskadra_runtime::{Server, Token};
 use eskadra_state::hub_record;
 use serde_json::{Value, json};
 
-use super::{DEADLINE, MemberOptions, parse, wait_for};
+use crate::commands::{DEADLINE, MemberOptions, parse, read_ca, wait_for};
 use crate::kubeconfig::HubOptions;
 use crate::terminal::{remark, say};
 
 /// A hub that issues no token for this long gets a reserve token, or an agent could not be away for weeks.
 const LONG_ENOUGH: Duration = Duration::from_secs(90 * 24 * 3600);
-
-#[derive(clap::Subcommand)]
-pub enum Command {
-    /// Register a pull member, and print the helm command that installs its agent. An earlier token is revoked.
-    Create(Options),
-}
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -56,7 +50,7 @@ enum Output {
     Json,
 }
 
-pub async fn run(Command::Create(options): Command) -> anyhow::Result<()> {
+pub(super) async fn run(options: Options) -> anyhow::Result<()> {
     let kubeconfig = options.hub.load().await?;
     let hub = kubeconfig.connect_to_hub()?.with_deadline(DEADLINE);
     hub_record::read(&hub).await?;
@@ -89,7 +83,7 @@ impl Options {
     fn address(&self, kubeconfig: &Loaded) -> anyhow::Result<Value> {
         let url = self.hub_url.clone().unwrap_or_else(|| kubeconfig.url());
         let (ca, server_name) = match (&self.hub_ca_file, &kubeconfig.config.root_cert) {
-            (Some(file), _) => (super::read_ca(file)?, None),
+            (Some(file), _) => (read_ca(file)?, None),
             (None, Some(ca)) => (encode_pem(ca), kubeconfig.config.tls_server_name.as_deref()),
             (None, None) => {
                 anyhow::bail!("the hub's kubeconfig names no CA for the agent to check; give --hub-ca-file")
@@ -157,7 +151,10 @@ async fn issue(hub: &Server, cluster: &Cluster, ttl: Duration) -> anyhow::Result
         })
         .await?;
     }
-    request(&names::join_account(name), ttl).await
+    let token = request(&names::join_account(name), ttl).await?;
+    let expiry = token.expiry().map(|expiry| expiry.to_string());
+    accounts.merge_patch(&names::join_account(name), &annotation::EXPIRES.patch(expiry.as_ref())).await?;
+    Ok(token)
 }
 
 /// Each string of `values`, with its dotted path.

@@ -1,6 +1,8 @@
 //! A work queue: one reconcile at a time for each key, delivery before status, and backoff for each key that fails.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
+mod fairness;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt::Display;
 use std::hash::Hash;
 use std::sync::Arc;
@@ -13,6 +15,8 @@ use tokio::task::JoinSet;
 use tokio::time::Instant;
 use tracing::Instrument;
 
+use self::fairness::{Costs, Lane};
+pub use self::fairness::{Owned, Tenant};
 use crate::metrics::METRICS;
 
 const FIRST_RETRY: Duration = Duration::from_millis(50);
@@ -51,10 +55,12 @@ pub struct Queue<K> {
 
 struct State<K> {
     /// By priority. A key that was promoted also stays in its old lane, where `waiting` tells that it is stale.
-    lanes: [VecDeque<K>; 4],
+    lanes: [Lane<K>; 4],
+    tenant_of: Box<dyn Fn(&K) -> Tenant + Send>,
+    costs: Costs,
     waiting: HashMap<K, Priority>,
     /// Keys that are being reconciled, with the priority of the next one if they were added meanwhile.
-    running: HashMap<K, Option<Priority>>,
+    running: HashMap<K, (Tenant, Option<Priority>)>,
     timers: BTreeSet<(Instant, K, Priority)>,
     due: HashMap<(K, Priority), Instant>,
     failures: HashMap<K, u32>,
@@ -62,14 +68,23 @@ struct State<K> {
 }
 
 impl<K: Clone + Ord + Hash + Display + Send + Sync + 'static> Queue<K> {
-    pub fn new(name: &'static str) -> Arc<Self> {
-        Self::yielding_to(name, Backlog::default())
+    pub fn new(name: &'static str) -> Arc<Self>
+    where
+        K: Owned,
+    {
+        Self::yielding_to(name, Backlog::default(), K::tenant)
     }
 
     /// Its status reconciles slow to a trickle while another queue, which writes to the same server, has a backlog.
-    pub fn yielding_to(name: &'static str, yields_to: Backlog) -> Arc<Self> {
+    pub fn yielding_to(
+        name: &'static str,
+        yields_to: Backlog,
+        tenant_of: impl Fn(&K) -> Tenant + Send + 'static,
+    ) -> Arc<Self> {
         let state = State {
             lanes: Default::default(),
+            tenant_of: Box::new(tenant_of),
+            costs: Costs::default(),
             waiting: HashMap::new(),
             running: HashMap::new(),
             timers: BTreeSet::new(),
@@ -105,7 +120,7 @@ impl<K: Clone + Ord + Hash + Display + Send + Sync + 'static> Queue<K> {
 
     /// Whether a key's present reconcile holds a change up.
     pub fn holds_up_a_change(&self, key: &K) -> bool {
-        self.state.lock().running.get(key) == Some(&Some(Priority::Change))
+        self.state.lock().running.get(key).is_some_and(|(_, next)| *next == Some(Priority::Change))
     }
 
     /// Queues every key that is backing off now, because what it waited for may have come.
@@ -117,7 +132,7 @@ impl<K: Clone + Ord + Hash + Display + Send + Sync + 'static> Queue<K> {
     /// Takes every key that has been added, for now or for later, with the highest priority that it was given.
     pub fn drain(&self) -> BTreeMap<K, Priority> {
         let state = &mut *self.state.lock();
-        state.lanes.iter_mut().for_each(VecDeque::clear);
+        state.lanes = Default::default();
         state.timers.clear();
         let mut drained = BTreeMap::new();
         for (key, priority) in state.waiting.drain().chain(state.due.drain().map(|(asked, _)| asked)) {
@@ -152,26 +167,27 @@ impl<K: Clone + Ord + Hash + Display + Send + Sync + 'static> Queue<K> {
                     if priority == Priority::Status {
                         trickles_at = now + TRICKLE;
                     }
-                    let task = reconciles.spawn(reconcile(key.clone(), priority).in_current_span());
+                    let task = reconciles.spawn(fairness::timed(reconcile(key.clone(), priority)).in_current_span());
                     in_flight.insert(task.id(), (key, priority, now));
                 }
-                let [deliveries @ .., statuses] = state.lanes.each_ref().map(VecDeque::len);
+                let [deliveries @ .., statuses] = state.lanes.each_ref().map(Lane::len);
                 self.backlog.0.store(deliveries.iter().sum::<usize>() >= concurrency, Ordering::Relaxed);
                 depth.report(state.waiting.len());
                 let trickle = (statuses > 0 && now < trickles_at).then_some(trickles_at);
                 state.timers.first().map(|(at, ..)| *at).into_iter().chain(trickle).min()
             };
-            let (id, result) = tokio::select! {
+            let (id, result, spent) = tokio::select! {
                 biased;
                 () = self.wake.notified() => continue,
                 () = tokio::time::sleep_until(next_timer.unwrap_or_else(Instant::now)), if next_timer.is_some() => continue,
                 Some(ended) = reconciles.join_next_with_id() => match ended {
-                    Ok((id, result)) => (id, result.map_err(|error| error.to_string())),
-                    Err(panic) => (panic.id(), Err(panic.to_string())),
+                    Ok((id, (result, spent))) => (id, result.map_err(|error| error.to_string()), spent),
+                    Err(panic) => (panic.id(), Err(panic.to_string()), Duration::ZERO),
                 },
             };
             if let Some((key, priority, started)) = in_flight.remove(&id) {
                 METRICS.reconcile_seconds.with_label_values(&[self.name]).observe(started.elapsed().as_secs_f64());
+                self.state.lock().charge(&key, spent);
                 self.finish(key, priority, result);
             }
         }
@@ -201,10 +217,10 @@ fn least_admitted(running: &[Priority], concurrency: usize, holds_status: bool) 
 
 impl<K: Clone + Ord + Hash> State<K> {
     fn add(&mut self, key: K, priority: Priority) {
-        if let Some(next) = self.running.get_mut(&key) {
+        if let Some((_, next)) = self.running.get_mut(&key) {
             *next = Some(next.map_or(priority, |next| next.min(priority)));
         } else if self.waiting.get(&key).is_none_or(|waiting| priority < *waiting) {
-            self.lanes[priority as usize].push_back(key.clone());
+            self.lanes[priority as usize].push((self.tenant_of)(&key), key.clone());
             self.waiting.insert(key, priority);
         }
     }
@@ -236,10 +252,11 @@ impl<K: Clone + Ord + Hash> State<K> {
             _ => Change,
         };
         for priority in [favoured, Change, New, Resync, Status].into_iter().filter(|priority| *priority <= least) {
-            while let Some(key) = self.lanes[priority as usize].pop_front() {
+            while let Some((tenant, key)) = self.lanes[priority as usize].pop(&self.costs) {
                 if self.waiting.get(&key) == Some(&priority) {
                     self.waiting.remove(&key);
-                    self.running.insert(key.clone(), None);
+                    self.running.insert(key.clone(), (tenant, None));
+                    self.costs.begin(tenant);
                     // A place that is kept for changes does not use up another priority's share.
                     self.reconciles += u64::from(least > Change);
                     return Some((key, priority));
@@ -249,9 +266,15 @@ impl<K: Clone + Ord + Hash> State<K> {
         None
     }
 
+    fn charge(&mut self, key: &K, spent: Duration) {
+        if let Some((tenant, _)) = self.running.get(key) {
+            self.costs.end(*tenant, spent);
+        }
+    }
+
     /// Returns how many reconciles in a row have failed.
     fn finish(&mut self, key: &K, priority: Priority, succeeded: bool, now: Instant) -> u32 {
-        if let Some(next) = self.running.remove(key).flatten() {
+        if let Some(next) = self.running.remove(key).and_then(|(_, next)| next) {
             self.add(key.clone(), next);
         }
         if succeeded {
@@ -272,6 +295,7 @@ struct Run<'a, K: Clone + Ord + Hash>(&'a Queue<K>);
 impl<K: Clone + Ord + Hash> Drop for Run<'_, K> {
     fn drop(&mut self) {
         let mut state = self.0.state.lock();
+        state.costs = Costs::default();
         for key in std::mem::take(&mut state.running).into_keys() {
             state.add(key, Priority::Change);
         }
@@ -301,6 +325,8 @@ impl Drop for Depth {
 mod tests {
     use super::Priority::{Change, New, Resync, Status};
     use super::*;
+
+    impl Owned for i32 {}
 
     #[test]
     fn requests_merge_and_the_most_urgent_goes_first() {

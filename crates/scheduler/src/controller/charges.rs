@@ -1,0 +1,213 @@
+//! What a template's copies will take of a quota: after overrides, and with autoscalers at their bounds.
+
+use eskadra_api::binding::Binding;
+use eskadra_api::cluster::Cluster;
+use eskadra_api::quantity::Resources;
+use eskadra_api::quota::Footprint;
+use eskadra_api::work::Work;
+use eskadra_api::{MetaExt, TemplateKey, annotation};
+use eskadra_interpreter::companions::Tie;
+use eskadra_interpreter::{Interpreter, Site, health, pod};
+use eskadra_render::{Renderer, Share, Source, Versions, footprint};
+use eskadra_state::{Resource, State, TemplateWorks, values};
+use serde_json::Value;
+
+use crate::Offer;
+
+/// Which manifests the clusters get.
+#[derive(Clone, Copy)]
+pub(super) enum Content<'a> {
+    Live,
+    /// Those that they have. A new cluster gets the like of another's.
+    Kept,
+    Staged(&'a Versions),
+}
+
+/// A template that is being placed. An autoscaler is charged to its target.
+pub(super) struct Charges<'a> {
+    pub state: &'a State,
+    pub resource: &'a Resource,
+    pub works: &'a TemplateWorks,
+    /// For an autoscaler.
+    target: Option<(Binding, TemplateWorks)>,
+    pub payer: TemplateKey,
+}
+
+impl<'a> Charges<'a> {
+    /// `None` for what has no pods, and makes none.
+    pub(super) fn new(
+        state: &'a State,
+        resource: &'a Resource,
+        works: &'a TemplateWorks,
+        binding: &Binding,
+    ) -> Option<Self> {
+        if let Some(Tie::Target(payer)) = resource.stored.tie.as_deref() {
+            let target = (state.binding_of(payer)?.binding.parse().ok()?, TemplateWorks::read(state, payer).ok()?);
+            return Some(Self { state, resource, works, target: Some(target), payer: payer.clone() });
+        }
+        let is_sized = binding.spec.replicas.is_some() || !binding.spec.components.is_empty();
+        (is_sized || pod::spec_pointer(&resource.key().kind).is_some()).then(|| Self {
+            state,
+            resource,
+            works,
+            target: None,
+            payer: resource.key().clone(),
+        })
+    }
+
+    /// If it were placed as `binding` says.
+    pub(super) fn of(&self, binding: &Binding, content: Content) -> Resources {
+        let (state, Resource { template, interpreter, .. }) = (self.state, self.resource);
+        let overrides = state.overrides_of(&template.key);
+        let live = Renderer {
+            template,
+            interpreter,
+            binding: Some(binding),
+            overrides: &values(&overrides),
+            pod_security: state.pod_security(&template.key),
+            autoscalers: &Default::default(),
+            target_division: &state.target_division(&template.object).unwrap_or_default(),
+            covered: &[],
+        };
+        // One that cannot be rendered keeps what it has.
+        let new_manifest = |site: &Site, replicas| {
+            let share = Share { replicas, receiving: false };
+            match content {
+                Content::Live => live.preview(site, share).ok(),
+                Content::Kept => None,
+                Content::Staged(versions) => match &versions.of(site.cluster.name()).source {
+                    Source::Snapshot(template, overrides) => {
+                        Renderer { template, overrides: &Vec::from_iter(overrides), ..live }.preview(site, share).ok()
+                    }
+                    _ => None,
+                },
+            }
+        };
+        let Some((target, its_works)) = &self.target else {
+            let sized = |site: &Site, share| footprint::of(&new_manifest(site, share)?, interpreter);
+            return of_workload(state, binding, self.works, sized, |cluster| sent_maximum(state, &self.payer, cluster));
+        };
+        let targets = binding.targets();
+        let maximum = |cluster: &Cluster| {
+            let site = Some(self.works.site(cluster)).filter(|_| targets.contains_key(cluster.name()))?;
+            let kept = || site.work.or(self.works.source()?.work)?.manifests().first().cloned();
+            maximum_of(&new_manifest(&site, None).or_else(kept)?)
+        };
+        let of_any = |cluster: &Cluster| {
+            let others =
+                state.works.scaling(&self.payer).into_iter().filter(|it| it.template.as_ref() != Some(&template.key));
+            let others = others.filter(|it| it.cluster() == Some(cluster.name())).filter_map(|it| it.work.parse().ok());
+            others.filter_map(|work| maximum_of(work.manifests().first()?)).chain(maximum(cluster)).max()
+        };
+        of_workload(state, target, its_works, |_, _| None, of_any)
+    }
+
+    /// What it takes now in these clusters, or in all. That much it may always have again.
+    pub(super) fn present(&self, binding: Option<&Binding>) -> Resources {
+        let Some((target, its_works)) = &self.target else {
+            let of_binding = |binding| of_placed(self.state, binding, self.works);
+            return binding.map_or_else(|| of_works(self.state, self.resource.key(), self.works, &[]), of_binding);
+        };
+        let source = its_works.source().and_then(|source| sent(&source, &interpreter_of(self.state, target)));
+        let bounds = self.works.works.values().filter_map(|(_, work)| maximum_of(work.manifests().first()?));
+        let mut present =
+            Resources::from_list(&source.unwrap_or_default().each).times(bounds.fold(0, u64::saturating_add));
+        present.raise_to(&of_placed(self.state, target, its_works));
+        present
+    }
+}
+
+/// Of a binding whose clusters keep their manifests.
+pub(super) fn of_placed(state: &State, binding: &Binding, works: &TemplateWorks) -> Resources {
+    let workload = binding.template().unwrap_or_default();
+    of_workload(state, binding, works, |_, _| None, |cluster| sent_maximum(state, &workload, cluster))
+}
+
+/// Of every Work, and of the `new` ones. A hook has no binding, and nor has what a release keeps of a deleted template.
+pub(super) fn of_works(state: &State, key: &TemplateKey, works: &TemplateWorks, new: &[&Work]) -> Resources {
+    let mut charge = Resources::default();
+    for site in works.sites() {
+        let new = new.iter().copied().find(|work| work.cluster() == Some(site.cluster.name()));
+        let site = Site::new(site.cluster, new.or(site.live_work()));
+        let version = site.work.and_then(Work::api_version_sent).filter(|_| !has_ended(key, &site));
+        if let Some(footprint) = version.and_then(|version| sent(&site, &state.interpreter(version, &key.kind.kind))) {
+            charge.add(&total(&footprint, site.cluster, sent_maximum(state, key, site.cluster)));
+        }
+    }
+    charge
+}
+
+/// `new` is the footprint of the manifest that a cluster is to get, if it gets one.
+fn of_workload(
+    state: &State,
+    binding: &Binding,
+    works: &TemplateWorks,
+    new: impl Fn(&Site, Option<i32>) -> Option<Footprint>,
+    maximum: impl Fn(&Cluster) -> Option<u64>,
+) -> Resources {
+    let (targets, interpreter) = (binding.targets(), interpreter_of(state, binding));
+    let (key, mut charge) = (binding.template().unwrap_or_default(), Resources::default());
+    for site in works.sites().into_iter().filter(|site| !has_ended(&key, site)) {
+        let mut footprints = Vec::from_iter(site.work.and_then(|work| work.metadata.get(annotation::SUSPENDED_AT)));
+        if let Some(share) = targets.get(site.cluster.name()).copied() {
+            let new = new(&site, share);
+            // A stage may keep the old pods for long.
+            if new.is_none() || site.work.is_some_and(|work| work.snapshot().is_some()) {
+                footprints.extend(kept(&site, share, works, &interpreter).or_else(|| granted(binding, share)));
+            }
+            footprints.extend(new);
+        }
+        let mut greatest = Resources::default();
+        footprints
+            .iter()
+            .for_each(|footprint| greatest.raise_to(&total(footprint, site.cluster, maximum(site.cluster))));
+        charge.add(&greatest);
+    }
+    charge
+}
+
+fn interpreter_of(state: &State, binding: &Binding) -> Interpreter {
+    state.interpreter(&binding.spec.resource.api_version, &binding.spec.resource.kind)
+}
+
+fn has_ended(key: &TemplateKey, site: &Site) -> bool {
+    site.status().is_some_and(|status| health::has_ended(&key.kind, status))
+}
+
+fn sent(site: &Site, interpreter: &Interpreter) -> Option<Footprint> {
+    footprint::of(site.work.filter(|work| !work.only_names_its_copy())?.manifests().first()?, interpreter)
+}
+
+/// A new share takes the place of any count that an override has set.
+fn kept(site: &Site, share: Option<i32>, works: &TemplateWorks, interpreter: &Interpreter) -> Option<Footprint> {
+    let mut footprint = sent(site, interpreter).or_else(|| sent(&works.source()?, interpreter))?;
+    if let Some(share) = share.filter(|_| site.replicas() != share) {
+        footprint.replicas = share.try_into().unwrap_or(0);
+    }
+    Some(footprint)
+}
+
+fn granted(binding: &Binding, share: Option<i32>) -> Option<Footprint> {
+    let each =
+        footprint::of_pod(binding.spec.replica_requirements.as_ref().map(|it| &it.pod), Some(Resources::default()));
+    Some(Footprint { each: each.to_list(), replicas: share?.try_into().ok()?, on_nodes: None })
+}
+
+/// An autoscaler leaves a workload without replicas alone.
+fn total(footprint: &Footprint, cluster: &Cluster, maximum: Option<u64>) -> Resources {
+    let count = match &footprint.on_nodes {
+        Some(claim) => Offer::of(cluster).nodes(claim),
+        None if footprint.replicas == 0 => 0,
+        None => footprint.replicas.max(maximum.unwrap_or(0)),
+    };
+    Resources::from_list(&footprint.each).times(count)
+}
+
+fn maximum_of(autoscaler: &Value) -> Option<u64> {
+    autoscaler["spec"]["maxReplicas"].as_u64()
+}
+
+fn sent_maximum(state: &State, workload: &TemplateKey, cluster: &Cluster) -> Option<u64> {
+    let there = state.works.scaling(workload).into_iter().filter(|work| work.cluster() == Some(cluster.name()));
+    there.filter_map(|entry| maximum_of(entry.work.parse().ok()?.manifests().first()?)).max()
+}

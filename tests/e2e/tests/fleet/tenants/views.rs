@@ -1,0 +1,64 @@
+//! What the commands show to a team that has only the shipped roles, in its own namespace.
+
+use anyhow::{Result, ensure};
+use eskadra_e2e::{Case, Scratch};
+use eskadra_testbed::eventually;
+
+use crate::credentials::acting_as;
+use crate::says;
+
+const INJECTED: &str = "hunter2";
+
+pub async fn a_team_needs_no_wider_right_and_sees_no_injected_value(case: &mut Case<'_>) -> Result<()> {
+    case.play(
+        "
+        - apply:
+            rolebinding/editor: {.roleRef.name: eskadra-editor, .subjects: &team [{kind: User, name: team}]}
+            rolebinding/approver: {.roleRef.name: eskadra-approver, .subjects: *team}
+            confinement/$NS: {spec.namespaces: [$NS], spec.clusterAffinity.exclude: [member2]}
+            clusteroverride/$NS:
+              select: {apiVersion: apps/v1, kind: Deployment, namespace: $NS}
+              rules: {all: {plaintext: [{path: /spec/template/spec/containers/0/env, operator: add, value: [{name: KEY, value: hunter2-one}]}]}}
+            clusteroverride/$NS-refused:
+              select: {apiVersion: v1, kind: ConfigMap, namespace: $NS}
+              rules: {all: {plaintext: [{path: /metadata/labels, operator: add, value: {key: not a label hunter2}}]}}
+            rollout/web: {select: deployment/web, spec.stages: [{name: test, clusters: {clusterNames: [member1]}}, {name: live, approval: Manual}]}
+            clusterpolicy/$NS: {select: [{apiVersion: apps/v1, kind: Deployment, namespace: $NS}, {apiVersion: v1, kind: ConfigMap, namespace: $NS, name: bad}]}
+        - expect: {confinement/$NS: {status.matched: 1}, clusteroverride/$NS: &ready {conditions: {Ready: true}}, clusteroverride/$NS-refused: *ready}
+        - apply: {deployment/web: {}, configmap/bad: {}}
+        - {expect: {deployment/web: {container.env.0.value: hunter2-one}}, in: member1}
+        - expect: {binding/bad-configmap: {conditions: {FullyApplied: {reason: FullyAppliedFailed, message: {$match: hidden}}}}}",
+    )
+    .await?;
+    let (team, namespace) = (acting_as(case, "team")?, case.namespace.clone());
+    let run = async |words: &str| {
+        let output = case.fleet.eskadra_on(&team, words).args(["--namespace", &namespace]).output().await?;
+        let (said, remarks) = (String::from_utf8(output.stdout)?, String::from_utf8(output.stderr)?);
+        let all = format!("{said}{remarks}");
+        ensure!(output.status.code() != Some(1), "{words}: {all}");
+        ensure!(![INJECTED, "may not", "orbidden"].iter().any(|word| all.contains(word)), "{words}: {all}");
+        Ok(all)
+    };
+    eventually(60, async || says(&run("rollout diff deploy/web --stage live").await?, &["image:"])).await?;
+    eventually(60, async || run("rollout approve deploy/web --stage live").await).await?;
+    run("rollout status deploy/web").await?;
+    says(&run("rollout history deploy/web").await?, &["team"])?;
+    says(&run("status").await?, &["member1", "member3"])?;
+    says(&run("get deploy").await?, &["member1", "member3"])?;
+    says(
+        &run("explain deploy/web").await?,
+        &["ConfinementPolicy", "ClusterPropagationPolicy", "ClusterOverridePolicy"],
+    )?;
+    says(&run("explain configmap/bad").await?, &["hidden"])?;
+    let edited = case.kubectl("get deploy/web --output=yaml").await?.replace("app:1", "app:2");
+    let scratch = Scratch::new()?;
+    let plan = run(&format!("plan -f {}", scratch.write(&edited)?)).await?;
+    says(&plan, &["member1", "member3", "app:2", "2 to update"])?;
+
+    let change = r#"[{"op":"replace","path":"/spec/overrideRules/0/overriders/plaintext/0/value/0/value","value":"hunter2-two"}]"#;
+    case.kubectl(&format!("patch cop {namespace} --type=json --patch={change}")).await?;
+    eventually(60, async || says(&run("rollout diff deploy/web --stage live").await?, &["-", "+", "hidden-"])).await?;
+    let readable = case.kubectl_in(&team, "get rb,releases,rolloutactions,events,deploy,cm,rs --output=yaml").await?;
+    ensure!(!readable.contains(INJECTED), "{readable}");
+    Ok(())
+}
