@@ -67,7 +67,9 @@ pub fn all() -> Vec<(&'static ApiKind, Value)> {
         "object.spec.?resourceSelectors.orValue([]).all(s, s.?namespace.orValue('') in ['', request.namespace])",
         "spec.resourceSelectors[].namespace must be the policy's own namespace",
     );
-    others.into_iter().chain(of_rights).chain([scope]).flatten().collect()
+    let mut preservation = with_binding("preservation-rights.eskadra.dev", crate::rights::preservation());
+    preservation[1].1["spec"]["paramRef"] = json!({"selector": {}, "parameterNotFoundAction": "Allow"});
+    others.into_iter().chain([preservation]).chain(of_rights).chain([scope]).flatten().collect()
 }
 
 /// Keeps a host's own controllers from running the templates in its federated namespaces.

@@ -36,7 +36,7 @@ pub mod quantity;
 pub mod quota;
 pub mod reason;
 pub mod rebalancer;
-mod rights;
+pub mod rights;
 pub mod roles;
 pub mod rollout;
 pub mod schedule;

@@ -11,6 +11,8 @@ use serde::{Deserialize, Serialize};
 #[serde(untagged)]
 pub enum Quantity {
     Whole(i64),
+    /// Only an override leaves one, as a server stores it as text.
+    Fraction(f64),
     Text(String),
 }
 
@@ -18,7 +20,8 @@ impl Quantity {
     pub fn amount(&self) -> Result<Amount, InvalidQuantity> {
         match self {
             Self::Whole(units) => Ok(Amount(i128::from(*units) * 1000)),
-            Self::Text(text) => text.parse(),
+            Self::Fraction(units) => units.to_string().parse(),
+            Self::Text(text) => text.trim().parse(),
         }
     }
 }
@@ -179,6 +182,14 @@ impl Resources {
 
     pub fn raise_to(&mut self, other: &Self) {
         self.combine(other, Amount::max);
+    }
+
+    pub fn lower_to(&mut self, other: &Self) {
+        self.0.iter_mut().for_each(|(name, mine)| *mine = other.get(name).min(*mine));
+    }
+
+    pub fn exceeds(&self, other: &Self) -> bool {
+        self.0.iter().any(|(name, mine)| *mine > other.get(name))
     }
 
     /// Takes the other's amount for each resource that it names.

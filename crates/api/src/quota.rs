@@ -87,6 +87,15 @@ fn named_limits(generator: &mut SchemaGenerator) -> Schema {
     list
 }
 
+/// What stays as it is, as a new version of a template would pass a quota.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Hold {
+    /// The copies keep their manifests, and a cluster that takes over gets their like.
+    Size,
+    /// Nor does any cluster get a first copy.
+    SizeAndClusters,
+}
+
 /// What one copy of a workload takes of a quota.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]

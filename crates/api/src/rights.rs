@@ -14,7 +14,8 @@ use crate::{ApiKind, GroupKind, MetaExt, kinds};
 const MAX_KINDS: usize = 24;
 const EVERY_KIND: &str = "*/*";
 
-fn is_editors(kind: &GroupKind) -> bool {
+/// Whether `eskadra-editor` may write templates of this kind.
+pub fn is_editors(kind: &GroupKind) -> bool {
     EDITOR_KINDS.iter().any(|(group, name, _)| (*group, *name) == kind.as_pair())
 }
 
@@ -38,6 +39,24 @@ impl RolloutPolicy {
         let is_named = || self.spec.resource_selectors.iter().any(|selector| selector.group_kind() == *kind);
         !self.is_limited() || is_editors(kind) || is_named()
     }
+}
+
+/// Refuses, where there is a quota, a policy that leaves pods running which the hub no longer counts.
+pub(crate) fn preservation() -> Value {
+    let (policy, quota) = (&kinds::PROPAGATION_POLICY.namespaced, &kinds::QUOTA);
+    let expression = format!(
+        "!object.spec.?preserveResourcesOnDeletion.orValue(false) || (oldObject != null && object.spec == oldObject.spec) \
+         || authorizer.group('{}').resource('{}').namespace(request.namespace).check('update').allowed()",
+        quota.group, quota.plural
+    );
+    let message = "preserveResourcesOnDeletion would take pods out of this namespace's quota, so it takes the right to write that";
+    json!({
+        // A server knows a new kind of parameter only after half a minute, and would refuse every policy until then.
+        "failurePolicy": "Ignore",
+        "paramKind": {"apiVersion": quota.api_version(), "kind": quota.kind},
+        "matchConstraints": {"resourceRules": [{"apiGroups": [policy.group], "apiVersions": ["*"], "resources": [policy.plural], "operations": ["CREATE", "UPDATE"]}]},
+        "validations": [{"expression": expression, "message": message, "reason": "Forbidden"}],
+    })
 }
 
 /// The name and the spec of the ValidatingAdmissionPolicy for each kind of policy.

@@ -60,7 +60,7 @@ impl Reconciler {
                     let plan = evictions.begin(binding, |variant, barred| attempt.try_out(variant, barred));
                     (attempt.schedule(binding, &plan.barred), evictions.follow(binding, plan))
                 });
-            (decided.scheduling, decided.is_oversized) = (placed.scheduling, placed.is_oversized);
+            (decided.scheduling, decided.hold) = (placed.scheduling, placed.hold);
             (decided.purges, decided.evictions, decided.revision) =
                 (placed.beside.purges, placed.beside.reports, evictions.revision);
             self.rollouts.drop_migrated(resource.key(), &mut binding);

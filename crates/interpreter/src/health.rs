@@ -105,6 +105,7 @@ pub fn keeps_old_pods(kind: &GroupKind, status: &Value) -> bool {
     match kind.as_pair() {
         // Under a partition or `OnDelete`, or while it is paused.
         ("apps", "StatefulSet" | "Deployment") => count(&status["updatedReplicas"]) < count(&status["replicas"]),
+        ("apps", "DaemonSet") => count(&status["updatedNumberScheduled"]) < count(&status["desiredNumberScheduled"]),
         ("apps", "ReplicaSet") => count(&status["replicas"]) > 0,
         ("batch", "CronJob") => !items(&status["active"]).is_empty(),
         _ => false,

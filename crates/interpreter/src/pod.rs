@@ -80,10 +80,29 @@ impl Requirements {
     }
 }
 
+fn without_nulls(value: &Value) -> Value {
+    match value {
+        Value::Array(items) => items.iter().map(without_nulls).collect(),
+        Value::Object(fields) => {
+            fields.iter().filter(|(_, it)| !it.is_null()).map(|(key, it)| (key.clone(), without_nulls(it))).collect()
+        }
+        other => other.clone(),
+    }
+}
+
 impl PodSpec {
     /// That of a built-in kind.
     pub fn of(object: &Value) -> Option<Self> {
-        Self::deserialize(object.pointer(spec_pointer(&GroupKind::of(object))?)?).ok()
+        let spec = object.pointer(spec_pointer(&GroupKind::of(object))?)?;
+        // An override may leave a null, which a server takes for absence.
+        Self::deserialize(spec).or_else(|_| Self::deserialize(without_nulls(spec))).ok()
+    }
+
+    /// Whether each of its quantities can be read, and so counted.
+    pub fn has_valid_quantities(&self) -> bool {
+        let sections = self.containers.iter().chain(&self.init_containers).map(|container| &container.resources);
+        let lists = sections.chain([&self.resources]).flat_map(|section| [&section.requests, &section.limits]);
+        lists.chain([&self.overhead]).flatten().all(|(_, quantity)| quantity.amount().is_ok())
     }
 
     /// What the node's scheduler sets aside: the most that runs at once, sidecars included, plus the overhead.

@@ -40,7 +40,8 @@ pub(crate) fn size(object: &Value) -> Size {
     if !are_built_in(&kind) {
         return Size::default();
     }
-    let replicas = pointer(&kind).map_or(1, |pointer| number(object, pointer).unwrap_or(0));
+    // An override may remove the count, and a member then runs one.
+    let replicas = pointer(&kind).and_then(|pointer| number(object, pointer)).unwrap_or(1);
     let spec = PodSpec::of(object);
     Size {
         replicas: Some(completions(object).map_or(replicas, |completions| replicas.min(completions))),

@@ -2,12 +2,15 @@
 
 use std::cmp::Reverse;
 
+use eskadra_api::cluster::Cluster;
 use eskadra_api::digest::digest;
-use eskadra_api::overrides::{ImageComponent, OverridePolicy, Overriders};
+use eskadra_api::overrides::{ImageComponent, ListOperator, OverridePolicy, Overriders};
 use eskadra_api::work::Work;
 use eskadra_api::{MetaExt, ObjectMeta, annotation};
 use serde::Deserialize;
 use serde_json::Value;
+
+use crate::{Applied, Budget, Error};
 
 const HIDDEN: &str = "(hidden)";
 /// A shorter text is in too many others, and is looked for only whole or in quotes.
@@ -33,8 +36,8 @@ fn visit_texts(overriders: &mut Overriders, visit: &mut impl FnMut(&mut String, 
         overrider.value.iter_mut().for_each(|text| visit(text, overrider.component == ImageComponent::Registry));
     }
     let mut visit = |text: &mut String| visit(text, false);
-    let words =
-        overriders.command_overrider.iter_mut().chain(&mut overriders.args_overrider).flat_map(|it| &mut it.value);
+    let lists = overriders.command_overrider.iter_mut().chain(&mut overriders.args_overrider);
+    let words = lists.filter(|it| it.operator == ListOperator::Add).flat_map(|it| &mut it.value);
     let labels = overriders.labels_overrider.iter_mut().flat_map(|it| it.value.values_mut());
     words
         .chain(labels)
@@ -58,11 +61,41 @@ pub fn concealed(policy: &OverridePolicy, salt: &str) -> OverridePolicy {
     let metadata = ObjectMeta { name, uid, generation, creation_timestamp, resource_version, ..ObjectMeta::default() };
     let mut spec = policy.spec.clone();
     for overriders in spec.override_rules.iter_mut().map(|rule| &mut rule.overriders).chain(&mut spec.overriders) {
-        visit_texts(overriders, &mut |text, is_registry| {
-            *text = format!("hidden-{:.8}{}", digest(&[salt, text]), if is_registry { ".invalid" } else { "" });
-        });
+        conceal(overriders, salt);
     }
     OverridePolicy { metadata, spec, status: Default::default(), ..policy.clone() }
+}
+
+/// [`apply`](crate::apply), with the cluster-scoped policies [`concealed`]. The same rules apply as without that, also
+/// those that select by an injected label.
+pub fn apply_concealed(
+    manifest: &mut Value,
+    api_versions: &[String],
+    cluster: &Cluster,
+    policies: &[&OverridePolicy],
+    salt: &str,
+) -> Result<(), Error> {
+    let mut budget = Budget::default();
+    for Applied { policy, rule, overriders } in crate::apply(&mut manifest.clone(), api_versions, cluster, policies)? {
+        let (mut overriders, is_namespaced) = (overriders.clone(), policy.metadata.namespace.is_some());
+        if !is_namespaced {
+            conceal(&mut overriders, salt);
+        }
+        let kind = if is_namespaced { "OverridePolicy" } else { "ClusterOverridePolicy" };
+        crate::rule::apply(manifest, &overriders, &mut budget).map_err(|cause| Error {
+            kind,
+            policy: policy.name().to_owned(),
+            rule,
+            cause,
+        })?;
+    }
+    Ok(())
+}
+
+fn conceal(overriders: &mut Overriders, salt: &str) {
+    visit_texts(overriders, &mut |text, is_registry| {
+        *text = format!("hidden-{:.8}{}", digest(&[salt, text]), if is_registry { ".invalid" } else { "" });
+    });
 }
 
 /// The texts that cluster-scoped policies have put into the manifest of one namespaced object.
@@ -70,7 +103,7 @@ pub fn concealed(policy: &OverridePolicy, salt: &str) -> OverridePolicy {
 pub struct Injected {
     /// The longest first.
     texts: Vec<String>,
-    /// The Work names its policies only, as their rules are too large.
+    /// The Work names its policies only, as their rules are too large. Or a team's override has rewritten a document.
     is_unknown: bool,
 }
 
@@ -93,7 +126,10 @@ impl Injected {
             visit_texts(&mut rule.overriders, &mut |text, _| texts.extend((!text.is_empty()).then(|| text.clone())));
         }
         texts.sort_by_key(|text| Reverse(text.len()));
-        Self { texts, is_unknown: false }
+        let by_team = work.metadata.annotation(annotation::APPLIED_OVERRIDES);
+        let may_rewrite = by_team.is_some_and(|it| it.contains("\"fieldOverrider\"") || !it.contains("\"overriders\""));
+        let has_document = texts.iter().any(|text| text.contains(": ") || text.contains("\":") || text.contains('['));
+        Self { texts, is_unknown: may_rewrite && has_document }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -172,6 +208,21 @@ mod tests {
         crate::apply(&mut manifest, &[], &Default::default(), &[&policy]).unwrap();
         let shown = json!([policy, manifest]).to_string();
         assert!(!shown.contains("hunter2") && shown.contains(".invalid/app:1"), "{shown}");
+    }
+
+    #[test]
+    fn a_teams_override_that_selects_by_a_hidden_label_still_shows() {
+        let selector =
+            json!({"apiVersion": "apps/v1", "kind": "Deployment", "labelSelector": {"matchLabels": {"a": "hunter2"}}});
+        let step = json!({"plaintext": [{"path": "/spec/paused", "operator": "add", "value": true}]});
+        let [site, team]: [OverridePolicy; 2] = [
+            json!({"metadata": {"name": "site"}, "spec": {"overriders": overriders()}}),
+            json!({"metadata": {"namespace": "shop"}, "spec": {"resourceSelectors": [selector], "overriders": step}}),
+        ]
+        .map(|policy| serde_json::from_value(policy).unwrap());
+        let mut manifest = deployment();
+        apply_concealed(&mut manifest, &["apps/v1".into()], &Default::default(), &[&site, &team], "salt").unwrap();
+        assert!(manifest["spec"]["paused"] == true && !manifest.to_string().contains("hunter2"), "{manifest}");
     }
 
     #[test]

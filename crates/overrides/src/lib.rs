@@ -15,8 +15,8 @@ pub use budget::MAX_DEPTH;
 use eskadra_api::cluster::Cluster;
 use eskadra_api::overrides::{OverridePolicy, Overriders};
 use eskadra_api::selector::{Specificity, Subject, best_match};
-use eskadra_api::{StringMap, TemplateKey};
-pub use injected::{Injected, concealed};
+use eskadra_api::{GroupKind, StringMap, TemplateKey};
+pub use injected::{Injected, apply_concealed, concealed};
 pub use review::{looks_at_templates, warnings};
 use serde_json::Value;
 
@@ -91,10 +91,15 @@ pub fn trace<'a>(
                 let has_injected =
                     !namespaced || applied.iter().any(|rule: &Applied| rule.policy.metadata.namespace.is_none());
                 let is_secret = has_injected && key.object.namespace.is_some();
+                let scaled = namespaced.then(|| target_of(manifest));
                 rule::apply(manifest, overriders, &mut budget)
                     .map_err(|cause| fail(if is_secret { cause.without_values() } else { cause }))?;
                 if granted.is_some_and(|granted| granted != rights(manifest)) {
                     return Err(fail(rule::Error::ChangesRights));
+                }
+                // A quota charges an autoscaler to its template's target.
+                if scaled.is_some_and(|scaled| scaled != target_of(manifest)) {
+                    return Err(fail(rule::Error::ChangesTarget));
                 }
                 if TemplateKey::of(manifest) != key || manifest["apiVersion"] != api_version {
                     return Err(fail(rule::Error::ChangesIdentity));
@@ -111,6 +116,11 @@ pub fn trace<'a>(
 /// The hub lets nobody grant more than they hold, and an override would get round that.
 fn rights(manifest: &Value) -> [Value; 3] {
     ["rules", "roleRef", "subjects"].map(|field| manifest[field].clone())
+}
+
+fn target_of(manifest: &Value) -> Option<(GroupKind, Value)> {
+    let target = &manifest["spec"]["scaleTargetRef"];
+    (manifest["kind"] == "HorizontalPodAutoscaler").then(|| (GroupKind::of(target), target["name"].as_str().into()))
 }
 
 fn specificity(policy: &OverridePolicy, subject: Subject) -> Option<Specificity> {

@@ -23,6 +23,8 @@ pub enum Error {
     ChangesIdentity,
     #[error("only a ClusterOverridePolicy may change what a Role or a RoleBinding grants")]
     ChangesRights,
+    #[error("only a ClusterOverridePolicy may change what an autoscaler scales")]
+    ChangesTarget,
     #[error(transparent)]
     Exceeded(#[from] Exceeded),
 }

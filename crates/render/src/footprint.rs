@@ -1,11 +1,13 @@
 //! What a manifest takes of a quota, and how a new copy is kept to the size that the others have.
 
-use eskadra_api::GroupKind;
 use eskadra_api::binding::PodRequirements;
+use eskadra_api::keys::label;
 use eskadra_api::quantity::{Amount, Quantity, Resources};
 use eskadra_api::quota::{Footprint, PODS};
+use eskadra_api::work::WorkSpec;
+use eskadra_api::{GroupKind, MetaExt, annotation};
 use eskadra_interpreter::pod::{self, PodSpec};
-use eskadra_interpreter::{Interpreter, fields};
+use eskadra_interpreter::{Interpreter, Site, fields, health};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -35,12 +37,76 @@ pub fn of(manifest: &Value, interpreter: &Interpreter) -> Option<Footprint> {
     match (size.replicas, GroupKind::of(manifest).as_pair()) {
         (Some(replicas), _) => footprint.replicas = count(replicas),
         (_, ("apps", "DaemonSet")) => footprint.on_nodes = Some(pod.and_then(|pod| pod.node_claim).unwrap_or_default()),
-        (_, ("batch", "CronJob")) if manifest["spec"]["suspend"] != true => {
-            footprint.replicas = manifest["spec"]["jobTemplate"]["spec"]["parallelism"].as_u64().unwrap_or(1);
-        }
+        (_, ("batch", "CronJob")) if manifest["spec"]["suspend"] != true => footprint.replicas = pods_of_run(manifest),
         _ => {}
     }
     Some(footprint)
+}
+
+fn pods_of_run(cron_job: &Value) -> u64 {
+    cron_job["spec"]["jobTemplate"]["spec"]["parallelism"].as_u64().unwrap_or(1)
+}
+
+/// Of a manifest that `site` has or is to get, with what its member keeps whatever that says.
+pub fn in_member(manifest: &Value, site: &Site, interpreter: &Interpreter) -> Option<Footprint> {
+    let (mut footprint, status) = (of(manifest, interpreter)?, site.status().unwrap_or(&Value::Null));
+    if manifest["metadata"]["labels"][label::RETAIN_REPLICAS] == "true" {
+        footprint.replicas = footprint.replicas.max(status["replicas"].as_u64().unwrap_or(0));
+    }
+    if let Some(runs) = status["active"].as_array() {
+        footprint.replicas = footprint.replicas.max(pods_of_run(manifest).saturating_mul(runs.len() as u64));
+    }
+    // A paused Deployment scales its old pods.
+    if manifest["spec"]["paused"] == true {
+        let mut each = Resources::from_list(&footprint.each);
+        let has = site.work.and_then(|work| of(work.manifests().first()?, interpreter));
+        has.into_iter().chain(earlier(site)).for_each(|old| each.raise_to(&Resources::from_list(&old.each)));
+        footprint.each = each.to_list();
+    }
+    Some(footprint)
+}
+
+/// Of the manifest that a site has.
+pub fn sent(site: &Site, interpreter: &Interpreter) -> Option<Footprint> {
+    in_member(site.work.filter(|work| !work.only_names_its_copy())?.manifests().first()?, site, interpreter)
+}
+
+/// Of the pods of an earlier manifest, as long as the member may still run them.
+pub fn earlier(site: &Site) -> Option<Footprint> {
+    let work = site.work?;
+    let (mut footprint, manifest) = (work.metadata.get(annotation::EARLIER_PODS)?, work.manifests().first()?);
+    let Some(status) = site.status().filter(|_| site.is_applied()) else {
+        return (!site.is_applied()).then_some(footprint);
+    };
+    footprint.replicas = footprint.replicas.min(status["replicas"].as_u64().unwrap_or(u64::MAX));
+    let is_behind =
+        status["observedGeneration"].as_i64().is_some_and(|seen| Some(seen) < status["generation"].as_i64());
+    (is_behind || health::keeps_old_pods(&GroupKind::of(manifest), status)).then_some(footprint)
+}
+
+fn exceeds(footprint: &Footprint, other: &Footprint) -> bool {
+    let total =
+        |it: &Footprint| Resources::from_list(&it.each).times(if it.on_nodes.is_some() { 1 } else { it.replicas });
+    total(footprint).exceeds(&total(other)) || footprint.on_nodes != other.on_nodes
+}
+
+/// What a site goes on running for a while when its Work changes to `new`, unless that covers it.
+pub(crate) fn left_by(site: &Site, new: &WorkSpec, interpreter: &Interpreter) -> Option<Footprint> {
+    let has = of(site.work?.manifests().first()?, interpreter)?;
+    let running = earlier(site).filter(|earlier| exceeds(earlier, &has)).unwrap_or(has);
+    if running.replicas == 0 && running.on_nodes.is_none() {
+        return None;
+    }
+    let next = of(new.workload.as_ref()?.manifests.first()?, interpreter).unwrap_or_default();
+    let has_larger_pods = Resources::from_list(&running.each).exceeds(&Resources::from_list(&next.each));
+    (new.suspend_dispatching == Some(true) || has_larger_pods || exceeds(&running, &next)).then_some(running)
+}
+
+/// Whether a manifest has larger pods than `old`, more nodes for them, or an autoscaler's higher bound.
+pub(crate) fn has_grown(manifest: &Value, old: &Value, interpreter: &Interpreter) -> bool {
+    let one_pod = |manifest| Footprint { replicas: 1, ..of(manifest, interpreter).unwrap_or_default() };
+    let bound = |manifest: &Value| (manifest["spec"]["maxReplicas"].as_u64(), pods_of_run(manifest));
+    exceeds(&one_pod(manifest), &one_pod(old)) || bound(manifest) > bound(old)
 }
 
 /// Takes back in `new` what another cluster has not been given: whatever differs between what it would get, `unsent`,
@@ -112,6 +178,16 @@ mod tests {
         assert_eq!((json!(found.each), found.replicas), (json!({"cpu": "100m", "limits.cpu": "2", "pods": "1"}), 3));
         let daemons = of(&workload("DaemonSet", json!([{}])), &Interpreter::default()).unwrap();
         assert_eq!((daemons.replicas, daemons.on_nodes.is_some()), (0, true));
+    }
+
+    #[test]
+    fn what_an_override_may_leave_counts_as_a_server_reads_it() {
+        let mut manifest =
+            workload("Deployment", json!([{"resources": {"requests": {"cpu": 11.5, "memory": " 1Gi"}}}]));
+        manifest["spec"]["template"]["spec"]["nodeSelector"] = Value::Null;
+        fields::remove(&mut manifest, "/spec", &["replicas"]);
+        let found = of(&manifest, &Interpreter::default()).unwrap();
+        assert_eq!((json!(found.each), found.replicas), (json!({"cpu": "11500m", "memory": "1Gi", "pods": "1"}), 1));
     }
 
     #[test]

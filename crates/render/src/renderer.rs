@@ -15,6 +15,7 @@ use eskadra_api::versions::Conversion;
 use eskadra_api::work::{Work, WorkSpec, Workload};
 use eskadra_api::{MetaExt, ObjectKey, ObjectMeta, kinds, names};
 use eskadra_interpreter::companions::{self, Tie};
+use eskadra_interpreter::pod::PodSpec;
 use eskadra_interpreter::pod_security::Level;
 use eskadra_interpreter::{Interpreter, Site, Template, autoscaler, data, fields, portable, replicas};
 use eskadra_overrides::{Applied, MAX_DEPTH};
@@ -32,6 +33,8 @@ pub enum Error {
     Override(#[from] eskadra_overrides::Error),
     #[error("the OverridePolicy {policies} would set {fields} as the namespace's Pod Security level {level} forbids")]
     PodSecurity { policies: String, fields: String, level: &'static str },
+    #[error("the OverridePolicy {policies} leaves a request or a limit that is not a quantity, or out of range")]
+    InvalidQuantity { policies: String },
     #[error("the object is nested more than {MAX_DEPTH} levels deep")]
     TooDeep,
     #[error("the object is too large: its Work would have {0} bytes, and may have {MAX_BYTES}")]
@@ -95,7 +98,13 @@ impl Renderer<'_> {
         let (mut manifest, overrides) = self.manifest(site.cluster, share, None)?;
         let granted = self.binding.and_then(|binding| binding.spec.replica_requirements.as_ref());
         match source.and_then(|source| Some((source, source.work?.manifests().first()?))) {
-            Some((source, has)) => footprint::take_back(&mut manifest, &self.preview(source, share)?, has),
+            Some((source, has)) => {
+                footprint::take_back(&mut manifest, &self.preview(source, share)?, has);
+                // An override for this cluster alone may have added a container.
+                if footprint::has_grown(&manifest, has, self.interpreter) {
+                    fields::set(&mut manifest, &["spec"], has["spec"].clone());
+                }
+            }
             None => footprint::shrink_to(&mut manifest, &granted.map(|it| it.pod.clone()).unwrap_or_default()),
         }
         share.replicas.map(|count| self.interpreter.revise(&mut manifest, count)).transpose()?;
@@ -190,17 +199,17 @@ impl Renderer<'_> {
         let spec = self.binding.map(|binding| &binding.spec);
         let suspension = spec.and_then(|spec| spec.suspension.as_ref());
         let is_suspended = suspension.is_some_and(|suspended| suspended.delivery.holds_back(cluster.name()));
-        if is_suspended != (work.spec.suspend_dispatching == Some(true)) {
-            let running =
-                work.manifests().first().filter(|_| is_suspended).and_then(|old| footprint::of(old, self.interpreter));
-            work.metadata
-                .set(annotation::SUSPENDED_AT, running.filter(|it| it.replicas > 0 || it.on_nodes.is_some()).as_ref());
-        }
-        work.spec = WorkSpec {
+        let spec = WorkSpec {
             workload: Some(Workload { manifests: vec![manifest] }),
             suspend_dispatching: is_suspended.then_some(true),
             preserve_resources_on_deletion: spec.and_then(|spec| spec.preserve_resources_on_deletion),
         };
+        // While it is suspended, its manifests are not what runs.
+        if spec != work.spec && work.spec.suspend_dispatching != Some(true) {
+            let earlier = footprint::left_by(&Site::new(cluster, Some(&work)), &spec, self.interpreter);
+            work.metadata.set(annotation::EARLIER_PODS, earlier.as_ref());
+        }
+        work.spec = spec;
         work
     }
 
@@ -264,12 +273,18 @@ impl Renderer<'_> {
             })?;
         let policies =
             BTreeSet::from_iter(applied.iter().filter(|rule| is_tenants(rule)).map(|rule| rule.policy.name()));
-        let added = if policies.is_empty() { BTreeSet::new() } else { &level.violations(manifest) - &given };
+        if policies.is_empty() {
+            return Ok(applied);
+        }
+        let policies = Vec::from_iter(policies).join(" or ");
+        if PodSpec::of(manifest).is_some_and(|spec| !spec.has_valid_quantities()) {
+            return Err(Error::InvalidQuantity { policies });
+        }
+        let added = &level.violations(manifest) - &given;
         if added.is_empty() {
             return Ok(applied);
         }
-        let (policies, fields) =
-            (Vec::from_iter(policies).join(" or "), Vec::from_iter(added.into_iter().take(5)).join(", "));
+        let fields = Vec::from_iter(added.into_iter().take(5)).join(", ");
         Err(Error::PodSecurity { policies, fields, level: level.name() })
     }
 

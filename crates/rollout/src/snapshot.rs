@@ -145,11 +145,16 @@ impl Snapshot {
         (cluster, share): (&Cluster, Option<i32>),
         interpreter: &Interpreter,
         api_versions: &[String],
+        concealing_salt: Option<&str>,
     ) -> Result<Value, eskadra_overrides::Error> {
         let mut manifest = self.object.clone();
         // If it cannot be scaled, its count is part of the revision.
         let _ = share.map(|count| interpreter.revise(&mut manifest, count));
-        eskadra_overrides::apply(&mut manifest, api_versions, cluster, &Vec::from_iter(&self.overrides))?;
+        let overrides = &Vec::from_iter(&self.overrides);
+        match concealing_salt {
+            Some(salt) => eskadra_overrides::apply_concealed(&mut manifest, api_versions, cluster, overrides, salt)?,
+            None => drop(eskadra_overrides::apply(&mut manifest, api_versions, cluster, overrides)?),
+        }
         Ok(manifest)
     }
 

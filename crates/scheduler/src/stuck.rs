@@ -37,7 +37,7 @@ pub(crate) fn may_be_over_quota(site: &Site, template: &TemplateKey) -> bool {
         || quotas.any(|quota| Some(quota.namespace.as_str()) == template.object.namespace())
 }
 
-/// How many of its pods a member's own quota keeps from being made, and since when it has had that share.
+/// How many of its pods a member's own quota keeps from being made, and since when it has lacked them at that share.
 fn refused_by_quota<'a>(binding: &'a Binding, member: &Member) -> Option<(i64, &'a Time)> {
     let (spec, is_current) =
         (&binding.spec, binding.status.scheduler_observed_generation == binding.metadata.generation);
@@ -47,8 +47,10 @@ fn refused_by_quota<'a>(binding: &'a Binding, member: &Member) -> Option<(i64, &
     let missing = i64::from(report.replicas?).saturating_sub(status["replicas"].as_i64().unwrap_or(0));
     // A StatefulSet has no condition for it.
     let is_full = || member.offer.allowed_in(spec.resource.namespace.as_deref(), &Demand::of(spec)) == 0;
-    let since = binding.status.last_scheduled_time.as_ref()?;
-    (missing > 0 && (names_a_quota(status) || (spec.resource.kind == "StatefulSet" && is_full())))
+    // One that replaces its pods lacks one now and then.
+    let is_settled = status["updatedReplicas"] == status["replicas"] || status["replicas"] == 0;
+    let since = binding.status.last_scheduled_time.as_ref()?.max(report.unhealthy_since.as_ref()?);
+    (missing > 0 && (names_a_quota(status) || (spec.resource.kind == "StatefulSet" && is_settled && is_full())))
         .then_some((missing, since))
 }
 

@@ -50,12 +50,23 @@ impl State {
                 work.cluster() == Some(name) && !work.has_ended && !(calls_pods && work.deleting)
             })
         };
+        // A NetworkPolicy or a LimitRange must not leave before the pods that a new confinement cannot move.
+        let forbidden = binding.template().map(|key| self.forbidden_clusters(&key)).unwrap_or_default();
+        let guards_pods_in = |name: &str| forbidden.contains_key(name) && self.namespace_runs_pods_in(namespace, name);
         copies
             .chain(members.filter(|name| held.contains(*name)))
             .filter(|name| !targets.contains_key(name))
-            .filter(|name| held.contains(*name) || is_wanted_in(name))
+            .filter(|name| held.contains(*name) || is_wanted_in(name) || guards_pods_in(name))
             .map(str::to_owned)
             .collect()
+    }
+
+    fn namespace_runs_pods_in(&self, namespace: Option<&str>, cluster: &str) -> bool {
+        let bindings = self.bindings.namespaced.list(namespace);
+        let workloads = bindings.iter().filter(|entry| entry.selected.as_ref().is_some_and(|it| it.is_workload));
+        let mut works =
+            workloads.filter_map(|entry| entry.template.as_ref()).flat_map(|key| self.works.of_template(key));
+        works.any(|work| work.cluster() == Some(cluster) && !work.has_ended)
     }
 
     /// Whether [`sent_with`](Self::sent_with) would find any.

@@ -60,12 +60,14 @@ impl TemplateWorks {
         staying.map(|cluster| self.site(cluster)).collect()
     }
 
-    /// The cluster whose copy a new one is modelled on while a quota holds the template back.
-    pub fn source(&self) -> Option<Site<'_>> {
+    /// The cluster whose copy a new one is modelled on while a quota holds the template back. That is the one which it
+    /// replaces, if any is no longer among the `targets`.
+    pub fn source(&self, targets: &BTreeMap<&str, Option<i32>>) -> Option<Site<'_>> {
         let has_manifest = |site: &Site| site.work.is_some_and(|work| !work.only_names_its_copy());
         // A suspended one's manifest is not what it runs.
         let is_suspended = |site: &Site| site.work.is_some_and(|work| work.spec.suspend_dispatching == Some(true));
-        self.clusters.iter().map(|cluster| self.site(cluster)).filter(has_manifest).min_by_key(is_suspended)
+        let sites = self.clusters.iter().map(|cluster| self.site(cluster)).filter(has_manifest);
+        sites.min_by_key(|site| (is_suspended(site), targets.contains_key(site.cluster.name())))
     }
 
     pub fn site<'a>(&'a self, cluster: &'a Cluster) -> Site<'a> {

@@ -6,7 +6,7 @@ use eskadra_api::binding::Standstill;
 use eskadra_api::kinds::Twins;
 use eskadra_api::reason::BindingReason;
 use eskadra_api::selector::Reach;
-use eskadra_api::{ApiKind, MetaExt, ObjectKey, TemplateKey, annotation};
+use eskadra_api::{ApiKind, MetaExt, ObjectKey, TemplateKey, annotation, kinds, rights};
 
 use crate::state::AnyStore;
 use crate::{Cached, Entry, State, Store, StoredBinding, StoredWork, Unreadable};
@@ -31,6 +31,12 @@ fn first<T: Cached>(
 /// A policy that may select the template. Labels are not looked at, as an override can add any.
 fn reaching<T: Cached>(stores: &Twins<Arc<Store<T>>>, template: &TemplateKey) -> Option<String> {
     let reaches = |policy: &Entry<Unreadable>| {
+        let is_wide = policy.key.namespace().is_some() && policy.selectors.is_empty();
+        let is_limited = *stores.namespaced.kind() == kinds::OVERRIDE_POLICY.namespaced
+            && policy.annotations.get(annotation::REACH.key).is_none_or(|reach| reach != "AllKinds");
+        if is_wide && is_limited && !rights::is_editors(&template.kind) {
+            return false;
+        }
         let is_for_it = |reach: &Reach| {
             reach.kind.as_ref().is_none_or(|kind| *kind == template.kind) && reach.covers(&template.object)
         };

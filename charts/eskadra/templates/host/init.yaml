@@ -66,6 +66,7 @@ rules:
   - rollout-author.eskadra.dev
   - rollout-right.eskadra.dev
   - quota-sum.eskadra.dev
+  - preservation-rights.eskadra.dev
   - propagation-rights.eskadra.dev
   - override-rights.eskadra.dev
   - rollout-policy-rights.eskadra.dev
@@ -75,6 +76,10 @@ rules:
   resources: [clusterroles]
   verbs: [create, patch, escalate]
   resourceNames: [eskadra-viewer, eskadra-editor, eskadra-approver, eskadra-fleet-reader, eskadra-dashboard]
+# One of them has the quotas for its parameters, which its author must be able to read.
+- apiGroups: [policy.karmada.io]
+  resources: [federatedresourcequotas]
+  verbs: [get]
 # A dry run shows when the admission policies are in force.
 - apiGroups: [policy.karmada.io]
   resources: [propagationpolicies]

@@ -155,8 +155,8 @@ pub const UNCOMPARED: Annotation<BTreeSet<String>> = json("eskadra.dev/uncompare
 pub const REPLACING: Annotation<BTreeSet<String>> = json("eskadra.dev/replacing");
 /// On a Work: it replaces another, so its copy may be at work before anything is reported of it.
 pub const SUCCESSOR: Annotation<()> = flag("eskadra.dev/successor");
-/// On a suspended Work: what its copy takes of a quota, whatever the manifest says since.
-pub const SUSPENDED_AT: Annotation<Footprint> = json("eskadra.dev/suspended-at");
+/// On a Work that has shrunk or is suspended: what its copy takes of a quota until the manifest has rolled out.
+pub const EARLIER_PODS: Annotation<Footprint> = json("eskadra.dev/earlier-pods");
 /// On a Work: it gains replicas in a move whose sources are still waiting for it.
 pub const RECEIVING: Annotation<()> = flag("eskadra.dev/receiving");
 /// On a Work: fields that only the hub's defaulting set, which a member that does not know them may go without.

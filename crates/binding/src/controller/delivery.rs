@@ -9,6 +9,7 @@ use eskadra_api::binding::{Binding, Scheduling, Standstill};
 use eskadra_api::confinement::Forbidden;
 use eskadra_api::eviction::{EvictionReport, Purge};
 use eskadra_api::policy::PurgeMode;
+use eskadra_api::quota::Hold;
 use eskadra_api::rollout::RolloutReport;
 use eskadra_api::stamp::Stamp;
 use eskadra_api::work::Work;
@@ -40,7 +41,7 @@ pub struct Decided {
     pub standstill: Option<Standstill>,
     pub scheduling: Scheduling,
     /// Its pods have grown past a quota, so the copies keep their manifests.
-    pub is_oversized: bool,
+    pub hold: Option<Hold>,
     /// What becomes of each evicted copy.
     pub purges: BTreeMap<String, Purge>,
     pub evictions: Vec<EvictionReport>,
@@ -218,8 +219,8 @@ pub async fn deliver(
         target_division: &state.target_division(&resource.template.object)?,
         covered: &state.covered_by(&resource.template, resource.binding())?,
     };
-    if decided.is_oversized {
-        keep_size(resource, &planned, &mut versions);
+    if let Some(hold) = decided.hold {
+        keep_size(hold, resource, &planned, &mut versions);
     }
     confine(&decided.forbidden, &mut planned, &mut versions);
     withhold_outdated(&renderer, &planned, &mut versions);
@@ -259,11 +260,11 @@ pub async fn deliver(
     Ok(Delivered { outcome: decided.into_outcome(plan, failures, versions.held), works, retry })
 }
 
-/// The copies keep their manifests, and a cluster that takes over gets their like.
-fn keep_size(resource: &Resource, planned: &Planned, versions: &mut Versions) {
-    let source = planned.works.source();
+fn keep_size(hold: Hold, resource: &Resource, planned: &Planned, versions: &mut Versions) {
+    let source = planned.works.source(&resource.binding().map(Binding::targets).unwrap_or_default());
     let is_sized = resource.binding().is_some_and(|binding| binding.spec.replicas.is_some());
-    let can_follow = source.is_some() || (is_sized && pod::spec_pointer(&resource.key().kind).is_some());
+    let can_follow =
+        hold == Hold::Size && (source.is_some() || (is_sized && pod::spec_pointer(&resource.key().kind).is_some()));
     for site in planned.destinations() {
         let name = site.cluster.name();
         let is_new = site.work.is_none() && matches!(versions.of(name).source, Source::Live);

@@ -16,6 +16,8 @@ use serde_json::{Value, json};
 const KEPT_FOR: Duration = Duration::from_secs(20);
 /// An answer can be a megabyte, so a namespace has no more than these at a time. The others wait.
 const ANSWERS_AT_ONCE: usize = 16;
+/// Past so many, the others are deleted instead.
+const VIEWS_AT_ONCE: usize = 128;
 const RETRY: Duration = Duration::from_millis(250);
 /// With so many, the oldest answer goes after this long.
 const KEPT_AT_LEAST: Duration = Duration::from_secs(2);
@@ -33,15 +35,19 @@ async fn reconcile(
     key: ObjectKey,
 ) -> Result<(), ApiError> {
     let (Some(view), Some(namespace)) = (views.current(&key), key.namespace()) else { return Ok(()) };
-    let mut answered = views.list(Some(namespace));
-    answered.retain(|other| other.status.answered_at.is_some() && !other.deleting);
-    let is_crowded = answered.len() >= ANSWERS_AT_ONCE;
+    if view.deleting {
+        return Ok(());
+    }
+    // One that a finalizer keeps still takes its place.
+    let all = views.list(Some(namespace));
+    let is_crowded = all.iter().filter(|other| other.status.answered_at.is_some()).count() >= ANSWERS_AT_ONCE;
     if view.seen_at.elapsed() >= KEPT_FOR
+        || (is_crowded && view.status.answered_at.is_none() && all.len() > VIEWS_AT_ONCE)
         || (is_crowded && view.status.answered_at.is_some() && view.seen_at.elapsed() >= KEPT_AT_LEAST)
     {
         return views.delete(&view).await;
     }
-    if view.status.answered_at.is_some() || view.deleting {
+    if view.status.answered_at.is_some() {
         queue.add_after(key, Priority::Resync, KEPT_AT_LEAST);
     } else if is_crowded || (state.is_loading(&kinds::NAMESPACE.group_kind()) && !state.is_recovering) {
         queue.add_after(key, Priority::Resync, RETRY);

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use eskadra_api::binding::{Binding, Dependant};
+use eskadra_api::policy::ConflictResolution;
 use eskadra_api::selector::Subject;
-use eskadra_api::{GroupKind, ObjectKey, StringMap, TemplateKey};
+use eskadra_api::{GroupKind, MetaExt, ObjectKey, StringMap, TemplateKey, rights};
 use eskadra_interpreter::companions::{self, SERVICE, Tie};
 use eskadra_interpreter::external_secret;
 use eskadra_runtime::{ApiError, Priority};
@@ -64,7 +65,18 @@ pub(super) fn of(state: &State, resource: &Resource) -> Result<Dependants, ApiEr
         let entry = state.bindings.namespaced.get(&ObjectKey::new(key.object.namespace(), name));
         workloads.extend(entry.map(|entry| entry.binding.parse()).transpose()?);
     }
+    for workload in workloads.iter_mut().filter(|workload| lacks_right_to(&key.kind, workload)) {
+        workload.spec.conflict_resolution = ConflictResolution::Abort;
+        needs.iter_mut().filter(|need| need.binding == workload.name()).for_each(|need| need.is_suspended = false);
+    }
     Ok(Dependants { needs, workloads, is_handed_over: !makers.is_empty(), accompanied })
+}
+
+/// An editor's policy takes along what its pods need. It neither holds back nor overwrites a kind that is closed to them.
+fn lacks_right_to(kind: &GroupKind, workload: &Binding) -> bool {
+    !rights::is_editors(kind)
+        && workload.metadata.policy().is_some_and(|policy| policy.namespace().is_some())
+        && workload.template().is_some_and(|template| rights::is_editors(&template.kind))
 }
 
 fn need_of(work: &Entry<StoredWork>) -> Option<Need> {

@@ -120,8 +120,9 @@ pub(super) fn workload_needing(
         let binding = binding_of(state, &workload).filter(|binding| binding.spec.uses(cluster.name()))?;
         let snapshot = snapshots::load(state, revision.snapshot_of(encoded)?, &workload)?;
         let interpreter = state.interpreter(snapshot.api_version(), &workload.kind.kind);
-        let manifest =
-            snapshot.manifest_in((cluster, None), &interpreter, &state.templates.open(&workload)?.api_versions).ok()?;
+        let manifest = snapshot
+            .manifest_in((cluster, None), &interpreter, &state.templates.open(&workload)?.api_versions, None)
+            .ok()?;
         interpreter.dependencies(&manifest).ok()?.iter().any(|reference| reference.names(key)).then_some(binding)
     })
 }

@@ -139,12 +139,10 @@ fn manifest(
             return Ok(state.work_in(key, cluster.name()).and_then(shown));
         }
     };
-    let mut snapshot =
+    let snapshot =
         snapshots::load(state, digest, key).ok_or_else(|| format!("the snapshot of the {} is gone", key.title()))?;
     // Whoever may read a namespace's actions sees the answer.
-    for policy in snapshot.overrides.iter_mut().filter(|_| key.object.namespace.is_some()) {
-        *policy = eskadra_overrides::concealed(policy, &state.id);
-    }
+    let salt = key.object.namespace().map(|_| &*state.id);
     let api_versions = state
         .templates
         .of_kind(&key.kind)
@@ -155,7 +153,7 @@ fn manifest(
     let share = of_hook.or(share).or_else(|| *rollout.pruned.get(&key.encode())?.shares.get(cluster.name())?);
     let interpreter = state.interpreter(snapshot.api_version(), &key.kind.kind);
     let mut manifest = snapshot
-        .manifest_in((cluster, share), &interpreter, &api_versions)
+        .manifest_in((cluster, share), &interpreter, &api_versions, salt)
         .map_err(|error| format!("the {} cannot be rendered for {}: {error}", key.title(), cluster.name()))?;
     eskadra_interpreter::portable::prune(&key.kind, &mut manifest);
     Ok(Some(manifest))

@@ -1,14 +1,15 @@
 //! What a template's copies will take of a quota: after overrides, and with autoscalers at their bounds.
 
+use eskadra_api::TemplateKey;
 use eskadra_api::binding::Binding;
 use eskadra_api::cluster::Cluster;
 use eskadra_api::quantity::Resources;
 use eskadra_api::quota::Footprint;
 use eskadra_api::work::Work;
-use eskadra_api::{MetaExt, TemplateKey, annotation};
 use eskadra_interpreter::companions::Tie;
 use eskadra_interpreter::{Interpreter, Site, health, pod};
-use eskadra_render::{Renderer, Share, Source, Versions, footprint};
+use eskadra_render::footprint::{self, sent};
+use eskadra_render::{Renderer, Share, Source, Versions};
 use eskadra_state::{Resource, State, TemplateWorks, values};
 use serde_json::Value;
 
@@ -84,13 +85,13 @@ impl<'a> Charges<'a> {
             }
         };
         let Some((target, its_works)) = &self.target else {
-            let sized = |site: &Site, share| footprint::of(&new_manifest(site, share)?, interpreter);
+            let sized = |site: &Site, share| footprint::in_member(&new_manifest(site, share)?, site, interpreter);
             return of_workload(state, binding, self.works, sized, |cluster| sent_maximum(state, &self.payer, cluster));
         };
         let targets = binding.targets();
         let maximum = |cluster: &Cluster| {
             let site = Some(self.works.site(cluster)).filter(|_| targets.contains_key(cluster.name()))?;
-            let kept = || site.work.or(self.works.source()?.work)?.manifests().first().cloned();
+            let kept = || site.work.or(self.works.source(&targets)?.work)?.manifests().first().cloned();
             maximum_of(&new_manifest(&site, None).or_else(kept)?)
         };
         let of_any = |cluster: &Cluster| {
@@ -108,13 +109,39 @@ impl<'a> Charges<'a> {
             let of_binding = |binding| of_placed(self.state, binding, self.works);
             return binding.map_or_else(|| of_works(self.state, self.resource.key(), self.works, &[]), of_binding);
         };
-        let source = its_works.source().and_then(|source| sent(&source, &interpreter_of(self.state, target)));
-        let bounds = self.works.works.values().filter_map(|(_, work)| maximum_of(work.manifests().first()?));
+        let source = its_works.source(&target.targets()).and_then(|it| sent(&it, &interpreter_of(self.state, target)));
+        // Its bounds for another target give it nothing for this one.
+        let works = self.works.works.values().filter(|(entry, _)| entry.scales.as_deref() == Some(&self.payer));
+        let bounds = works.filter_map(|(_, work)| maximum_of(work.manifests().first()?));
         let mut present =
             Resources::from_list(&source.unwrap_or_default().each).times(bounds.fold(0, u64::saturating_add));
         present.raise_to(&of_placed(self.state, target, its_works));
         present
     }
+
+    /// What the members run for its payer, whatever they have been asked to since.
+    pub(super) fn running(&self, binding: &Binding) -> Resources {
+        let (binding, works) = self.target.as_ref().map_or((binding, self.works), |(target, works)| (target, works));
+        of_running(self.state, binding, works)
+    }
+}
+
+/// A member that cannot be seen counts for as long as it is a target.
+pub(super) fn of_running(state: &State, binding: &Binding, works: &TemplateWorks) -> Resources {
+    let (targets, interpreter) = (binding.targets(), interpreter_of(state, binding));
+    let (key, mut charge) = (binding.template().unwrap_or_default(), Resources::default());
+    let counts = |site: &Site| site.cluster.status.is_ready() || targets.contains_key(site.cluster.name());
+    for site in works.sites().into_iter().filter(|it| it.live_work().is_some() && counts(it) && !has_ended(&key, it)) {
+        let footprints = sent(&site, &interpreter).into_iter().chain(footprint::earlier(&site));
+        charge.add(&greatest(footprints, site.cluster, sent_maximum(state, &key, site.cluster)));
+    }
+    charge
+}
+
+fn greatest(footprints: impl IntoIterator<Item = Footprint>, cluster: &Cluster, maximum: Option<u64>) -> Resources {
+    let mut greatest = Resources::default();
+    footprints.into_iter().for_each(|footprint| greatest.raise_to(&total(&footprint, cluster, maximum)));
+    greatest
 }
 
 /// Of a binding whose clusters keep their manifests.
@@ -148,20 +175,23 @@ fn of_workload(
     let (targets, interpreter) = (binding.targets(), interpreter_of(state, binding));
     let (key, mut charge) = (binding.template().unwrap_or_default(), Resources::default());
     for site in works.sites().into_iter().filter(|site| !has_ended(&key, site)) {
-        let mut footprints = Vec::from_iter(site.work.and_then(|work| work.metadata.get(annotation::SUSPENDED_AT)));
+        let is_suspended = site.work.is_some_and(|work| work.spec.suspend_dispatching == Some(true));
+        let (mut footprints, maximum) =
+            (Vec::from_iter(footprint::earlier(&site).filter(|_| is_suspended)), maximum(site.cluster));
         if let Some(share) = targets.get(site.cluster.name()).copied() {
             let new = new(&site, share);
             // A stage may keep the old pods for long.
             if new.is_none() || site.work.is_some_and(|work| work.snapshot().is_some()) {
-                footprints.extend(kept(&site, share, works, &interpreter).or_else(|| granted(binding, share)));
+                footprints.extend(
+                    kept(&site, share, works.source(&targets), &interpreter).or_else(|| granted(binding, share)),
+                );
             }
             footprints.extend(new);
+            // Its autoscaler's count stands, also where an override says 0.
+            let least = u64::from(maximum.is_some() && share > Some(0));
+            footprints.iter_mut().for_each(|footprint| footprint.replicas = footprint.replicas.max(least));
         }
-        let mut greatest = Resources::default();
-        footprints
-            .iter()
-            .for_each(|footprint| greatest.raise_to(&total(footprint, site.cluster, maximum(site.cluster))));
-        charge.add(&greatest);
+        charge.add(&greatest(footprints, site.cluster, maximum));
     }
     charge
 }
@@ -174,13 +204,9 @@ fn has_ended(key: &TemplateKey, site: &Site) -> bool {
     site.status().is_some_and(|status| health::has_ended(&key.kind, status))
 }
 
-fn sent(site: &Site, interpreter: &Interpreter) -> Option<Footprint> {
-    footprint::of(site.work.filter(|work| !work.only_names_its_copy())?.manifests().first()?, interpreter)
-}
-
 /// A new share takes the place of any count that an override has set.
-fn kept(site: &Site, share: Option<i32>, works: &TemplateWorks, interpreter: &Interpreter) -> Option<Footprint> {
-    let mut footprint = sent(site, interpreter).or_else(|| sent(&works.source()?, interpreter))?;
+fn kept(site: &Site, share: Option<i32>, source: Option<Site>, interpreter: &Interpreter) -> Option<Footprint> {
+    let mut footprint = sent(site, interpreter).or_else(|| sent(&source?, interpreter))?;
     if let Some(share) = share.filter(|_| site.replicas() != share) {
         footprint.replicas = share.try_into().unwrap_or(0);
     }

@@ -13,6 +13,7 @@ use eskadra_api::binding::{Binding, Scheduling};
 use eskadra_api::cluster::Cluster;
 use eskadra_api::confinement::Forbidden;
 use eskadra_api::quantity::Resources;
+use eskadra_api::quota::Hold;
 use eskadra_api::work::Work;
 use eskadra_api::{TemplateKey, Time};
 use eskadra_interpreter::{Site, replicas};
@@ -37,8 +38,7 @@ pub struct Placed<T> {
     pub scheduling: Scheduling,
     /// What the caller has returned from the attempt that counts.
     pub beside: T,
-    /// Its pods have grown past a quota, so the copies keep their manifests.
-    pub is_oversized: bool,
+    pub hold: Option<Hold>,
 }
 
 /// One attempt at a binding. The ledger is locked throughout, so the capacity that a trial finds is there for the schedule.

@@ -6,6 +6,7 @@ use eskadra_api::TemplateKey;
 use eskadra_api::apportion::apportion;
 use eskadra_api::binding::{Binding, BindingSpec, Mobility, Scheduling};
 use eskadra_api::quantity::Resources;
+use eskadra_api::quota::Hold;
 use eskadra_api::reason::BindingReason;
 use eskadra_interpreter::replicas;
 use eskadra_state::{Resource, State, TemplateWorks, values};
@@ -30,8 +31,9 @@ pub(super) fn account<'a>(state: &State, ledger: &'a mut Ledger, namespace: Opti
         let bindings = state.bindings.namespaced.list(Some(namespace));
         let charges = bindings.iter().filter_map(|entry| {
             let key = entry.template.clone().filter(|key| !is_finished(key))?;
-            let charge =
-                charges::of_placed(state, &entry.binding.parse().ok()?, &TemplateWorks::read(state, &key).ok()?);
+            let (binding, works) = (entry.binding.parse().ok()?, TemplateWorks::read(state, &key).ok()?);
+            let mut charge = charges::of_placed(state, &binding, &works);
+            charge.raise_to(&charges::of_running(state, &binding, &works));
             Some((key, charge))
         });
         charges.collect()
@@ -107,7 +109,7 @@ pub(super) fn place_within<T: Default>(
     let Some(charges) = (!is_free).then(|| Charges::new(state, resource, works, binding)).flatten() else {
         let (scheduling, beside) = place(ledger, binding);
         account(state, ledger, namespace).into_iter().for_each(|it| it.charge(key, key, Resources::default(), false));
-        return Placed { scheduling, beside, is_oversized: false };
+        return Placed { scheduling, beside, hold: None };
     };
 
     let (asked, present) = (binding.clone(), charges.present(resource.binding()));
@@ -128,12 +130,12 @@ pub(super) fn place_within<T: Default>(
         match overdraft(ledger, &due) {
             Some(why) => drop(refusal.get_or_insert(why)),
             None => {
-                admitted = Some((placed, due, is_kept));
+                admitted = Some((placed, due, is_kept.then_some(Hold::Size)));
                 break;
             }
         }
     }
-    let ((scheduling, beside), due, is_oversized) = admitted.unwrap_or_else(|| {
+    let ((scheduling, beside), mut due, hold) = admitted.unwrap_or_else(|| {
         *binding = asked.clone();
         let placed = if is_ours(&asked.spec) {
             shrink_in_place(&mut binding.spec);
@@ -149,12 +151,23 @@ pub(super) fn place_within<T: Default>(
         ledger.note(key, binding, state.clock.instant());
         let is_kept = why.is_some();
         refusal = refusal.take().or(why);
-        (placed, charge(binding, is_kept), is_kept)
+        let due = charge(binding, is_kept);
+        // What follows a workload has new clusters whatever its own scheduling says.
+        if is_kept && is_ours(&asked.spec) && overdraft(ledger, &due).is_some() {
+            return (placed, present.clone(), Some(Hold::SizeAndClusters));
+        }
+        (placed, due, is_kept.then_some(Hold::Size))
     });
     binding.spec.replicas = asked.spec.replicas;
-    account(state, ledger, namespace)
-        .into_iter()
-        .for_each(|it| it.charge(key, &charges.payer, due.clone(), refusal.is_some()));
+    if let Some(account) = account(state, ledger, namespace) {
+        // A charge falls only when the members' pods do, which a smaller manifest alone does not make them.
+        let mut lasting = account.charge_of(&charges.payer);
+        if lasting.exceeds(&due) {
+            lasting.lower_to(&charges.running(binding));
+            due.raise_to(&lasting);
+        }
+        account.charge(key, &charges.payer, due, refusal.is_some());
+    }
     let refused = |message| Scheduling::Failed { reason: BindingReason::QuotaExceeded, message };
-    Placed { scheduling: refusal.map_or(scheduling, refused), beside, is_oversized }
+    Placed { scheduling: refusal.map_or(scheduling, refused), beside, hold }
 }

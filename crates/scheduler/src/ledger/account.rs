@@ -58,9 +58,13 @@ impl Account {
         };
     }
 
+    pub fn charge_of(&self, payer: &TemplateKey) -> Resources {
+        self.charges.get(payer).cloned().unwrap_or_default()
+    }
+
     /// Makes a charge at least this much.
     pub fn raise(&mut self, payer: &TemplateKey, charge: &Resources) {
-        let mut raised = self.charges.get(payer).cloned().unwrap_or_default();
+        let mut raised = self.charge_of(payer);
         raised.raise_to(charge);
         self.charge(payer, payer, raised, self.blocked.contains(payer));
     }

@@ -45,6 +45,11 @@ pub(super) async fn run(dir: &Path, objects: u32) -> anyhow::Result<Figures> {
         policy["spec"]["resourceSelectors"] = json!([{"apiVersion": api_version, "kind": kind}]);
         rig.hub.apply(&load::namespace(&namespace), "").await?;
         rig.hub.apply(&policy, &namespace).await?;
+        // Counting is part of the work, though nothing reaches this limit.
+        let mut quota =
+            json!({"apiVersion": policy["apiVersion"], "kind": "FederatedResourceQuota", "metadata": {"name": "all"}});
+        quota["spec"] = json!({"overall": {"pods": 100_000_000}});
+        rig.hub.apply(&quota, &namespace).await?;
         let root = if api_version == "v1" { "api" } else { "apis" };
         let path = format!("/{root}/{api_version}/namespaces/{namespace}/{}s", kind.to_lowercase());
         let flood = async {

@@ -1,4 +1,4 @@
-about: Pods that grow past a quota are not sent, and their workload can still shrink and leave clusters, whatever else is refused.
+about: Pods that grow past a quota are not sent, and their workload can still shrink, move and leave clusters, whatever else is refused.
 steps:
 - apply: {quota/team: {spec.overall: {cpu: 1, services: 1}}}
 - expect: {quota/team: {conditions: {Ready: {reason: NotEnforced, message: {$match: '^services is not'}}}}}
@@ -19,8 +19,8 @@ steps:
 - patch: {deployment/web: {cpu: 2}}
 - patch: {policy/main: {clusters: [member2]}}
 - patch: {deployment/web: {replicas: 2}}
-- {expect: {deployment/web: {replicas: 2, cpu: 250m}}, in: member1}
-- placed: {deployment/web: {member1: 2}}
+- {expect: {deployment/web: {replicas: 2, cpu: 250m}}, in: member2}
+- {placed: {deployment/web: {member2: 2}}, within: 60}
 - patch: {policy/main: {clusters: [member1, member2, member3]}}
 - patch: {deployment/web: {cpu: 400m, replicas: 1}}
-- placed: {deployment/web: {member1: 1}}
+- placed: {deployment/web: {member2: 1}}

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use eskadra_e2e::Case;
-use eskadra_testbed::checkout;
+use eskadra_testbed::{checkout, eventually};
 use tokio::process::Command;
 
 /// A line that ends in `# says: WORDS` must print them, and one that ends in `# fails: WORDS` must fail with them.
@@ -34,5 +34,9 @@ pub async fn the_page_works_as_printed(case: &mut Case<'_>) -> Result<()> {
     let output = shell.env("KUBECONFIG", case.fleet.kubeconfig("hub")).kill_on_drop(true).output().await?;
     let said = String::from_utf8_lossy(&output.stdout);
     ensure!(output.status.success() && !said.contains("may not list"), "{said}");
-    case.play("- {expect: {namespace/shop: absent, namespace/research: absent}, in: members, within: 90}").await
+    let is_tidy = async || {
+        let left = case.kubectl_in("member2", "get namespaces shop research --ignore-not-found").await?;
+        left.is_empty().then_some(()).context(left)
+    };
+    eventually(90, is_tidy).await
 }

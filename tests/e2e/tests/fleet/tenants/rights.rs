@@ -76,7 +76,21 @@ pub async fn no_policy_reaches_a_kind_that_its_author_may_not_write(case: &mut C
     }
     ensure!(open >= 14 && closed >= 14, "only {open} open and {closed} closed kinds were tried");
     wide_policies_leave_the_administrators_objects_alone(case, &user).await?;
-    the_administrators_policies_stay(case, &user).await
+    the_administrators_policies_stay(case, &user).await?;
+    no_pod_is_left_behind_a_quota(case, &user).await
+}
+
+async fn no_pod_is_left_behind_a_quota(case: &mut Case<'_>, user: &Kube) -> Result<()> {
+    let [(version, kind, mut spec), ..] = policies(&json!({"apiVersion": "apps/v1", "kind": "Deployment"}));
+    spec["preserveResourcesOnDeletion"] = json!(true);
+    let policy = json!({"apiVersion": version, "kind": kind, "metadata": {"name": "mine"}, "spec": spec});
+    try_to_create(user, &case.namespace, &policy).await?;
+    case.play("- apply: {quota/team: {spec.overall.pods: 9}}").await?;
+    eventually(60, async || {
+        refused(try_to_create(user, &case.namespace, &policy).await, &["out of this namespace's quota"])
+    })
+    .await?;
+    try_to_create(case.kube("hub"), &case.namespace, &policy).await.map(drop)
 }
 
 async fn wide_policies_leave_the_administrators_objects_alone(case: &mut Case<'_>, user: &Kube) -> Result<()> {

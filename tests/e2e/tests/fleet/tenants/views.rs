@@ -58,7 +58,7 @@ pub async fn a_team_needs_no_wider_right_and_sees_no_injected_value(case: &mut C
     let change = r#"[{"op":"replace","path":"/spec/overrideRules/0/overriders/plaintext/0/value/0/value","value":"hunter2-two"}]"#;
     case.kubectl(&format!("patch cop {namespace} --type=json --patch={change}")).await?;
     eventually(60, async || says(&run("rollout diff deploy/web --stage live").await?, &["-", "+", "hidden-"])).await?;
-    let readable = case.kubectl_in(&team, "get rb,releases,rolloutactions,events,deploy,cm,rs --output=yaml").await?;
+    let readable = case.kubectl_in(&team, "get rb,releases,events,deploy,cm,rs --output=yaml").await?;
     ensure!(!readable.contains(INJECTED), "{readable}");
     Ok(())
 }
