@@ -79,7 +79,7 @@ rules:
 # One of them has the quotas for its parameters, which its author must be able to read.
 - apiGroups: [policy.karmada.io]
   resources: [federatedresourcequotas]
-  verbs: [get]
+  verbs: [get, list]
 # A dry run shows when the admission policies are in force.
 - apiGroups: [policy.karmada.io]
   resources: [propagationpolicies]

@@ -23,4 +23,4 @@ steps:
 - {placed: {deployment/web: {member2: 2}}, within: 60}
 - patch: {policy/main: {clusters: [member1, member2, member3]}}
 - patch: {deployment/web: {cpu: 400m, replicas: 1}}
-- placed: {deployment/web: {member2: 1}}
+- {expect: {deployment/web: {replicas: 1, cpu: 250m}}, in: members, holds: 2}

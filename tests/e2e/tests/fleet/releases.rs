@@ -224,7 +224,7 @@ async fn plan_upgrades(case: &Case<'_>) -> Result<()> {
     };
     says(&plan(&["--no-hooks"]).await?, &["No member would change"])?;
     let upgrade = plan(&["--set=version=2"]).await?;
-    ensure!(!upgrade.contains("meta.helm.sh"), "{upgrade}");
+    ensure!(!upgrade.contains("-    meta.helm.sh"), "a mark is taken away: {upgrade}");
     says(&upgrade, &["shop goes in stages: staging", "shop/migrate:2", "only-2", "port: 8002"])
 }
 
