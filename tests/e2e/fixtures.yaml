@@ -50,6 +50,7 @@ kinds:
   service: {apiVersion: v1, kind: Service, spec: {selector: {app: $NAME}, ports: [{name: http, port: 80}]}}
   serviceaccount: {apiVersion: v1, kind: ServiceAccount}
   resourcequota: {apiVersion: v1, kind: ResourceQuota}
+  limitrange: {apiVersion: v1, kind: LimitRange, spec: {limits: [{type: Container, defaultRequest: {cpu: 100m}}]}}
   pvc:
     apiVersion: v1
     kind: PersistentVolumeClaim

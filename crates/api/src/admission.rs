@@ -45,7 +45,7 @@ pub fn all() -> Vec<(&'static ApiKind, Value)> {
             writes_of(&kinds::ROLLOUT_ACTION.both()),
             "request.operation != 'CREATE' || authorizer.requestResource.check(object.spec.action.lowerAscii()).allowed() \
              || (object.spec.action == 'Diff' && authorizer.requestResource.check('approve').allowed())",
-            "you need the RBAC verb that is named like spec.action, such as approve, on this resource",
+            "you need the RBAC verb that is named like spec.action, such as approve, on this resource; the role eskadra-approver has most",
         ),
         // CEL cannot add a list of quantities up exactly, hence the margin.
         policy(

@@ -68,6 +68,11 @@ impl GroupKind {
         self.as_pair() == ("", "Secret")
     }
 
+    /// Whether it binds every pod of its namespace, whichever policy has sent that.
+    pub fn guards_pods(&self) -> bool {
+        matches!(self.as_pair(), ("", "LimitRange" | "ResourceQuota") | ("networking.k8s.io", "NetworkPolicy"))
+    }
+
     /// Whether it has an API server call pods, so that requests fail for as long as it outlasts them.
     pub fn calls_pods(&self) -> bool {
         matches!(

@@ -91,6 +91,7 @@ impl Reconciler {
         let mut works = rollout::works_without_binding(&self.state, key)?;
         let hooks = Vec::from_iter(works.iter().filter(|work| work.metadata.has(annotation::HOOK_RUN)));
         let is_checked = !hooks.is_empty() && self.state.binding_of(key).is_none();
+        self.state.refused_hooks.lock().remove(key);
         if let Some(Err(why)) = is_checked.then(|| self.scheduler.admit_unbound(key, &hooks)) {
             rollout::report_refused_hook(&self.state, key, &why);
             works.retain(|work| !work.metadata.has(annotation::HOOK_RUN));

@@ -191,6 +191,13 @@ fn work_changed(state: &State, change: &Change<StoredWork>) {
     }
     let Some(template) = change.versions().find_map(|work| work.template.clone()) else { return };
     wake_same_policy(state, &template, change);
+    // Its defaults count against a quota.
+    if let (("", "LimitRange"), Some(namespace)) = (template.kind.as_pair(), template.object.namespace())
+        && change.alters(|work| work.intent)
+        && !state.quotas.list(Some(namespace)).is_empty()
+    {
+        state.wake_namespace(namespace);
+    }
     if change.old.is_some() && change.alters(|work| work.deleting) && change.new.is_some() {
         wake_webhooks(state, &template);
     }

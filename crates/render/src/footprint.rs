@@ -1,15 +1,16 @@
-//! What a manifest takes of a quota, and how a new copy is kept to the size that the others have.
+//! What a manifest takes of a quota.
+
+use std::borrow::Cow;
 
 use eskadra_api::binding::PodRequirements;
 use eskadra_api::keys::label;
-use eskadra_api::quantity::{Amount, Quantity, Resources};
+use eskadra_api::quantity::{Amount, Resources};
 use eskadra_api::quota::{Footprint, PODS};
 use eskadra_api::work::WorkSpec;
 use eskadra_api::{GroupKind, MetaExt, annotation};
 use eskadra_interpreter::pod::{self, PodSpec};
 use eskadra_interpreter::{Interpreter, Site, fields, health};
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 /// Only the requests are known of a script's kind. Its limits are no less.
 pub fn of_pod(pod: Option<&PodRequirements>, limits: Option<Resources>) -> Resources {
@@ -43,7 +44,7 @@ pub fn of(manifest: &Value, interpreter: &Interpreter) -> Option<Footprint> {
     Some(footprint)
 }
 
-fn pods_of_run(cron_job: &Value) -> u64 {
+pub(crate) fn pods_of_run(cron_job: &Value) -> u64 {
     cron_job["spec"]["jobTemplate"]["spec"]["parallelism"].as_u64().unwrap_or(1)
 }
 
@@ -66,9 +67,22 @@ pub fn in_member(manifest: &Value, site: &Site, interpreter: &Interpreter) -> Op
     Some(footprint)
 }
 
-/// Of the manifest that a site has.
-pub fn sent(site: &Site, interpreter: &Interpreter) -> Option<Footprint> {
-    in_member(site.work.filter(|work| !work.only_names_its_copy())?.manifests().first()?, site, interpreter)
+/// With what a member's LimitRanges give to containers that lack it. `ranges` are their entries for containers.
+pub fn with_defaults<'a>(manifest: &'a Value, ranges: &[Value]) -> Cow<'a, Value> {
+    let mut manifest = Cow::Borrowed(manifest);
+    for range in ranges {
+        for container in pod::containers(manifest.to_mut()) {
+            // A container's own limit has become its request before that.
+            for (section, defaults) in [("requests", "defaultRequest"), ("limits", "default")] {
+                for (name, amount) in range[defaults].as_object().into_iter().flatten() {
+                    if [section, "limits"].iter().all(|given| container["resources"][given][name].is_null()) {
+                        fields::set(container, &["resources", section, name], amount.clone());
+                    }
+                }
+            }
+        }
+    }
+    manifest
 }
 
 /// Of the pods of an earlier manifest, as long as the member may still run them.
@@ -84,7 +98,7 @@ pub fn earlier(site: &Site) -> Option<Footprint> {
     (is_behind || health::keeps_old_pods(&GroupKind::of(manifest), status)).then_some(footprint)
 }
 
-fn exceeds(footprint: &Footprint, other: &Footprint) -> bool {
+pub(crate) fn exceeds(footprint: &Footprint, other: &Footprint) -> bool {
     let total =
         |it: &Footprint| Resources::from_list(&it.each).times(if it.on_nodes.is_some() { 1 } else { it.replicas });
     total(footprint).exceeds(&total(other)) || footprint.on_nodes != other.on_nodes
@@ -102,72 +116,17 @@ pub(crate) fn left_by(site: &Site, new: &WorkSpec, interpreter: &Interpreter) ->
     (new.suspend_dispatching == Some(true) || has_larger_pods || exceeds(&running, &next)).then_some(running)
 }
 
-/// Whether a manifest has larger pods than `old`, more nodes for them, or an autoscaler's higher bound.
-pub(crate) fn has_grown(manifest: &Value, old: &Value, interpreter: &Interpreter) -> bool {
-    let one_pod = |manifest| Footprint { replicas: 1, ..of(manifest, interpreter).unwrap_or_default() };
-    let bound = |manifest: &Value| (manifest["spec"]["maxReplicas"].as_u64(), pods_of_run(manifest));
-    exceeds(&one_pod(manifest), &one_pod(old)) || bound(manifest) > bound(old)
-}
-
-/// Takes back in `new` what another cluster has not been given: whatever differs between what it would get, `unsent`,
-/// and what it `has`. The overrides of `new`'s own cluster stay, but for the size of its pods.
-pub(crate) fn take_back(new: &mut Value, unsent: &Value, has: &Value) {
-    fn merge(new: &mut Value, unsent: &Value, has: &Value) {
-        match (new, unsent, has) {
-            _ if unsent == has => {}
-            (Value::Object(new), Value::Object(unsent), Value::Object(has)) => {
-                new.retain(|key, _| has.contains_key(key) || !unsent.contains_key(key));
-                for (key, old) in has.iter().filter(|(key, old)| unsent.get(*key) != Some(old)) {
-                    merge(new.entry(key).or_insert(Value::Null), unsent.get(key).unwrap_or(&Value::Null), old);
-                }
-            }
-            (Value::Array(new), Value::Array(unsent), Value::Array(has))
-                if [new.len(), unsent.len()] == [has.len(); 2] =>
-            {
-                new.iter_mut().zip(unsent).zip(has).for_each(|((new, unsent), has)| merge(new, unsent, has));
-            }
-            (new, ..) => new.clone_from(has),
-        }
-    }
-    if let Some(spec) = new.get_mut("spec") {
-        merge(spec, &unsent["spec"], &has["spec"]);
-    }
-    let mut has = has.clone();
-    let old = Vec::from_iter(pod::containers(&mut has));
-    for container in pod::containers(new) {
-        let resources = old.iter().find(|old| old["name"] == container["name"]).map(|old| old["resources"].clone());
-        resources.into_iter().for_each(|resources| fields::set(container, &["resources"], resources));
-    }
-}
-
-/// Without an old manifest, each container gives up its part of what the pod has grown by.
-pub(crate) fn shrink_to(manifest: &mut Value, granted: &PodRequirements) {
-    let asked = PodSpec::of(manifest).map(|spec| spec.requests()).unwrap_or_default();
-    let granted = Resources::from_list(&granted.resource_request);
-    let sections = pod::containers(manifest).filter_map(|container| container.get_mut("resources")?.as_object_mut());
-    for list in sections.flat_map(|section| section.values_mut()).filter_map(Value::as_object_mut) {
-        list.retain(|name, value| {
-            let (allowed, wanted) = (granted.get(name).thousandths(), asked.get(name).thousandths());
-            let amount = Quantity::deserialize(&*value).ok().and_then(|quantity| quantity.amount().ok());
-            let Some(amount) = amount.filter(|_| allowed < wanted && wanted > 0) else { return true };
-            let thousandths = amount.thousandths().saturating_mul(allowed) / wanted;
-            // Only a CPU can be split.
-            let unit = if name == "cpu" { 1 } else { 1000 };
-            *value = json!(Quantity::from(Amount::from_thousandths(thousandths / unit * unit)));
-            allowed > 0
-        });
-    }
-}
-
 #[cfg(test)]
-mod tests {
+pub(crate) mod tests {
+    use serde_json::json;
+
     use super::*;
 
     fn workload(kind: &str, containers: Value) -> Value {
         json!({"apiVersion": "apps/v1", "kind": kind, "spec": {"replicas": 3, "template": {"spec": {"containers": containers}}}})
     }
 
-    fn app(image: &str, cpu: &str, region: &str) -> Value {
+    pub(crate) fn app(image: &str, cpu: &str, region: &str) -> Value {
         let resources = json!({"requests": {"cpu": cpu}, "limits": {"cpu": "2"}});
         workload("Deployment", json!([{"name": "app", "image": image, "resources": resources, "args": [region]}]))
     }
@@ -191,17 +150,15 @@ mod tests {
     }
 
     #[test]
-    fn a_new_copy_has_the_old_version_with_its_own_overrides() {
-        let mut new = app("app:2", "9", "us");
-        take_back(&mut new, &app("app:2", "200m", "eu"), &app("app:1", "100m", "eu"));
-        assert_eq!(new, app("app:1", "100m", "us"));
-    }
-
-    #[test]
-    fn without_an_old_manifest_requests_and_limits_shrink_alike() {
-        let (mut new, granted) = (app("app", "400m", ""), json!({"resourceRequest": {"cpu": "100m"}}));
-        shrink_to(&mut new, &PodRequirements::deserialize(granted).unwrap());
-        let resources = &new["spec"]["template"]["spec"]["containers"][0]["resources"];
-        assert_eq!(*resources, json!({"requests": {"cpu": "100m"}, "limits": {"cpu": "500m"}}));
+    fn a_limit_range_fills_in_what_a_container_lacks() {
+        let range = json!({"default": {"cpu": "1"}, "defaultRequest": {"cpu": "10m"}});
+        let each = |resources: Value| {
+            let manifest = workload("Deployment", json!([{"resources": resources}]));
+            let found = of(&with_defaults(&manifest, std::slice::from_ref(&range)), &Interpreter::default()).unwrap();
+            [json!(found.each["cpu"]), json!(found.each["limits.cpu"])]
+        };
+        assert_eq!(each(json!({})), ["10m", "1"]);
+        assert_eq!(each(json!({"requests": {"cpu": "20m"}})), ["20m", "1"]);
+        assert_eq!(each(json!({"limits": {"cpu": "30m"}})), ["30m", "30m"]);
     }
 }

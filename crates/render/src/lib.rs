@@ -6,6 +6,7 @@ mod conceal;
 pub mod configuration;
 mod diff;
 pub mod footprint;
+mod held_size;
 mod needs;
 mod renderer;
 mod size;

@@ -22,7 +22,7 @@ use eskadra_overrides::{Applied, MAX_DEPTH};
 use serde_json::{Value, json};
 
 use crate::size::MAX_BYTES;
-use crate::{configuration, footprint, needs};
+use crate::{configuration, footprint, held_size, needs};
 
 /// An object's annotations share 256 KiB, so past this the record of overrides names the policies alone.
 const MAX_OVERRIDE_RECORD: usize = 32 * 1024;
@@ -99,13 +99,13 @@ impl Renderer<'_> {
         let granted = self.binding.and_then(|binding| binding.spec.replica_requirements.as_ref());
         match source.and_then(|source| Some((source, source.work?.manifests().first()?))) {
             Some((source, has)) => {
-                footprint::take_back(&mut manifest, &self.preview(source, share)?, has);
+                held_size::take_back(&mut manifest, &self.preview(source, share)?, has);
                 // An override for this cluster alone may have added a container.
-                if footprint::has_grown(&manifest, has, self.interpreter) {
+                if held_size::has_grown(&manifest, has, self.interpreter) {
                     fields::set(&mut manifest, &["spec"], has["spec"].clone());
                 }
             }
-            None => footprint::shrink_to(&mut manifest, &granted.map(|it| it.pod.clone()).unwrap_or_default()),
+            None => held_size::shrink_to(&mut manifest, &granted.map(|it| it.pod.clone()).unwrap_or_default()),
         }
         share.replicas.map(|count| self.interpreter.revise(&mut manifest, count)).transpose()?;
         self.work_with((manifest, overrides), site, share, is_taken)

@@ -50,9 +50,13 @@ impl State {
                 work.cluster() == Some(name) && !work.has_ended && !(calls_pods && work.deleting)
             })
         };
-        // A NetworkPolicy or a LimitRange must not leave before the pods that a new confinement cannot move.
-        let forbidden = binding.template().map(|key| self.forbidden_clusters(&key)).unwrap_or_default();
-        let guards_pods_in = |name: &str| forbidden.contains_key(name) && self.namespace_runs_pods_in(namespace, name);
+        // A NetworkPolicy or a LimitRange must not leave before the pods that a confinement or an eviction cannot move.
+        let key = binding.template().unwrap_or_default();
+        let forbidden = self.forbidden_clusters(&key);
+        let guards_pods_in = |name: &str| {
+            let is_evicted = key.kind.guards_pods() && self.cluster(name).is_some_and(|it| !it.spec.taints.is_empty());
+            (is_evicted || forbidden.contains_key(name)) && self.namespace_runs_pods_in(namespace, name)
+        };
         copies
             .chain(members.filter(|name| held.contains(*name)))
             .filter(|name| !targets.contains_key(name))

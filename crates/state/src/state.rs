@@ -1,5 +1,6 @@
 //! The caches that the hub's controllers share.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -66,6 +67,8 @@ pub struct State {
     pub queue: Arc<Queue<TemplateKey>>,
     pub events: Events,
     pub warning_limits: Mutex<WarningLimits>,
+    /// Why a quota keeps each of these hooks waiting. A hook has no binding to say so.
+    pub refused_hooks: Mutex<BTreeMap<TemplateKey, String>>,
 }
 
 /// A store, whatever it keeps of its objects.
@@ -129,6 +132,7 @@ impl State {
             inventories: Store::on(&backend, &kinds::INVENTORY),
             queue: Queue::new("template"),
             events: backend.events(),
+            refused_hooks: Mutex::default(),
             warning_limits: Mutex::new(WarningLimits::OF_A_STATUS),
             backend,
         })

@@ -1,12 +1,14 @@
-//! What a namespace is held to: its clusters, its Pod Security level, and the overrides that may change its templates.
+//! What a namespace is held to: its clusters, its Pod Security level, its LimitRanges, and the overrides that may change its templates.
 
 use std::sync::Arc;
 
 use eskadra_api::confinement::{self, ConfinementPolicy, Forbidden};
 use eskadra_api::overrides::OverridePolicy;
-use eskadra_api::{ObjectKey, StringMap, TemplateKey, kinds};
+use eskadra_api::selector::Reach;
+use eskadra_api::{GroupKind, ObjectKey, StringMap, TemplateKey, kinds};
 use eskadra_interpreter::pod_security::Level;
 use eskadra_runtime::ApiError;
+use serde_json::Value;
 
 use crate::skips::home_of;
 use crate::{Entry, State, reaching, values};
@@ -62,6 +64,15 @@ impl State {
     pub fn pod_security(&self, template: &TemplateKey) -> Level {
         let namespace = template.object.namespace().filter(|_| !self.overrides.namespaced.is_empty());
         namespace.map(|name| Level::enforced_by(&self.namespace_labels(name))).unwrap_or_default()
+    }
+
+    /// The entries for containers of the LimitRanges that a namespace has been sent in a cluster.
+    pub fn container_ranges(&self, namespace: &str, cluster: &str) -> Vec<Value> {
+        let kind = Some(GroupKind { group: String::new(), kind: "LimitRange".to_owned() });
+        let templates = self.templates.within(&Reach { kind, namespace: Some(namespace.to_owned()), name: None });
+        let works = templates.iter().filter_map(|key| self.work_in(key, cluster));
+        let lists = works.filter_map(|work| work.manifests().first()?["spec"]["limits"].as_array().cloned());
+        lists.flatten().filter(|range| range["type"] == "Container").collect()
     }
 
     /// Those that can reach a template, and may change its kind.

@@ -222,7 +222,7 @@ pub async fn deliver(
     if let Some(hold) = decided.hold {
         keep_size(hold, resource, &planned, &mut versions);
     }
-    confine(&decided.forbidden, &mut planned, &mut versions);
+    confine(&decided.forbidden, resource, &mut planned, &mut versions);
     withhold_outdated(&renderer, &planned, &mut versions);
     for site in planned.works.sites().iter().filter(|site| site.live_work().is_none()) {
         let name = site.cluster.name();
@@ -277,8 +277,10 @@ fn keep_size(hold: Hold, resource: &Resource, planned: &Planned, versions: &mut 
 }
 
 /// The scheduler moves it out of those clusters when it safely can. This holds until then, and whoever has placed it.
-fn confine(forbidden: &Forbidden, planned: &mut Planned, versions: &mut Versions) {
-    for site in planned.works.sites() {
+fn confine(forbidden: &Forbidden, resource: &Resource, planned: &mut Planned, versions: &mut Versions) {
+    // What guards the pods that stay can still be tightened.
+    let is_editable = |site: &Site| resource.key().kind.guards_pods() && site.live_work().is_some();
+    for site in planned.works.sites().into_iter().filter(|site| !is_editable(site)) {
         let name = site.cluster.name();
         if let (Some(policy), Some(Step::Deliver(share))) = (forbidden.get(name), planned.plan.steps.get_mut(name)) {
             share.replicas = share.replicas.min(site.replicas().or(share.replicas));

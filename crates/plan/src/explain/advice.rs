@@ -130,6 +130,8 @@ fn next_for(condition: &Condition) -> &'static str {
         }
         (ROLLED_OUT, _) => next_for_rollout(condition.reason_as()),
         (IN_SYNC, _) => "Make that edit on the hub too, or undo it with `eskadra sync`.",
+        (_, Some(Staged)) if says("ConfinementPolicy") => "Place it on a cluster that its namespace may use.",
+        (_, Some(Staged)) if says("quota") => "Take the edit back, shrink another workload, or raise the quota.",
         (_, Some(Staged)) => "`eskadra rollout status` of that workload says what it waits for.",
         (DATA_LEFT_BEHIND, _) => "Copy the data if it is needed. `eskadra left-behind` lists such claims.",
         (EVICTING, _) => next_for_eviction(condition.reason_as()),

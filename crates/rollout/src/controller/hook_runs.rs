@@ -26,7 +26,8 @@ pub(super) fn run_in(state: &State, key: &str, hook: &Hook, cluster: &Cluster, m
         None => !hook.runs && work.snapshot().is_none_or(|snapshot| snapshot == hook.snapshot),
     };
     let Some(work) = state.work_in(&key, cluster.name()).filter(is_of_this_run) else {
-        let on_its_way = HookRun::Running("is on its way".to_owned());
+        let refusal = state.refused_hooks.lock().get(&key).map(|why| format!("waits for its quota, as {why}"));
+        let on_its_way = HookRun::Running(refusal.unwrap_or_else(|| "is on its way".to_owned()));
         if !hook.runs && exists(state, &key) {
             // One that only a Job needs is sent once that Job is.
             let is_placed = match binding_of(state, &key) {

@@ -50,6 +50,7 @@ pub fn works_without_binding(state: &State, key: &TemplateKey) -> Result<Vec<Wor
 
 /// Its template may be gone, so the event is its release's.
 pub fn report_refused_hook(state: &State, key: &TemplateKey, why: &str) {
+    state.refused_hooks.lock().insert(key.clone(), why.to_owned());
     for release in state.releases_listing(key) {
         let about = release.reference(state.releases.of(release.key.namespace()).kind());
         state.events.warn(about, "QuotaExceeded", &format!("the hook {} waits: {why}", key.title()));

@@ -8,8 +8,7 @@ use eskadra_api::quota::Footprint;
 use eskadra_api::work::Work;
 use eskadra_interpreter::companions::Tie;
 use eskadra_interpreter::{Interpreter, Site, health, pod};
-use eskadra_render::footprint::{self, sent};
-use eskadra_render::{Renderer, Share, Source, Versions};
+use eskadra_render::{Renderer, Share, Source, Versions, footprint};
 use eskadra_state::{Resource, State, TemplateWorks, values};
 use serde_json::Value;
 
@@ -85,7 +84,7 @@ impl<'a> Charges<'a> {
             }
         };
         let Some((target, its_works)) = &self.target else {
-            let sized = |site: &Site, share| footprint::in_member(&new_manifest(site, share)?, site, interpreter);
+            let sized = |site: &Site, share| in_member(state, &new_manifest(site, share)?, site, interpreter);
             return of_workload(state, binding, self.works, sized, |cluster| sent_maximum(state, &self.payer, cluster));
         };
         let targets = binding.targets();
@@ -109,7 +108,9 @@ impl<'a> Charges<'a> {
             let of_binding = |binding| of_placed(self.state, binding, self.works);
             return binding.map_or_else(|| of_works(self.state, self.resource.key(), self.works, &[]), of_binding);
         };
-        let source = its_works.source(&target.targets()).and_then(|it| sent(&it, &interpreter_of(self.state, target)));
+        let source = its_works
+            .source(&target.targets())
+            .and_then(|it| sent(self.state, &it, &interpreter_of(self.state, target)));
         // Its bounds for another target give it nothing for this one.
         let works = self.works.works.values().filter(|(entry, _)| entry.scales.as_deref() == Some(&self.payer));
         let bounds = works.filter_map(|(_, work)| maximum_of(work.manifests().first()?));
@@ -132,7 +133,7 @@ pub(super) fn of_running(state: &State, binding: &Binding, works: &TemplateWorks
     let (key, mut charge) = (binding.template().unwrap_or_default(), Resources::default());
     let counts = |site: &Site| site.cluster.status.is_ready() || targets.contains_key(site.cluster.name());
     for site in works.sites().into_iter().filter(|it| it.live_work().is_some() && counts(it) && !has_ended(&key, it)) {
-        let footprints = sent(&site, &interpreter).into_iter().chain(footprint::earlier(&site));
+        let footprints = sent(state, &site, &interpreter).into_iter().chain(footprint::earlier(&site));
         charge.add(&greatest(footprints, site.cluster, sent_maximum(state, &key, site.cluster)));
     }
     charge
@@ -157,7 +158,9 @@ pub(super) fn of_works(state: &State, key: &TemplateKey, works: &TemplateWorks, 
         let new = new.iter().copied().find(|work| work.cluster() == Some(site.cluster.name()));
         let site = Site::new(site.cluster, new.or(site.live_work()));
         let version = site.work.and_then(Work::api_version_sent).filter(|_| !has_ended(key, &site));
-        if let Some(footprint) = version.and_then(|version| sent(&site, &state.interpreter(version, &key.kind.kind))) {
+        if let Some(footprint) =
+            version.and_then(|version| sent(state, &site, &state.interpreter(version, &key.kind.kind)))
+        {
             charge.add(&total(&footprint, site.cluster, sent_maximum(state, key, site.cluster)));
         }
     }
@@ -183,7 +186,7 @@ fn of_workload(
             // A stage may keep the old pods for long.
             if new.is_none() || site.work.is_some_and(|work| work.snapshot().is_some()) {
                 footprints.extend(
-                    kept(&site, share, works.source(&targets), &interpreter).or_else(|| granted(binding, share)),
+                    kept(state, &site, share, works.source(&targets), &interpreter).or_else(|| granted(binding, share)),
                 );
             }
             footprints.extend(new);
@@ -204,9 +207,24 @@ fn has_ended(key: &TemplateKey, site: &Site) -> bool {
     site.status().is_some_and(|status| health::has_ended(&key.kind, status))
 }
 
+fn in_member(state: &State, manifest: &Value, site: &Site, interpreter: &Interpreter) -> Option<Footprint> {
+    let ranges = state.container_ranges(manifest["metadata"]["namespace"].as_str()?, site.cluster.name());
+    footprint::in_member(&footprint::with_defaults(manifest, &ranges), site, interpreter)
+}
+
+fn sent(state: &State, site: &Site, interpreter: &Interpreter) -> Option<Footprint> {
+    in_member(state, site.work.filter(|work| !work.only_names_its_copy())?.manifests().first()?, site, interpreter)
+}
+
 /// A new share takes the place of any count that an override has set.
-fn kept(site: &Site, share: Option<i32>, source: Option<Site>, interpreter: &Interpreter) -> Option<Footprint> {
-    let mut footprint = sent(site, interpreter).or_else(|| sent(&source?, interpreter))?;
+fn kept(
+    state: &State,
+    site: &Site,
+    share: Option<i32>,
+    source: Option<Site>,
+    interpreter: &Interpreter,
+) -> Option<Footprint> {
+    let mut footprint = sent(state, site, interpreter).or_else(|| sent(state, &source?, interpreter))?;
     if let Some(share) = share.filter(|_| site.replicas() != share) {
         footprint.replicas = share.try_into().unwrap_or(0);
     }

@@ -224,6 +224,12 @@ impl Attempt<'_> {
         if other_shares.is_some_and(|shares| shares != binding.spec.clusters) {
             tied.get_or_insert_default().insert(key.clone());
         }
+        // What cannot leave a cluster that it may no longer use can still shrink there.
+        let is_outside = binding.spec.clusters.iter().any(|target| self.forbidden.contains_key(&target.name));
+        if is_outside && matches!(scheduled.scheduling, Scheduling::Failed { .. }) {
+            quota::shrink_in_place(&mut binding.spec);
+            self.ledger.note(key, binding, now.0);
+        }
         if let Some(delay) = scheduled.recheck {
             self.scheduler.state.recheck(key, delay);
         }

@@ -81,7 +81,7 @@ fn rescaled(binding: &Binding) -> Binding {
 }
 
 /// The last resort: the clusters that it has, with no more replicas than are now wanted.
-fn shrink_in_place(spec: &mut BindingSpec) {
+pub(super) fn shrink_in_place(spec: &mut BindingSpec) {
     let is_divided = spec.is_divided();
     let Some(wanted) = spec.replicas.map(i64::from) else { return };
     let mut had: i64 = spec.clusters.iter().map(|target| i64::from(target.share())).sum();

@@ -35,7 +35,7 @@ impl Account {
             let (before, after) = (held.map(|requested| requested.get(resource)).unwrap_or_default(), charge.get(resource));
             (after > before.max(present.get(resource)) && self.total.get(resource).plus(after) > limit.plus(before)).then(|| {
                 format!(
-                    "it asks for {name}={after} in all, which would take the namespace past the {limit} that the FederatedResourceQuota {} allows",
+                    "it asks for {name}={after} in all, which with the namespace's other workloads would pass the {limit} that the FederatedResourceQuota {} allows",
                     quota.name()
                 )
             })

@@ -15,6 +15,8 @@ steps:
 - patch: {deployment/free: {image: 'app:2'}}
 - {expect: {deployment/free: {image: 'app:2'}}, in: member1}
 - {expect: {deployment/tied: {replicas: 2, image: 'registry.example/shop/app:1'}, resourcequota/guard: {}, namespace/$NS: {}}, in: member3, holds: 3}
+- patch: {deployment/tied: {replicas: 1}, resourcequota/guard: {spec.hard.pods: 50}}
+- {expect: {deployment/tied: {replicas: 1}, resourcequota/guard: {spec.hard.pods: '50'}}, in: member3}
 - delete: deployment/tied
 - {placed: {deployment/tied: [], resourcequota/guard: [member1, member2]}, within: 60}
 - expect: {confinement/$NS: {status.warnings: null}}

@@ -117,7 +117,11 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
             .first()
             .and_then(|listing| query.namespace(&listing.kind))
             .map(|namespace| format!(" in the namespace {namespace}"));
+        let is_unasked = sources.iter().all(|(_, source)| source.as_ref().is_none_or(|it| it.member.is_none()));
         match name {
+            _ if is_unasked && !sources.is_empty() && listings.iter().any(|it| it.kind.kind == "Pod") => {
+                bail!("only the members know their pods, and none could be asked; try --member-context")
+            }
             Some(name) => bail!("no member has {kinds} {name}{}", place.unwrap_or_default()),
             None => remark(&format!("No resources found{}.", place.unwrap_or_default())),
         }
