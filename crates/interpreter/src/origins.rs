@@ -1,6 +1,6 @@
 //! Tells the fields that a user wrote from those that the hub's API server filled in.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use eskadra_api::keys::FIELD_MANAGER;
 use eskadra_api::{GroupKind, Time};
@@ -124,10 +124,10 @@ fn defaulted(object: &Value, managers: &[&Value]) -> Vec<String> {
         Some(written) if entry["manager"] == "kubectl-client-side-apply" => written,
         _ => &entry["fieldsV1"],
     });
-    let authors: Vec<&Value> = authors.collect();
-    let mut found = BTreeSet::new();
-    if !authors.is_empty() {
-        collect_unowned(object, &authors, "", &mut found);
+    let (mut owned, mut found) = (Owned::default(), BTreeSet::new());
+    authors.for_each(|set| owned.add(set));
+    if !managers.is_empty() {
+        collect_unowned(object, &owned, "", &mut found);
     }
     found.into_iter().take(MAX_DEFAULTED).collect()
 }
@@ -141,28 +141,41 @@ fn as_field_set(value: &Value) -> Value {
     }
 }
 
-/// A field counts as owned in every item of a list if it is owned in any, as the paths carry no indexes.
-fn collect_unowned(value: &Value, sets: &[&Value], path: &str, found: &mut BTreeSet<String>) {
-    let owned_whole = sets.iter().any(|set| set.as_object().is_some_and(Map::is_empty));
-    match value {
-        _ if owned_whole => {}
-        Value::Array(list) => {
-            let entries = sets.iter().filter_map(|set| set.as_object()).flatten();
-            let of_items: Vec<&Value> = entries.filter(|(key, _)| key.starts_with("k:")).map(|(_, set)| set).collect();
-            if !of_items.is_empty() {
-                list.iter().for_each(|item| collect_unowned(item, &of_items, path, found));
+/// Field sets, united. A field counts as owned in every item of a list if it is owned in any, as the paths carry no indexes.
+#[derive(Default)]
+struct Owned<'a> {
+    is_whole: bool,
+    fields: BTreeMap<&'a str, Self>,
+    items: Option<Box<Self>>,
+}
+
+impl<'a> Owned<'a> {
+    fn add(&mut self, set: &'a Value) {
+        self.is_whole |= set.as_object().is_some_and(Map::is_empty);
+        for (member, subset) in set.as_object().into_iter().flatten() {
+            match member.split_once(':') {
+                Some(("f", name)) => self.fields.entry(name).or_default().add(subset),
+                Some(("k", _)) => self.items.get_or_insert_default().add(subset),
+                _ => {}
             }
         }
-        Value::Object(map) => {
+    }
+}
+
+fn collect_unowned(value: &Value, owned: &Owned, path: &str, found: &mut BTreeSet<String>) {
+    match (value, &owned.items) {
+        _ if owned.is_whole => {}
+        (Value::Array(list), Some(items)) => list.iter().for_each(|item| collect_unowned(item, items, path, found)),
+        (Value::Object(map), _) => {
             for (key, field) in map {
                 let is_envelope = matches!(key.as_str(), "apiVersion" | "kind" | "metadata" | "status");
                 if is_envelope || !key.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
                     continue;
                 }
-                let (name, path) = (format!("f:{key}"), format!("{path}.{key}"));
-                match sets.iter().filter_map(|set| set.get(&name)).collect::<Vec<_>>() {
-                    owners if owners.is_empty() => drop(found.insert(path)),
-                    owners => collect_unowned(field, &owners, &path, found),
+                let path = format!("{path}.{key}");
+                match owned.fields.get(key.as_str()) {
+                    None => drop(found.insert(path)),
+                    Some(owned) => collect_unowned(field, owned, &path, found),
                 }
             }
         }

@@ -7,7 +7,7 @@ use eskadra_api::{GroupKind, MetaExt, annotation};
 use eskadra_interpreter::fields;
 use serde_json::{Map, Value};
 
-use super::copy::{inner, inner_mut, is_our_apply, managers};
+use super::copy::{Parts, inner_mut, is_our_apply, managers};
 
 const MAX_FIELDS: usize = 20;
 const MAX_TEXT: usize = 160;
@@ -34,9 +34,12 @@ pub(super) fn find<'a>(repaired: &'a Value, live: &'a Value) -> Vec<Difference<'
     while let Some((path, set, wanted, found)) = pending.pop() {
         match (set.as_object().filter(|members| !members.is_empty()), found) {
             _ if found == Some(wanted) => {}
-            (Some(members), Some(found)) => pending.extend(members.iter().rev().filter_map(|(member, subset)| {
-                Some(([&path[..], &[member.as_str()]].concat(), subset, inner(wanted, member)?, inner(found, member)))
-            })),
+            (Some(members), Some(found)) => {
+                let [mut wanted, mut found] = [wanted, found].map(Parts::of);
+                pending.extend(members.iter().rev().filter_map(|(member, subset)| {
+                    Some(([&path[..], &[member.as_str()]].concat(), subset, wanted.get(member)?, found.get(member)))
+                }));
+            }
             _ => {
                 let owns =
                     |entry: &&Value| path.iter().try_fold(&entry["fieldsV1"], |set, member| set.get(member)).is_some();

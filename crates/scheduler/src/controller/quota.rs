@@ -121,12 +121,14 @@ pub(super) fn place_within<T: Default>(
     for (spec, is_kept) in fallbacks(&asked.spec, resource.binding()).into_iter().filter(|_| is_ours(&asked.spec)) {
         *binding = Binding { spec, ..asked.clone() };
         // A run that is bound to be refused would reserve capacity, and use up an eviction, for nothing.
-        let foreseen = is_scheduled.then(|| overdraft(ledger, &charge(&rescaled(binding), is_kept))).flatten();
-        if let Some(why) = foreseen {
+        let likely = is_scheduled.then(|| rescaled(binding)).map(|likely| (charge(&likely, is_kept), likely.spec));
+        if let Some(why) = likely.as_ref().and_then(|(due, _)| overdraft(ledger, due)) {
             refusal.get_or_insert(why);
             continue;
         }
-        let (placed, due) = (place(ledger, binding), charge(binding, is_kept));
+        let placed = place(ledger, binding);
+        let due =
+            likely.filter(|(_, spec)| *spec == binding.spec).map_or_else(|| charge(binding, is_kept), |(due, _)| due);
         match overdraft(ledger, &due) {
             Some(why) => drop(refusal.get_or_insert(why)),
             None => {

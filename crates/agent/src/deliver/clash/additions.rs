@@ -3,7 +3,7 @@
 use eskadra_interpreter::fields;
 use serde_json::{Map, Value, json};
 
-use crate::deliver::copy::{inner, inner_mut, is_our_apply, managers, position, unite};
+use crate::deliver::copy::{Parts, inner, inner_mut, is_our_apply, managers, position, unite};
 use crate::deliver::takeover::our_entry;
 
 pub(super) struct Addition {
@@ -73,9 +73,10 @@ fn collect(wanted: &Value, live: &Value, owners: Owners, path: &[String], found:
         Value::Array(_) => sets().flat_map(members).map(|(member, _)| member.clone()).collect(),
         _ => return,
     };
+    let [mut live, mut wanted] = [live, wanted].map(Parts::of);
     for member in children {
-        let Some(present) = inner(live, &member) else { continue };
-        let (owners, below) = (owners.of(&member), inner(wanted, &member).filter(|value| !value.is_null()));
+        let Some(present) = live.get(&member) else { continue };
+        let (owners, below) = (owners.of(&member), wanted.get(&member).filter(|value| !value.is_null()));
         let path = [path, std::slice::from_ref(&member)].concat();
         let value = match (below, owners.ours, owners.theirs) {
             (Some(below), ..) => {
