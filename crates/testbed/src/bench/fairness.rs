@@ -18,7 +18,7 @@ const VARIABLES: u32 = 20_000;
 const SLOW_OBJECTS: u32 = 300;
 const GROUP: &str = "bench.example";
 
-/// It takes nine tenths of the steps that a call may.
+/// It stays just within the steps that a call may take.
 const SLOW_SCRIPT: &str = "function GetReplicas(it) local n = 0 for i = 1, 4500000 do n = n + 1 end return 1 end";
 
 type Maker<'a> = &'a dyn Fn(u32) -> Value;
