@@ -140,7 +140,7 @@ pub async fn the_samples_apply_and_a_quota_shows_in_plan_explain_and_the_dashboa
     let larger = std::fs::read_to_string(eskadra_testbed::checkout().join("samples/autoscaling/app.yaml"))?
         .replace("100m", "1500m");
     let scratch = Scratch::new()?;
-    let (file, blocked) = (scratch.write(&larger)?, "past the 2 that the FederatedResourceQuota team allows");
+    let (file, blocked) = (scratch.write(&larger)?, "would pass the 2 that the FederatedResourceQuota team allows");
     let plan = plan_of(case, &format!("-f {file}")).await?;
     ensure!(plan["changes"].as_array().is_some_and(Vec::is_empty), "{plan}");
     says(&plan["warnings"].to_string(), &["requests.cpu=3", blocked])?;
