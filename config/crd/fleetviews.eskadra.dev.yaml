@@ -29,7 +29,14 @@ spec:
         description: Asks the hub what its namespace may know of the fleet, and takes the answer.
         properties:
           spec:
-            description: Its namespace is the whole question. The commands write it, and the hub deletes it soon after its answer.
+            description: A question about its namespace. The commands write it, and the hub deletes it soon after its answer.
+            properties:
+              labelValues:
+                description: What the overrides of a plan select by. An injected label with one of these values is not hidden.
+                items:
+                  type: string
+                maxItems: 256
+                type: array
             type: object
           status:
             description: The answer.

@@ -31,8 +31,12 @@ const MAX_PACKED_BYTES: usize = 1 << 20;
 const MAX_UNPACKED_BYTES: u64 = 256 << 20;
 
 api_structs! {
-    /// Its namespace is the whole question. The commands write it, and the hub deletes it soon after its answer.
-    pub struct ViewSpec {}
+    /// A question about its namespace. The commands write it, and the hub deletes it soon after its answer.
+    pub struct ViewSpec {
+        /// What the overrides of a plan select by. An injected label with one of these values is not hidden.
+        #[schemars(length(max = 256))]
+        pub label_values: Vec<String>,
+    }
 
     /// The answer.
     pub struct ViewStatus {

@@ -14,6 +14,11 @@ pub type Quota = Object<QuotaSpec, QuotaStatus>;
 /// What the replicas themselves count as.
 pub const PODS: &str = "pods";
 
+/// What the pods count as that have a container without this limit, such as `limits.cpu`.
+pub fn pods_without(limit: &str) -> String {
+    format!("pods-without.{limit}")
+}
+
 api_structs! {
     /// The limits.
     #[schemars(extend("x-kubernetes-validations" = rules(&[(

@@ -44,18 +44,27 @@ impl RolloutPolicy {
 /// Refuses, where there is a quota, a policy that leaves pods running which the hub no longer counts.
 pub(crate) fn preservation() -> Value {
     let (policy, quota) = (&kinds::PROPAGATION_POLICY.namespaced, &kinds::QUOTA);
-    let expression = format!(
-        "!object.spec.?preserveResourcesOnDeletion.orValue(false) || (oldObject != null && object.spec == oldObject.spec) \
-         || authorizer.group('{}').resource('{}').namespace(request.namespace).check('update').allowed()",
-        quota.group, quota.plural
-    );
-    let message = "preserveResourcesOnDeletion would take pods out of this namespace's quota, so it takes the right to write that";
+    let refuse = |condition: &str, what: &str| {
+        let expression = format!(
+            "!({condition}) || (oldObject != null && object.spec == oldObject.spec) \
+             || authorizer.group('{}').resource('{}').namespace(request.namespace).check('update').allowed()",
+            quota.group, quota.plural
+        );
+        let message =
+            format!("{what} would take pods out of this namespace's quota, so it takes the right to write that");
+        json!({"expression": expression, "message": message, "reason": "Forbidden"})
+    };
+    let suspends_runs = "(object.spec.?suspension.?dispatching.orValue(false) || object.spec.?suspension.?dispatchingOnClusters.hasValue()) \
+                         && object.spec.resourceSelectors.exists(s, s.kind == 'CronJob')";
     json!({
         // A server knows a new kind of parameter only after half a minute, and would refuse every policy until then.
         "failurePolicy": "Ignore",
         "paramKind": {"apiVersion": quota.api_version(), "kind": quota.kind},
         "matchConstraints": {"resourceRules": [{"apiGroups": [policy.group], "apiVersions": ["*"], "resources": [policy.plural], "operations": ["CREATE", "UPDATE"]}]},
-        "validations": [{"expression": expression, "message": message, "reason": "Forbidden"}],
+        "validations": [
+            refuse("object.spec.?preserveResourcesOnDeletion.orValue(false)", "preserveResourcesOnDeletion"),
+            refuse(suspends_runs, "a suspension that selects CronJobs"),
+        ],
     })
 }
 

@@ -55,12 +55,14 @@ impl Reconciler {
         if let Some(mut binding) = binding {
             // An eviction begins only if the scheduler finds the workload another place.
             let evictions = self.failover.assess(resource, &binding, &works, why_unscheduled.as_deref());
+            let (forbidden, is_scheduled) = (&decided.forbidden, why_unscheduled.is_none());
             let placed =
-                self.scheduler.place(resource, &mut binding, &works, why_unscheduled.is_none(), |attempt, binding| {
+                self.scheduler.place(resource, &mut binding, &works, forbidden, is_scheduled, |attempt, binding| {
                     let plan = evictions.begin(binding, |variant, barred| attempt.try_out(variant, barred));
                     (attempt.schedule(binding, &plan.barred), evictions.follow(binding, plan))
                 });
-            (decided.scheduling, decided.hold) = (placed.scheduling, placed.hold);
+            (decided.scheduling, decided.hold, decided.overlap_refusal) =
+                (placed.scheduling, placed.hold, placed.overlap_refusal);
             (decided.purges, decided.evictions, decided.revision) =
                 (placed.beside.purges, placed.beside.reports, evictions.revision);
             self.rollouts.drop_migrated(resource.key(), &mut binding);

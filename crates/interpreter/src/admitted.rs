@@ -84,10 +84,12 @@ fn follow(pointer: &str, template: &Value, other: &Value) -> Option<String> {
     let (mut from, mut to, mut followed) = (template, other, String::new());
     for token in pointer.split('/').skip(1) {
         let step = if from.is_array() {
-            from = from.get(token.parse::<usize>().ok()?)?;
-            let index = items(to)
-                .iter()
-                .position(|item| item["name"] == from["name"] && item["mountPath"] == from["mountPath"])?;
+            let (was, list) = (token.parse::<usize>().ok()?, items(to));
+            from = from.get(was)?;
+            // An item is seldom far from where it was, and to search from the start would be quadratic.
+            let mut nearby = (0..=list.len().max(was)).flat_map(|far| [was + far, was.saturating_sub(far)]);
+            let is_it = |item: &Value| item["name"] == from["name"] && item["mountPath"] == from["mountPath"];
+            let index = nearby.find(|index| list.get(*index).is_some_and(is_it))?;
             to = &to[index];
             index.to_string()
         } else {

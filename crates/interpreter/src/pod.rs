@@ -121,6 +121,12 @@ impl PodSpec {
         limits
     }
 
+    /// Whether a container may use any amount of a resource.
+    pub fn lacks_limit(&self, resource: &str) -> bool {
+        let lacks = |given: &Requirements| Resources::from_list(&given.limits).get(resource).thousandths() <= 0;
+        lacks(&self.resources) && self.containers.iter().chain(&self.init_containers).any(|it| lacks(&it.resources))
+    }
+
     fn most_at_once(&self, amount: fn(&Requirements) -> Resources) -> Resources {
         let (mut running, mut starting) = (Resources::default(), Resources::default());
         for container in &self.init_containers {

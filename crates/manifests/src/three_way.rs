@@ -1,10 +1,15 @@
 //! What `kubectl apply` would make of an object that exists: the file's fields come, those that the last file had and
 //! this one lacks go, and all others stay.
 
+use std::collections::HashMap;
+
 use eskadra_api::GroupKind;
 use eskadra_interpreter::fields;
 use eskadra_interpreter::origins::LAST_APPLIED;
 use serde_json::{Map, Value};
+
+/// No list of a built-in kind has more.
+const MAX_KEYS: usize = 4;
 
 /// A JSON merge patch for `live`. Lists of built-in kinds merge by the keys that its `managedFields` show.
 pub fn apply_patch(file: &Value, live: &Value) -> Value {
@@ -64,19 +69,62 @@ fn merge_items(last: &[Value], wanted: &[Value], present: &[Value], sets: &[&Val
     let keys: Option<Map<String, Value>> =
         entries().find_map(|(key, _)| serde_json::from_str(key.strip_prefix("k:")?).ok());
     let Some(keys) = keys else { return wanted.into() };
-    let inner = Vec::from_iter(entries().map(|(_, set)| set));
-    // A file may leave out a key that has a default, such as a port's protocol.
-    let are_one =
-        |a: &Value, b: &Value| keys.keys().all(|key| a[key] == b[key] || a[key].is_null() || b[key].is_null());
+    // The items' sets are united, or each item would look through all of them.
+    let mut inner = Value::Null;
+    entries().for_each(|(_, set)| unite_sample(&mut inner, set));
+    let keys = Vec::from_iter(keys.keys().map(String::as_str).take(MAX_KEYS));
+    let [in_last, in_file, in_live] = [last, wanted, present].map(|items| KeyedList::of(items, &keys));
     let merged = wanted.iter().map(|file| {
-        let Some(live) = present.iter().find(|item| are_one(item, file)) else { return file.clone() };
-        let last = last.iter().find(|item| are_one(item, file)).unwrap_or(&Value::Null);
+        let Some(live) = in_live.find(file) else { return file.clone() };
+        let last = in_last.find(file).unwrap_or(&Value::Null);
         let mut item = live.clone();
-        json_patch::merge(&mut item, &patch(&Versions { last, file, live }, &inner, name));
+        json_patch::merge(&mut item, &patch(&Versions { last, file, live }, &[&inner], name));
         item
     });
-    let of_others = present.iter().filter(|live| !wanted.iter().chain(last).any(|item| are_one(item, live)));
+    let of_others = present.iter().filter(|live| in_file.find(live).or(in_last.find(live)).is_none());
     merged.chain(of_others.cloned()).collect()
+}
+
+/// Unites field sets, with one entry for all the items of a list.
+fn unite_sample(all: &mut Value, set: &Value) {
+    let Some(members) = set.as_object() else { return };
+    if !all.is_object() {
+        *all = Map::new().into();
+    }
+    for (member, subset) in members {
+        let item = all.as_object().into_iter().flat_map(Map::keys).next_back().filter(|last| last.starts_with("k:"));
+        let member = item.filter(|_| member.starts_with("k:")).unwrap_or(member).clone();
+        unite_sample(&mut all[member], subset);
+    }
+}
+
+/// Finds items by their keys. A key that either side leaves out matches, as it may have a default: a port's protocol.
+struct KeyedList<'a> {
+    items: &'a [Value],
+    keys: &'a [&'a str],
+    /// Each item is listed with each choice of its keys left out, which is `None`.
+    first: HashMap<Vec<Option<&'a Value>>, usize>,
+}
+
+impl<'a> KeyedList<'a> {
+    fn of(items: &'a [Value], keys: &'a [&'a str]) -> Self {
+        let mut first = HashMap::new();
+        for (index, item) in items.iter().enumerate().rev() {
+            first.extend(choices(keys, |key| [Some(&item[key]), None]).map(|choice| (choice, index)));
+        }
+        Self { items, keys, first }
+    }
+
+    fn find(&self, item: &'a Value) -> Option<&'a Value> {
+        let matches = |key: &str| if item[key].is_null() { [None; 2] } else { [Some(&item[key]), Some(&Value::Null)] };
+        self.items.get(*choices(self.keys, matches).filter_map(|choice| self.first.get(&choice)).min()?)
+    }
+}
+
+/// Every way to take one of two options for each key.
+fn choices<T: Copy>(keys: &[&str], options: impl Fn(&str) -> [T; 2]) -> impl Iterator<Item = Vec<T>> {
+    (0..1usize << keys.len())
+        .map(move |bits| keys.iter().enumerate().map(|(index, key)| options(key)[bits >> index & 1]).collect())
 }
 
 #[cfg(test)]
@@ -104,6 +152,22 @@ mod tests {
         let expected =
             json!({"replicas": 7, "args": [3], "env": [{"name": "new"}, {"name": "a", "more": 1}, {"name": "theirs"}]});
         assert_eq!(applied(last, file, live), expected);
+    }
+
+    #[test]
+    fn the_index_finds_what_a_search_does() {
+        let values = [Value::Null, json!(1), json!(2)];
+        let all = Vec::from_iter(values.iter().flat_map(|a| values.iter().map(move |b| json!({"a": a, "b": b}))));
+        for chosen in 0..1 << all.len() {
+            let items =
+                Vec::from_iter((0..all.len()).rev().filter(|it| chosen >> it & 1 == 1).map(|it| all[it].clone()));
+            let list = KeyedList::of(&items, &["a", "b"]);
+            for sought in &all {
+                let agree =
+                    |item: &Value, key| item[key] == sought[key] || item[key].is_null() || sought[key].is_null();
+                assert_eq!(list.find(sought), items.iter().find(|item| agree(item, "a") && agree(item, "b")));
+            }
+        }
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! Keeps the text that a ClusterOverridePolicy injects from those who may not read that policy.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 
 use eskadra_api::cluster::Cluster;
 use eskadra_api::digest::digest;
@@ -13,6 +14,8 @@ use serde_json::Value;
 use crate::{Applied, Budget, Error};
 
 const HIDDEN: &str = "(hidden)";
+const CONCEALED: &str = "hidden-";
+const DIGITS: usize = 8;
 /// A shorter text is in too many others, and is looked for only whole or in quotes.
 const SHORTEST_PART: usize = 4;
 /// So many characters of a longer one betray a message that has been cut within it.
@@ -30,29 +33,69 @@ fn visit_leaves(value: &mut Value, visit: &mut impl FnMut(&mut String)) {
     }
 }
 
-/// `visit` is also told whether a text is a registry.
-fn visit_texts(overriders: &mut Overriders, visit: &mut impl FnMut(&mut String, bool)) {
-    for overrider in &mut overriders.image_overrider {
-        overrider.value.iter_mut().for_each(|text| visit(text, overrider.component == ImageComponent::Registry));
+/// What an injected text is.
+#[derive(Clone, Copy, PartialEq)]
+enum Use {
+    Registry,
+    Label,
+    /// Of a container's command or arguments.
+    Word,
+    Other,
+}
+
+/// The texts that a team's own overrides name. Hidden, they would match nothing, and the team knows them anyway.
+#[derive(Default)]
+pub struct Known {
+    /// Those that they select by.
+    pub label_values: BTreeSet<String>,
+    /// Those that they remove.
+    words: BTreeSet<String>,
+}
+
+impl Known {
+    pub fn to<'a>(policies: impl IntoIterator<Item = &'a OverridePolicy>) -> Self {
+        let mut known = Self::default();
+        for spec in policies.into_iter().map(|policy| &policy.spec) {
+            for selector in spec.resource_selectors.iter().flat_map(|selector| &selector.label_selector) {
+                let listed = selector.match_expressions.iter().flat_map(|expression| &expression.values);
+                known.label_values.extend(selector.match_labels.values().chain(listed).cloned());
+            }
+            let lists = spec.rules().flat_map(|(_, it)| it.command_overrider.iter().chain(&it.args_overrider));
+            known.words.extend(lists.filter(|it| it.operator == ListOperator::Remove).flat_map(|it| it.value.clone()));
+        }
+        known
     }
-    let mut visit = |text: &mut String| visit(text, false);
+}
+
+fn visit_texts(overriders: &mut Overriders, visit: &mut impl FnMut(&mut String, Use)) {
+    for overrider in &mut overriders.image_overrider {
+        let used_as = if overrider.component == ImageComponent::Registry { Use::Registry } else { Use::Other };
+        overrider.value.iter_mut().for_each(|text| visit(text, used_as));
+    }
     let lists = overriders.command_overrider.iter_mut().chain(&mut overriders.args_overrider);
     let words = lists.filter(|it| it.operator == ListOperator::Add).flat_map(|it| &mut it.value);
-    let labels = overriders.labels_overrider.iter_mut().flat_map(|it| it.value.values_mut());
-    words
-        .chain(labels)
-        .chain(overriders.annotations_overrider.iter_mut().flat_map(|it| it.value.values_mut()))
-        .for_each(&mut visit);
+    words.for_each(|text| visit(text, Use::Word));
+    overriders
+        .labels_overrider
+        .iter_mut()
+        .flat_map(|it| it.value.values_mut())
+        .for_each(|text| visit(text, Use::Label));
+    let annotations = overriders.annotations_overrider.iter_mut().flat_map(|it| it.value.values_mut());
+    annotations.for_each(|text| visit(text, Use::Other));
     let edits = overriders.field_overrider.iter_mut().flat_map(|it| it.json.iter_mut().chain(&mut it.yaml));
     let steps = overriders.plaintext.iter_mut().filter(|step| !step.path.split('/').any(|part| part == "resources"));
-    for value in edits.flat_map(|edit| &mut edit.value).chain(steps.flat_map(|step| &mut step.value)) {
-        visit_leaves(value, &mut visit);
+    for value in edits.flat_map(|edit| &mut edit.value) {
+        visit_leaves(value, &mut |text| visit(text, Use::Other));
+    }
+    for step in steps {
+        let used_as = if step.path.starts_with("/metadata/labels") { Use::Label } else { Use::Other };
+        step.value.iter_mut().for_each(|value| visit_leaves(value, &mut |text| visit(text, used_as)));
     }
 }
 
 /// A cluster-scoped policy that changes the same fields, each to a keyed digest of its text. So a diff still shows
 /// what changes. A namespaced policy comes back as it is.
-pub fn concealed(policy: &OverridePolicy, salt: &str) -> OverridePolicy {
+pub fn concealed(policy: &OverridePolicy, salt: &str, known: &Known) -> OverridePolicy {
     if policy.metadata.namespace.is_some() {
         return policy.clone();
     }
@@ -61,7 +104,7 @@ pub fn concealed(policy: &OverridePolicy, salt: &str) -> OverridePolicy {
     let metadata = ObjectMeta { name, uid, generation, creation_timestamp, resource_version, ..ObjectMeta::default() };
     let mut spec = policy.spec.clone();
     for overriders in spec.override_rules.iter_mut().map(|rule| &mut rule.overriders).chain(&mut spec.overriders) {
-        conceal(overriders, salt);
+        conceal(overriders, salt, known);
     }
     OverridePolicy { metadata, spec, status: Default::default(), ..policy.clone() }
 }
@@ -75,11 +118,12 @@ pub fn apply_concealed(
     policies: &[&OverridePolicy],
     salt: &str,
 ) -> Result<(), Error> {
-    let mut budget = Budget::default();
+    let (mut budget, known) =
+        (Budget::default(), Known::to(policies.iter().copied().filter(|it| it.metadata.namespace.is_some())));
     for Applied { policy, rule, overriders } in crate::apply(&mut manifest.clone(), api_versions, cluster, policies)? {
         let (mut overriders, is_namespaced) = (overriders.clone(), policy.metadata.namespace.is_some());
         if !is_namespaced {
-            conceal(&mut overriders, salt);
+            conceal(&mut overriders, salt, &known);
         }
         let kind = if is_namespaced { "OverridePolicy" } else { "ClusterOverridePolicy" };
         crate::rule::apply(manifest, &overriders, &mut budget).map_err(|cause| Error {
@@ -92,10 +136,23 @@ pub fn apply_concealed(
     Ok(())
 }
 
-fn conceal(overriders: &mut Overriders, salt: &str) {
-    visit_texts(overriders, &mut |text, is_registry| {
-        *text = format!("hidden-{:.8}{}", digest(&[salt, text]), if is_registry { ".invalid" } else { "" });
+fn conceal(overriders: &mut Overriders, salt: &str, known: &Known) {
+    visit_texts(overriders, &mut |text, used_as| match used_as {
+        Use::Label if known.label_values.contains(text) => {}
+        Use::Word if known.words.contains(text) => {}
+        Use::Registry => *text = concealed_text(&[salt, text]) + ".invalid",
+        _ => *text = concealed_text(&[salt, text]),
     });
+}
+
+/// An edit of a concealed document gives another such text, so it shows as a change.
+pub(crate) fn concealed_text(parts: &[&str]) -> String {
+    format!("{CONCEALED}{:.DIGITS$}", digest(parts))
+}
+
+pub(crate) fn is_concealed(text: &str) -> bool {
+    text.strip_prefix(CONCEALED)
+        .is_some_and(|it| it.len() == DIGITS && it.bytes().all(|digit| digit.is_ascii_hexdigit()))
 }
 
 /// The texts that cluster-scoped policies have put into the manifest of one namespaced object.
@@ -204,7 +261,7 @@ mod tests {
         let metadata = json!({"name": "site", "annotations": {"last-applied": "hunter2"}});
         let policy =
             serde_json::from_value(json!({"metadata": metadata, "spec": {"overriders": overriders()}})).unwrap();
-        let (policy, mut manifest) = (concealed(&policy, "salt"), deployment());
+        let (policy, mut manifest) = (concealed(&policy, "salt", &Known::default()), deployment());
         crate::apply(&mut manifest, &[], &Default::default(), &[&policy]).unwrap();
         let shown = json!([policy, manifest]).to_string();
         assert!(!shown.contains("hunter2") && shown.contains(".invalid/app:1"), "{shown}");
@@ -222,7 +279,26 @@ mod tests {
         .map(|policy| serde_json::from_value(policy).unwrap());
         let mut manifest = deployment();
         apply_concealed(&mut manifest, &["apps/v1".into()], &Default::default(), &[&site, &team], "salt").unwrap();
-        assert!(manifest["spec"]["paused"] == true && !manifest.to_string().contains("hunter2"), "{manifest}");
+        let mut planned = deployment();
+        let site = concealed(&site, "salt", &Known::to([&team]));
+        crate::apply(&mut planned, &["apps/v1".into()], &Default::default(), &[&site, &team]).unwrap();
+        assert_eq!(planned, manifest);
+        assert!(manifest["spec"]["paused"] == true && !manifest["spec"].to_string().contains("hunter2"), "{manifest}");
+    }
+
+    #[test]
+    fn a_teams_edit_of_a_hidden_document_shows_as_a_change() {
+        let site = json!({"annotationsOverrider": [{"operator": "add", "value": {"config": "password: hunter2"}}]});
+        let site = serde_json::from_value(json!({"metadata": {"name": "site"}, "spec": {"overriders": site}})).unwrap();
+        let shown = [1, 1, 2].map(|level| {
+            let edits = json!([{"subPath": "/level", "operator": "add", "value": level}]);
+            let overriders = json!({"fieldOverrider": [{"fieldPath": "/metadata/annotations/config", "yaml": edits}]});
+            let team = json!({"metadata": {"namespace": "shop"}, "spec": {"overriders": overriders}});
+            let (team, mut manifest) = (serde_json::from_value(team).unwrap(), deployment());
+            apply_concealed(&mut manifest, &[], &Default::default(), &[&site, &team], "salt").unwrap();
+            manifest["metadata"]["annotations"]["config"].as_str().unwrap().to_owned()
+        });
+        assert!(shown[0] == shown[1] && shown[1] != shown[2] && is_concealed(&shown[2]), "{shown:?}");
     }
 
     #[test]

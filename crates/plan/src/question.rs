@@ -48,7 +48,8 @@ impl<'a> Question<'a> {
         }
 
         let mut simulation =
-            Simulation::begin(hub.map(|server| Source::new(server, namespaces)), catalog, skips).await?;
+            Simulation::begin(hub.map(|server| Source::new(server, namespaces).for_plan_of(&objects)), catalog, skips)
+                .await?;
         simulation.caveats.extend(caveats);
         let mut before = simulation.settle(true).await?;
         for object in objects {

@@ -3,12 +3,14 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-use eskadra_api::fleet_view::{FleetView, SHARED_KINDS, ViewStatus};
-use eskadra_api::{ApiKind, MetaExt, kinds};
+use eskadra_api::fleet_view::{FleetView, SHARED_KINDS, ViewSpec, ViewStatus};
+use eskadra_api::overrides::OverridePolicy;
+use eskadra_api::{ApiKind, GroupKind, MetaExt, kinds};
+use eskadra_overrides::Known;
 use eskadra_runtime::{ApiError, RawObject, Server};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
 const PATIENCE: Duration = Duration::from_secs(15);
@@ -18,13 +20,23 @@ pub struct Source {
     pub server: Server,
     /// Where to look for a kind that the caller may not list everywhere.
     pub(crate) namespaces: BTreeSet<String>,
+    question: ViewSpec,
     view: OnceCell<Result<Option<ViewStatus>, String>>,
     shared: OnceCell<Vec<RawObject>>,
 }
 
 impl Source {
     pub fn new(server: Server, namespaces: impl IntoIterator<Item = String>) -> Self {
-        Self { server, namespaces: namespaces.into_iter().collect(), view: OnceCell::new(), shared: OnceCell::new() }
+        let (namespaces, (question, view, shared)) = (namespaces.into_iter().collect(), Default::default());
+        Self { server, namespaces, question, view, shared }
+    }
+
+    /// Has the hub show the injected labels that the overrides among `objects` select by.
+    pub(crate) fn for_plan_of(mut self, objects: &[Value]) -> Self {
+        let overrides = objects.iter().filter(|it| GroupKind::of(it) == kinds::OVERRIDE_POLICY.namespaced.group_kind());
+        let overrides = Vec::from_iter(overrides.filter_map(|object| OverridePolicy::deserialize(object).ok()));
+        self.question.label_values = Vec::from_iter(Known::to(&overrides).label_values);
+        self
     }
 
     /// In all namespaces, or else in its own.
@@ -83,7 +95,7 @@ impl Source {
 
     async fn ask(&self, namespace: &str) -> anyhow::Result<Option<ViewStatus>> {
         let (kind, api) = (&kinds::FLEET_VIEW, self.server.api(&kinds::FLEET_VIEW));
-        let question = json!({"apiVersion": kind.api_version(), "kind": kind.kind, "metadata": {"generateName": "view-"}, "spec": {}});
+        let question = json!({"apiVersion": kind.api_version(), "kind": kind.kind, "metadata": {"generateName": "view-"}, "spec": self.question});
         let key = match api.create(Some(namespace), &question).await {
             Err(error) if error.is_forbidden() || error.is_not_found() || matches!(error, ApiError::NotServed(_)) => {
                 return Ok(None);

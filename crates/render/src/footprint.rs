@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use eskadra_api::binding::PodRequirements;
 use eskadra_api::keys::label;
 use eskadra_api::quantity::{Amount, Resources};
-use eskadra_api::quota::{Footprint, PODS};
+use eskadra_api::quota::{Footprint, PODS, pods_without};
 use eskadra_api::work::WorkSpec;
 use eskadra_api::{GroupKind, MetaExt, annotation};
 use eskadra_interpreter::pod::{self, PodSpec};
@@ -33,8 +33,11 @@ pub fn of(manifest: &Value, interpreter: &Interpreter) -> Option<Footprint> {
         }
         return Some(Footprint { each: each.to_list(), replicas: 1, on_nodes: None });
     }
+    let unlimited = ["cpu", "memory"].map(|name| spec.as_ref().is_some_and(|it| it.lacks_limit(name)).then_some(name));
     let pod = size.requirements.map(|requirements| requirements.pod).or_else(|| spec?.requirements());
-    let mut footprint = Footprint { each: of_pod(pod.as_ref(), limits).to_list(), ..Footprint::default() };
+    let mut each = of_pod(pod.as_ref(), limits);
+    unlimited.iter().flatten().for_each(|name| each.set(&pods_without(&format!("limits.{name}")), Amount::ONE));
+    let mut footprint = Footprint { each: each.to_list(), ..Footprint::default() };
     match (size.replicas, GroupKind::of(manifest).as_pair()) {
         (Some(replicas), _) => footprint.replicas = count(replicas),
         (_, ("apps", "DaemonSet")) => footprint.on_nodes = Some(pod.and_then(|pod| pod.node_claim).unwrap_or_default()),
@@ -65,6 +68,12 @@ pub fn in_member(manifest: &Value, site: &Site, interpreter: &Interpreter) -> Op
         footprint.each = each.to_list();
     }
     Some(footprint)
+}
+
+/// Of the run that a CronJob's copy may start at any moment, beside those that are active.
+pub fn of_next_run(manifest: &Value, site: &Site, interpreter: &Interpreter) -> Option<Footprint> {
+    let is_active = site.status().is_some_and(|status| !status["active"][0].is_null());
+    (is_active && crate::overlap::is_allowed(manifest)).then(|| of(manifest, interpreter))?
 }
 
 /// With what a member's LimitRanges give to containers that lack it. `ranges` are their entries for containers.
@@ -134,7 +143,10 @@ pub(crate) mod tests {
     #[test]
     fn limits_count_beside_requests_and_a_daemon_set_goes_by_nodes() {
         let found = of(&app("app", "100m", ""), &Interpreter::default()).unwrap();
-        assert_eq!((json!(found.each), found.replicas), (json!({"cpu": "100m", "limits.cpu": "2", "pods": "1"}), 3));
+        assert_eq!(
+            (json!(found.each), found.replicas),
+            (json!({"cpu": "100m", "limits.cpu": "2", "pods": "1", "pods-without.limits.memory": "1"}), 3)
+        );
         let daemons = of(&workload("DaemonSet", json!([{}])), &Interpreter::default()).unwrap();
         assert_eq!((daemons.replicas, daemons.on_nodes.is_some()), (0, true));
     }
@@ -146,7 +158,7 @@ pub(crate) mod tests {
         manifest["spec"]["template"]["spec"]["nodeSelector"] = Value::Null;
         fields::remove(&mut manifest, "/spec", &["replicas"]);
         let found = of(&manifest, &Interpreter::default()).unwrap();
-        assert_eq!((json!(found.each), found.replicas), (json!({"cpu": "11500m", "memory": "1Gi", "pods": "1"}), 1));
+        assert_eq!((json!([found.each["cpu"], found.each["memory"]]), found.replicas), (json!(["11500m", "1Gi"]), 1));
     }
 
     #[test]

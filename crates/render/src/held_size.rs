@@ -1,5 +1,7 @@
 //! Keeps a new copy to the size that the others have, while a quota holds its template back.
 
+use std::collections::HashMap;
+
 use eskadra_api::binding::PodRequirements;
 use eskadra_api::quantity::{Amount, Quantity, Resources};
 use eskadra_api::quota::Footprint;
@@ -41,9 +43,10 @@ pub(crate) fn take_back(new: &mut Value, unsent: &Value, has: &Value) {
         merge(spec, &unsent["spec"], &has["spec"]);
     }
     let mut has = has.clone();
-    let old = Vec::from_iter(pod::containers(&mut has));
+    let mut old: HashMap<_, _> =
+        pod::containers(&mut has).map(|it| (it["name"].clone(), it["resources"].clone())).collect();
     for container in pod::containers(new) {
-        let resources = old.iter().find(|old| old["name"] == container["name"]).map(|old| old["resources"].clone());
+        let resources = old.remove(&container["name"]);
         resources.into_iter().for_each(|resources| fields::set(container, &["resources"], resources));
     }
 }

@@ -8,6 +8,7 @@ mod diff;
 pub mod footprint;
 mod held_size;
 mod needs;
+pub mod overlap;
 mod renderer;
 mod size;
 mod version;

@@ -42,6 +42,8 @@ pub struct Versions {
     pub by_cluster: BTreeMap<String, Version>,
     /// The clusters that do not get the live template, with why.
     pub held: BTreeMap<String, String>,
+    /// Why a CronJob's copies may start no run beside those at work.
+    pub overlap_refusal: Option<String>,
 }
 
 impl Versions {
@@ -56,6 +58,13 @@ impl Versions {
         if matches!(self.of(cluster).source, Source::Live) {
             self.withhold(cluster, why.to_owned());
         }
+    }
+
+    /// Has a cluster without a Work run what `source` does. That is no version of its own, so it gets one later.
+    pub fn send_like(&mut self, cluster: &str, source: Option<Site>) {
+        let version = self.by_cluster.entry(cluster.to_owned()).or_default();
+        let copied = source.and_then(|source| Some((source.cluster.clone(), source.work?.clone())));
+        (version.source, version.snapshot) = (Source::Like(copied.map(Box::new)), None);
     }
 
     /// Keeps every version from a cluster but the one that it has.

@@ -20,7 +20,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::members::Members;
-use crate::objects::{self, DEPLOYMENT, JOB, NAMESPACE, image_of, key};
+use crate::objects::{self, DEPLOYMENT, JOB, LIMIT_RANGE, NAMESPACE, image_of, key};
 use crate::replica::{Replica, SETTINGS};
 
 pub const MEMBERS: [&str; 3] = ["member1", "member2", "member3"];
@@ -63,6 +63,7 @@ impl Fleet {
             &kinds::SERVICE,
             &kinds::SERVICE_ACCOUNT,
             &kinds::CLAIM,
+            &LIMIT_RANGE,
             &kinds::NAMESPACE,
         ];
         served.into_iter().for_each(|kind| catalog.assume(kind));

@@ -7,6 +7,7 @@ pub const NAMESPACE: &str = "shop";
 
 pub use eskadra_api::kinds::DEPLOYMENT;
 pub static JOB: ApiKind = ApiKind::namespaced("batch", "v1", "Job", "jobs");
+pub static LIMIT_RANGE: ApiKind = ApiKind::namespaced("", "v1", "LimitRange", "limitranges");
 
 pub fn key(kind: &ApiKind, name: &str) -> TemplateKey {
     TemplateKey { kind: kind.group_kind(), object: ObjectKey::new(kind.namespaced.then_some(NAMESPACE), name) }

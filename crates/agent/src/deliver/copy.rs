@@ -1,8 +1,5 @@
 //! What an agent keeps of an object in its member: whose it is, a hash of our own fields, and its status.
 
-use std::borrow::Cow;
-use std::collections::HashMap;
-
 use eskadra_api::digest::digest;
 use eskadra_api::keys::{CONFIGURATION_HASH_PATH, FIELD_MANAGER, label};
 use eskadra_api::stamp::Stamp;
@@ -13,6 +10,9 @@ use eskadra_interpreter::{fields, health, retain};
 use eskadra_runtime::{Compact, RawObject};
 use eskadra_state::Cached;
 use serde_json::Value;
+use std::borrow::Cow;
+
+use super::field_set::Parts;
 
 pub(super) struct Copy {
     /// The hub that the object names, if our field manager applied it. A label alone proves nothing: others copy them.
@@ -126,93 +126,12 @@ fn write_owned(set: &Value, value: &Value, out: &mut String) {
     }
 }
 
-/// What a member of a `fieldsV1` set names within a value.
-pub(super) fn inner<'a>(value: &'a Value, member: &str) -> Option<&'a Value> {
-    match member.split_once(':')? {
-        ("f", name) => value.get(name),
-        ("k", keys) => value.get(position(value, keys)?),
-        _ => None,
-    }
-}
-
-/// [`inner`] for many members of one value. It indexes a list, or a long one would be searched once for each of its items.
-pub(super) struct Parts<'a> {
-    value: &'a Value,
-    /// By the names of the keys, and then by their values.
-    indexes: HashMap<Vec<String>, HashMap<Vec<&'a Value>, &'a Value>>,
-}
-
-impl<'a> Parts<'a> {
-    const SHORT_LIST: usize = 16;
-
-    pub(super) fn of(value: &'a Value) -> Self {
-        Self { value, indexes: HashMap::new() }
-    }
-
-    pub(super) fn get(&mut self, member: &str) -> Option<&'a Value> {
-        let long_list = self.value.as_array().filter(|items| items.len() > Self::SHORT_LIST);
-        let Some((items, keys)) = long_list.zip(member.strip_prefix("k:")) else { return inner(self.value, member) };
-        let keys: serde_json::Map<String, Value> = serde_json::from_str(keys).ok()?;
-        let index = self.indexes.entry(keys.keys().cloned().collect()).or_insert_with_key(|names| {
-            // Of two with the same keys, the first counts.
-            items.iter().rev().map(|item| (names.iter().map(|name| &item[name]).collect(), item)).collect()
-        });
-        // Shortens the keys' lifetime to that of the question.
-        let index: &HashMap<Vec<&Value>, &'a Value> = index;
-        index.get(&Vec::from_iter(keys.values())).copied()
-    }
-}
-
-pub(super) fn inner_mut<'a>(value: &'a mut Value, member: &str) -> Option<&'a mut Value> {
-    match member.split_once(':')? {
-        ("k", keys) => position(value, keys).and_then(|index| value.get_mut(index)),
-        (_, name) => value.get_mut(name),
-    }
-}
-
-/// Adds the fields of another `fieldsV1` set.
-pub(super) fn unite(set: &mut Value, other: &Value) {
-    if let (Value::Object(set), Value::Object(other)) = (set, other) {
-        for (member, subset) in other {
-            unite(set.entry(member).or_insert_with(|| Value::Object(serde_json::Map::new())), subset);
-        }
-    }
-}
-
-pub(super) fn position(list: &Value, keys: &str) -> Option<usize> {
-    let keys: serde_json::Map<String, Value> = serde_json::from_str(keys).ok()?;
-    list.as_array()?.iter().position(|item| keys.iter().all(|(key, value)| item[key] == *value))
-}
-
 #[cfg(test)]
 mod tests {
     use eskadra_api::kinds;
     use serde_json::json;
 
     use super::*;
-
-    #[test]
-    fn an_index_finds_what_a_search_does() {
-        let port = |number: u32| {
-            if number.is_multiple_of(2) {
-                json!({"port": number % 30})
-            } else {
-                json!({"port": number, "protocol": "TCP"})
-            }
-        };
-        let list = Value::from_iter((0..40).map(port));
-        let mut parts = Parts::of(&list);
-        for number in 0..45 {
-            for keys in [json!({"port": number}), json!({"port": number, "protocol": "TCP"})] {
-                let member = format!("k:{keys}");
-                assert_eq!(
-                    parts.get(&member).map(std::ptr::from_ref),
-                    inner(&list, &member).map(std::ptr::from_ref),
-                    "{member}"
-                );
-            }
-        }
-    }
 
     fn pod(manager: &str, containers: Value) -> Copy {
         let owned =

@@ -7,7 +7,8 @@ use eskadra_api::{GroupKind, MetaExt, annotation};
 use eskadra_interpreter::fields;
 use serde_json::{Map, Value};
 
-use super::copy::{Parts, inner_mut, is_our_apply, managers};
+use super::copy::{is_our_apply, managers};
+use super::field_set::{Parts, edit_each};
 
 const MAX_FIELDS: usize = 20;
 const MAX_TEXT: usize = 160;
@@ -62,15 +63,13 @@ impl<'a> Difference<'a> {
     pub(super) fn is_anothers(&self) -> bool {
         self.manager.is_some()
     }
+}
 
-    /// An apply leaves alone what it does not name and does not own.
-    pub(super) fn leave_out(&self, object: &mut Value) {
-        let Some((name, parents)) = self.path.split_last() else { return };
-        let parent = parents.iter().try_fold(object, |value, member| inner_mut(value, member));
-        if let Some((parent, name)) = parent.zip(name.strip_prefix("f:")) {
-            fields::remove(parent, "", &[name]);
-        }
-    }
+/// An apply leaves alone what it does not name and does not own.
+pub(super) fn leave_out(differences: &[Difference], object: &mut Value) {
+    let paths = differences.iter().filter_map(|difference| difference.path.split_last());
+    let fields = paths.filter_map(|(last, parents)| Some((parents, last.strip_prefix("f:")?)));
+    edit_each(object, fields.collect(), &mut |parent, name| fields::remove(parent, "", &[name]));
 }
 
 pub(super) fn describe(differences: &[Difference], live: &Value) -> Vec<Drift> {
@@ -127,10 +126,7 @@ mod tests {
         assert_eq!(said(&secret)[1], ".spec.containers[name=app].image is (hidden), not (hidden) (by kubectl-edit)");
 
         let mut applied = repaired.clone();
-        find(&repaired, &pod)
-            .iter()
-            .filter(|difference| difference.is_anothers())
-            .for_each(|difference| difference.leave_out(&mut applied));
+        leave_out(&Vec::from_iter(find(&repaired, &pod).into_iter().filter(Difference::is_anothers)), &mut applied);
         assert_eq!(applied["spec"]["containers"][0], json!({"name": "app", "args": ["a"], "tty": true}));
     }
 }

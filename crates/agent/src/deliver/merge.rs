@@ -58,7 +58,7 @@ impl Merge<'_> {
         let mut differences = drift::find(&repaired, &live);
         if !was_applied {
             differences.retain(drift::Difference::is_anothers);
-            differences.iter().for_each(|difference| difference.leave_out(object));
+            drift::leave_out(&differences, object);
         }
         displaced.extend(drift::describe(&differences, &live));
         Ok(displaced)

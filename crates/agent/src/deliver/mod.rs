@@ -6,6 +6,7 @@ mod copies;
 mod copy;
 mod departures;
 mod drift;
+mod field_set;
 mod left_claims;
 mod merge;
 mod observed;

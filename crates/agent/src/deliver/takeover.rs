@@ -8,7 +8,8 @@ use eskadra_api::keys::FIELD_MANAGER;
 use eskadra_runtime::{Api, ApiError};
 use serde_json::{Value, json};
 
-use super::copy::{is_our_apply, unite};
+use super::copy::is_our_apply;
+use super::field_set::unite;
 
 pub(super) async fn fold_managers(api: &Api, key: &ObjectKey, manifest: &Value) -> Result<(), ApiError> {
     let Some(object) = api.get_as::<Value>(key).await? else { return Ok(()) };

@@ -157,6 +157,8 @@ pub const REPLACING: Annotation<BTreeSet<String>> = json("eskadra.dev/replacing"
 pub const SUCCESSOR: Annotation<()> = flag("eskadra.dev/successor");
 /// On a Work that has shrunk or is suspended: what its copy takes of a quota until the manifest has rolled out.
 pub const EARLIER_PODS: Annotation<Footprint> = json("eskadra.dev/earlier-pods");
+/// On a CronJob's copy: its `concurrencyPolicy` is `Forbid` only until a quota has capacity for another run.
+pub const OVERLAP_HELD: Annotation<()> = flag("eskadra.dev/overlap-held");
 /// On a Work: it gains replicas in a move whose sources are still waiting for it.
 pub const RECEIVING: Annotation<()> = flag("eskadra.dev/receiving");
 /// On a Work: fields that only the hub's defaulting set, which a member that does not know them may go without.

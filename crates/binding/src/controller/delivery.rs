@@ -10,13 +10,14 @@ use eskadra_api::confinement::Forbidden;
 use eskadra_api::eviction::{EvictionReport, Purge};
 use eskadra_api::policy::PurgeMode;
 use eskadra_api::quota::Hold;
+use eskadra_api::reason::BindingReason;
 use eskadra_api::rollout::RolloutReport;
 use eskadra_api::stamp::Stamp;
 use eskadra_api::work::Work;
 use eskadra_api::{MetaExt, ObjectKey};
 use eskadra_interpreter::companions::pod_labels;
 use eskadra_interpreter::{Site, data, pod};
-use eskadra_render::{RenderError, Renderer, Share, Source, Version, Versions};
+use eskadra_render::{RenderError, Renderer, Share, Source, Versions, overlap};
 use eskadra_runtime::ApiError;
 use eskadra_state::{Entry, Resource, State, StoredWork, TemplateWorks, values};
 use futures::StreamExt;
@@ -42,6 +43,8 @@ pub struct Decided {
     pub scheduling: Scheduling,
     /// Its pods have grown past a quota, so the copies keep their manifests.
     pub hold: Option<Hold>,
+    /// Why a CronJob may start no run beside those at work.
+    pub overlap_refusal: Option<String>,
     /// What becomes of each evicted copy.
     pub purges: BTreeMap<String, Purge>,
     pub evictions: Vec<EvictionReport>,
@@ -222,6 +225,7 @@ pub async fn deliver(
     if let Some(hold) = decided.hold {
         keep_size(hold, resource, &planned, &mut versions);
     }
+    versions.overlap_refusal.clone_from(&decided.overlap_refusal);
     confine(&decided.forbidden, resource, &mut planned, &mut versions);
     withhold_outdated(&renderer, &planned, &mut versions);
     for site in planned.works.sites().iter().filter(|site| site.live_work().is_none()) {
@@ -269,9 +273,8 @@ fn keep_size(hold: Hold, resource: &Resource, planned: &Planned, versions: &mut 
         let name = site.cluster.name();
         let is_new = site.work.is_none() && matches!(versions.of(name).source, Source::Live);
         versions.hold(name, "the new version would pass a quota");
-        if let Some(version) = versions.by_cluster.get_mut(name).filter(|_| is_new && can_follow) {
-            let copied = source.and_then(|source| Some((source.cluster.clone(), source.work?.clone())));
-            version.source = Source::Like(copied.map(Box::new));
+        if is_new && can_follow {
+            versions.send_like(name, source);
         }
     }
 }
@@ -324,21 +327,27 @@ async fn take_step(
         Some(Err(cause)) => return Err(Failure::Conversion(cause.clone())),
         None => *live,
     };
-    write(state, resource, &renderer, versions.of(cluster), site, *share).await
+    write(state, resource, &renderer, versions, site, *share).await
 }
 
 async fn write(
     state: &State,
     resource: &Resource,
     renderer: &Renderer<'_>,
-    version: &Version,
+    versions: &Versions,
     site: &Site<'_>,
     share: Share,
 ) -> Result<Option<Arc<Entry<StoredWork>>>, Failure> {
     let is_taken = |key: &ObjectKey| state.works.get(key).is_some();
+    let version = versions.of(site.cluster.name());
     let mut work = version.render(renderer, site, share, is_taken).map_err(Failure::Render)?;
+    overlap::hold(&mut work, versions.overlap_refusal.is_some());
     if site.work == Some(&work) {
         return Ok(None);
+    }
+    if let Some(why) = &versions.overlap_refusal {
+        let message = format!("its next run waits for an earlier one to end, as with it {why}");
+        state.events.warn(resource.reference(), BindingReason::QuotaExceeded.as_str(), &message);
     }
     let before = site.work.map(Work::dependencies).unwrap_or_default();
     let added = work.dependencies().into_iter().filter(|reference| !before.contains(reference));

@@ -4,11 +4,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use eskadra_api::cluster::{Cluster, ClusterSpec};
-use eskadra_api::fleet_view::{FleetView, ViewStatus};
+use eskadra_api::fleet_view::{FleetView, ViewSpec, ViewStatus};
 use eskadra_api::selector::{Reach, ResourceSelector};
 use eskadra_api::{ApiKind, MetaExt, ObjectKey, TemplateKey, kinds};
+use eskadra_overrides::Known;
 use eskadra_runtime::{ApiError, Priority, Queue, Scope};
-use eskadra_state::{State, Store, queue_changes};
+use eskadra_state::{State, Store, queue_changes, values};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -52,12 +53,14 @@ async fn reconcile(
     } else if is_crowded || (state.is_loading(&kinds::NAMESPACE.group_kind()) && !state.is_recovering) {
         queue.add_after(key, Priority::Resync, RETRY);
     } else {
-        views.write_status(&view, &answer(&state, namespace)).await?;
+        views.write_status(&view, &answer(&state, namespace, &view.spec)).await?;
     }
     Ok(())
 }
 
-fn answer(state: &State, namespace: &str) -> ViewStatus {
+fn answer(state: &State, namespace: &str, question: &ViewSpec) -> ViewStatus {
+    let mut known = Known::to(values(&state.overrides.namespaced.list(Some(namespace))));
+    known.label_values.extend(question.label_values.iter().cloned());
     let reaches = |selectors: &[ResourceSelector]| {
         Reach::of_policy(None, selectors).iter().any(|reach| reach.namespace.as_ref().is_none_or(|it| it == namespace))
     };
@@ -67,7 +70,7 @@ fn answer(state: &State, namespace: &str) -> ViewStatus {
         objects.push(shown(&kinds::PROPAGATION_POLICY.global, &policy.value));
     }
     for policy in state.overrides.global.list(None).iter().filter(|it| reaches(&it.spec.resource_selectors)) {
-        objects.push(shown(&kinds::OVERRIDE_POLICY.global, &eskadra_overrides::concealed(policy, &state.id)));
+        objects.push(shown(&kinds::OVERRIDE_POLICY.global, &eskadra_overrides::concealed(policy, &state.id, &known)));
     }
     for policy in state.rollout_policies.global.list(None).iter().filter(|it| reaches(&it.spec.resource_selectors)) {
         objects.push(shown(&kinds::ROLLOUT_POLICY.global, &policy.value));

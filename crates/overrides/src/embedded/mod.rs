@@ -9,7 +9,7 @@ use eskadra_api::overrides::{DocumentEdit, FieldOverrider};
 use serde_json::Value;
 
 use crate::budget::{Budget, Exceeded};
-use crate::{MAX_QUOTED_PATH, patch};
+use crate::{MAX_QUOTED_PATH, injected, patch};
 
 /// A parser's own message would quote the document, so only its position is kept.
 #[derive(Debug, PartialEq, thiserror::Error)]
@@ -38,7 +38,9 @@ pub(crate) fn apply(manifest: &mut Value, overrider: &FieldOverrider, budget: &m
     let Some(Value::String(field)) = manifest.pointer_mut(&overrider.field_path) else { return Err(Error::NoString) };
     let text = field.trim_start_matches('\u{feff}');
     budget.spend(text.len())?;
-    let edited = if overrider.json.is_empty() {
+    let edited = if injected::is_concealed(text) {
+        Ok(injected::concealed_text(&[text, &serde_json::json!(overrider).to_string()]))
+    } else if overrider.json.is_empty() {
         yaml::edit(text, &overrider.yaml, budget)
     } else {
         json::edit(text, &overrider.json, budget)

@@ -1,5 +1,7 @@
 //! What a template's copies will take of a quota: after overrides, and with autoscalers at their bounds.
 
+use std::borrow::Cow;
+
 use eskadra_api::TemplateKey;
 use eskadra_api::binding::Binding;
 use eskadra_api::cluster::Cluster;
@@ -8,7 +10,7 @@ use eskadra_api::quota::Footprint;
 use eskadra_api::work::Work;
 use eskadra_interpreter::companions::Tie;
 use eskadra_interpreter::{Interpreter, Site, health, pod};
-use eskadra_render::{Renderer, Share, Source, Versions, footprint};
+use eskadra_render::{Renderer, Share, Source, Versions, footprint, overlap};
 use eskadra_state::{Resource, State, TemplateWorks, values};
 use serde_json::Value;
 
@@ -139,6 +141,17 @@ pub(super) fn of_running(state: &State, binding: &Binding, works: &TemplateWorks
     charge
 }
 
+/// What a CronJob takes besides, if each member starts one more run before another has ended.
+pub(super) fn of_next_runs(state: &State, works: &TemplateWorks, interpreter: &Interpreter) -> Resources {
+    let mut charge = Resources::default();
+    for site in works.sites() {
+        let manifest = site.live_work().and_then(|work| work.manifests().first()).filter(|it| overlap::is_allowed(it));
+        let run = manifest.and_then(|it| footprint::of_next_run(&with_defaults(state, it, &site), &site, interpreter));
+        charge.add(&greatest(run, site.cluster, None));
+    }
+    charge
+}
+
 fn greatest(footprints: impl IntoIterator<Item = Footprint>, cluster: &Cluster, maximum: Option<u64>) -> Resources {
     let mut greatest = Resources::default();
     footprints.into_iter().for_each(|footprint| greatest.raise_to(&total(&footprint, cluster, maximum)));
@@ -208,8 +221,12 @@ fn has_ended(key: &TemplateKey, site: &Site) -> bool {
 }
 
 fn in_member(state: &State, manifest: &Value, site: &Site, interpreter: &Interpreter) -> Option<Footprint> {
-    let ranges = state.container_ranges(manifest["metadata"]["namespace"].as_str()?, site.cluster.name());
-    footprint::in_member(&footprint::with_defaults(manifest, &ranges), site, interpreter)
+    footprint::in_member(&with_defaults(state, manifest, site), site, interpreter)
+}
+
+fn with_defaults<'a>(state: &State, manifest: &'a Value, site: &Site) -> Cow<'a, Value> {
+    let namespace = manifest["metadata"]["namespace"].as_str().unwrap_or_default();
+    footprint::with_defaults(manifest, &state.container_ranges(namespace, site.cluster.name()))
 }
 
 fn sent(state: &State, site: &Site, interpreter: &Interpreter) -> Option<Footprint> {

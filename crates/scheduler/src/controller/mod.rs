@@ -39,6 +39,8 @@ pub struct Placed<T> {
     /// What the caller has returned from the attempt that counts.
     pub beside: T,
     pub hold: Option<Hold>,
+    /// Why a CronJob may start no run beside those at work.
+    pub overlap_refusal: Option<String>,
 }
 
 /// One attempt at a binding. The ledger is locked throughout, so the capacity that a trial finds is there for the schedule.
@@ -71,11 +73,11 @@ impl Scheduler {
         resource: &Resource,
         binding: &mut Binding,
         works: &TemplateWorks,
+        forbidden: &Forbidden,
         is_scheduled: bool,
         attempt: impl Fn(&mut Attempt, &mut Binding) -> (Scheduling, T),
     ) -> Placed<T> {
-        let (state, forbidden) = (&*self.state, &self.state.forbidden_clusters(resource.key()));
-        let clusters = &works.clusters();
+        let (state, clusters) = (&*self.state, &works.clusters());
         if is_scheduled {
             crate::take_up(binding, clusters);
         }
@@ -115,11 +117,21 @@ impl Scheduler {
         let Some(binding) = resource.binding().filter(|_| is_checked) else { return };
         let Some(charges) = Charges::new(state, resource, works, binding) else { return };
         let due = charges.of(binding, Content::Staged(versions));
-        let refusal = quota::overdraft(state, ledger, &charges.payer, &charges.present(None), &due);
+        let (present, kept) = (charges.present(None), charges.of(binding, Content::Kept));
+        let [refusal, refusal_as_it_is] =
+            [&due, &kept].map(|it| quota::overdraft(state, ledger, &charges.payer, &present, it));
         let Some(account) = quota::account(state, ledger, key.object.namespace()) else { return };
         let Some(why) = refusal else { return account.raise(&charges.payer, &due) };
         account.block(key);
-        changing.iter().for_each(|site| versions.withhold(site.cluster.name(), why.clone()));
+        let source = works.source(&binding.targets()).filter(|_| refusal_as_it_is.is_none());
+        for site in changing {
+            versions.withhold(site.cluster.name(), why.clone());
+            // A failover goes ahead at the size that the workload has.
+            if source.is_some() && site.work.is_none() {
+                versions.send_like(site.cluster.name(), source);
+                account.raise(&charges.payer, &kept);
+            }
+        }
     }
 
     /// Charges for the `new` Works of a template without a binding. The error says why a quota refuses them.
@@ -186,16 +198,19 @@ impl Scheduler {
     }
 }
 
-impl Attempt<'_> {
+impl<'a> Attempt<'a> {
+    fn constraints<'b>(&self, barred: &'b BTreeSet<String>) -> Constraints<'b>
+    where
+        'a: 'b,
+    {
+        let mobility = replicas::mobility(&self.resource.template);
+        Constraints { mobility, clusters: self.clusters, barred, forbidden: self.forbidden }
+    }
+
     /// Schedules a variant of the binding, to no new cluster among `barred`, and reserves nothing. The error says why
     /// that failed.
     pub fn try_out(&mut self, variant: &mut Binding, barred: &BTreeSet<String>) -> Result<(), String> {
-        let constraints = Constraints {
-            mobility: replicas::mobility(&self.resource.template),
-            clusters: self.clusters,
-            barred,
-            forbidden: self.forbidden,
-        };
+        let constraints = self.constraints(barred);
         match self.ledger.try_out(self.resource.key(), variant, constraints, (self.now.0, &self.now.1)).scheduling {
             Scheduling::Placed { .. } => Ok(()),
             Scheduling::Failed { message, .. } => Err(message),
@@ -211,12 +226,7 @@ impl Attempt<'_> {
             self.ledger.note(key, binding, now.0);
             return Scheduling::NotRun;
         }
-        let constraints = Constraints {
-            mobility: replicas::mobility(&self.resource.template),
-            clusters: self.clusters,
-            barred,
-            forbidden: self.forbidden,
-        };
+        let constraints = self.constraints(barred);
         let mut tied = self.scheduler.tied.lock();
         let may_tie = tied.is_some() && self.resource.bound.is_none() && binding.spec.is_divided();
         let other_shares = may_tie.then(|| self.ledger.under_another_uid(key, binding, constraints, now));

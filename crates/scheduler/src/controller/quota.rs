@@ -109,7 +109,7 @@ pub(super) fn place_within<T: Default>(
     let Some(charges) = (!is_free).then(|| Charges::new(state, resource, works, binding)).flatten() else {
         let (scheduling, beside) = place(ledger, binding);
         account(state, ledger, namespace).into_iter().for_each(|it| it.charge(key, key, Resources::default(), false));
-        return Placed { scheduling, beside, hold: None };
+        return Placed { scheduling, beside, hold: None, overlap_refusal: None };
     };
 
     let (asked, present) = (binding.clone(), charges.present(resource.binding()));
@@ -161,6 +161,13 @@ pub(super) fn place_within<T: Default>(
         (placed, due, is_kept.then_some(Hold::Size))
     });
     binding.spec.replicas = asked.spec.replicas;
+    let mut with_next_runs = charges::of_next_runs(state, works, &resource.interpreter);
+    let may_overlap = with_next_runs.exceeds(&Resources::default());
+    with_next_runs.add(&due);
+    let overlap_refusal = may_overlap.then(|| overdraft(ledger, &with_next_runs)).flatten();
+    if overlap_refusal.is_none() {
+        due = with_next_runs;
+    }
     if let Some(account) = account(state, ledger, namespace) {
         // A charge falls only when the members' pods do, which a smaller manifest alone does not make them.
         let mut lasting = account.charge_of(&charges.payer);
@@ -168,8 +175,8 @@ pub(super) fn place_within<T: Default>(
             lasting.lower_to(&charges.running(binding));
             due.raise_to(&lasting);
         }
-        account.charge(key, &charges.payer, due, refusal.is_some());
+        account.charge(key, &charges.payer, due, refusal.is_some() || overlap_refusal.is_some());
     }
     let refused = |message| Scheduling::Failed { reason: BindingReason::QuotaExceeded, message };
-    Placed { scheduling: refusal.map_or(scheduling, refused), beside, hold }
+    Placed { scheduling: refusal.map_or(scheduling, refused), beside, hold, overlap_refusal }
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use eskadra_api::TemplateKey;
 use eskadra_api::quantity::{Amount, Resources};
-use eskadra_api::quota::{PODS, Quota, counted_as};
+use eskadra_api::quota::{PODS, Quota, counted_as, pods_without};
 
 #[derive(Default)]
 pub struct Account {
@@ -28,12 +28,19 @@ impl Account {
         charge: &Resources,
         quotas: &[&Quota],
     ) -> Option<String> {
-        let held = self.charges.get(key);
+        let held = |resource: &str| self.charges.get(key).map(|held| held.get(resource)).unwrap_or_default();
+        let grows = |resource: &str| charge.get(resource) > held(resource).max(present.get(resource));
         let mut limits = quotas.iter().flat_map(|quota| quota.spec.overall.iter().map(move |limit| (quota, limit)));
         limits.find_map(|(quota, (name, limit))| {
             let (resource, limit) = (counted_as(name)?, limit.amount().ok()?);
-            let (before, after) = (held.map(|requested| requested.get(resource)).unwrap_or_default(), charge.get(resource));
-            (after > before.max(present.get(resource)) && self.total.get(resource).plus(after) > limit.plus(before)).then(|| {
+            if grows(&pods_without(resource)) {
+                return Some(format!(
+                    "the FederatedResourceQuota {} has {name}, so each container needs that limit, of its own or from a LimitRange on the hub",
+                    quota.name()
+                ));
+            }
+            let after = charge.get(resource);
+            (grows(resource) && self.total.get(resource).plus(after) > limit.plus(held(resource))).then(|| {
                 format!(
                     "it asks for {name}={after} in all, which with the namespace's other workloads would pass the {limit} that the FederatedResourceQuota {} allows",
                     quota.name()

@@ -12,7 +12,7 @@ steps:
 - patch: {hpa/web: {spec.maxReplicas: 6}}
 - placed: {hpa/web: [member1]}
 - expect: {quota/team: {status.overallUsed: {pods: '6', limits.cpu: 600m}}}
-- apply: {daemonset/logs: {}}
+- apply: {daemonset/logs: {container.resources.limits.cpu: 10m}}
 - expect: {binding/logs-daemonset: *refused}
 - patch: {hpa/web: {spec.maxReplicas: 5}}
 - placed: {daemonset/logs: [member1]}

@@ -89,7 +89,11 @@ pub async fn a_workload_gets_the_external_secret_and_not_its_output(case: &mut C
         - apply: {externalsecret/again: {spec.target.name: password}}
         - {expect: {externalsecret/again: {}, secret/password: {labels: {karmada.io/managed: 'true'}}}, in: member3, holds: 2}
         - {patch: {externalsecret/again: {status.conditions: [{type: Ready, status: 'True'}]}}, sub: status, in: member3}
-        - {expect: {secret/password: {labels: null}}, in: member3}",
+        - {expect: {secret/password: {labels: null}}, in: member3}
+        - patch: {policy/main: {spec.suspension.dispatching: true}}
+        - expect: {policy/main: {status.warnings: {$has: [{reason: LeftAlone, message: {$match: ExternalSecret}}]}}}
+        - patch: {externalsecret/again: {spec.refreshInterval: 1h}}
+        - {expect: {externalsecret/again: {spec.refreshInterval: 1h}}, in: member3}",
     )
     .await
 }

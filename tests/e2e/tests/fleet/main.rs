@@ -152,6 +152,7 @@ fn all_tests() -> anyhow::Result<Vec<Test>> {
         tenants::no_policy_reaches_a_kind_that_its_author_may_not_write,
         tenants::a_server_forbids_the_same_pods,
         tenants::a_team_needs_no_wider_right_and_sees_no_injected_value,
+        tenants::a_flood_of_fleet_views_holds_few_answers_and_is_cleared,
         certificates::a_later_generation_revokes_the_administrator,
         dashboard::it_serves_https_with_the_given_certificate,
     });

@@ -7,3 +7,4 @@ mod random;
 mod releases;
 mod replacement;
 mod rollouts;
+mod tenants;

@@ -3,7 +3,8 @@
 use eskadra_interpreter::fields;
 use serde_json::{Map, Value, json};
 
-use crate::deliver::copy::{Parts, inner, inner_mut, is_our_apply, managers, position, unite};
+use crate::deliver::copy::{is_our_apply, managers};
+use crate::deliver::field_set::{Parts, edit_each, inner, unite};
 use crate::deliver::takeover::our_entry;
 
 pub(super) struct Addition {
@@ -94,8 +95,9 @@ fn collect(wanted: &Value, live: &Value, owners: Owners, path: &[String], found:
 
 /// The fields of a value that are in a set. An item of a list keeps the keys that `member` names it by.
 fn owned_part(value: &Value, member: &str, set: &Value) -> Value {
+    let mut within = Parts::of(value);
     let parts =
-        members(set).filter_map(|(member, subset)| Some((member, owned_part(inner(value, member)?, member, subset))));
+        members(set).filter_map(|(member, subset)| Some((member, owned_part(within.get(member)?, member, subset))));
     match value {
         _ if members(set).next().is_none() => value.clone(),
         Value::Array(_) => parts.map(|(_, item)| item).collect(),
@@ -111,16 +113,13 @@ pub(super) fn merged(manifest: &Value, live: &Value, additions: &[Addition]) -> 
     let mut object = manifest.clone();
     fields::set(&mut object, &["metadata"], live["metadata"].clone());
     fields::remove(&mut object, "/metadata", &["managedFields"]);
-    for addition in additions {
-        let Some((last, parents)) = addition.path.split_last() else { continue };
-        match parents.iter().try_fold(&mut object, |value, member| inner_mut(value, member)) {
-            Some(Value::Array(list)) => list.push(addition.value.clone()),
-            Some(Value::Object(map)) => {
-                drop(map.insert(last.trim_start_matches("f:").to_owned(), addition.value.clone()))
-            }
-            _ => {}
-        }
-    }
+    let places =
+        additions.iter().filter_map(|it| it.path.split_last().map(|(last, parents)| (parents, (last, &it.value))));
+    edit_each(&mut object, places.collect(), &mut |parent, (last, value)| match parent {
+        Value::Array(list) => list.push(value.clone()),
+        Value::Object(map) => drop(map.insert(last.trim_start_matches("f:").to_owned(), value.clone())),
+        _ => {}
+    });
     object
 }
 
@@ -181,19 +180,17 @@ impl Addition {
         let Some(present) = parents.iter().try_fold(live, |value, member| inner(value, member)) else {
             return Vec::new();
         };
-        let mut taken = Vec::new();
+        let (mut taken, mut present) = (Vec::new(), Parts::of(present));
         let mut keep = |member: String, value: &Value| {
-            let is_there = member
-                .strip_prefix("k:")
-                .map_or_else(|| inner(present, &member).is_some(), |keys| position(present, keys).is_some());
+            let is_there = present.get(&member).is_some();
             if !is_there {
                 taken.push(([parents, &[member]].concat(), value.clone()));
             }
             is_there
         };
-        match parents.iter().try_fold(manifest, |value, member| inner_mut(value, member)) {
-            Some(Value::Object(map)) => map.retain(|name, value| keep(format!("f:{name}"), value)),
-            Some(Value::Array(list)) => list.retain(|item| {
+        edit_each(manifest, vec![(parents, ())], &mut |parent, ()| match parent {
+            Value::Object(map) => map.retain(|name, value| keep(format!("f:{name}"), value)),
+            Value::Array(list) => list.retain(|item| {
                 let keys = keys_of(last)
                     .into_iter()
                     .flatten()
@@ -201,7 +198,7 @@ impl Addition {
                 keep(format!("k:{}", Value::from_iter(keys)), item)
             }),
             _ => {}
-        }
+        });
         taken
     }
 }

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use eskadra_api::annotation::{Bearer, KEEP_TOGETHER, annotation_flaws};
 use eskadra_api::binding::Binding;
 use eskadra_api::placement::Placement;
-use eskadra_api::policy::{PropagationPolicy, Warning};
-use eskadra_api::{GroupKind, MetaExt, TemplateKey};
+use eskadra_api::policy::{ConflictResolution, PropagationPolicy, Warning};
+use eskadra_api::{GroupKind, MetaExt, TemplateKey, rights};
 use eskadra_state::policy_status::{Matched, Matches, unknown_clusters};
 use eskadra_state::{Marks, State};
 
@@ -55,6 +55,7 @@ pub(super) fn of(
     let bearer = if policy_key.namespace.is_some() { Bearer::Policy } else { Bearer::ClusterPolicy };
     let sent = held().map(|(key, _)| key).chain(brought.keys());
     let failed = sent.filter(|key| state.binding_of(key).is_some_and(|binding| binding.has_failed_delivery()));
+    let left_alone = left_alone(policy, held().map(|(key, _)| key), brought);
     let brought = brought.iter().filter_map(|(key, marks)| Some((key, marks.as_ref()?)));
     let of_templates = held()
         .map(|(key, it)| (key, &it.marks))
@@ -82,6 +83,7 @@ state,
             undivided(state, policy),
         ),
         spec.placement.as_ref().and_then(weak_spread),
+        left_alone,
         Warning::about(
             "Skipped",
             "these match, but are in a skipped namespace, or have a claimed-by label; eskadra.dev/include-namespaces on a ClusterPropagationPolicy lets a namespace in",
@@ -95,6 +97,24 @@ state,
             )
 }))
     .collect()
+}
+
+/// What goes along with an editor's pods, and is of a kind that is closed to them.
+fn left_alone<'a>(
+    policy: &PropagationPolicy,
+    mut held: impl Iterator<Item = &'a TemplateKey>,
+    brought: &Followers,
+) -> Option<Warning> {
+    let is_editors = policy.metadata.namespace.is_some() && held.any(|key| rights::is_editors(&key.kind));
+    let closed = brought.keys().filter(|key| is_editors && !rights::is_editors(&key.kind));
+    let spec = &policy.spec;
+    (spec.suspension.is_some() || spec.conflict_resolution == ConflictResolution::Overwrite).then(|| {
+        Warning::about(
+            "LeftAlone",
+            "these go where its pods need them, and take neither its suspension nor its Overwrite",
+            closed,
+        )
+    })?
 }
 
 fn weak_spread(placement: &Placement) -> Option<Warning> {

@@ -90,6 +90,10 @@ async fn no_pod_is_left_behind_a_quota(case: &mut Case<'_>, user: &Kube) -> Resu
         refused(try_to_create(user, &case.namespace, &policy).await, &["out of this namespace's quota"])
     })
     .await?;
+    let [(.., mut spec), ..] = policies(&json!({"apiVersion": "batch/v1", "kind": "CronJob"}));
+    spec["suspension"] = json!({"dispatching": true});
+    let suspending = json!({"apiVersion": version, "kind": kind, "metadata": {"name": "mine"}, "spec": spec});
+    refused(try_to_create(user, &case.namespace, &suspending).await, &["selects CronJobs"])?;
     try_to_create(case.kube("hub"), &case.namespace, &policy).await.map(drop)
 }
 

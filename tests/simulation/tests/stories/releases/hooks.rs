@@ -23,6 +23,22 @@ fn a_failed_migration_stops_in_staging_and_is_not_run_for_the_way_back() -> Resu
 }
 
 #[test]
+fn a_hook_that_would_pass_a_quota_waits_and_says_so() -> Result<()> {
+    simulate(1, async |fleet| {
+        let mut installer = install(fleet, Tool::Helm, &Chart::shop(1), &MEMBERS).await?;
+        fleet.apply(object(&kinds::QUOTA, "team", json!({"overall": {"pods": "1"}})))?;
+        installer.upgrade(fleet, &Chart::shop(2)).await?;
+        fleet.pass(60).await;
+        expect_phase(fleet, Phase::Progressing, "the FederatedResourceQuota team")?;
+        ensure!(story_of(fleet, "member1").is_empty());
+        fleet.patch(&kinds::QUOTA, "team", json!({"spec": {"overall": {"pods": "99"}}}))?;
+        fleet.settle().await?;
+        ensure!(story_of(fleet, "member1").starts_with("migrate:2 web:2"));
+        Ok(())
+    })
+}
+
+#[test]
 fn a_failure_in_production_names_that_stage() -> Result<()> {
     simulate(1, async |fleet| {
         let mut installer = install(fleet, Tool::Helm, &Chart::shop(1), &MEMBERS).await?;
