@@ -15,6 +15,18 @@ joinTokenSecret: ""
 # The life that the agent asks for its own credential, and so how long the member may be off. In minutes, hours or days.
 credentialLifetime: 90d
 
+# Through a tunnel to the hub's gateway, its users read the workloads that it has sent here, and their logs.
+tunnel:
+  enabled: true
+  # Where this cluster reaches the gateway. Empty means where that says.
+  url: ""
+# What else they may do.
+allow:
+  # exec, attach and port-forward in those workloads' pods, as far as the hub's RBAC lets them.
+  exec: false
+  # Use this cluster's whole API, as eskadra:USER and under its own RBAC; and search all that a ResourceRegistry names.
+  proxy: false
+
 # What the hub can have the agent do in this cluster. It needs get, list, watch, create, patch and delete on each kind.
 rules:
 - apiGroups: ["*"]

@@ -124,6 +124,29 @@ hub:
       requests: {cpu: 5m, memory: 16Mi}
       limits: {memory: 128Mi}
 
+# The way from the hub's users to the members' pods. Delivery does not depend on it.
+gateway:
+  enabled: true
+  replicas: 2
+  service:
+    # ClusterIP, NodePort or LoadBalancer. Empty follows a dedicated hub's API server, unless that has annotations.
+    type: ""
+    port: 443
+    # 0 lets the host choose.
+    nodePort: 0
+    annotations: {}
+    loadBalancerClass: ""
+    loadBalancerSourceRanges: []
+  # Where users and agents reach it, such as https://gateway.example.com. TLS must pass through. Empty means the Service's.
+  url: ""
+  # Namespaces of this cluster that get a ClusterProfile for each member. That CRD must be installed.
+  clusterProfileNamespaces: []
+  # More flags for `eskadra gateway`.
+  extraArgs: []
+  resources:
+    requests: {cpu: 10m, memory: 32Mi}
+    limits: {memory: 1Gi}
+
 # The web page. Each viewer signs in with a token, and the hub's RBAC decides what they see and do.
 dashboard:
   enabled: false

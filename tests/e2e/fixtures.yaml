@@ -113,6 +113,7 @@ kinds:
   rollout: {apiVersion: eskadra.dev/v1alpha1, kind: RolloutPolicy}
   clusterrollout: {apiVersion: eskadra.dev/v1alpha1, kind: ClusterRolloutPolicy}
   confinement: {apiVersion: eskadra.dev/v1alpha1, kind: ConfinementPolicy}
+  registry: {apiVersion: search.karmada.io/v1alpha1, kind: ResourceRegistry}
   taintpolicy: {apiVersion: policy.karmada.io/v1alpha1, kind: ClusterTaintPolicy}
   quota: {apiVersion: policy.karmada.io/v1alpha1, kind: FederatedResourceQuota}
   binding: {apiVersion: work.karmada.io/v1alpha2, kind: ResourceBinding}

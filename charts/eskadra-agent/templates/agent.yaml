@@ -61,6 +61,11 @@ spec:
         {{- end }}
         - --join-token-file=/etc/eskadra/token
         - --credential-lifetime={{ .Values.credentialLifetime }}
+        - --tunnel={{ .Values.tunnel.enabled }}
+        {{- with .Values.tunnel.url }}
+        - {{ printf "--gateway-url=%s" . | quote }}
+        {{- end }}
+        - --allow={{ list (ternary "exec" "" .Values.allow.exec) (ternary "proxy" "" .Values.allow.proxy) | compact | join "," | default "none" }}
         - --log-level={{ .Values.logLevel }}
         - --log-format={{ .Values.logFormat }}
         {{- range .Values.extraArgs }}

@@ -16,6 +16,20 @@ rules:
 - {apiGroups: [""], resources: [namespaces], verbs: [get], resourceNames: [kube-system]}
 - {apiGroups: [""], resources: [nodes, pods], verbs: [list, watch]}
 - {apiGroups: [karpenter.sh], resources: [nodepools], verbs: [list, watch]}
+# To say why pods do not run.
+- {apiGroups: [""], resources: [pods, events], verbs: [get, list, watch]}
+{{- if .Values.tunnel.enabled }}
+- {apiGroups: [""], resources: [pods/log], verbs: [get]}
+- {apiGroups: [apps, batch], resources: [replicasets, jobs], verbs: [get, list, watch]}
+- {apiGroups: [metrics.k8s.io], resources: [pods], verbs: [get, list]}
+{{- if .Values.allow.exec }}
+- {apiGroups: [""], resources: [pods/exec, pods/attach, pods/portforward], verbs: [get, create]}
+{{- end }}
+{{- if .Values.allow.proxy }}
+# RBAC cannot narrow this to a prefix. The agent puts eskadra: before every name.
+- {apiGroups: [""], resources: [users, groups], verbs: [impersonate]}
+{{- end }}
+{{- end }}
 {{- range .Values.rules }}
 - {{ toJson . }}
 {{- end }}

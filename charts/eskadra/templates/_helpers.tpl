@@ -129,3 +129,15 @@ volumes:
 {{- end -}}
 {{- toJson $hosts -}}
 {{- end }}
+
+{{/* The settings of the gateway's Service, as JSON. Annotations may name an address that only one can have. Takes ROOT. */}}
+{{- define "eskadra.gatewayService" -}}
+{{- $service := deepCopy .Values.gateway.service -}}
+{{- $ofHub := .Values.hub.apiserver.service -}}
+{{- if and (not $service.type) (eq .Values.hub.mode "dedicated") (not $ofHub.annotations) -}}
+{{- range list "type" "loadBalancerClass" "loadBalancerSourceRanges" -}}
+{{- $_ := set $service . (get $service . | default (get $ofHub .)) -}}
+{{- end -}}
+{{- end -}}
+{{- set $service "type" ($service.type | default "ClusterIP") | toJson -}}
+{{- end }}

@@ -1,5 +1,8 @@
 {{- $hub := .Values.hub }}
 {{- $replicas := dict "hub" $hub.replicas }}
+{{- if .Values.gateway.enabled }}
+{{- $_ := set $replicas "gateway" .Values.gateway.replicas }}
+{{- end }}
 {{- if .Values.dashboard.enabled }}
 {{- $_ := set $replicas "dashboard" .Values.dashboard.replicas }}
 {{- end }}

@@ -259,6 +259,8 @@ api_structs! {
         pub health: Option<Health>,
         /// Since when that has been Unhealthy without a break. Application failover counts from here.
         pub unhealthy_since: Option<Time>,
+        /// Why its pods do not run. Only the first ten clusters that have any are given theirs.
+        pub causes: Vec<crate::cause::Cause>,
         /// The member's edits of its copy that are left in place.
         pub drift: Vec<Drift>,
         /// The status of its copy, as last seen.
@@ -403,6 +405,19 @@ impl BindingSpec {
 }
 
 impl BindingStatus {
+    /// Why pods do not run: each cause once, after the clusters that have it.
+    pub fn causes_in_words(&self) -> Option<String> {
+        let mut clusters = BTreeMap::<&str, Vec<&str>>::new();
+        for report in &self.aggregated_status {
+            report
+                .causes
+                .iter()
+                .for_each(|cause| clusters.entry(&cause.message).or_default().push(&report.cluster_name));
+        }
+        let lines = Vec::from_iter(clusters.iter().map(|(cause, names)| format!("in {}, {cause}", names.join(", "))));
+        (!lines.is_empty()).then(|| lines.join("; "))
+    }
+
     pub fn report_of(&self, cluster: &str) -> Option<&ClusterReport> {
         self.aggregated_status.iter().find(|report| report.cluster_name == cluster)
     }

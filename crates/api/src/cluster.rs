@@ -41,7 +41,7 @@ api_structs! {
         pub api_endpoint: Option<String>,
         /// The Secret on the hub whose token and caBundle entries let the hub in, for push.
         pub secret_ref: Option<SecretReference>,
-        /// The Secret for Karmada's cluster proxy, which Eskadra does not serve.
+        /// The Secret for Karmada's cluster proxy. Eskadra's gateway does not need it.
         pub impersonator_secret_ref: Option<SecretReference>,
         /// Accepts any certificate from the member.
         #[serde(rename = "insecureSkipTLSVerification")]

@@ -19,6 +19,7 @@ use crate::overrides::OverrideSpec;
 use crate::policy::{PolicyStatus, PropagationSpec};
 use crate::quota::{QuotaSpec, QuotaStatus};
 use crate::rebalancer::{RebalancerSpec, RebalancerStatus};
+use crate::registry::RegistrySpec;
 use crate::rollout::{ActionSpec, ActionStatus, ReleaseSpec, RolloutReport, RolloutSpec};
 use crate::schema::rules;
 use crate::taint_policy::TaintPolicySpec;
@@ -80,6 +81,12 @@ pub fn all() -> Vec<Value> {
             &kinds::CONFINEMENT_POLICY,
             "cfp",
             "Confines namespaces to some of the member clusters.",
+            &report,
+        ),
+        crd::<RegistrySpec, PolicyStatus>(
+            &kinds::REGISTRY,
+            "rr",
+            "Says what a search may find in which members.",
             &report,
         ),
         customization(),

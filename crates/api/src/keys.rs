@@ -15,6 +15,8 @@ pub const SYSTEM_NAMESPACE: &str = "karmada-system";
 pub const CLUSTER_NAMESPACE: &str = "karmada-cluster";
 /// The ConfigMap in [`SYSTEM_NAMESPACE`] whose `id` entry names this hub, and also the leader Lease.
 pub const HUB_RECORD: &str = "eskadra-hub";
+/// In the same namespace: the ConfigMap with the gateway's address, and the Secret with its keys.
+pub const GATEWAY: &str = "eskadra-gateway";
 /// Where a workload has [`annotation::CONFIGURATION_HASH`].
 pub const CONFIGURATION_HASH_PATH: [&str; 5] =
     ["spec", "template", "metadata", "annotations", annotation::CONFIGURATION_HASH.key];

@@ -118,6 +118,8 @@ pub static CRON_SCALER: ApiKind = ApiKind::namespaced(AUTOSCALING, "v1alpha1", "
 pub static METRICS_REPORT: ApiKind = ApiKind::namespaced(OWN, "v1alpha1", "MetricsReport", "metricsreports");
 pub static INVENTORY: ApiKind = ApiKind::namespaced(OWN, "v1alpha1", "Inventory", "inventories");
 pub static FLEET_VIEW: ApiKind = ApiKind::namespaced(OWN, "v1alpha1", "FleetView", "fleetviews");
+pub static REGISTRY: ApiKind =
+    ApiKind::global("search.karmada.io", "v1alpha1", "ResourceRegistry", "resourceregistries");
 pub static WORK: ApiKind = ApiKind::namespaced("work.karmada.io", "v1alpha1", "Work", "works");
 pub static CLUSTER: ApiKind = ApiKind::global("cluster.karmada.io", "v1alpha1", "Cluster", "clusters");
 
@@ -139,6 +141,11 @@ pub static SELF_REVIEW: ApiKind =
     ApiKind::global("authentication.k8s.io", "v1", "SelfSubjectReview", "selfsubjectreviews");
 pub static SELF_ACCESS_REVIEW: ApiKind =
     ApiKind::global("authorization.k8s.io", "v1", "SelfSubjectAccessReview", "selfsubjectaccessreviews");
+pub static TOKEN_REVIEW: ApiKind = ApiKind::global("authentication.k8s.io", "v1", "TokenReview", "tokenreviews");
+pub static ACCESS_REVIEW: ApiKind =
+    ApiKind::global("authorization.k8s.io", "v1", "SubjectAccessReview", "subjectaccessreviews");
+pub static CLUSTER_PROFILE: ApiKind =
+    ApiKind::namespaced("multicluster.x-k8s.io", "v1alpha1", "ClusterProfile", "clusterprofiles");
 pub static PRIORITY_CLASS: ApiKind = ApiKind::global("scheduling.k8s.io", "v1", "PriorityClass", "priorityclasses");
 pub static ROLE: Twins<ApiKind> = Twins {
     namespaced: ApiKind::namespaced(RBAC, "v1", "Role", "roles"),

@@ -102,6 +102,7 @@ reasons! {
         InvalidScript,
         Duplicate,
         TargetNotUsed,
+        NotHonoured,
     }
 
     /// Those of a FederatedHPA, as Kubernetes' own autoscaler names them.

@@ -1,12 +1,22 @@
-//! The ClusterRoles that a hub comes with: for people, and for the dashboard's own identity.
+//! The ClusterRoles that a hub comes with: for people, and for the dashboard's and the gateway's own identities.
 
 use serde_json::{Value, json};
 
+use crate::keys::{CLUSTER_NAMESPACE, GATEWAY, HUB_RECORD, SYSTEM_NAMESPACE};
 use crate::kinds::{self, ApiKind};
 
 /// The name in the client certificate of a dedicated hub's dashboard. Kubernetes keeps the prefix from people.
 pub const DASHBOARD_USER: &str = "system:eskadra-dashboard";
 const DASHBOARD: &str = "eskadra-dashboard";
+pub const GATEWAY_USER: &str = "system:eskadra-gateway";
+/// The gateway's roles, each with the namespace that it is bound in.
+const GATEWAY_ROLES: [(&str, Option<&str>); 4] = [
+    ("eskadra-gateway", None),
+    ("eskadra-gateway-keys", Some(SYSTEM_NAMESPACE)),
+    ("eskadra-gateway-members", Some(CLUSTER_NAMESPACE)),
+    ("eskadra-gateway-clients", Some("kube-system")),
+];
+const GATEWAY_ADDRESS: &str = "eskadra-gateway-address";
 const ADMIN: &str = "eskadra-admin";
 
 const READ: &[&str] = &["get", "list", "watch"];
@@ -61,27 +71,39 @@ pub fn all() -> Vec<(&'static ApiKind, Value)> {
     let rules_of_fleet = [&kinds::CUSTOMIZATION, &kinds::TAINT_POLICY, &kinds::REBALANCER, &kinds::CONFINEMENT_POLICY];
     // It tells whether the hub process lives.
     let mut lease = rules(&["get"], [&kinds::LEASE]);
-    lease[0]["resourceNames"] = json!([crate::keys::HUB_RECORD]);
+    lease[0]["resourceNames"] = json!([HUB_RECORD]);
     // Not ClusterOverridePolicies, whose values are not for a team to see.
     let global = [&kinds::PROPAGATION_POLICY.global, &kinds::ROLLOUT_POLICY.global, &kinds::CLUSTER]
         .into_iter()
         .chain(rules_of_fleet);
-    let fleet = [rules(READ, global), lease.clone()].concat();
+    let search =
+        json!({"apiGroups": [kinds::REGISTRY.group], "resources": ["search", "proxying/proxy"], "verbs": ["get"]});
+    let fleet = [rules(READ, global.chain([&kinds::REGISTRY])), lease.clone(), vec![search]].concat();
     let read = shown().chain(rules_of_fleet).chain([
         &kinds::EVENT,
         &kinds::NAMESPACE,
+        &kinds::POD,
         &kinds::REPLICA_SET,
         &kinds::CONTROLLER_REVISION,
     ]);
-    let viewer =
-        [on_templates(READ), rules(READ, read), rules(&["get", "create"], [&kinds::FLEET_VIEW]), lease.clone()]
-            .concat();
+    let of_pods = vec![
+        json!({"apiGroups": [""], "resources": ["pods/log"], "verbs": ["get"]}),
+        json!({"apiGroups": ["metrics.k8s.io"], "resources": ["pods"], "verbs": ["get", "list"]}),
+    ];
+    let viewer = [
+        on_templates(READ),
+        rules(READ, read),
+        of_pods,
+        rules(&["get", "create"], [&kinds::FLEET_VIEW]),
+        lease.clone(),
+    ]
+    .concat();
+    let exec =
+        json!({"apiGroups": [""], "resources": ["pods/exec", "pods/attach", "pods/portforward"], "verbs": ["create"]});
     let acts = |verbs: &[&str]| rules(&[&["get", "create"], verbs].concat(), kinds::ROLLOUT_ACTION.both());
     // Not rollout policies or quotas, with which an editor could take a limit away.
     let edited = [&kinds::PROPAGATION_POLICY.namespaced, &kinds::OVERRIDE_POLICY.namespaced, &kinds::SECRET];
     let scale = json!({"apiGroups": ["apps"], "resources": ["deployments/scale", "statefulsets/scale"], "verbs": ["get", "update", "patch"]});
-    // Helm 4 and Flux list a workload's pods while they wait for it.
-    let operates = [vec![scale], rules(READ, [&kinds::POD])].concat();
     [
         ("eskadra-fleet-reader", fleet),
         ("eskadra-viewer", viewer.clone()),
@@ -92,10 +114,11 @@ pub fn all() -> Vec<(&'static ApiKind, Value)> {
                 on_templates(WRITE),
                 rules(WRITE, edited.into_iter().chain(scalers)),
                 acts(&["pause"]),
-                operates,
+                vec![scale],
             ]
             .concat(),
         ),
+        ("eskadra-exec", [viewer.clone(), vec![exec]].concat()),
         ("eskadra-approver", [viewer, acts(&["approve", "pause", "resume"])].concat()),
         (
             DASHBOARD,
@@ -108,20 +131,46 @@ pub fn all() -> Vec<(&'static ApiKind, Value)> {
             .concat(),
         ),
     ]
+    .into_iter()
+    .chain(gateway_roles())
     .map(|(name, rules)| object(&kinds::ROLE.global, name, json!({"rules": rules})))
-    .into()
+    .chain([grant(GATEWAY_ADDRESS, Some(SYSTEM_NAMESPACE), GATEWAY_ADDRESS, ("Group", "system:authenticated"))])
+    .collect()
 }
 
-/// For a dedicated hub. On a host, the chart binds a ServiceAccount in the same way.
-pub fn dashboard_grant() -> (&'static ApiKind, Value) {
-    grant(DASHBOARD, DASHBOARD, DASHBOARD_USER)
+fn gateway_roles() -> impl Iterator<Item = (&'static str, Vec<Value>)> {
+    let named = |verbs: &[&str], kind: &ApiKind, name: &str| json!({"apiGroups": [kind.group], "resources": [kind.plural], "verbs": verbs, "resourceNames": [name]});
+    let status =
+        json!({"apiGroups": [kinds::REGISTRY.group], "resources": ["resourceregistries/status"], "verbs": ["patch"]});
+    let everywhere = [
+        rules(&["create"], [&kinds::TOKEN_REVIEW, &kinds::ACCESS_REVIEW]),
+        rules(READ, [&kinds::CLUSTER, &kinds::REGISTRY]),
+        rules(&["get"], [&kinds::WORK]),
+        vec![status],
+    ];
+    let keys = [&kinds::SECRET, &kinds::CONFIG_MAP].map(|kind| named(&["get", "create", "patch"], kind, GATEWAY));
+    let of_each = [
+        everywhere.concat(),
+        [keys.to_vec(), vec![named(&["get"], &kinds::CONFIG_MAP, HUB_RECORD)]].concat(),
+        rules(&["get"], [&kinds::SECRET]),
+        vec![named(&["get"], &kinds::CONFIG_MAP, "extension-apiserver-authentication")],
+    ];
+    let address = (GATEWAY_ADDRESS, vec![named(&["get"], &kinds::CONFIG_MAP, GATEWAY)]);
+    GATEWAY_ROLES.into_iter().map(|(name, _)| name).zip(of_each).chain([address])
 }
 
-fn grant(name: &str, role: &str, user: &str) -> (&'static ApiKind, Value) {
+/// For a dedicated hub's dashboard and gateway. On a host, the chart binds ServiceAccounts in the same way.
+pub fn dedicated_grants() -> Vec<(&'static ApiKind, Value)> {
+    let gateway = GATEWAY_ROLES.map(|(role, namespace)| grant(role, namespace, role, ("User", GATEWAY_USER)));
+    gateway.into_iter().chain([grant(DASHBOARD, None, DASHBOARD, ("User", DASHBOARD_USER))]).collect()
+}
+
+fn grant(name: &str, namespace: Option<&str>, role: &str, (kind, subject): (&str, &str)) -> (&'static ApiKind, Value) {
     let group = &kinds::ROLE.global.group;
     let role = json!({"apiGroup": group, "kind": "ClusterRole", "name": role});
-    let subjects = json!([{"apiGroup": group, "kind": "User", "name": user}]);
-    object(&kinds::ROLE_BINDING.global, name, json!({"roleRef": role, "subjects": subjects}))
+    let mut binding = json!({"roleRef": role, "subjects": [{"apiGroup": group, "kind": kind, "name": subject}]});
+    namespace.into_iter().for_each(|namespace| binding["metadata"]["namespace"] = json!(namespace));
+    object(kinds::ROLE_BINDING.of(namespace), name, binding)
 }
 
 /// The name in the administrator's certificate. A certificate cannot be revoked, so its rights go with its name instead.
@@ -131,7 +180,7 @@ pub fn admin_user(generation: u32) -> String {
 
 /// Gives that one name every right, and so takes them from the earlier ones.
 pub fn admin_grant(generation: u32) -> (&'static ApiKind, Value) {
-    grant(ADMIN, "cluster-admin", &admin_user(generation))
+    grant(ADMIN, None, "cluster-admin", ("User", &admin_user(generation)))
 }
 
 /// The generation that such a grant is for.

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::cause::Cause;
 use crate::keys::finalizer;
 use crate::reason::WorkReason;
 use crate::schema::{self, api_enums, api_structs};
@@ -71,6 +72,8 @@ api_structs! {
         pub generation: Option<i64>,
         /// A hash of the manifest and of what the member made of it. It lets a restarted agent see drift without writing.
         pub applied_digest: Option<String>,
+        /// Why its pods do not run, the commonest first.
+        pub causes: Vec<Cause>,
         /// The member's edits that are left in place.
         pub drift: Vec<Drift>,
     }
@@ -157,6 +160,12 @@ impl Work {
     /// Whether it was made by [`naming`](Self::naming). Every render notes its template's UID.
     pub fn only_names_its_copy(&self) -> bool {
         self.manifests().iter().any(|manifest| annotation::TEMPLATE_UID.of(manifest).is_none())
+    }
+
+    /// Why its copy's pods do not run, if that is known of the present manifest.
+    pub fn causes(&self) -> &[Cause] {
+        let status = self.status.manifest_statuses.first().filter(|_| self.current(APPLIED).is_some());
+        status.map_or(&[], |status| &status.causes)
     }
 
     pub fn drift(&self) -> impl Iterator<Item = &Drift> {

@@ -46,6 +46,7 @@ pub(crate) fn member<'a>(site: &Site<'a>, outcome: &Outcome) -> Member<'a> {
         autoscaler: site.autoscaler(),
         delivery,
         health,
+        causes: site.causes(),
         status: site.status(),
         generation: site.live_work().and_then(|work| work.status.manifest_statuses.first()?.generation),
     }
@@ -99,6 +100,7 @@ pub(crate) fn cluster_report(member: &Member) -> ClusterReport {
         health: Some(member.health),
         unhealthy_since: None,
         overridden_replicas: member.overridden_replicas,
+        causes: member.causes.to_vec(),
         drift: Vec::new(),
         status: member.status.cloned(),
     }

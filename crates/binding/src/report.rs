@@ -23,6 +23,7 @@ use crate::{Outcome, Step};
 
 /// The Work has more.
 const MAX_CLUSTER_DRIFT: usize = 5;
+const MAX_CLUSTERS_WITH_CAUSES: usize = 10;
 
 /// How a template fares across the fleet.
 pub struct Report<'a> {
@@ -110,11 +111,14 @@ impl<'a> Report<'a> {
                 autoscaler: None,
                 delivery,
                 health: Health::Unknown,
+                causes: &[],
                 status: None,
                 generation: None,
             });
         }
         report.members.sort_by_key(|member| member.cluster);
+        let explained = report.members.iter_mut().filter(|member| !member.causes.is_empty());
+        explained.skip(MAX_CLUSTERS_WITH_CAUSES).for_each(|member| member.causes = &[]);
         report
     }
 

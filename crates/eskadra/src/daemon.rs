@@ -18,11 +18,17 @@ use tokio::signal::unix::{SignalKind, signal};
 const RESIGN_DEADLINE: Duration = Duration::from_secs(3);
 
 #[derive(clap::Args)]
-#[group(skip)]
-pub struct Options {
+pub struct Probes {
     /// Where /metrics, /healthz and /readyz are served; 0 turns them off.
     #[arg(long, value_name = "ADDR", default_value = ":8080")]
     metrics_bind_address: String,
+}
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Options {
+    #[command(flatten)]
+    probes: Probes,
     /// Run the controllers only while holding a Lease, so that replicas can stand by.
     #[arg(long, value_name = "BOOL", action = ArgAction::Set, num_args = 0..=1, default_value_t = true, default_missing_value = "true")]
     leader_elect: bool,
@@ -39,7 +45,7 @@ impl Options {
         mut work: impl FnMut() -> F,
     ) -> anyhow::Result<()> {
         let stop = stop_signal()?;
-        let _endpoints = self.serve(readiness.clone()).await?;
+        let _endpoints = self.probes.serve(readiness.clone()).await?;
         let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "eskadra".to_owned());
         let mut election = Election::new(server, lease, format!("{host}_{}", uuid::Uuid::new_v4()));
         tracing::info!(version = env!("CARGO_PKG_VERSION"), "starting");
@@ -61,8 +67,10 @@ impl Options {
         tracing::info!("stopped");
         Ok(())
     }
+}
 
-    async fn serve(&self, readiness: Readiness) -> anyhow::Result<Option<Task>> {
+impl Probes {
+    pub async fn serve(&self, readiness: Readiness) -> anyhow::Result<Option<Task>> {
         if self.metrics_bind_address == "0" {
             return Ok(None);
         }

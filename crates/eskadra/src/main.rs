@@ -42,6 +42,19 @@ enum Command {
     Dashboard(commands::dashboard::Options),
     /// Print the logs of a workload's pods across the members.
     Logs(commands::logs::Options),
+    /// Show an object as each member has it, with its events.
+    Describe(commands::describe::Options),
+    /// List the members' events about what the hub has sent.
+    Events(commands::events::Options),
+    /// Show the CPU and memory that pods or nodes use across the members.
+    #[command(subcommand)]
+    Top(commands::top::Command),
+    /// Run a command in a container of a member.
+    Exec(commands::exec::Exec),
+    /// Attach to the process that runs in a container of a member.
+    Attach(commands::exec::Attach),
+    /// Forward local ports to a pod in a member.
+    PortForward(commands::port_forward::Options),
     /// Adopt a workload that already runs in a member, with its dependencies. No pod restarts.
     Promote(commands::promote::Options),
     /// Follow and steer a staged rollout.
@@ -62,6 +75,8 @@ enum Command {
     Hub(commands::hub::Options),
     /// Run the agent of one pull member. It calls the hub; nothing needs to call it.
     Agent(commands::agent::Options),
+    /// Serve the way from the hub's users to the members, and take the tunnels of pull agents.
+    Gateway(commands::gateway::Options),
     /// Add a push member to the fleet.
     Join(commands::join::Options),
     /// Add a pull member to the fleet, with a token for its agent.
@@ -81,7 +96,7 @@ enum Command {
     Rebalance(commands::rebalance::Options),
     /// Vouch that a member which is not Ready is really down, so that failover waits no longer.
     ConfirmDown(commands::confirm_down::Options),
-    /// Write the kubeconfig of a dedicated hub that the chart has installed.
+    /// Write a kubeconfig: for a dedicated hub that the chart has installed, or for a member through the gateway.
     Kubeconfig(commands::kubeconfig::Options),
     /// Make and renew the certificates of a dedicated hub. The chart runs this.
     Certs(commands::certs::Options),
@@ -141,6 +156,13 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
             Command::Status(options) => commands::status::run(options).await,
             Command::Dashboard(options) => commands::dashboard::run(options).await,
             Command::Logs(options) => commands::logs::run(options).await,
+            Command::Describe(options) => commands::describe::run(options).await,
+            Command::Events(options) => commands::events::run(options).await,
+            Command::Top(command) => commands::top::run(command).await,
+            Command::Exec(options) => return commands::exec::exec(options).await,
+            Command::Attach(options) => return commands::exec::attach(options).await,
+            Command::PortForward(options) => commands::port_forward::run(options).await,
+            Command::Gateway(options) => tokio::spawn(commands::gateway::run(options)).await?,
             Command::Promote(options) => commands::promote::run(options).await,
             Command::Rollout(command) => commands::rollout::run(command).await,
             Command::Sync(options) => commands::sync::run(options).await,

@@ -5,6 +5,7 @@
 
 use anyhow::{Context, anyhow, bail, ensure};
 use eskadra_api::cluster::{Cluster, ClusterSpec, SecretReference, SyncMode};
+use eskadra_api::consent::Consent;
 use eskadra_api::keys::{CLUSTER_NAMESPACE, FIELD_MANAGER, label};
 use eskadra_api::membership::Conflict;
 use eskadra_api::{ApiKind, MetaExt, ObjectKey, TemplateKey, kinds};
@@ -26,12 +27,13 @@ pub async fn join<Stop: Future<Output = ()>>(
     hub: &Server,
     kubeconfig: Loaded,
     cluster: Cluster,
+    consent: Option<Consent>,
     remark: fn(&str),
     interruption: impl FnOnce() -> std::io::Result<Stop>,
 ) -> anyhow::Result<()> {
     let (hub, member) =
         (hub.with_deadline(DEADLINE), kubeconfig.connect(Server::member).context(UNUSABLE)?.with_deadline(DEADLINE));
-    let mut join = Join { has_joined: false, hub, member, kubeconfig, remark, made: Vec::new() };
+    let mut join = Join { has_joined: false, hub, member, kubeconfig, consent, remark, made: Vec::new() };
     let hub_id = hub_record::read(&join.hub).await?.id;
     let cluster = join.check(cluster).await?;
     let stop = interruption()?;
@@ -69,6 +71,8 @@ struct Join {
     hub: Server,
     member: Server,
     kubeconfig: Loaded,
+    /// Without one, a member that has joined keeps what it had.
+    consent: Option<Consent>,
     remark: fn(&str),
     /// What this run has created, oldest first, each with its UID.
     made: Vec<(Api, TemplateKey, String)>,
@@ -143,7 +147,7 @@ impl Join {
     async fn register(&mut self, cluster: &Cluster, hub_id: &str) -> anyhow::Result<()> {
         let account = push::account(cluster.name(), hub_id);
         let issued = self.make_identity(&account).await.context("cannot make the hub's identity in the member")?;
-        let Credentials { endpoint, token } = self.prove(&issued).await?;
+        let Credentials { endpoint, token, .. } = self.prove(&issued).await?;
 
         // An address of the hub's own may lead straight to the API server, past what the user's CA vouches for.
         let own_ca = issued
@@ -158,6 +162,7 @@ impl Join {
                 (credentials::TOKEN, Some(token.expose())),
                 (credentials::CA_BUNDLE, ca_bundle.as_deref()),
                 (credentials::SERVER_NAME, endpoint.server_name.as_deref()),
+                (credentials::ALLOW, self.consent.map(|consent| consent.to_string()).as_deref()),
             ],
         );
         secret["metadata"]["labels"] = json!({label::SYSTEM: "true"});
@@ -230,7 +235,8 @@ impl Join {
             server_name: config.tls_server_name.clone(),
             proxy: config.proxy_url.as_ref().map(ToString::to_string),
         };
-        let credentials = Credentials { endpoint, token: Token::new(&issued.text("token").unwrap_or_default()) };
+        let token = Token::new(&issued.text("token").unwrap_or_default());
+        let credentials = Credentials { endpoint, token, consent: Consent::default() };
         let as_hub = credentials.connect()?.with_deadline(DEADLINE);
         wait_for("the member to honour the hub's identity", async || match as_hub.cluster_id().await {
             Err(error) if matches!(error.code(), Some(401 | 403)) => Ok(None),

@@ -6,6 +6,7 @@
 
 mod admitted;
 pub mod autoscaler;
+pub mod causes;
 pub mod companions;
 pub mod data;
 pub mod dependencies;

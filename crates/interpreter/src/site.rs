@@ -1,5 +1,6 @@
 //! How a template fares in one cluster, by what its Work there reports.
 
+use eskadra_api::cause::Cause;
 use eskadra_api::cluster::Cluster;
 use eskadra_api::work::{self, Health, Work};
 use eskadra_api::{Condition, GroupKind, MetaExt, annotation};
@@ -53,6 +54,11 @@ impl<'a> Site<'a> {
     /// The copy's health as last reported, if the cluster can be seen.
     pub fn health(&self) -> Health {
         self.last_health().filter(|_| self.cluster.status.is_ready()).unwrap_or_default()
+    }
+
+    /// Why its pods do not run, if the cluster can be seen.
+    pub fn causes(&self) -> &'a [Cause] {
+        self.live_work().filter(|_| self.cluster.status.is_ready()).map_or(&[], Work::causes)
     }
 
     fn last_health(&self) -> Option<Health> {

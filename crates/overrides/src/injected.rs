@@ -13,7 +13,7 @@ use serde_json::Value;
 
 use crate::{Applied, Budget, Error};
 
-const HIDDEN: &str = "(hidden)";
+pub const HIDDEN: &str = "(hidden)";
 const CONCEALED: &str = "hidden-";
 const DIGITS: usize = 8;
 /// A shorter text is in too many others, and is looked for only whole or in quotes.

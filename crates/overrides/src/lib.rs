@@ -16,7 +16,7 @@ use eskadra_api::cluster::Cluster;
 use eskadra_api::overrides::{OverridePolicy, Overriders};
 use eskadra_api::selector::{Specificity, Subject, best_match};
 use eskadra_api::{GroupKind, StringMap, TemplateKey};
-pub use injected::{Injected, Known, apply_concealed, concealed};
+pub use injected::{HIDDEN, Injected, Known, apply_concealed, concealed};
 pub use review::{looks_at_templates, warnings};
 use serde_json::Value;
 

@@ -129,6 +129,14 @@ impl Validity {
     }
 }
 
+/// The user and the groups that Kubernetes takes a client certificate, in DER, to name.
+pub fn user_of(certificate: &[u8]) -> Option<(String, Vec<String>)> {
+    let (_, certificate) = x509_parser::parse_x509_certificate(certificate).ok()?;
+    let subject = certificate.subject();
+    let groups = subject.iter_organization().map(|group| group.as_str().ok().map(str::to_owned));
+    Some((subject.iter_common_name().last()?.as_str().ok()?.to_owned(), groups.collect::<Option<_>>()?))
+}
+
 fn first_of(chain: &str) -> String {
     format!("{}\n", chain.split_inclusive("-----END CERTIFICATE-----").next().unwrap_or_default())
 }

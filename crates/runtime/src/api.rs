@@ -78,6 +78,29 @@ impl Server {
         Self::new(config, self.role)
     }
 
+    /// What it is reached with at present.
+    pub fn config(&self) -> kube::Config {
+        self.config.lock().clone()
+    }
+
+    pub fn client(&self) -> kube::Client {
+        self.client.borrow().clone()
+    }
+
+    /// The API that it serves below a path, over the same connections.
+    #[must_use]
+    pub fn under(&self, prefix: String) -> Self {
+        let client = self.client();
+        let service = tower::service_fn(move |mut request: http::Request<kube::client::Body>| {
+            let (client, uri) = (client.clone(), format!("{prefix}{}", request.uri()));
+            async move {
+                *request.uri_mut() = http::Uri::try_from(uri).map_err(|error| kube::Error::HttpError(error.into()))?;
+                client.send(request).await
+            }
+        });
+        Self { client: Arc::new(watch::Sender::new(kube::Client::new(service, ""))), ..self.clone() }
+    }
+
     /// What tells one cluster from another: the UID of its `kube-system`.
     pub async fn cluster_id(&self) -> Result<String, ApiError> {
         match self.api(&kinds::NAMESPACE).get(&ObjectKey::cluster_scoped("kube-system")).await {
@@ -236,6 +259,11 @@ impl Api {
     pub async fn apply(&self, key: &ObjectKey, object: &Value, force: bool) -> Result<RawObject, ApiError> {
         let options = if force { "&force=true" } else { "" };
         self.write(Method::PATCH, self.object_path(key)?, options, APPLY, object).await
+    }
+
+    /// Applies fields of the status, and leaves those of other managers.
+    pub async fn apply_status(&self, key: &ObjectKey, object: &Value) -> Result<RawObject, ApiError> {
+        self.write(Method::PATCH, self.object_path(key)? + "/status", "&force=true", APPLY, object).await
     }
 
     /// Replaces the whole status, provided that the object is still at `version`.

@@ -23,7 +23,8 @@ impl Server {
         Ok(self.review(&kinds::SELF_ACCESS_REVIEW, json!({"resourceAttributes": asked})).await?["allowed"] == true)
     }
 
-    async fn review(&self, kind: &ApiKind, spec: Value) -> Result<Value, ApiError> {
+    /// The status of a review of this kind.
+    pub async fn review(&self, kind: &ApiKind, spec: Value) -> Result<Value, ApiError> {
         let review = json!({"apiVersion": kind.api_version(), "kind": kind.kind, "spec": spec});
         Ok(self.api(kind).create(None, &review).await?.parse::<Value>()?["status"].clone())
     }

@@ -30,6 +30,7 @@ pub struct Metrics {
     pub eviction_paused: IntGauge,
     pub rollouts: IntGaugeVec,
     pub certificate_expiry: IntGaugeVec,
+    pub tunnels: IntGauge,
 }
 
 impl Metrics {
@@ -67,6 +68,10 @@ impl Metrics {
             eviction_paused: add(&registry, IntGauge::new("eviction_paused", "1 while most members look down.")?)?,
             rollouts: add(&registry, IntGaugeVec::new(rollouts, &["template_namespace", "phase"])?)?,
             certificate_expiry: add(&registry, IntGaugeVec::new(expiry, &["certificate"])?)?,
+            tunnels: add(
+                &registry,
+                IntGauge::new("gateway_tunnels", "Tunnels of pull agents that end at this gateway.")?,
+            )?,
             registry,
         })
     }

@@ -29,7 +29,7 @@ pub enum Trial<'a> {
     Apply,
 }
 
-fn with_query<'a>(path: &str, query: impl IntoIterator<Item = &'a (&'a str, &'a str)>) -> String {
+pub fn with_query<'a>(path: &str, query: impl IntoIterator<Item = &'a (&'a str, &'a str)>) -> String {
     let given = query.into_iter().filter(|(_, value)| !value.is_empty());
     let pairs = Vec::from_iter(given.map(|(name, value)| format!("{name}={}", utf8_percent_encode(value, ESCAPED))));
     format!("{path}?{}", pairs.join("&"))
@@ -71,6 +71,17 @@ impl Api {
     ) -> Result<Vec<T>, ApiError> {
         let pages: Vec<Items<T>> = self.pages(namespace, query, (PAGE_SIZE, JSON)).try_collect().await?;
         Ok(pages.into_iter().flat_map(|page| page.items).flatten().collect())
+    }
+
+    /// No more than the first `size` of them.
+    pub async fn list_first<T: DeserializeOwned>(
+        &self,
+        namespace: Option<&str>,
+        query: Query<'_>,
+        size: u32,
+    ) -> Result<Vec<T>, ApiError> {
+        let first: Option<Items<T>> = std::pin::pin!(self.pages(namespace, query, (size, JSON))).try_next().await?;
+        Ok(first.and_then(|page| page.items).unwrap_or_default())
     }
 
     /// A custom metric of the objects that a query picks. This must be their kind in the custom metrics API.

@@ -2,6 +2,7 @@
 
 use eskadra_api::ObjectKey;
 use eskadra_api::cluster::ClusterSpec;
+use eskadra_api::consent::Consent;
 use eskadra_runtime::secrets::Secret;
 use eskadra_runtime::{ApiError, Server, Token, describe};
 
@@ -9,6 +10,7 @@ use eskadra_runtime::{ApiError, Server, Token, describe};
 pub const TOKEN: &str = "token";
 pub const CA_BUNDLE: &str = "caBundle";
 pub const SERVER_NAME: &str = "serverName";
+pub const ALLOW: &str = "allow";
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -69,6 +71,7 @@ impl From<kube::Error> for Error {
 pub struct Credentials {
     pub endpoint: Endpoint,
     pub token: Token,
+    pub consent: Consent,
 }
 
 impl Credentials {
@@ -93,7 +96,8 @@ impl Credentials {
         let token = Token::new(&entry(TOKEN)?);
         let ca_bundle = (spec.insecure_skip_tls_verification != Some(true)).then(|| entry(CA_BUNDLE)).transpose()?;
         let server_name = secret.text(SERVER_NAME).map(|name| name.trim().to_owned());
-        Ok(Self { endpoint: Endpoint { url, ca_bundle, server_name, proxy }, token })
+        let consent = secret.text(ALLOW).and_then(|text| text.parse().ok()).unwrap_or_default();
+        Ok(Self { endpoint: Endpoint { url, ca_bundle, server_name, proxy }, token, consent })
     }
 
     pub fn connect(&self) -> Result<Server, Error> {

@@ -36,7 +36,7 @@ pub(crate) fn has_condition(object: &Value, type_: &str) -> bool {
 
 #[derive(Clone)]
 pub struct Kube {
-    pub(crate) client: kube::Client,
+    pub client: kube::Client,
     /// Discovery's entry for each `apiVersion/kind` that was asked about.
     resources: Arc<Mutex<HashMap<String, Value>>>,
 }
@@ -134,7 +134,7 @@ impl Kube {
     }
 
     /// The write requests that the server has answered, refused ones too, by `VERB resource[/subresource]`.
-    /// Leases are left out: they are heartbeats.
+    /// Leases are left out, as they are heartbeats, and so are the gateway's questions, which store nothing.
     pub async fn writes(&self) -> anyhow::Result<BTreeMap<String, u64>> {
         let mut writes = BTreeMap::new();
         for line in self.text("/metrics").await?.lines().filter(|line| line.starts_with("apiserver_request_total{")) {
@@ -142,7 +142,7 @@ impl Kube {
                 line.split_once(&format!(",{name}=\"")).and_then(|(_, rest)| rest.split('"').next()).unwrap_or_default()
             };
             if ["POST", "PUT", "PATCH", "APPLY", "DELETE", "DELETECOLLECTION"].contains(&label("verb"))
-                && label("resource") != "leases"
+                && !["leases", "tokenreviews", "subjectaccessreviews"].contains(&label("resource"))
             {
                 let what = format!("{} {}/{}", label("verb"), label("resource"), label("subresource"));
                 let count: f64 = line.rsplit(' ').next().unwrap_or_default().parse()?;

@@ -16,6 +16,10 @@ use crate::{
 
 /// The process that runs `eskadra hub`.
 pub const HUB_PROCESS: &str = "eskadra-hub";
+/// The process that runs `eskadra gateway`.
+pub const GATEWAY_PROCESS: &str = "eskadra-gateway";
+/// What each member's owner allows.
+pub(crate) const ALLOW: &str = "--allow=exec,proxy";
 const SIMULATOR: &str = "simulator";
 
 pub struct Options {
@@ -193,6 +197,8 @@ impl Fleet {
         progress("Setting up the hub and starting Eskadra");
         output_of(self.eskadra("init").args(self.options.host_mode.then_some("--mode=host"))).await?;
         self.start_daemon(HUB_PROCESS, "hub", &[format!("--kubeconfig={}", self.kubeconfig(HUB).display())])?;
+        self.start_gateway(GATEWAY_PROCESS, &self.kubeconfig(HUB), &[format!("--listen=127.0.0.1:{}", free_port()?)])
+            .await?;
 
         let hub = self.kube(HUB).await?;
         for member in self.members() {
@@ -206,11 +212,20 @@ impl Fleet {
                 )?;
             } else if hub.find(&format!("{CLUSTERS}/{member}")).await?.is_none() {
                 progress(&format!("Joining {member} by push"));
-                output_of(&mut self.join_command(&member, &self.kubeconfig(&member))).await?;
+                output_of(self.join_command(&member, &self.kubeconfig(&member)).arg(ALLOW)).await?;
             }
         }
         progress("Waiting for the members to be Ready");
         self.wait_until_ready().await
+    }
+
+    /// Replaces any process of that name, and returns once it serves.
+    pub async fn start_gateway(&self, process: &str, kubeconfig: &Path, flags: &[String]) -> anyhow::Result<()> {
+        if self.processes.is_running(process) {
+            self.processes.stop(process, Signal::TERM)?;
+        }
+        self.start_daemon(process, "gateway", &[flags, &[format!("--kubeconfig={}", kubeconfig.display())]].concat())?;
+        self.wait_on(&[process], async || self.probe(process, "/readyz").await.map(drop)).await
     }
 
     /// Waits until the hub leads, and can place work on every member.
@@ -239,10 +254,10 @@ impl Fleet {
         .await?
     }
 
-    /// Starts `eskadra hub`, `agent` or `certs` as the process `name`. `ESKADRA_AGENT` may name another program for the agent.
+    /// Starts `eskadra hub`, `agent`, `gateway` or `certs` as the process `name`. `ESKADRA_AGENT` may name another program for the agent.
     pub fn start_daemon(&self, name: &str, command: &str, flags: &[String]) -> anyhow::Result<()> {
         let common = [command.to_owned(), format!("--metrics-bind-address=127.0.0.1:{}", free_port()?)];
-        let shared = if command == "certs" { &[][..] } else { &self.options.eskadra_args };
+        let shared = if ["certs", "gateway"].contains(&command) { &[][..] } else { &self.options.eskadra_args };
         let other = std::env::var_os("ESKADRA_AGENT").filter(|_| command == "agent").map(PathBuf::from);
         self.processes.start(
             name,

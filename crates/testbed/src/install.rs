@@ -6,6 +6,7 @@ use anyhow::Context;
 use serde_json::json;
 use tokio::process::Command;
 
+use crate::fleet::ALLOW;
 use crate::{Access, HUB, PULL_MEMBER, eventually, output_of, progress};
 
 /// The cluster that the hub's chart goes on.
@@ -25,6 +26,8 @@ pub struct Installation<'a> {
     pub image: (String, String),
     /// Where this machine reaches the hub's NodePort, if not at the node's own address.
     pub hub_url: Option<String>,
+    /// A NodePort, which this machine must reach under the same number.
+    pub gateway_port: u16,
     /// More arguments for the hub's chart.
     pub hub_values: Vec<String>,
 }
@@ -39,7 +42,7 @@ impl Installation<'_> {
             } else {
                 progress(&format!("Joining {member} by push"));
                 let mut join = self.access.join_command(&member, &self.access.kubeconfig(&member));
-                output_of(join.arg("--api-endpoint").arg(self.node_url(&member, API_PORT).await?)).await?;
+                output_of(join.arg(ALLOW).arg("--api-endpoint").arg(self.node_url(&member, API_PORT).await?)).await?;
             }
         }
         progress("Waiting for the members to be Ready");
@@ -56,6 +59,7 @@ impl Installation<'_> {
             .arg("charts/eskadra")
             .arg(format!("--set=hub.mode={mode}"));
         helm.arg(format!("--set=hub.apiserver.service.type=NodePort,hub.apiserver.service.nodePort={NODE_PORT}"));
+        helm.arg(format!("--set=gateway.service.type=NodePort,gateway.service.nodePort={}", self.gateway_port));
         let notes = self.run_helm(helm.args(&self.hub_values)).await?;
         if !self.is_dedicated {
             return Ok(std::fs::copy(self.access.kubeconfig(HOST), self.access.kubeconfig(HUB)).map(drop)?);
@@ -82,7 +86,9 @@ impl Installation<'_> {
         let helm_line = output_of(self.access.eskadra("token create").args([member, "--hub-url", &url])).await?;
         self.restrict(member, AGENT_NAMESPACE).await?;
         let words = shlex::split(&helm_line).context("the helm line is not one that a shell can read")?;
-        self.run_helm(self.access.helm(member).args(words.iter().skip(1))).await.map(drop)
+        self.run_helm(self.access.helm(member).args(words.iter().skip(1)).arg("--set=allow.exec=true,allow.proxy=true"))
+            .await
+            .map(drop)
     }
 
     /// Completes a helm command with the image, and runs it.

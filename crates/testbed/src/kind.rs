@@ -26,6 +26,9 @@ struct Record {
     clusters: Vec<String>,
     /// The port on this machine's loopback that leads to the hub.
     port: u16,
+    /// The same for the gateway. It is also its NodePort, as commands look for that at the hub's host.
+    #[serde(default = "free_node_port")]
+    gateway_port: u16,
 }
 
 impl Record {
@@ -86,16 +89,33 @@ pub async fn up(dir: &Path, members: u8) -> anyhow::Result<Access> {
 
     let hub_url = Some(format!("https://127.0.0.1:{}", record.port));
     let image = (REPOSITORY.to_owned(), tag);
-    Installation { access: &access, is_dedicated: true, image, hub_url, hub_values: Vec::new() }.run().await?;
+    Installation {
+        access: &access,
+        is_dedicated: true,
+        image,
+        hub_url,
+        gateway_port: record.gateway_port,
+        hub_values: Vec::new(),
+    }
+    .run()
+    .await?;
     Ok(access)
+}
+
+fn free_node_port() -> u16 {
+    let first = NODE_PORT + 1;
+    (first..first + 1000).find(|port| std::net::TcpListener::bind(("127.0.0.1", *port)).is_ok()).unwrap_or(first)
 }
 
 async fn create(access: &Access, record: &Record, cluster: &str) -> anyhow::Result<()> {
     let (name, config) = (record.name_of(cluster), access.state().join("cluster.yaml"));
     progress(&format!("Creating the kind cluster {name}"));
     // A published port is the only way in on macOS, where the nodes' own addresses cannot be reached.
-    let hub = json!({"containerPort": NODE_PORT, "hostPort": record.port, "listenAddress": "127.0.0.1"});
-    let node = json!({"role": "control-plane", "extraPortMappings": Vec::from_iter((cluster == HOST).then_some(hub))});
+    let ports =
+        [(NODE_PORT, record.port), (record.gateway_port, record.gateway_port)].into_iter().filter(|_| cluster == HOST);
+    let ports =
+        ports.map(|(inner, outer)| json!({"containerPort": inner, "hostPort": outer, "listenAddress": "127.0.0.1"}));
+    let node = json!({"role": "control-plane", "extraPortMappings": Vec::from_iter(ports)});
     let settings = json!({"apiVersion": "kind.x-k8s.io/v1alpha4", "kind": "Cluster", "nodes": [node]});
     fs::write(&config, serde_yaml::to_string(&settings)?)?;
     let mut create = record.engine.kind();
@@ -127,7 +147,7 @@ fn open_record(access: &Access, engine: Engine) -> anyhow::Result<Record> {
         Err(_) => {
             access.ensure_no_kubeconfig(&[HUB.to_owned()])?;
             let prefix = format!("eskadra-{:x}", SystemTime::UNIX_EPOCH.elapsed()?.as_millis() % 0x100_0000);
-            Record { engine, prefix, clusters: Vec::new(), port: free_port()? }
+            Record { engine, prefix, clusters: Vec::new(), port: free_port()?, gateway_port: free_node_port() }
         }
     };
     let mut new: Vec<_> = std::iter::once(HOST.to_owned()).chain(access.members()).collect();

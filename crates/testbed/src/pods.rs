@@ -16,7 +16,8 @@ use kube::api::{Api, DeleteParams, ListParams, Preconditions, ResourceExt};
 use kube::runtime::{WatchStreamExt, watcher};
 use serde_json::{Value, json};
 
-use crate::{Kube, status_code};
+use crate::access::state_of;
+use crate::{Kube, kubelet, status_code};
 
 pub(crate) const NODES: [&str; 2] = ["node1", "node2"];
 const PAUSE: Duration = Duration::from_secs(1);
@@ -42,8 +43,11 @@ async fn follow(kubeconfig: &Path) -> anyhow::Result<()> {
     let pods = watcher(Api::<Pod>::all(kube.client.clone()), watcher::Config::default()).applied_objects();
     let configs = watcher(Api::<ConfigMap>::all(kube.client.clone()), watcher::Config::default()).applied_objects();
     let woken = configs.then(|config| pending_beside(&kube, config)).flat_map(futures::stream::iter);
-    futures::stream::select(pods, woken).for_each_concurrent(4, |event| handle(&kube, event)).await;
-    Ok(())
+    let keys = state_of(kubeconfig.parent().unwrap_or(kubeconfig)).join(kubeconfig.file_stem().unwrap_or_default());
+    tokio::select! {
+        () = futures::stream::select(pods, woken).for_each_concurrent(4, |event| handle(&kube, event)) => Ok(()),
+        served = kubelet::serve(&kube, &keys) => served,
+    }
 }
 
 /// The pods that may have been waiting for a ConfigMap.
@@ -106,15 +110,29 @@ async fn advance(kube: &Kube, pod: &Pod) -> anyhow::Result<()> {
             let refusal = json!({"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "lastTransitionTime": Time(Timestamp::now())});
             kube.merge(&format!("{path}/status"), &json!({"status": {"conditions": [refusal]}})).await?;
         }
-    } else if is_pending && !has_image("broken") && has_its_config(kube, pod).await? {
-        let patch = json!({"metadata": {"resourceVersion": pod.resource_version()}, "status": started(pod, has_image("failing"))});
-        kube.merge(&format!("{path}/status"), &patch).await?;
+    } else if is_pending {
+        let obstacle = match has_image("broken") {
+            true => Some(json!({"reason": "ImagePullBackOff", "message": "Back-off pulling image: not found"})),
+            false => lack_of_config(kube, pod).await?,
+        };
+        let status = obstacle.map_or_else(|| started(pod, has_image("failing")), |why| waiting(pod, &why));
+        if json!(pod.status)["containerStatuses"] != status["containerStatuses"] {
+            let patch = json!({"metadata": {"resourceVersion": pod.resource_version()}, "status": status});
+            kube.merge(&format!("{path}/status"), &patch).await?;
+        }
     }
     Ok(())
 }
 
-async fn has_its_config(kube: &Kube, pod: &Pod) -> anyhow::Result<bool> {
-    let Some(spec) = &pod.spec else { return Ok(true) };
+fn waiting(pod: &Pod, why: &Value) -> Value {
+    let containers = pod.spec.iter().flat_map(|spec| &spec.containers);
+    let containers = containers.map(|container| json!({"name": container.name, "image": container.image, "imageID": "", "restartCount": 0, "ready": false, "state": {"waiting": why}}));
+    json!({"containerStatuses": containers.collect::<Vec<_>>()})
+}
+
+/// Why its containers wait, if they do.
+async fn lack_of_config(kube: &Kube, pod: &Pod) -> anyhow::Result<Option<Value>> {
+    let Some(spec) = &pod.spec else { return Ok(None) };
     let mounted = spec.volumes.iter().flatten().filter_map(|volume| volume.config_map.as_ref());
     let sources = spec.containers.iter().flat_map(|container| container.env_from.iter().flatten());
     let variables = spec.containers.iter().flat_map(|container| container.env.iter().flatten());
@@ -125,15 +143,16 @@ async fn has_its_config(kube: &Kube, pod: &Pod) -> anyhow::Result<bool> {
         .chain(keyed.map(|reference| (&reference.name, reference.optional)));
     let api = Api::<ConfigMap>::namespaced(kube.client.clone(), &pod.namespace().unwrap_or_default());
     for (name, optional) in Vec::from_iter(references) {
-        let is_usable = match api.get_opt(name).await? {
-            Some(config) => !config.data.unwrap_or_default().values().any(|value| value.contains("broken")),
-            None => optional == Some(true),
+        let message = match api.get_opt(name).await? {
+            Some(config) if config.data.iter().flatten().any(|(_, value)| value.contains("broken")) => {
+                "it is broken".to_owned()
+            }
+            None if optional != Some(true) => format!("configmap {name:?} not found"),
+            _ => continue,
         };
-        if !is_usable {
-            return Ok(false);
-        }
+        return Ok(Some(json!({"reason": "CreateContainerConfigError", "message": message})));
     }
-    Ok(true)
+    Ok(None)
 }
 
 /// The node that a DaemonSet's pod asks for, or else either.

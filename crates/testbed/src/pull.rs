@@ -42,6 +42,8 @@ impl Fleet {
             format!("--cluster-kubeconfig={}", self.kubeconfig(cluster).display()),
             format!("--join-token-file={}", self.join_token_file(process).display()),
         ];
-        self.start_daemon(process, "agent", &[&flags, hub_flags].concat())
+        // An agent of 0.1.0 has no such flag.
+        let consent = std::env::var_os("ESKADRA_AGENT").is_none().then(|| crate::fleet::ALLOW.to_owned());
+        self.start_daemon(process, "agent", &[&flags, hub_flags, consent.as_slice()].concat())
     }
 }

@@ -19,7 +19,10 @@ pub(crate) struct TlsListener(TcpListener, TlsAcceptor);
 impl TlsListener {
     /// On a free port, with a cluster's own certificate.
     pub(crate) async fn bind(fleet: &Fleet, cluster: &str) -> anyhow::Result<Self> {
-        let keys = fleet.state().join(cluster);
+        Self::with_keys(&fleet.state().join(cluster)).await
+    }
+
+    pub(crate) async fn with_keys(keys: &std::path::Path) -> anyhow::Result<Self> {
         let (certificate, key) =
             (CertificateDer::from_pem_file(keys.join("tls.crt"))?, PrivateKeyDer::from_pem_file(keys.join("tls.key"))?);
         #[expect(deprecated, reason = "ring is the provider that kube is built with")]

@@ -9,7 +9,7 @@
 {{- end }}
 {{- $made := list "keys" }}
 {{- if $certificates.managed }}
-{{- $made = concat $made (list "apiserver" "controller-manager" "hub" "admin" "dashboard") }}
+{{- $made = concat $made (list "apiserver" "controller-manager" "hub" "admin" "dashboard" "gateway") }}
 {{- if not $certificates.caSecret }}{{ $made = append $made "ca" }}{{ end }}
 {{- if $etcdHosts }}{{ $made = concat $made (list "etcd-ca" "etcd" "etcd-client") }}{{ end }}
 {{- end }}

@@ -56,6 +56,7 @@ rules:
   - inventories.eskadra.dev
   - fleetviews.eskadra.dev
   - confinementpolicies.eskadra.dev
+  - resourceregistries.search.karmada.io
 - apiGroups: [admissionregistration.k8s.io]
   resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
   verbs: [create, patch]
@@ -75,7 +76,23 @@ rules:
 - apiGroups: [rbac.authorization.k8s.io]
   resources: [clusterroles]
   verbs: [create, patch, escalate]
-  resourceNames: [eskadra-viewer, eskadra-editor, eskadra-approver, eskadra-fleet-reader, eskadra-dashboard]
+  resourceNames:
+  - eskadra-viewer
+  - eskadra-editor
+  - eskadra-exec
+  - eskadra-approver
+  - eskadra-fleet-reader
+  - eskadra-dashboard
+  - eskadra-gateway
+  - eskadra-gateway-keys
+  - eskadra-gateway-members
+  - eskadra-gateway-clients
+  - eskadra-gateway-address
+# Every user may read where the gateway is.
+- apiGroups: [rbac.authorization.k8s.io]
+  resources: [clusterroles, rolebindings]
+  verbs: [bind, create, patch]
+  resourceNames: [eskadra-gateway-address]
 # One of them has the quotas for its parameters, which its author must be able to read.
 - apiGroups: [policy.karmada.io]
   resources: [federatedresourcequotas]

@@ -5,6 +5,7 @@ mod clash;
 mod copies;
 mod copy;
 mod departures;
+mod diagnosis;
 mod drift;
 mod field_set;
 mod left_claims;
@@ -34,6 +35,7 @@ use tokio::time::{Instant, interval};
 
 use self::apply::{LastApply, Outcome};
 use self::copies::Copies;
+use self::diagnosis::Diagnosis;
 use self::removal_limiter::RemovalLimiter;
 use self::removed::RemovedWorks;
 use self::report_limiter::ReportLimiter;
@@ -145,6 +147,8 @@ struct WorkController {
     deletions: Mutex<HashMap<String, Usage>>,
     /// For each Work, a digest of the manifest and the copy for which dry runs have found no way on. They are not repeated.
     dead_ends: Mutex<HashMap<String, String>>,
+    /// For the Works whose copies are not healthy.
+    diagnoses: Mutex<HashMap<String, Diagnosis>>,
     removed: Mutex<RemovedWorks>,
     started_at: Instant,
 }
@@ -176,6 +180,7 @@ async fn serve(link: &Arc<Link>) {
         removal_limiter: Mutex::default(),
         deletions: Mutex::default(),
         dead_ends: Mutex::default(),
+        diagnoses: Mutex::default(),
         removed: Mutex::default(),
         started_at: Instant::now(),
         queue: queue.clone(),
@@ -236,6 +241,7 @@ impl WorkController {
         let Some(entry) = self.work(name) else {
             self.last_applies.lock().remove(name);
             self.dead_ends.lock().remove(name);
+            self.diagnoses.lock().remove(name);
             self.copies.departures.forget(name);
             return Ok(());
         };
@@ -265,8 +271,9 @@ impl WorkController {
         for (manifest, last_apply) in work.manifests().iter().zip(&mut last_applies) {
             outcomes.push(self.apply((work, manifest), last_apply, priority).await);
         }
-        let status = report::delivered(work, &outcomes, &last_applies, &eskadra_api::now());
+        let mut status = report::delivered(work, &outcomes, &last_applies, &eskadra_api::now());
         self.last_applies.lock().insert(work.name().to_owned(), last_applies);
+        self.diagnose(work, &mut status, priority).await;
 
         let problem = outcomes.into_iter().find_map(|outcome| outcome.problem);
         let is_news = status != work.status

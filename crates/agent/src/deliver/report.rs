@@ -80,7 +80,13 @@ pub(super) fn delivered(
             let kind = GroupKind::of(work.manifests().get(usize::try_from(ordinal).ok()?)?);
             let status = last.status.clone().filter(|status| health::has_ended(&kind, status));
             let health = last.health.filter(|_| status.is_some());
-            (!outcome.is_absent).then(|| ManifestStatus { health, status, drift: Vec::new(), ..last.clone() })
+            (!outcome.is_absent).then(|| ManifestStatus {
+                health,
+                status,
+                causes: Vec::new(),
+                drift: Vec::new(),
+                ..last.clone()
+            })
         };
         manifest_status(work, ordinal, outcome, last_apply.as_ref()).or_else(last_seen)
     });
@@ -149,6 +155,7 @@ fn manifest_status(
         status: copy.status.clone(),
         has_finalizer: copy.has_finalizer.then_some(true),
         applied_digest: last_apply.map(|last_apply| format!("{}.{}", last_apply.manifest, last_apply.own_fields)),
+        causes: Vec::new(),
         drift: outcome.drift.clone(),
     })
 }

@@ -34,7 +34,7 @@ impl ReportLimiter {
 /// Whether nothing differs but the copies' own status: no condition, no health, and nothing that was applied.
 pub(super) fn is_mere_progress(old: &WorkStatus, new: &WorkStatus) -> bool {
     fn standing(status: &ManifestStatus) -> impl PartialEq {
-        (&status.identifier, status.health, &status.applied_digest)
+        (&status.identifier, status.health, &status.applied_digest, &status.causes)
     }
     old.conditions == new.conditions
         && old.manifest_statuses.iter().map(standing).eq(new.manifest_statuses.iter().map(standing))

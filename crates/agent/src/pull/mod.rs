@@ -11,7 +11,7 @@ use eskadra_api::{ObjectKey, kinds, names};
 use eskadra_runtime::{Backlog, Readiness, Scope, Server};
 use eskadra_state::Store;
 use eskadra_state::hub_record::{self, HubRecord};
-use futures::future::OptionFuture;
+use futures::future::{BoxFuture, OptionFuture};
 use parking_lot::Mutex;
 use tokio::time::sleep;
 
@@ -27,6 +27,8 @@ pub struct Agent<'a> {
     pub member: &'a Server,
     pub probing: Probing,
     pub readiness: &'a Readiness,
+    /// Runs beside the agent while the hub takes this cluster for the member. It is given the hub and its ID.
+    pub tunnel: &'a (dyn Fn(Server, String) -> BoxFuture<'static, ()> + Sync),
 }
 
 impl Agent<'_> {
@@ -75,7 +77,8 @@ impl Agent<'_> {
                 tracing::info!(cluster, "connected to the hub");
                 tokio::join!(
                     crate::run(cluster, self.member.clone(), view.clone(), self.probing),
-                    heartbeat::run(hub, cluster, &silence)
+                    heartbeat::run(hub, cluster, &silence),
+                    (self.tunnel)(hub.clone(), id.clone()),
                 );
             };
             tokio::select! {

@@ -1,5 +1,6 @@
 //! Writes the status of a binding and its template, as seldom as keeps them true.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -25,11 +26,15 @@ const LAST_RECHECK: Duration = Duration::from_secs(15);
 /// An agent is waited for until no Work in the fleet has changed for this long.
 const LULL: Duration = Duration::from_secs(3);
 const LONGEST_WAIT: Duration = Duration::from_secs(600);
+/// A server keeps an event for an hour.
+const EVENT_RENEWAL: Duration = Duration::from_secs(25 * 60);
 
 pub struct Reporter {
     state: Arc<State>,
     /// When any Work last changed.
     work_changed_at: Arc<Mutex<Instant>>,
+    /// When each template whose pods fail last got an event that says why.
+    announced: Mutex<HashMap<TemplateKey, Instant>>,
     _works: Subscription,
 }
 
@@ -40,6 +45,7 @@ impl Reporter {
         Self {
             state: state.clone(),
             work_changed_at,
+            announced: Mutex::default(),
             _works: state.works.subscribe(move |_| *noted.lock() = Instant::now()),
         }
     }
@@ -61,10 +67,32 @@ impl Reporter {
         let Outcome { failures, scheduling, .. } = &delivered.outcome;
         if is_due || !failures.is_empty() || matches!(scheduling, Scheduling::Failed { .. }) {
             write(&self.state, resource, &delivered).await?;
+            self.announce_causes(resource);
         } else {
             self.state.queue.add_after(resource.key().clone(), Priority::Status, STATUS_DELAY);
         }
         delivered.retry.map_or(Ok(delivered.outcome), Err)
+    }
+
+    /// `kubectl describe` prints events and no messages of conditions, so a cause is told again before its event expires.
+    fn announce_causes(&self, resource: &Resource) {
+        let (key, mut announced) = (resource.key(), self.announced.lock());
+        let is_failing = self.state.works.of_template(key).iter().any(|work| work.has_causes);
+        let stored = self.state.binding_of(key).filter(|_| is_failing).and_then(|entry| entry.binding.parse().ok());
+        let Some(causes) = stored.and_then(|binding| binding.status.causes_in_words()) else {
+            announced.remove(key);
+            return;
+        };
+        let is_news = resource.binding().and_then(|old| old.status.causes_in_words()).as_ref() != Some(&causes);
+        if !announced.contains_key(key) {
+            announced.retain(|_, at| at.elapsed() < 2 * EVENT_RENEWAL);
+        }
+        let last = announced.entry(key.clone()).or_insert_with(Instant::now);
+        if is_news || last.elapsed() >= EVENT_RENEWAL {
+            self.state.events.warn(resource.reference(), "PodsFailing", &causes);
+            *last = Instant::now();
+        }
+        self.state.queue.add_after(key.clone(), Priority::Status, EVENT_RENEWAL.saturating_sub(last.elapsed()));
     }
 
     /// For a template of which not even the binding may be written. Its status goes on following the copies.

@@ -6,9 +6,13 @@ use std::time::Duration;
 use anyhow::Context;
 use eskadra_agent::pull::{Agent, Enrolment, run_enrolled};
 use eskadra_api::ObjectKey;
+use eskadra_api::consent::Consent;
+use eskadra_gateway::tunnel::Dialer;
 use eskadra_runtime::kubeconfig::{self, Loaded};
 use eskadra_runtime::{Readiness, Server};
 use eskadra_state::credentials::Endpoint;
+use futures::FutureExt;
+use futures::future::OptionFuture;
 
 use super::parse;
 use crate::daemon;
@@ -45,6 +49,15 @@ pub struct Options {
     /// The context to use in it [default: the current one]
     #[arg(long, value_name = "NAME", requires = "cluster_kubeconfig")]
     cluster_context: Option<String>,
+    /// What the hub's users may do here, beyond reading its workloads and their logs: exec, proxy, both, or none.
+    #[arg(long, value_name = "LIST", default_value = "none", overrides_with = "allow")]
+    allow: Consent,
+    /// Keep a tunnel to the hub's gateway. Without one, its users reach nothing here.
+    #[arg(long, value_name = "BOOL", action = clap::ArgAction::Set, default_value_t = true)]
+    tunnel: bool,
+    /// Where this member reaches the gateway [default: where that says]
+    #[arg(long, value_name = "URL", value_parser = parse::server_url)]
+    gateway_url: Option<String>,
     #[command(flatten)]
     daemon: daemon::Options,
     #[command(flatten)]
@@ -56,7 +69,10 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     // Replicas agree in the member, in their own namespace, so that an agent cut off from the hub still repairs drift.
     let local_lease = ObjectKey::namespaced(&namespace, &format!("eskadra-agent-{}", options.cluster_name));
     let readiness = Readiness::default();
+    let (cluster, url) = (options.cluster_name.clone(), options.gateway_url.clone());
+    let dialer = options.tunnel.then(|| Dialer { cluster, member: member.clone(), consent: options.allow, url });
     let agent = Agent {
+        tunnel: &|hub, id| OptionFuture::from(dialer.clone().map(|dialer| dialer.run(hub, id))).map(drop).boxed(),
         cluster: &options.cluster_name,
         member: &member,
         probing: options.probing.get(),

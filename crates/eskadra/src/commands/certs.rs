@@ -104,6 +104,7 @@ impl Issuer<'_> {
                 ("hub", Subject::administrator("eskadra-hub")),
                 ("admin", Subject::client(&roles::admin_user(options.admin_generation))),
                 ("dashboard", Subject::client(roles::DASHBOARD_USER)),
+                ("gateway", Subject::client(roles::GATEWAY_USER)),
             ] {
                 self.keep_certificate(role, &subject, &authority).await?;
             }

@@ -52,7 +52,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     }
     let crds = crd::all();
     let guard = admission::host_guard().into_iter().filter(|_| wanted.mode == Mode::Host);
-    let grants = (wanted.mode == Mode::Dedicated).then(roles::dashboard_grant);
+    let grants = (wanted.mode == Mode::Dedicated).then(roles::dedicated_grants).unwrap_or_default();
     let definitions = crds.iter().map(|crd| (&kinds::CRD, crd.clone()));
     for (kind, object) in definitions.chain(roles::all()).chain(grants).chain(guard).chain(admission::all()) {
         apply(&hub, kind, &object).await?;

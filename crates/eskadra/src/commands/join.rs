@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 use eskadra_api::cluster::ClusterSpec;
+use eskadra_api::consent::Consent;
 use eskadra_fleet::join::{UNUSABLE, join};
 use eskadra_runtime::kubeconfig;
 
@@ -30,6 +31,9 @@ pub struct Options {
     /// A proxy that the hub reaches the member through [default: the one in the member's kubeconfig]
     #[arg(long, value_name = "URL", value_parser = parse::proxy_url)]
     proxy_url: Option<String>,
+    /// What the hub's users may do there, beyond reading its workloads and their logs: exec, proxy, both, or none [default: as before, or none]
+    #[arg(long, value_name = "LIST")]
+    allow: Option<Consent>,
 }
 
 pub async fn run(options: Options) -> anyhow::Result<()> {
@@ -37,7 +41,8 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     let kubeconfig = kubeconfig::load(options.cluster_kubeconfig.as_deref(), options.cluster_context.as_deref()).await;
     let route =
         ClusterSpec { api_endpoint: options.api_endpoint, proxy_url: options.proxy_url, ..ClusterSpec::default() };
-    join(&hub, kubeconfig.context(UNUSABLE)?, options.member.new_cluster(route), remark, stop_signal).await?;
+    join(&hub, kubeconfig.context(UNUSABLE)?, options.member.new_cluster(route), options.allow, remark, stop_signal)
+        .await?;
     let name = options.member.name;
     say(&format!("{name} has joined. To follow it: kubectl wait --for=condition=Ready mcl/{name}"));
     Ok(())

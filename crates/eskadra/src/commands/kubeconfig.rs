@@ -1,4 +1,5 @@
-//! `eskadra kubeconfig`: writes an administrator's kubeconfig for a dedicated hub, from what its host holds.
+//! `eskadra kubeconfig`: writes an administrator's kubeconfig for a dedicated hub, from what its host holds; or the
+//! caller's own for the gateway.
 
 use std::io::Write;
 use std::net::Ipv6Addr;
@@ -20,7 +21,7 @@ const FORWARDED: &str = "https://127.0.0.1:6443";
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// The host's kubeconfig [default: $KUBECONFIG or ~/.kube/config]
+    /// The host's kubeconfig; with --member or --search, the hub's [default: $KUBECONFIG or ~/.kube/config]
     #[arg(long, value_name = "FILE")]
     kubeconfig: Option<PathBuf>,
     /// The context to use in it [default: the current one]
@@ -32,15 +33,78 @@ pub struct Options {
     /// What the names of the release's objects start with.
     #[arg(long, value_name = "PREFIX", default_value = "eskadra")]
     name: String,
-    /// Where you reach the hub [default: hub.apiserver.url, or else the address of its Service]
+    /// Write one for this member's whole API, through the gateway, with your credentials for the hub.
+    #[arg(long, value_name = "NAME", value_parser = parse::cluster_name, conflicts_with_all = ["namespace", "name", "search"])]
+    member: Option<String>,
+    /// The same for searches across the members.
+    #[arg(long, conflicts_with_all = ["namespace", "name"])]
+    search: bool,
+    /// Where you reach the hub, or the gateway [default: hub.apiserver.url, or else the address of its Service]
     #[arg(long, value_name = "URL", value_parser = parse::server_url)]
     server: Option<String>,
-    /// The file to write, or - for standard output.
-    #[arg(long, short, value_name = "FILE", default_value = "hub.kubeconfig")]
-    output: PathBuf,
+    /// The file to write, or - for standard output [default: hub.kubeconfig, MEMBER.kubeconfig or search.kubeconfig]
+    #[arg(long, short, value_name = "FILE")]
+    output: Option<PathBuf>,
+}
+
+/// All that a kubeconfig of one context has.
+struct Entries {
+    context: String,
+    cluster: Value,
+    user: Value,
+    namespace: Option<String>,
+    /// Completes "Wrote FILE, for".
+    about: String,
 }
 
 pub async fn run(options: Options) -> anyhow::Result<()> {
+    let subject = options.member.as_deref().or(options.search.then_some("search"));
+    let Entries { context, cluster, user, namespace, about } = match subject {
+        Some(subject) => for_gateway(&options, subject).await?,
+        None => for_hub(&options).await?,
+    };
+    let mut pair = json!({"cluster": context, "user": context});
+    namespace.into_iter().for_each(|namespace| pair["namespace"] = json!(namespace));
+    let text = serde_yaml::to_string(&json!({
+        "apiVersion": "v1",
+        "kind": "Config",
+        "current-context": context,
+        "clusters": [{"name": context, "cluster": cluster}],
+        "users": [{"name": context, "user": user}],
+        "contexts": [{"name": context, "context": pair}],
+    }))?;
+    let output = options.output.clone().unwrap_or_else(|| format!("{}.kubeconfig", subject.unwrap_or("hub")).into());
+    if output == Path::new("-") {
+        say(text.trim_end());
+        return Ok(());
+    }
+    write(&output, &text, &context).with_context(|| format!("cannot write {}", output.display()))?;
+    say(&format!("Wrote {}, for {about}.", output.display()));
+    Ok(())
+}
+
+async fn for_gateway(options: &Options, subject: &str) -> anyhow::Result<Entries> {
+    // Files that it names are found from any folder only if its own path is absolute.
+    let path = options.kubeconfig.as_deref().map(std::path::absolute).transpose()?;
+    let loaded = kubeconfig::HubLocation { path, context: options.context.clone() }.load().await?;
+    let (hub, member) = (loaded.connect_to_hub()?.with_deadline(DEADLINE), options.member.as_deref());
+    let mut cluster = eskadra_gateway::client::kubeconfig_cluster(&hub, options.server.as_deref(), member).await?;
+    loaded.proxy.iter().for_each(|proxy| cluster["proxy-url"] = json!(proxy));
+    let about = match member {
+        Some(member) => {
+            // A team may not read Clusters, and then learns of a slip at its first request.
+            if let Ok(None) = hub.api(&kinds::CLUSTER).get(&ObjectKey::cluster_scoped(member)).await {
+                anyhow::bail!("the fleet has no member {member}");
+            }
+            format!("{member}, which will know you as eskadra:{}", hub.whoami().await?)
+        }
+        None => "searches across the members".to_owned(),
+    };
+    let (user, namespace) = (json!(loaded.config.auth_info), Some(loaded.config.default_namespace));
+    Ok(Entries { context: format!("eskadra-gateway-{subject}"), cluster, user, namespace, about })
+}
+
+async fn for_hub(options: &Options) -> anyhow::Result<Entries> {
     let connect = async {
         kubeconfig::load(options.kubeconfig.as_deref(), options.context.as_deref()).await?.connect(Server::host)
     };
@@ -80,22 +144,8 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     let context = format!("{name}-hub");
     let user =
         json!({"client-certificate-data": encoded(&admin, "tls.crt"), "client-key-data": encoded(&admin, "tls.key")});
-    let text = serde_yaml::to_string(&json!({
-        "apiVersion": "v1",
-        "kind": "Config",
-        "current-context": context,
-        "clusters": [{"name": context, "cluster": cluster}],
-        "users": [{"name": context, "user": user}],
-        "contexts": [{"name": context, "context": {"cluster": context, "user": context}}],
-    }))?;
-    if options.output == Path::new("-") {
-        say(text.trim_end());
-        return Ok(());
-    }
-    write(&options.output, &text, &context).with_context(|| format!("cannot write {}", options.output.display()))?;
-    let until = humantime::format_rfc3339_seconds(until);
-    say(&format!("Wrote {}, for the hub at {url}. It is good until {until}.", options.output.display()));
-    Ok(())
+    let about = format!("the hub at {url}. It is good until {}", humantime::format_rfc3339_seconds(until));
+    Ok(Entries { context, cluster, user, namespace: None, about })
 }
 
 async fn address(host: &Server, service: &Value) -> anyhow::Result<String> {

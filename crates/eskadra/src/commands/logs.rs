@@ -1,22 +1,23 @@
 //! `eskadra logs`
 
 use std::collections::BTreeSet;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
 use eskadra_api::cluster::Cluster;
 use eskadra_api::selector::LabelSelector;
 use eskadra_api::{ApiKind, ObjectKey, TemplateKey, kinds};
+use eskadra_gateway::client::pods;
 use eskadra_interpreter::fields;
-use eskadra_runtime::{Server, describe};
+use eskadra_runtime::{ApiError, Server, describe};
 use futures::future::join_all;
 use futures::stream::FuturesUnordered;
 use futures::{AsyncBufReadExt, AsyncReadExt, StreamExt};
-use serde::Deserialize;
+use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
 
-use super::members::{Access, Contexts};
-use super::target::{Connection, Target, bindings_beside};
+use super::reach::{Members, Purpose};
+use super::target::{Connection, InNamespace};
 use crate::terminal::{self, ClosedPipe, one_line, warn};
 
 /// How often `--follow` looks for new pods.
@@ -28,13 +29,20 @@ const LONGEST_LINE: u64 = 64 << 10;
 
 const EXAMPLES: &str = "Examples:
   eskadra logs deploy/web --tail 20
-  eskadra logs deploy/web -f -c proxy --member-context member3=edge-admin";
+  eskadra logs deploy/web -f -c proxy
+  eskadra logs web-7d4b9c6f5-x2x8q --previous";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Options {
+    /// A pod's name; or a workload or a Service, as KIND/NAME or KIND NAME, for all its pods.
+    #[arg(value_name = "POD | KIND/NAME", num_args = 1..=2, required_unless_present = "selector")]
+    object: Vec<String>,
+    /// The pods with these labels instead.
+    #[arg(short = 'l', long, value_name = "SELECTOR", conflicts_with = "object")]
+    selector: Option<LabelSelector>,
     #[command(flatten)]
-    target: Target,
+    place: InNamespace,
     /// Go on, with the pods that start later too.
     #[arg(short, long, conflicts_with = "previous")]
     follow: bool,
@@ -50,24 +58,30 @@ pub struct Options {
     /// Only lines that are newer than this.
     #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
     since: Option<Duration>,
+    /// Only lines from this time on, such as 2027-01-02T15:04:05Z.
+    #[arg(long, value_name = "TIME", conflicts_with = "since")]
+    since_time: Option<Timestamp>,
+    /// No more than this of each container's log.
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    limit_bytes: Option<u64>,
+    /// Start each line with its member, pod and container.
+    #[arg(long, value_name = "BOOL", action = clap::ArgAction::Set, num_args = 0..=1, require_equals = true, default_value_t = true, default_missing_value = "true")]
+    prefix: bool,
     /// Start each line with its time.
     #[arg(long)]
     timestamps: bool,
     /// Those of each container's previous run.
     #[arg(short, long)]
     previous: bool,
-    /// Only these members [default: those that it is placed on]
-    #[arg(short = 'C', long, value_name = "NAME", value_delimiter = ',', alias = "cluster")]
-    clusters: Vec<String>,
     #[command(flatten)]
-    contexts: Contexts,
+    members: Members,
 }
 
 struct Workload<'a> {
     options: &'a Options,
     connection: &'a Connection,
-    kind: &'a ApiKind,
-    key: &'a TemplateKey,
+    /// `None` for the pods of a selector.
+    object: Option<(ApiKind, TemplateKey)>,
 }
 
 /// One run of one container.
@@ -80,28 +94,26 @@ struct Run {
 }
 
 pub async fn run(options: Options) -> anyhow::Result<()> {
-    let connection = options.target.connect().await?;
-    let (kind, key) = options.target.object(&connection)?;
-    let mut clusters = options.contexts.members(&connection, &options.clusters).await?;
-    let binding = bindings_beside(&connection.hub, &key)
-        .await
-        .unwrap_or_default()
-        .into_iter()
-        .find(|work| work.template().as_ref() == Some(&key));
-    if let Some(binding) = binding.filter(|_| options.clusters.is_empty()) {
-        let reported = |name: &str| binding.status.aggregated_status.iter().any(|report| report.cluster_name == name);
-        // One that is followed may move to any member that can be called.
-        let may_come =
-            |cluster: &Cluster| options.follow && cluster.spec.secret_ref.is_some() && cluster.status.is_ready();
-        clusters.retain(|cluster| binding.spec.uses(cluster.name()) || reported(cluster.name()) || may_come(cluster));
-    }
-    let workload = Workload { options: &options, connection: &connection, kind: &kind, key: &key };
+    let connection = options.place.connect().await?;
+    let object = (!options.object.is_empty()).then(|| connection.object(&options.object.join("/"))).transpose()?;
+    let clusters = match &object {
+        // One that is followed may move to any member.
+        Some((_, key)) => {
+            options.members.holding(&connection, key, |it| options.follow && it.status.is_ready()).await?
+        }
+        None => options.members.list(&connection).await?,
+    };
+    let what = object.as_ref().map_or_else(|| "such a pod".to_owned(), |(_, key)| key.title());
+    let workload = Workload { options: &options, connection: &connection, object };
     let mut members = FuturesUnordered::from_iter(clusters.iter().map(|cluster| workload.in_member(cluster)));
     let mut shown = 0;
     while let Some(count) = members.next().await {
         shown += count?;
     }
-    ensure!(shown > 0, "no member that could be asked has a log of {}", key.title());
+    ensure!(
+        shown > 0,
+        "no member that could be asked has a log of {what}; `eskadra explain` says why a pod has not started"
+    );
     Ok(())
 }
 
@@ -119,12 +131,7 @@ fn tolerate<T: Default>(result: anyhow::Result<T>, about: &str) -> Result<T, Clo
 impl Workload<'_> {
     /// Returns how many logs were shown.
     async fn in_member(&self, cluster: &Cluster) -> Result<usize, ClosedPipe> {
-        let reached = async {
-            match self.options.contexts.reach((&self.connection.hub, &self.options.target.hub), cluster).await? {
-                Access::Direct(member) => Ok(Some(member)),
-                Access::Closed(why) => anyhow::bail!("the hub has no logs, and {why}"),
-            }
-        };
+        let reached = async { self.options.members.reach(self.connection, cluster, Purpose::Reading).await.map(Some) };
         let (name, Some(member)) = (cluster.name(), tolerate(reached.await, cluster.name())?) else { return Ok(0) };
         if !self.options.follow {
             let runs = tolerate(self.runs(&member).await, name)?;
@@ -161,36 +168,23 @@ impl Workload<'_> {
     }
 
     async fn runs(&self, member: &Server) -> anyhow::Result<BTreeSet<Run>> {
-        let Some(object) = member.api(self.kind).get_as::<Value>(&self.key.object).await? else {
-            return Ok(BTreeSet::new());
-        };
-        let pods = if *self.kind == kinds::POD {
-            vec![object]
-        } else {
-            let selector = &object["spec"]["selector"];
-            let selector = match self.kind.group.as_ref() {
-                "" => Deserialize::deserialize(selector)
-                    .map(|match_labels| LabelSelector { match_labels, ..Default::default() }),
-                _ => LabelSelector::deserialize(selector),
-            };
-            let selector = selector.ok().map(|parsed| parsed.to_string()).filter(|text| !text.is_empty());
-            let query =
-                [("labelSelector", &*selector.with_context(|| format!("a {} selects no pods", self.kind.kind))?)];
-            let pods = member.api(&kinds::POD).list(self.key.object.namespace(), &query).await?;
-            pods.iter().map(|pod| pod.parse()).collect::<Result<_, _>>()?
+        let pods = match (&self.object, &self.options.selector) {
+            (Some((kind, key)), _) => pods::of(member, kind, &key.object).await?,
+            (None, selector) => {
+                let selector = selector.as_ref().map(ToString::to_string).unwrap_or_default();
+                pods::selected(member, Some(&self.connection.namespace), &selector).await?
+            }
         };
         Ok(pods.iter().flat_map(|pod| self.runs_of(pod)).collect())
     }
 
     fn runs_of(&self, pod: &Value) -> Vec<Run> {
         let names = |path| fields::along(pod, path).into_iter().filter_map(Value::as_str);
-        let usual =
-            fields::annotation(pod, "kubectl.kubernetes.io/default-container").or(names("spec.containers.name").next());
         let containers = match self.options.container.as_deref() {
             _ if self.options.all_containers => {
                 names("spec.initContainers.name").chain(names("spec.containers.name")).collect()
             }
-            named => Vec::from_iter(named.or(usual)),
+            named => Vec::from_iter(named.or(pods::default_container(pod))),
         };
         let statuses =
             [fields::along(pod, "status.initContainerStatuses"), fields::along(pod, "status.containerStatuses")]
@@ -207,38 +201,70 @@ impl Workload<'_> {
         containers.into_iter().filter_map(run).collect()
     }
 
-    /// A container that starts while we follow is shown from its first line.
+    /// A container that starts while we follow is shown from its first line. A log that breaks off is taken up again.
     async fn show(&self, cluster: &str, member: &Server, run: Run, was_there: bool) -> Result<bool, ClosedPipe> {
         let (options, source) = (self.options, format!("{cluster}/{}/{}", run.pod.name, run.container));
-        let flag = |is_set: bool| if is_set { "true" } else { "" };
-        let limit =
-            |number: Option<u64>| number.filter(|_| was_there).map(|count| count.to_string()).unwrap_or_default();
-        let (tail, since) =
-            (limit(options.tail.try_into().ok()), limit(options.since.map(|since| since.as_secs().max(1))));
-        let query = [
+        let number = |number: Option<u64>| number.map(|count| count.to_string()).unwrap_or_default();
+        let mut start = vec![
+            ("tailLines", number(options.tail.try_into().ok())),
+            ("sinceSeconds", number(options.since.map(|since| since.as_secs().max(1)))),
+            ("sinceTime", options.since_time.map(|time| time.to_string()).unwrap_or_default()),
+        ];
+        start.retain(|_| was_there);
+        let mut heard_at = None;
+        loop {
+            let before = heard_at;
+            let error = match self.copy(member, &run, &source, &start, &mut heard_at).await {
+                Ok(()) => return Ok(true),
+                Err(error) => error,
+            };
+            let is_refused = error.downcast_ref::<ApiError>().is_some_and(|it| !it.is_outage());
+            if !options.follow || is_refused || error.is::<ClosedPipe>() {
+                return tolerate(Err(error), &source);
+            }
+            if heard_at != before {
+                warn(&format!("{source} has broken off, and is taken up again; a few lines may repeat"));
+            }
+            tokio::time::sleep(POLL).await;
+            if let Some(heard_at) = heard_at {
+                start = vec![("sinceSeconds", (heard_at.elapsed().as_secs() + 2).to_string())];
+            }
+        }
+    }
+
+    async fn copy(
+        &self,
+        member: &Server,
+        run: &Run,
+        source: &str,
+        start: &[(&str, String)],
+        heard_at: &mut Option<Instant>,
+    ) -> anyhow::Result<()> {
+        let options = self.options;
+        let (flag, limit) =
+            (|is_set: bool| if is_set { "true" } else { "" }, options.limit_bytes.map(|bytes| bytes.to_string()));
+        let mut query = vec![
             ("container", run.container.as_str()),
             ("follow", flag(options.follow)),
             ("previous", flag(options.previous)),
             ("timestamps", flag(options.timestamps)),
-            ("tailLines", &tail),
-            ("sinceSeconds", &since),
+            ("limitBytes", limit.as_deref().unwrap_or_default()),
         ];
-        let copy = async {
-            let mut log = Box::pin(member.api(&kinds::POD).log(&run.pod, &query).await?);
-            let patience = if options.follow { Duration::MAX } else { SILENCE };
-            loop {
-                let (mut line, mut part) = (Vec::new(), log.as_mut().take(LONGEST_LINE));
-                if tokio::time::timeout(patience, part.read_until(b'\n', &mut line))
-                    .await
-                    .context("it has stopped sending")??
-                    == 0
-                {
-                    return Ok(true);
-                }
-                let line = String::from_utf8_lossy(&line);
-                terminal::print(&format!("[{}] {}\n", one_line(&source), line.trim_end_matches(['\n', '\r'])))?;
+        query.extend(start.iter().map(|(name, value)| (*name, value.as_str())));
+        let mut log = Box::pin(member.api(&kinds::POD).log(&run.pod, &query).await?);
+        let patience = if options.follow { Duration::MAX } else { SILENCE };
+        let prefix = if options.prefix { format!("[{}] ", one_line(source)) } else { String::new() };
+        loop {
+            *heard_at = Some(Instant::now());
+            let (mut line, mut part) = (Vec::new(), log.as_mut().take(LONGEST_LINE));
+            if tokio::time::timeout(patience, part.read_until(b'\n', &mut line))
+                .await
+                .context("it has stopped sending")??
+                == 0
+            {
+                return Ok(());
             }
-        };
-        tolerate(copy.await, &source)
+            terminal::print(&format!("{prefix}{}\n", String::from_utf8_lossy(&line).trim_end_matches(['\n', '\r'])))?;
+        }
     }
 }

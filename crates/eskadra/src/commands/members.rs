@@ -1,4 +1,4 @@
-//! Reaches members for a command, with nothing that its caller does not have already.
+//! Calls members directly for a command, with nothing that its caller does not have already.
 
 use std::time::Duration;
 
@@ -38,8 +38,10 @@ impl Contexts {
     /// The members of these names, or all if there are none.
     pub async fn members(&self, connection: &Connection, names: &[String]) -> anyhow::Result<Vec<Cluster>> {
         let source = Source::new(connection.hub.clone(), [connection.namespace.clone()]);
-        let mut clusters: Vec<Cluster> =
-            source.list_as(&kinds::CLUSTER).await.context("cannot list the hub's Clusters")?;
+        self.pick(source.list_as(&kinds::CLUSTER).await.context("cannot list the hub's Clusters")?, names)
+    }
+
+    pub fn pick(&self, mut clusters: Vec<Cluster>, names: &[String]) -> anyhow::Result<Vec<Cluster>> {
         for name in names.iter().chain(self.contexts.iter().map(|(member, _)| member)) {
             let known = || clusters.iter().map(Cluster::name);
             ensure!(
@@ -50,6 +52,10 @@ impl Contexts {
         }
         clusters.retain(|cluster| names.is_empty() || names.iter().any(|name| name == cluster.name()));
         Ok(clusters)
+    }
+
+    pub fn has_one_for(&self, member: &str) -> bool {
+        self.contexts.iter().any(|(name, _)| name == member)
     }
 
     /// By the context that was named for it, or else by its Secret on the hub, if the caller may read that.

@@ -28,6 +28,52 @@ pub struct Connection {
     pub hub: Server,
     pub catalog: Catalog,
     pub namespace: String,
+    /// Where the hub's kubeconfig is.
+    pub options: HubOptions,
+}
+
+/// For a command that names its object in a way of its own.
+#[derive(clap::Args)]
+pub struct InNamespace {
+    /// The namespace [default: the context's]
+    #[arg(short, long)]
+    namespace: Option<String>,
+    #[command(flatten)]
+    hub: HubOptions,
+}
+
+impl InNamespace {
+    pub async fn connect(&self) -> anyhow::Result<Connection> {
+        Connection::open(&self.hub, self.namespace.clone()).await
+    }
+}
+
+impl Connection {
+    async fn open(options: &HubOptions, namespace: Option<String>) -> anyhow::Result<Self> {
+        let (hub, usual) = options.connect_in_namespace().await?;
+        let catalog = Catalog::fetch(&hub.with_deadline(DEADLINE), &Catalog::default()).await?;
+        Ok(Self { hub, catalog, namespace: namespace.unwrap_or(usual), options: options.clone() })
+    }
+
+    pub fn kind(&self, word: &str) -> anyhow::Result<ApiKind> {
+        match self.catalog.named(word)[..] {
+            [kind] => Ok(kind.clone()),
+            [] => bail!("the hub has no kind {word}{}", nearest_kind(&self.catalog, word)),
+            _ => bail!("{word} stands for several kinds; name one"),
+        }
+    }
+
+    /// `KIND/NAME`, or a pod's name alone.
+    pub fn object(&self, text: &str) -> anyhow::Result<(ApiKind, TemplateKey)> {
+        let (word, name) = text.split_once('/').unwrap_or(("pod", text));
+        ensure!(!name.is_empty(), "write it as {word}/NAME");
+        let kind = self.kind(word)?;
+        let key = TemplateKey {
+            kind: kind.group_kind(),
+            object: ObjectKey::new(kind.namespaced.then_some(&self.namespace), name),
+        };
+        Ok((kind, key))
+    }
 }
 
 impl Target {
@@ -43,23 +89,14 @@ impl Target {
     }
 
     pub async fn connect(&self) -> anyhow::Result<Connection> {
-        let (hub, usual) = self.hub.connect_in_namespace().await?;
-        let catalog = Catalog::fetch(&hub.with_deadline(DEADLINE), &Catalog::default()).await?;
-        Ok(Connection { hub, catalog, namespace: self.namespace.clone().unwrap_or(usual) })
+        Connection::open(&self.hub, self.namespace.clone()).await
     }
 
     /// The one object that is meant.
-    pub fn object(&self, Connection { catalog, namespace, .. }: &Connection) -> anyhow::Result<(ApiKind, TemplateKey)> {
+    pub fn object(&self, connection: &Connection) -> anyhow::Result<(ApiKind, TemplateKey)> {
         let (word, name) = self.words()?;
         let name = name.with_context(|| format!("name one object, as in {word}/NAME"))?;
-        let kind = match catalog.named(word)[..] {
-            [kind] => kind.clone(),
-            [] => bail!("the hub has no kind {word}{}", nearest_kind(catalog, word)),
-            _ => bail!("{word} stands for several kinds; name one"),
-        };
-        let object = ObjectKey::new(kind.namespaced.then_some(namespace), name);
-        let key = TemplateKey { kind: kind.group_kind(), object };
-        Ok((kind, key))
+        connection.object(&format!("{word}/{name}"))
     }
 
     pub async fn binding(&self, connection: &Connection) -> anyhow::Result<Binding> {

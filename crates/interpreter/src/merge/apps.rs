@@ -235,13 +235,13 @@ fn progressing(fleet: &Fleet) -> Value {
             failure["lastTransitionTime"] = json!(fleet.now);
         }
         failure
-    } else if let Some(names) = fleet.names(|member| missed_deadline(fleet, member)) {
+    } else if let Some(names) = fleet.names_with_causes(|member| missed_deadline(fleet, member)) {
         say("False", DEADLINE_EXCEEDED, &format!("the rollout has timed out in {names}"))
     } else if let Some(names) = fleet.names(|member| !member.is_seen()) {
         say("Unknown", "ClusterNotReady", &format!("cannot see {names}"))
     } else if let Some(names) = fleet.names(|member| is_paused_midway(fleet, member)) {
         say("Unknown", "DeploymentPaused", &format!("it is paused, with old pods in {names}"))
-    } else if let Some(names) = fleet.names(|member| !is_done(fleet, member)) {
+    } else if let Some(names) = fleet.names_with_causes(|member| !is_done(fleet, member)) {
         say("True", "ReplicaSetUpdated", &format!("waiting for {names}"))
     } else if let Some(cause) = fleet.pending_release() {
         say("True", "ReplicaSetUpdated", cause)
@@ -285,6 +285,7 @@ mod tests {
         let reports: Vec<Value> = members.iter().map(report).collect();
         let members =
             members.iter().zip(&reports).zip(["a", "b"]).map(|(((delivery, _, ready), report), cluster)| Member {
+                causes: &[],
                 cluster,
                 autoscaler,
                 generation: None,
@@ -333,6 +334,7 @@ mod tests {
     #[test]
     fn a_refusal_takes_the_generation_back_and_is_a_failure_after_the_deadline() {
         let refused = Member {
+            causes: &[],
             cluster: "a",
             replicas: Some(2),
             overridden_replicas: None,

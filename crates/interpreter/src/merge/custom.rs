@@ -260,6 +260,7 @@ mod tests {
     fn merged(reports: &[(Delivery, Value)]) -> Value {
         let template = json!({"apiVersion": "a.io/v1", "kind": "Widget", "metadata": {"generation": 5}});
         let members = reports.iter().zip(["a", "b"]).map(|((delivery, report), cluster)| Member {
+            causes: &[],
             cluster,
             replicas: None,
             overridden_replicas: None,

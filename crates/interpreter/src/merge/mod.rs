@@ -7,6 +7,7 @@ mod others;
 mod ready;
 
 use eskadra_api::Time;
+use eskadra_api::cause::{self, Cause};
 use eskadra_api::work::Health;
 use serde_json::{Value, json};
 
@@ -41,6 +42,8 @@ pub struct Member<'a> {
     pub autoscaler: Option<&'a str>,
     pub delivery: Delivery,
     pub health: Health,
+    /// Why its pods do not run.
+    pub causes: &'a [Cause],
     /// The reflected status, as last seen.
     pub status: Option<&'a Value>,
     /// That of a custom resource's copy, which the `observedGeneration`s in its status refer to.
@@ -183,6 +186,22 @@ impl Fleet<'_> {
         (!names.is_empty()).then(|| names.join(", "))
     }
 
+    /// The same, each with why its pods do not run, unless the one before has said that.
+    fn names_with_causes(&self, test: impl Fn(&Member) -> bool) -> Option<String> {
+        let mut last: &[Cause] = &[];
+        let names =
+            Vec::from_iter(self.members.iter().filter(|member| test(member)).map(|member| {
+                match cause::in_words(member.causes) {
+                    Some(_) if std::mem::replace(&mut last, member.causes) == member.causes => {
+                        format!("{} (the same)", member.cluster)
+                    }
+                    Some(why) => format!("{} ({why})", member.cluster),
+                    None => member.cluster.to_owned(),
+                }
+            }));
+        (!names.is_empty()).then(|| names.join(", "))
+    }
+
     /// A condition whose transition time moves only with its status.
     fn condition(&self, type_: &str, status: &str, reason: &str, message: &str) -> Value {
         let unchanged = condition(self.previous(), type_).filter(|old| old["status"] == status);
@@ -223,6 +242,7 @@ mod tests {
     fn merged_with(template: Value, reports: &[Value], fault: Option<Fault>) -> Option<Value> {
         let members = reports.iter().zip(["a", "b"]).map(|(report, cluster)| Member {
             overridden_replicas: None,
+            causes: &[],
             generation: None,
             cluster,
             autoscaler: None,

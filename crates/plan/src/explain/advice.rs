@@ -44,6 +44,8 @@ impl Trouble {
 /// How long a copy may be unhealthy before it counts as failing.
 const START_UP: SignedDuration = SignedDuration::from_mins(2);
 const IS_THE_HUB_RUNNING: &str = "If this lasts, check that the hub process runs: `eskadra status`.";
+const MEND_THE_CAUSE: &str =
+    "Correct that. `eskadra events` and `eskadra logs`, with --previous after a crash, say more.";
 const LOOK_AT_PODS: &str = "Look at its pods, with `eskadra get pods` and `eskadra logs`.";
 
 /// The most basic first.
@@ -71,7 +73,12 @@ pub fn troubles(binding: &Binding) -> Vec<Trouble> {
     let unhealthy = binding.status.aggregated_status.iter().filter(|report| report.health == Some(Health::Unhealthy));
     let since = unhealthy.clone().map(|report| report.unhealthy_since.as_ref()).min().flatten();
     let unhealthy = Vec::from_iter(unhealthy.map(|report| report.cluster_name.as_str())).join(", ");
-    if !unhealthy.is_empty() {
+    if let Some(causes) = binding.status.causes_in_words() {
+        let what = if unhealthy.is_empty() { causes } else { format!("unhealthy in {unhealthy}: {causes}") };
+        // A wait or a pending move only follows from it.
+        let first_lesser = troubles.iter().take_while(|trouble| trouble.severity == Severity::Failing).count();
+        troubles.insert(first_lesser, Trouble::new(Severity::Failing, &what, MEND_THE_CAUSE));
+    } else if !unhealthy.is_empty() {
         let excused_until = since.and_then(|since| since.0.checked_add(START_UP).ok());
         troubles.push(Trouble {
             excused_until,
@@ -144,6 +151,7 @@ fn next_for(condition: &Condition) -> &'static str {
         (_, Some(Moving)) => {
             "Make it healthy at its destination. The annotation `eskadra.dev/move: Directly` ends the wait."
         }
+        (_, Some(Removing)) if says("not Ready since") => "Nothing. It is removed when that member is back.",
         (_, Some(Removing)) => "If this lasts, look for finalizers on the copy in that member.",
         (_, Some(NotScheduled)) => "Check that its scheduler runs, and that scheduling is not suspended.",
         (_, Some(Pending)) if says("suspended") => {

@@ -196,12 +196,13 @@ fn member(report: &ClusterReport) -> Row {
         .map(|(status, share)| format!("{}/{share} ready", status["readyReplicas"].as_i64().unwrap_or(0)));
     let conditions = report.status.iter().flat_map(|status| status["conditions"].as_array()).flatten();
     let complaints = conditions
-        .filter(|condition| health == Health::Unhealthy && condition["status"] == "False")
-        .filter_map(|condition| condition["message"].as_str());
+        .filter(|condition| health == Health::Unhealthy && condition["status"] == "False" && report.causes.is_empty())
+        .filter_map(|condition| condition["message"].as_str())
+        .chain(report.causes.iter().map(|cause| cause.message.as_str()));
     let autoscaler = report.autoscaler.as_ref().map(|name| format!("the autoscaler {name} owns the replicas"));
     let said = report.applied_message.as_deref().filter(|_| report.applied != Some(true)).into_iter().chain(complaints);
     let said = Vec::from_iter(ready.as_deref().into_iter().chain(autoscaler.as_deref()).chain(said)).join("; ");
-    let tone =
-        if (report.applied == Some(true) || is_staged) && health != Health::Unhealthy { Tone::Good } else { Tone::Bad };
+    let is_well = health != Health::Unhealthy && report.causes.is_empty();
+    let tone = if (report.applied == Some(true) || is_staged) && is_well { Tone::Good } else { Tone::Bad };
     row(tone, [&report.cluster_name, applied, &format!("{health:?}"), &said])
 }

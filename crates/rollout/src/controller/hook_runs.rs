@@ -42,16 +42,17 @@ pub(super) fn run_in(state: &State, key: &str, hook: &Hook, cluster: &Cluster, m
         let rendered = unbound::render_hook(state, &key, hook, &Site::new(cluster, None));
         return rendered.map_or_else(|cause| HookRun::Failed(format!("cannot be rendered ({cause})")), |_| on_its_way);
     };
+    let why = eskadra_api::cause::in_words(work.causes()).map(|why| format!(" ({why})")).unwrap_or_default();
     match (work.copy_status().filter(|status| hook.runs && health::has_ended(&key.kind, status)), undelivered(&work)) {
         (Some(status), _) if !health::has_failed(&key.kind, status) => HookRun::Succeeded,
         (Some(_), _) if work.metadata.annotation(annotation::HOOK_RUN) == Some(mark) => {
-            HookRun::Failed("has failed".to_owned())
+            HookRun::Failed(format!("has failed{why}"))
         }
         (Some(_), _) => HookRun::Running("is about to run again".to_owned()),
         (_, Some(Standing::Unhealthy(cause) | Standing::Blocked(cause))) => {
             HookRun::Running(format!("is not there yet: {cause}"))
         }
-        _ if hook.runs => HookRun::Running("has not ended".to_owned()),
+        _ if hook.runs => HookRun::Running(format!("has not ended{why}")),
         _ => HookRun::Succeeded,
     }
 }

@@ -347,5 +347,6 @@ impl<'a> Survey<'a> {
 }
 
 fn unwell(work: &Work) -> Option<Standing> {
-    (!work.is_healthy()).then(|| Standing::Unhealthy("its copy is not healthy".to_owned()))
+    let why = || eskadra_api::cause::in_words(work.causes()).unwrap_or_else(|| "its copy is not healthy".to_owned());
+    (!work.is_healthy()).then(|| Standing::Unhealthy(why()))
 }

@@ -86,9 +86,17 @@ fn hooks_may_change<T: Cached>(state: &State, queue: &Releases, change: &Change<
 /// A gate goes by reports, and must not wait with the status for a member that lags.
 fn work_changed(state: &State, queue: &Releases, change: &Change<StoredWork>) {
     let Some(template) = change.versions().find_map(|work| work.template.as_ref()) else { return };
-    if !change
-        .alters(|work| (work.intent, work.reported, work.has_failed, work.has_drifted, work.is_healthy, work.has_ended))
-    {
+    if !change.alters(|work| {
+        (
+            work.intent,
+            work.reported,
+            work.has_failed,
+            work.has_drifted,
+            work.is_healthy,
+            work.has_causes,
+            work.has_ended,
+        )
+    }) {
         return;
     }
     let key = template.encode();

@@ -22,6 +22,7 @@ use eskadra_api::overrides::OverridePolicy;
 use eskadra_api::policy::PropagationPolicy;
 use eskadra_api::quota::Quota;
 use eskadra_api::rebalancer::Rebalancer;
+use eskadra_api::registry::Registry;
 use eskadra_api::rollout::{RolloutAction, RolloutPolicy};
 use eskadra_api::selector::Reach;
 use eskadra_api::taint_policy::TaintPolicy;
@@ -153,7 +154,17 @@ macro_rules! cached_whole {
     )*};
 }
 
-cached_whole!(FleetView, TaintPolicy, ConfinementPolicy, Cluster, Quota, CronScaler, MetricsReport, Inventory);
+cached_whole!(
+    Registry,
+    FleetView,
+    TaintPolicy,
+    ConfinementPolicy,
+    Cluster,
+    Quota,
+    CronScaler,
+    MetricsReport,
+    Inventory
+);
 
 /// It is indexed by its target's namespace, kind and name.
 impl Cached for Autoscaler {

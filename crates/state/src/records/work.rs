@@ -27,6 +27,7 @@ pub struct StoredWork {
     /// Its copy is a Job or a Pod that is over.
     pub has_ended: bool,
     pub is_healthy: bool,
+    pub has_causes: bool,
     pub has_drifted: bool,
     pub has_finalizer: bool,
     /// Which of its records cannot be read, if any.
@@ -181,6 +182,7 @@ impl Cached for StoredWork {
             reported: work.current(awaited).is_some(),
             has_failed: work.current(work::APPLIED).is_some_and(is_failure),
             is_healthy: work.is_healthy(),
+            has_causes: !work.causes().is_empty(),
             has_drifted: work.drift().next().is_some(),
             needs: Needs::of(&work),
             outlives: work.outlives(),

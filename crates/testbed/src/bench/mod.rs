@@ -11,6 +11,7 @@ mod delivery;
 mod fairness;
 mod figures;
 mod floor;
+mod gateway;
 mod load;
 mod members;
 mod outages;
@@ -58,6 +59,8 @@ pub enum Part {
     Dashboard,
     /// Half as many, each with a FederatedHPA, at a steady load and at a jump
     Autoscale,
+    /// Requests and streams through the gateway beside direct ones, and N idle tunnels
+    Gateway,
 }
 
 #[derive(clap::Args)]
@@ -95,6 +98,7 @@ pub async fn run(Plan { parts, deployments, minutes, dir }: Plan) -> anyhow::Res
             Part::Companions => companions::run(dir).await?,
             Part::Plan => plan::run(dir, deployments).await?,
             Part::Autoscale => autoscale::run(dir, deployments.div_ceil(2)).await?,
+            Part::Gateway => gateway::run(dir, deployments).await?,
             Part::Dashboard => dashboard::run(dir, 10 * deployments).await?,
         };
         println!("\n{part:?}\n{figures}");

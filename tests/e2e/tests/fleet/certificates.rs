@@ -100,9 +100,9 @@ pub async fn they_are_made_once_and_renewed_when_due(case: &mut Case<'_>) -> Res
     written.push(host.written_by(flags).await?);
     host.store("ca", &Authority::create("eskadra-ca", Some(&ca.key), now - 3000 * DAY)?).await?;
     written.push(host.written_by(flags).await?);
-    let all = "admin apiserver ca controller-manager dashboard etcd etcd-ca etcd-client hub keys";
+    let all = "admin apiserver ca controller-manager dashboard etcd etcd-ca etcd-client gateway hub keys";
     ensure!(
-        written == [all, "", "apiserver", "admin", "admin apiserver ca controller-manager dashboard hub"],
+        written == [all, "", "apiserver", "admin", "admin apiserver ca controller-manager dashboard gateway hub"],
         "{written:?}"
     );
     ensure!(host.entry("ca", "tls.key").await? == ca.key, "the CA has a new key, which no agent trusts");
@@ -134,7 +134,7 @@ pub async fn a_users_own_ca_signs_and_is_never_written(case: &mut Case<'_>) -> R
     host.store("admin", &authority).await?;
     host.keep(flags, &["eskadra-admin is someone else's"]).await?;
     host.kube.delete(&host.path("admin")).await?;
-    ensure!(host.written_by(flags).await? == "admin dashboard", "the user's CA was written");
+    ensure!(host.written_by(flags).await? == "admin dashboard gateway", "the user's CA was written");
     ensure!(host.entry("apiserver", "ca.crt").await? == authority.certificate, "another CA signs");
     Ok(())
 }

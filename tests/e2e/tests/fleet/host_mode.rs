@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 use eskadra_e2e::Case;
-use eskadra_testbed::{Dashboard, Fleet, HUB_PROCESS, Options, Signal, eventually, output_of};
+use eskadra_testbed::{Dashboard, Fleet, GATEWAY_PROCESS, HUB_PROCESS, Options, Signal, eventually, output_of};
 use serde_json::{Value, json};
 
 use crate::charts::render;
@@ -26,6 +26,7 @@ pub async fn a_host_serves_as_the_hub(case: &mut Case<'_>) -> Result<()> {
         the_hub_can_do_no_more(&case, &token).await?;
         tenants::no_policy_reaches_a_kind_that_its_author_may_not_write(&mut federated(&fleet).await?).await?;
         tenants::a_team_needs_no_wider_right_and_sees_no_injected_value(&mut federated(&fleet).await?).await?;
+        crate::gateway::a_viewer_gets_nothing_else_of_a_member(&mut federated(&fleet).await?).await?;
         // This hub's tokens last a day, so the agent needs its reserve.
         expect_renewal(&fleet, &come_back_after(&fleet, 42).await?).await?;
         for unjoin in ["unjoin member2 --purge --yes", "unjoin member3"] {
@@ -46,7 +47,7 @@ async fn federated(fleet: &Fleet) -> Result<Case<'_>> {
     case.play("- patch: {namespace/$NS: {labels: {eskadra.dev/federated: 'true'}}}").await.map(|()| case)
 }
 
-/// Applies the chart's rights, and runs `init` and the hub with them. Returns the hub's token.
+/// Applies the chart's rights, and runs `init`, the gateway and the hub with them. Returns the hub's token.
 async fn confine(case: &Case<'_>) -> Result<String> {
     let (fleet, hub) = (case.fleet, case.kube("hub"));
     for object in render(
@@ -63,9 +64,19 @@ async fn confine(case: &Case<'_>) -> Result<String> {
     }
     // Only a role that is new or changed takes the right to escalate.
     hub.delete("/apis/rbac.authorization.k8s.io/v1/clusterroles/eskadra-dashboard").await?;
+    hub.delete("/apis/rbac.authorization.k8s.io/v1/namespaces/karmada-system/rolebindings/eskadra-gateway-address")
+        .await?;
     let kubeconfig = hub_kubeconfig(fleet, &request_token(hub, "default", "eskadra-init").await?)?;
     let mut init = tokio::process::Command::new(fleet.eskadra("init").as_std().get_program());
     output_of(init.args(["init", "--mode=host", "--kubeconfig"]).arg(kubeconfig)).await?;
+
+    let listen = format!("--listen={}", fleet.processes.argument(GATEWAY_PROCESS, "--listen")?);
+    fleet.processes.stop(GATEWAY_PROCESS, Signal::TERM)?;
+    for plural in ["secrets", "configmaps"] {
+        hub.delete(&format!("/api/v1/namespaces/karmada-system/{plural}/eskadra-gateway")).await?;
+    }
+    let kubeconfig = hub_kubeconfig(fleet, &request_token(hub, "default", "eskadra-gateway").await?)?;
+    fleet.start_gateway(GATEWAY_PROCESS, &kubeconfig, &[listen]).await?;
 
     let token = request_token(hub, "default", "eskadra-hub").await?;
     fleet.processes.stop(HUB_PROCESS, Signal::TERM)?;

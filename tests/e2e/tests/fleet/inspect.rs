@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use eskadra_e2e::Case;
-use eskadra_testbed::{Signal, eventually, kubelet, output_of};
+use eskadra_testbed::{GATEWAY_PROCESS, Signal, eventually, output_of};
 use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, BufReader, Lines};
 use tokio::process::{Child, ChildStdout, Command};
@@ -23,7 +23,7 @@ const WEB: &str = "
       within: 60";
 
 /// Its output and then its warnings, with the gaps between columns closed.
-async fn printed_by(command: &mut Command) -> Result<String> {
+pub async fn printed_by(command: &mut Command) -> Result<String> {
     let output = command.output().await?;
     let said = String::from_utf8([output.stdout, output.stderr].concat())?;
     ensure!(output.status.success(), "{said}");
@@ -34,17 +34,22 @@ fn closed_up(line: &str) -> String {
     Vec::from_iter(line.split_whitespace()).join(" ")
 }
 
-struct Stream(Child, Lines<BufReader<ChildStdout>>);
+pub struct Stream(Child, Lines<BufReader<ChildStdout>>);
 
 impl Stream {
-    fn start(command: &mut Command) -> Result<Self> {
+    pub fn start(command: &mut Command) -> Result<Self> {
         let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true).spawn()?;
         let lines = BufReader::new(child.stdout.take().context("no output")?).lines();
         Ok(Self(child, lines))
     }
 
+    /// For one that has fallen silent.
+    pub async fn skip_what_has_come(&mut self) {
+        while let Ok(Ok(Some(_))) = tokio::time::timeout(Duration::from_millis(200), self.1.next_line()).await {}
+    }
+
     /// Reads until each has begun a line, in any order.
-    async fn shows(&mut self, starts: &[&str]) -> Result<()> {
+    pub async fn shows(&mut self, starts: &[&str]) -> Result<()> {
         let mut awaited = starts.to_vec();
         while !awaited.is_empty() {
             let line = tokio::time::timeout(Duration::from_secs(60), self.1.next_line()).await;
@@ -113,15 +118,17 @@ pub async fn explain_gives_the_reasons_and_the_next_step(case: &mut Case<'_>) ->
 pub async fn get_asks_members_where_it_may_and_the_hub_otherwise(case: &mut Case<'_>) -> Result<()> {
     case.play(WEB).await?;
     let (team, contexts, namespace) = (tenant(case).await?, with_member_contexts(case)?, case.namespace.clone());
-    let fleet = case.fleet;
-    let get = |user: &str, words: &str| fleet.eskadra_on(user, &format!("get {words} -n {namespace}"));
+    // Nothing listens there, as if the gateway were down.
+    let (fleet, no_gateway) =
+        (case.fleet, format!("--gateway-url https://127.0.0.1:{}", eskadra_testbed::free_port()?));
+    let get = |user: &str, words: &str| fleet.eskadra_on(user, &format!("get {words} -n {namespace} {no_gateway}"));
 
     let rows = ["CLUSTER NAME READY UP-TO-DATE AVAILABLE AGE", "member1 web 2/2 2 2", "member3 web 1/1 1 1"];
     let said = printed_by(&mut get("hub", "deploy -l tier=front")).await?;
-    says(&said, &[&rows[..], &["member3: only the copies that the hub knows of, as it is a pull member"]].concat())?;
+    says(&said, &[&rows[..], &["member3: only the copies that the hub knows of", "it is a pull member"]].concat())?;
     says(
         &printed_by(&mut get(&team, "deploy/web")).await?,
-        &[&rows[..], &["member1: only the copies that the hub knows of, as you may not read"]].concat(),
+        &[&rows[..], &["member1: only the copies that the hub knows of", "you may not read"]].concat(),
     )?;
     says(&printed_by(&mut get("hub", "deploy -l tier!=front")).await?, &["No resources found"])?;
     says(
@@ -159,12 +166,12 @@ pub async fn get_asks_members_where_it_may_and_the_hub_otherwise(case: &mut Case
 pub async fn logs_follow_pods_across_members_and_a_dead_one_is_left_out(case: &mut Case<'_>) -> Result<()> {
     case.play(WEB).await?;
     let (contexts, namespace, fleet) = (with_member_contexts(case)?, case.namespace.clone(), case.fleet);
-    let _kubelets = kubelet::serve(fleet).await?;
+    fleet.processes.stop(GATEWAY_PROCESS, Signal::TERM)?;
     let run = |words: &str| fleet.eskadra_on(&contexts, &format!("{words} -n {namespace}"));
 
     let said = printed_by(&mut run("logs deploy/web --tail 5")).await?;
-    ensure!(said.matches(r"/app] \u001b[2Jasked for tailLines=5").count() == 2 && !said.contains('\u{1b}'), "{said}");
-    says(&said, &["[member1/web-", "member3 is left out: the hub has no logs, and it is a pull member"])?;
+    ensure!(said.matches("/app] info: served request").count() == 2 * 5, "{said}");
+    says(&said, &["[member1/web-", "member3 is left out: the gateway at", "it is a pull member"])?;
 
     let mut follow = Stream::start(&mut run("logs deploy/web -f --member-context member3=member3"))?;
     follow.shows(&["[member1/web-", "[member3/web-"]).await?;

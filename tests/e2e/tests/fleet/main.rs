@@ -15,6 +15,7 @@ mod deletion;
 mod editor;
 mod failover;
 mod fleets;
+mod gateway;
 mod gitops;
 mod handover;
 mod host_mode;
@@ -120,6 +121,12 @@ fn all_tests() -> anyhow::Result<Vec<Test>> {
         adoption::promote_adopts_a_workload_with_its_dependencies,
         adoption::karmadas_copies_are_taken_over_where_they_run,
         releases::an_orphaned_workloads_configmap_still_waits_for_its_approval,
+        gateway::a_cause_shows_wherever_a_workload_does_and_goes_with_its_mend,
+        gateway::a_failed_rollout_names_its_cause_without_what_is_injected,
+        gateway::a_viewer_reads_pods_logs_and_events_of_both_kinds_of_member,
+        gateway::a_viewer_gets_nothing_else_of_a_member,
+        gateway::exec_takes_the_right_to_create_and_a_pod_of_ours,
+        gateway::kubectl_and_helm_work_in_a_member_under_its_own_rbac,
         releases::helm_4_stages_a_whole_release,
         releases::helm_4_undoes_what_waits_for_an_approval_or_fails_its_post_hook,
         releases::a_plan_shows_a_whole_release_with_its_hooks,
@@ -212,6 +219,13 @@ fn all_tests() -> anyhow::Result<Vec<Test>> {
     });
     tests.extend(tests! { Alone:
         editor::helm_4_waits_and_rolls_back_for_an_editor,
+        gateway::a_member_that_hangs_is_left_out_and_its_hop_is_named,
+        gateway::an_agent_opens_no_tunnel_but_its_own,
+        gateway::exec_and_the_proxy_are_for_a_members_owner_to_allow,
+        gateway::templates_are_delivered_while_the_gateway_is_down,
+        gateway::any_replica_serves_a_tunnel_until_its_agent_is_revoked,
+        gateway::a_search_names_each_items_member_and_those_that_are_missing,
+        gateway::a_cluster_profile_leads_to_each_member_and_goes_with_it,
         push::a_member_behind_a_proxy_without_aggregated_discovery_is_served,
     });
     if std::env::var_os(peers::FOLDER).is_some() {

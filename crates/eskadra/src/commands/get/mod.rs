@@ -9,8 +9,8 @@ use std::time::Duration;
 use anyhow::{bail, ensure};
 use eskadra_api::cluster::Cluster;
 use eskadra_api::selector::LabelSelector;
-use eskadra_api::{ApiKind, TemplateKey};
-use eskadra_runtime::{Catalog, Server, describe};
+use eskadra_api::{ApiKind, TemplateKey, kinds};
+use eskadra_runtime::{ApiError, Catalog, Server, describe};
 use futures::future::join_all;
 use futures::{AsyncBufReadExt, StreamExt};
 use serde::Deserialize;
@@ -18,7 +18,7 @@ use tokio::sync::mpsc;
 
 use self::print::{Format, Printer, Style};
 use self::table::{Listing, Row, Table};
-use super::members::{Access, Contexts};
+use super::reach::{Members, Purpose, Way};
 use super::target::{Connection, Target, nearest_kind};
 use crate::terminal::{remark, warn};
 
@@ -32,8 +32,8 @@ const EXAMPLES: &str = "Examples:
   eskadra get pods -A -l app=web -o wide
   eskadra get deploy/web --watch
 
-  # Ask a pull member itself
-  eskadra get pods --member-context member3=edge-admin";
+  # Ask a member itself, for what the hub has not sent
+  eskadra get nodes -C member3 --member-context member3=edge-admin";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -55,11 +55,11 @@ pub struct Options {
     /// Print no headings.
     #[arg(long)]
     no_headers: bool,
-    /// Only these members.
-    #[arg(short = 'C', long, value_name = "NAME", value_delimiter = ',', alias = "cluster")]
-    clusters: Vec<String>,
+    /// Only objects with these fields, as for kubectl: status.phase=Pending
+    #[arg(long, value_name = "SELECTOR")]
+    field_selector: Option<String>,
     #[command(flatten)]
-    contexts: Contexts,
+    members: Members,
 }
 
 struct Query<'a> {
@@ -85,7 +85,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
         bail!("a {} is on the hub, and not in the members; use `kubectl get` or `eskadra status`", hub_kind.kind);
     }
     let query = Query { options: &options, connection: &connection, kinds, name };
-    let clusters = options.contexts.members(&connection, &options.clusters).await?;
+    let clusters = options.members.list(&connection).await?;
     let (mut sources, mut listings, mut failures) = (Vec::new(), Vec::new(), 0);
     for (cluster, first) in
         clusters.iter().zip(join_all(clusters.iter().map(|cluster| query.first_look(cluster))).await)
@@ -120,7 +120,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
         let is_unasked = sources.iter().all(|(_, source)| source.as_ref().is_none_or(|it| it.member.is_none()));
         match name {
             _ if is_unasked && !sources.is_empty() && listings.iter().any(|it| it.kind.kind == "Pod") => {
-                bail!("only the members know their pods, and none could be asked; try --member-context")
+                bail!("only the members know their pods, and none could be asked")
             }
             Some(name) => bail!("no member has {kinds} {name}{}", place.unwrap_or_default()),
             None => remark(&format!("No resources found{}.", place.unwrap_or_default())),
@@ -146,6 +146,10 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     }
 }
 
+fn code_of(error: &anyhow::Error) -> Option<u16> {
+    error.downcast_ref::<ApiError>()?.code()
+}
+
 impl<'a> Query<'a> {
     fn namespace(&self, kind: &ApiKind) -> Option<&'a str> {
         (kind.namespaced && !self.options.all_namespaces).then_some(&self.connection.namespace)
@@ -161,9 +165,14 @@ impl<'a> Query<'a> {
     fn parameters(&self) -> [(&'static str, String); 3] {
         let is_whole = matches!(self.options.output, Some(Format::Json | Format::Yaml));
         let escaped = |name: &str| name.replace('\\', r"\\").replace(',', r"\,").replace('=', r"\=");
+        let fields = self
+            .name
+            .map(|name| format!("metadata.name={}", escaped(name)))
+            .into_iter()
+            .chain(self.options.field_selector.clone());
         [
             ("labelSelector", self.options.selector.as_ref().map(ToString::to_string).unwrap_or_default()),
-            ("fieldSelector", self.name.map(|name| format!("metadata.name={}", escaped(name))).unwrap_or_default()),
+            ("fieldSelector", Vec::from_iter(fields).join(",")),
             ("includeObject", if is_whole { "Object" } else { "Metadata" }.to_owned()),
         ]
     }
@@ -171,25 +180,42 @@ impl<'a> Query<'a> {
     async fn first_look(&self, cluster: &'a Cluster) -> anyhow::Result<(Source<'a>, Vec<Listing>)> {
         let named =
             |catalog: &Catalog| Vec::from_iter(self.kinds.split(',').flat_map(|word| catalog.named(word)).cloned());
-        let source =
-            match self.options.contexts.reach((&self.connection.hub, &self.options.target.hub), cluster).await? {
-                Access::Direct(member) => {
-                    let kinds = named(&Catalog::fetch(&member, &Catalog::default()).await?);
-                    Source { cluster: cluster.name(), member: Some(member), kinds }
-                }
-                Access::Closed(why) => {
-                    remark(&format!("{}: only the copies that the hub knows of, as {why}", cluster.name()));
-                    Source { cluster: cluster.name(), member: None, kinds: named(&self.connection.catalog) }
-                }
-            };
+        let source = |member, kinds| Source { cluster: cluster.name(), member, kinds };
+        let of_hub = named(&self.connection.catalog);
+        let purpose = if of_hub == [kinds::NODE.clone()] { Purpose::ReadingNodes } else { Purpose::Reading };
+        let why = match self.options.members.way_to(self.connection, cluster, purpose).await? {
+            Way::Direct(member) => {
+                let kinds = named(&Catalog::fetch(&member, &Catalog::default()).await?);
+                return self.list_all(source(Some(member), kinds)).await;
+            }
+            Way::Gateway(member) => match self.list_all(source(Some(member), of_hub.clone())).await {
+                // It has no tunnel, but its agent reports.
+                Err(error) if cluster.status.is_ready() && code_of(&error) == Some(503) => describe(error.as_ref()),
+                listed => return listed,
+            },
+            Way::Closed(why) => why,
+        };
+        warn(&format!("{}: only the copies that the hub knows of, as {why}", cluster.name()));
+        self.list_all(source(None, of_hub)).await
+    }
+
+    async fn list_all(&self, source: Source<'a>) -> anyhow::Result<(Source<'a>, Vec<Listing>)> {
         let mut listings = Vec::new();
         for kind in &source.kinds {
-            listings.push(self.list(&source, kind).await?);
+            match self.list(&source, kind).await {
+                // The gateway has no discovery, and a member may lack a kind of the hub's.
+                Err(error) if code_of(&error) == Some(404) => {}
+                listing => listings.push(listing?),
+            }
         }
         Ok((source, listings))
     }
 
     async fn list(&self, source: &Source<'_>, kind: &ApiKind) -> anyhow::Result<Listing> {
+        ensure!(
+            source.member.is_some() || self.options.field_selector.is_none(),
+            "only the member can apply --field-selector"
+        );
         let Some(member) = &source.member else { return known::list(self, source.cluster, kind).await };
         let parameters = self.parameters();
         let parameters = parameters.each_ref().map(|(name, value)| (*name, value.as_str()));

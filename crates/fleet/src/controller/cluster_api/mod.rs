@@ -215,7 +215,7 @@ impl Enroller {
         cluster.metadata.add_finalizer(finalizer::CLUSTER);
 
         thread::run(async move |abandonment: Abandonment| {
-            join(&hub, kubeconfig, cluster, |remark| tracing::warn!(remark), || Ok(abandonment.happens())).await
+            join(&hub, kubeconfig, cluster, None, |remark| tracing::warn!(remark), || Ok(abandonment.happens())).await
         })
         .await??;
         // So that the next reconcile does not take the new member for someone else's.

@@ -2,6 +2,7 @@
 
 mod dashboard;
 mod etcd;
+mod gateway;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -29,8 +30,14 @@ async fn main() -> Result<()> {
     let access = Access::new(Path::new(dir), 3, None)?;
     let image = ("localhost/eskadra".to_owned(), "test".to_owned());
     let hub_values = vec!["--set=dashboard.enabled=true".to_owned()];
-    let mut test =
-        Test(Installation { access: &access, is_dedicated: mode != "host", image, hub_url: None, hub_values });
+    let mut test = Test(Installation {
+        access: &access,
+        is_dedicated: mode != "host",
+        image,
+        hub_url: None,
+        gateway_port: 30444,
+        hub_values,
+    });
     let result = if mode == "external-etcd" { test.runs_on_an_external_etcd().await } else { test.run().await };
     if result.is_err() {
         for (cluster, [.., namespace], _) in RELEASES {
@@ -66,6 +73,7 @@ impl Test<'_> {
 
     async fn run(&mut self) -> Result<()> {
         self.install_and_deliver().await?;
+        self.a_developer_reaches_pods().await?;
         self.the_dashboard_shows_a_viewer_the_sample().await?;
         if self.0.is_dedicated {
             self.secrets_are_encrypted().await?;

@@ -46,6 +46,10 @@ pub async fn a_team_needs_no_wider_right_and_sees_no_injected_value(case: &mut C
     says(&run("rollout history deploy/web").await?, &["team"])?;
     says(&run("status").await?, &["member1", "member3"])?;
     says(&run("get deploy").await?, &["member1", "member3"])?;
+    eventually(60, async || {
+        says(&run("get pods -o yaml").await?, &["cluster: member1", "cluster: member3", "(hidden)"])
+    })
+    .await?;
     says(
         &run("explain deploy/web").await?,
         &["ConfinementPolicy", "ClusterPropagationPolicy", "ClusterOverridePolicy"],

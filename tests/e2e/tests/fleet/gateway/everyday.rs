@@ -1,0 +1,77 @@
+//! The commands that a team uses, with nothing but a role in its namespace.
+
+use anyhow::{Result, ensure};
+use eskadra_e2e::Case;
+use eskadra_testbed::{MetricsServer, Signal, eventually};
+
+use super::{BOTH, account_with, deploy, pod_of};
+use crate::inspect::{Stream, printed_by};
+use crate::says;
+
+pub async fn a_viewer_reads_pods_logs_and_events_of_both_kinds_of_member(case: &mut Case<'_>) -> Result<()> {
+    case.play(
+        "
+        - apply:
+            clusteroverride/$NS:
+              select: {apiVersion: apps/v1, kind: Deployment, namespace: $NS}
+              rules: {all: {plaintext: [{path: /spec/template/spec/containers/0/env, operator: add, value: [{name: KEY, value: hunter2}]}]}}
+        - expect: {clusteroverride/$NS: {conditions: {Ready: true}}}",
+    )
+    .await?;
+    deploy(case, "colour").await?;
+    case.play("- {apply: {deployment/local: {replicas: 1}}, in: [member1, member3]}").await?;
+    let (viewer, namespace, fleet) = (account_with(case, "eskadra-viewer").await?, case.namespace.clone(), case.fleet);
+    let command = |words: &str| fleet.eskadra_on(&viewer, &format!("{words} -n {namespace}"));
+    let run = async |words: &str| {
+        let said = printed_by(&mut command(words)).await?;
+        ensure!(!["hunter2", "local", "warning:", "\u{1b}"].iter().any(|word| said.contains(word)), "{words}: {said}");
+        Ok(said)
+    };
+    says(&run("get pods -o wide").await?, &["member1 colour-", "member3 colour-", "1/1 Running"])?;
+    says(&run("get pods,rs,deploy -o yaml").await?, &["name: KEY", "(hidden)"])?;
+    says(&case.eskadra("get pods -C member3 -o yaml").await?, &["hunter2"])?;
+    let pod = pod_of(case, "member3", "colour").await?;
+    says(
+        &run(&format!("describe pod {pod}")).await?,
+        &["Cluster: member3", "Controlled By: ReplicaSet/colour-", "Phase: Running"],
+    )?;
+    says(&run("describe deploy/colour").await?, &["Cluster: member1", "ScalingReplicaSet"])?;
+    says(&run("events").await?, &["member1", "member3", "SuccessfulCreate ReplicaSet/colour-"])?;
+    let logs = run("logs deploy/colour --tail 2").await?;
+    ensure!(BOTH.iter().all(|member| logs.matches(&format!("[{member}/colour-")).count() == 2), "{logs}");
+    ensure!(run(&format!("logs {pod} --tail 1 --prefix=false")).await?.starts_with(r"\u001b[32minfo"));
+
+    let (mut pods, mut logs) =
+        (Stream::start(&mut command("get pods --watch"))?, Stream::start(&mut command("logs -l app=colour -f"))?);
+    pods.shows(&["member1 colour-", "member3 colour-"]).await?;
+    case.play("- patch: {policy/colour: {clusters: [member2]}}").await?;
+    logs.shows(&["[member1/colour-", "[member3/colour-", "[member2/colour-"]).await?;
+    pods.shows(&["member2 colour-", &format!("member3 {pod}")]).await
+}
+
+pub async fn a_member_that_hangs_is_left_out_and_its_hop_is_named(case: &mut Case<'_>) -> Result<()> {
+    deploy(case, "web").await?;
+    case.play("- {apply: {deployment/local: {replicas: 1}}, in: member3}").await?;
+    let (viewer, namespace, fleet) = (account_with(case, "eskadra-viewer").await?, case.namespace.clone(), case.fleet);
+    let run = async |words: &str| printed_by(&mut fleet.eskadra_on(&viewer, &format!("{words} -n {namespace}"))).await;
+
+    let metrics = MetricsServer::start(fleet, "member3").await?;
+    ["web", "local"].iter().for_each(|app| metrics.set_load(app, 250));
+    let top = eventually(60, async || run("top pod").await).await;
+    metrics.stop().await?;
+    let top = top?;
+    says(&top, &["member3 web-", "member1 is left out: it has no metrics API"])?;
+    ensure!(!top.contains("local"), "{top}");
+
+    for (process, member, hop) in [
+        ("member1-apiserver", "member1", "the gateway has no answer from member1"),
+        ("member3-apiserver", "member3", "the agent of member3 has no answer from member3"),
+        ("eskadra-agent-member3", "member3", "the tunnel to the agent of member3 has not answered"),
+    ] {
+        fleet.processes.signal(process, Signal::STOP)?;
+        let partial = run("get pods").await;
+        fleet.processes.signal(process, Signal::CONT)?;
+        says(&partial?, &["1/1 Running", &format!("warning: {member} is left out: {hop}")])?;
+    }
+    Ok(())
+}
