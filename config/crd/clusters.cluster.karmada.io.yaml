@@ -66,7 +66,7 @@ spec:
                 maxLength: 128000
                 type: string
               impersonatorSecretRef:
-                description: The Secret for Karmada's cluster proxy, which Eskadra does not serve.
+                description: The Secret for Karmada's cluster proxy. Eskadra's gateway does not need it.
                 properties:
                   name:
                     description: Its name.

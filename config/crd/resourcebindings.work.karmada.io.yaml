@@ -1194,6 +1194,24 @@ spec:
                     autoscaler:
                       description: The HorizontalPodAutoscaler that owns the replicas there. The share is then only what the copy starts with.
                       type: string
+                    causes:
+                      description: Why its pods do not run. Only the first ten clusters that have any are given theirs.
+                      items:
+                        description: One thing that keeps a copy's pods from running.
+                        properties:
+                          message:
+                            description: The same in words. It quotes nothing that a container has printed.
+                            maxLength: 512
+                            type: string
+                          reason:
+                            description: ImagePull, CrashLoop, OutOfMemory, Failed, MissingConfiguration, Unschedulable, UnboundClaim, ProbeFailing, CannotStart or CannotCreate.
+                            maxLength: 64
+                            type: string
+                        required:
+                        - reason
+                        - message
+                        type: object
+                      type: array
                     clusterName:
                       description: The cluster.
                       type: string

@@ -108,6 +108,25 @@ spec:
                     appliedDigest:
                       description: A hash of the manifest and of what the member made of it. It lets a restarted agent see drift without writing.
                       type: string
+                    causes:
+                      description: Why its pods do not run, the commonest first.
+                      items:
+                        description: One thing that keeps a copy's pods from running.
+                        properties:
+                          message:
+                            description: The same in words. It quotes nothing that a container has printed.
+                            maxLength: 512
+                            type: string
+                          reason:
+                            description: ImagePull, CrashLoop, OutOfMemory, Failed, MissingConfiguration, Unschedulable, UnboundClaim, ProbeFailing, CannotStart or CannotCreate.
+                            maxLength: 64
+                            type: string
+                        required:
+                        - reason
+                        - message
+                        type: object
+                      maxItems: 3
+                      type: array
                     drift:
                       description: The member's edits that are left in place.
                       items:

@@ -10,8 +10,10 @@ api_structs! {
     /// One thing that keeps a copy's pods from running.
     pub struct Cause {
         /// ImagePull, CrashLoop, OutOfMemory, Failed, MissingConfiguration, Unschedulable, UnboundClaim, ProbeFailing, CannotStart or CannotCreate.
+        #[schemars(length(max = 64))]
         pub reason: String,
         /// The same in words. It quotes nothing that a container has printed.
+        #[schemars(length(max = 512))]
         pub message: String,
     }
 }

@@ -73,6 +73,7 @@ api_structs! {
         /// A hash of the manifest and of what the member made of it. It lets a restarted agent see drift without writing.
         pub applied_digest: Option<String>,
         /// Why its pods do not run, the commonest first.
+        #[schemars(length(max = crate::cause::MAX_CAUSES))]
         pub causes: Vec<Cause>,
         /// The member's edits that are left in place.
         pub drift: Vec<Drift>,

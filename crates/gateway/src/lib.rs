@@ -10,7 +10,9 @@
 pub mod address;
 mod api_request;
 pub mod client;
+mod lists;
 mod memo;
+mod places;
 mod problem;
 mod profiles;
 mod relay;

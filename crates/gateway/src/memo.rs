@@ -1,9 +1,11 @@
 //! Answers that are kept for a short while, so that a burst of requests asks once.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use tokio::sync::OnceCell;
 use tokio::time::Instant;
 
 /// A right that is taken away, or a credential that is replaced, serves for this long at most.
@@ -14,7 +16,8 @@ const MAX_ANSWERS: usize = 10_000;
 pub(crate) struct Memo<T>(Mutex<Answers<T>>);
 
 struct Answers<T> {
-    by_question: HashMap<String, (Instant, T)>,
+    /// Each with the time at which it was asked. Those who ask meanwhile wait for it.
+    by_question: HashMap<String, (Instant, Arc<OnceCell<T>>)>,
     swept_at: Instant,
 }
 
@@ -27,19 +30,31 @@ impl<T> Default for Memo<T> {
 impl<T: Clone> Memo<T> {
     /// An error is not kept.
     pub(crate) async fn get<E>(&self, question: String, ask: impl Future<Output = Result<T, E>>) -> Result<T, E> {
-        let known = self.0.lock().by_question.get(&question).cloned();
-        if let Some((_, answer)) = known.filter(|(at, _)| at.elapsed() < TRUSTED_FOR) {
-            return Ok(answer);
-        }
-        let (asked_at, answer) = (Instant::now(), ask.await?);
-        let Answers { by_question, swept_at } = &mut *self.0.lock();
-        if by_question.len() >= MAX_ANSWERS {
-            by_question.clear();
-        } else if swept_at.elapsed() > TRUSTED_FOR {
-            by_question.retain(|_, (at, _)| at.elapsed() < TRUSTED_FOR);
-            *swept_at = asked_at;
-        }
-        by_question.insert(question, (asked_at, answer.clone()));
-        Ok(answer)
+        self.get_newer(None, question, ask).await
+    }
+
+    /// The same, but no answer will do that was asked for before `since`.
+    pub(crate) async fn get_newer<E>(
+        &self,
+        since: Option<Instant>,
+        question: String,
+        ask: impl Future<Output = Result<T, E>>,
+    ) -> Result<T, E> {
+        let answer = {
+            let Answers { by_question, swept_at } = &mut *self.0.lock();
+            if by_question.len() >= MAX_ANSWERS {
+                by_question.clear();
+            } else if swept_at.elapsed() > TRUSTED_FOR {
+                by_question.retain(|_, (at, _)| at.elapsed() < TRUSTED_FOR);
+                *swept_at = Instant::now();
+            }
+            let unasked = || (Instant::now(), Arc::default());
+            let known = by_question.entry(question).or_insert_with(unasked);
+            if known.0.elapsed() >= TRUSTED_FOR || Some(known.0) < since {
+                *known = unasked();
+            }
+            known.1.clone()
+        };
+        answer.get_or_try_init(|| ask).await.cloned()
     }
 }

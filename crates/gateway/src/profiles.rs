@@ -66,30 +66,36 @@ async fn publish(
     let present =
         BTreeMap::from_iter(present.map(|it| (it["metadata"]["name"].as_str().unwrap_or_default().to_owned(), it)));
     let is_ours = |profile: &Value| annotation::HUB_ID.of(profile).as_deref() == Some(hub_id);
+    // One that is refused keeps no other back.
+    let mut result = Ok(());
     for (name, profile) in wanted {
         let (key, old) = (ObjectKey::namespaced(namespace, name), present.get(name));
         if old.is_some_and(|old| !is_ours(old)) {
             tracing::warn!(%key, "another manager has a ClusterProfile of this member's name, which stays");
-            continue;
-        }
-        let (mut object, mut with_status) = (profile.clone(), profile.clone());
-        fields::remove(&mut object, "", &["status"]);
-        fields::set_annotation(&mut object, DIGEST, &digest(&[&profile.to_string()]));
-        let is_new = old.is_none_or(|old| !fields::is_within(&object, old));
-        if is_new {
-            api.apply(&key, &object, true).await?;
-        }
-        if is_new || old.is_some_and(|old| !has_entries(&old["status"], &profile["status"])) {
-            with_status["metadata"] = json!({"name": name});
-            fields::remove(&mut with_status, "", &["spec"]);
-            api.apply_status(&key, &with_status).await?;
+        } else {
+            result = result.and(write(api, &key, profile, old).await);
         }
     }
-    for (name, old) in
-        present.iter().filter(|(name, old)| is_ours(old) && !wanted.contains_key(*name) && !is_unreadable(name))
-    {
-        api.delete(&ObjectKey::namespaced(namespace, name), old["metadata"]["uid"].as_str().unwrap_or_default(), None)
-            .await?;
+    let has_left = |name: &str| !wanted.contains_key(name) && !is_unreadable(name);
+    for (name, old) in present.iter().filter(|(name, old)| is_ours(old) && has_left(name)) {
+        let uid = old["metadata"]["uid"].as_str().unwrap_or_default();
+        result = result.and(api.delete(&ObjectKey::namespaced(namespace, name), uid, None).await.map(drop));
+    }
+    result
+}
+
+async fn write(api: &Api, key: &ObjectKey, profile: &Value, old: Option<&Value>) -> Result<(), ApiError> {
+    let (mut object, mut with_status) = (profile.clone(), profile.clone());
+    fields::remove(&mut object, "", &["status"]);
+    fields::set_annotation(&mut object, DIGEST, &digest(&[&profile.to_string()]));
+    let is_new = old.is_none_or(|old| !fields::is_within(&object, old));
+    if is_new {
+        api.apply(key, &object, true).await?;
+    }
+    if is_new || old.is_some_and(|old| !has_entries(&old["status"], &profile["status"])) {
+        with_status["metadata"] = json!({"name": key.name});
+        fields::remove(&mut with_status, "", &["spec"]);
+        api.apply_status(key, &with_status).await?;
     }
     Ok(())
 }

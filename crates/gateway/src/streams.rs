@@ -25,11 +25,13 @@ use crate::{Request, Response};
 
 /// Stands for `Upgrade`, which HTTP/2 forbids, on such a request and on the reply that accepts it.
 pub(crate) const PROTOCOL: HeaderName = HeaderName::from_static("eskadra-upgrade");
-/// Several times the largest object that a server stores.
-pub(crate) const MAX_OBJECT_BYTES: usize = 8 << 20;
+/// More than a server takes or stores.
+pub(crate) const MAX_OBJECT_BYTES: usize = 4 << 20;
+/// What a stream that is not read holds on each of its hops.
+pub(crate) const BUFFER_BYTES: usize = 128 << 10;
 const CHUNK_BYTES: usize = 16 << 10;
 const CONNECT_DEADLINE: Duration = Duration::from_secs(5);
-const KEEPALIVE: Duration = Duration::from_secs(30);
+pub(crate) const KEEPALIVE: Duration = Duration::from_secs(30);
 
 type Io = TokioIo<Upgraded>;
 
@@ -47,7 +49,10 @@ pub(crate) fn client(mut config: kube::Config) -> Result<kube::Client, kube::Err
     tcp.set_keepalive(Some(KEEPALIVE));
     tcp.set_connect_timeout(config.connect_timeout);
     let mut pool = hyper_util::client::legacy::Client::builder(TokioExecutor::new());
-    let pool = pool.pool_timer(TokioTimer::new()).build(config.rustls_https_connector_with_connector(tcp)?);
+    let pool = pool
+        .pool_timer(TokioTimer::new())
+        .http1_max_buf_size(BUFFER_BYTES)
+        .build(config.rustls_https_connector_with_connector(tcp)?);
     let layers = ServiceBuilder::new().layer(config.base_uri_layer()).option_layer(config.auth_layer()?);
     Ok(kube::Client::new(layers.map_err(tower::BoxError::from).service(pool), ""))
 }

@@ -99,6 +99,7 @@ where
         .timer(TokioTimer::new())
         .initial_stream_window_size(STREAM_WINDOW)
         .initial_connection_window_size(CONNECTION_WINDOW)
+        .max_send_buf_size(streams::BUFFER_BYTES)
         .max_concurrent_streams(MAX_STREAMS)
         // A command that is interrupted drops all its streams at once.
         .max_pending_accept_reset_streams(MAX_STREAMS as usize)

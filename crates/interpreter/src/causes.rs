@@ -1,16 +1,15 @@
 //! Reads from pods and their events why they do not run.
 //!
-//! A message names no pod and counts nothing, so it stays the same for as long as its cause does. What a container, a
+//! A message names and counts no pods, so it stays the same for as long as its cause does. What a container, a
 //! probe or a runtime has printed may hold a Secret's value, so that is only looked at, and never quoted.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use eskadra_api::GroupKind;
-use eskadra_api::cause::{Cause, MAX_CAUSE_MESSAGE, MAX_CAUSES};
-use eskadra_api::condition::shorten;
+use eskadra_api::cause::{Cause, MAX_CAUSES};
 use eskadra_api::selector::LabelSelector;
 use eskadra_api::work::Health;
+use eskadra_api::{GroupKind, Time};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -19,9 +18,11 @@ use crate::{condition, count, holds};
 
 /// Most pods fail a probe once or twice as they start.
 const FAILED_PROBES: i64 = 3;
+/// A container that has run for so long is past whatever ended its last run.
+const RECOVERY_SECONDS: i64 = 120;
 
 fn cause(reason: &str, message: &str) -> Cause {
-    Cause { reason: reason.to_owned(), message: shorten(message, MAX_CAUSE_MESSAGE) }
+    Cause { reason: reason.to_owned(), message: message.to_owned() }
 }
 
 fn text(value: &Value) -> &str {
@@ -71,10 +72,10 @@ pub fn leading(found: impl IntoIterator<Item = Cause>) -> Vec<Cause> {
     counts.into_iter().take(MAX_CAUSES).map(|((reason, message), _)| Cause { reason, message }).collect()
 }
 
-/// Of a workload whose member refuses to make its pods. `warnings` are the workload's own events.
-pub fn of_controller(status: &Value, warnings: &[Value]) -> Option<Cause> {
+/// Of a workload whose member refuses to make its pods. `events` are the workload's own events.
+pub fn of_controller(status: &Value, events: &[Value]) -> Option<Cause> {
     let by_condition = condition(status, "ReplicaFailure").filter(|failure| failure["status"] == "True");
-    let said = text(&by_condition.or(newest(warnings, |event| event["reason"] == "FailedCreate"))?["message"]);
+    let said = text(&by_condition.or(newest(events, |event| event["reason"] == "FailedCreate"))?["message"]);
     // Only these of a server's refusals are known to quote no value.
     let known =
         ["exceeded quota: ", "failed quota: ", "violates PodSecurity "].iter().find_map(|start| said.find(start));
@@ -83,8 +84,8 @@ pub fn of_controller(status: &Value, warnings: &[Value]) -> Option<Cause> {
     Some(cause("CannotCreate", &format!("the member refuses to make its pods{why}")))
 }
 
-/// `warnings` are the pod's events of that type.
-pub fn of_pod(pod: &Value, warnings: &[Value]) -> Vec<Cause> {
+/// `events` are the pod's events.
+pub fn of_pod(pod: &Value, events: &[Value], now: &Time) -> Vec<Cause> {
     let status = &pod["status"];
     if let Some(refusal) = condition(status, "PodScheduled").filter(|it| it["reason"] == "Unschedulable") {
         return vec![unschedulable(pod, text(&refusal["message"]))];
@@ -94,8 +95,8 @@ pub fn of_pod(pod: &Value, warnings: &[Value]) -> Vec<Cause> {
     }
     let containers = [along(status, "initContainerStatuses"), along(status, "containerStatuses")].concat();
     let waiting = containers.into_iter().filter(|container| container["ready"] != true);
-    let causes = Vec::from_iter(waiting.filter_map(|container| of_container(pod, container, warnings)));
-    if causes.is_empty() && status["phase"] == "Pending" { Vec::from_iter(of_set_up(warnings)) } else { causes }
+    let causes = Vec::from_iter(waiting.filter_map(|container| of_container(pod, container, events, now)));
+    if causes.is_empty() && status["phase"] == "Pending" { Vec::from_iter(of_set_up(events)) } else { causes }
 }
 
 fn unschedulable(pod: &Value, said: &str) -> Cause {
@@ -112,11 +113,11 @@ fn unschedulable(pod: &Value, said: &str) -> Cause {
     }
 }
 
-fn of_container(pod: &Value, container: &Value, warnings: &[Value]) -> Option<Cause> {
+fn of_container(pod: &Value, container: &Value, events: &[Value], now: &Time) -> Option<Cause> {
     let (name, state) = (text(&container["name"]), &container["state"]);
     let said = text(&state["waiting"]["message"]);
     let part = format!("{{{name}}}");
-    let its_events = || warnings.iter().filter(|event| text(&event["involvedObject"]["fieldPath"]).ends_with(&part));
+    let its_events = || events.iter().filter(|event| text(&event["involvedObject"]["fieldPath"]).ends_with(&part));
     match text(&state["waiting"]["reason"]) {
         reason @ ("ErrImagePull" | "ImagePullBackOff" | "InvalidImageName" | "ErrImageNeverPull") => {
             let specs = [along(pod, "spec.initContainers"), along(pod, "spec.containers")].concat();
@@ -136,8 +137,10 @@ fn of_container(pod: &Value, container: &Value, warnings: &[Value]) -> Option<Ca
     }
     // Between restarts it runs, has ended, or waits, and the cause is the same throughout.
     let end = [&state["terminated"], &container["lastState"]["terminated"]].into_iter().find(|end| end.is_object());
-    let (is_restarted, events) = (pod["spec"]["restartPolicy"] != "Never", Vec::from_iter(its_events().cloned()));
-    let probe = failing_probe(name, &events, end.is_some());
+    let started = text(&state["running"]["startedAt"]).parse().ok();
+    let end = end.filter(|_| started.is_none_or(|started| now.0.duration_since(started).as_secs() < RECOVERY_SECONDS));
+    let (is_restarted, its_events) = (pod["spec"]["restartPolicy"] != "Never", Vec::from_iter(its_events().cloned()));
+    let probe = failing_probe(name, &its_events, end);
     match end.map(|end| (text(&end["reason"]), count(&end["exitCode"]), end)) {
         Some(("OOMKilled", ..)) => {
             Some(cause("OutOfMemory", &format!("the container {name} is killed for lack of memory")))
@@ -186,12 +189,21 @@ fn cannot_start(container: &str, said: &str) -> Cause {
     cause("CannotStart", &format!("the container {container} cannot start{why}"))
 }
 
-/// Of a container that has ended, only a probe that kills counts.
-fn failing_probe(container: &str, events: &[Value], has_ended: bool) -> Option<Cause> {
+/// Of a container that has had an `end`, only a probe counts for which its kubelet has stopped it.
+fn failing_probe(container: &str, events: &[Value], end: Option<&Value>) -> Option<Cause> {
+    let killer = |end: &Value| {
+        let is_its =
+            |event: &Value| event["reason"] == "Killing" && text(&event["lastTimestamp"]) >= text(&end["startedAt"]);
+        let said = text(&newest(events, is_its)?["message"]);
+        ["Liveness", "Startup"]
+            .into_iter()
+            .find(|probe| said.contains(&format!("failed {} probe", probe.to_lowercase())))
+    };
+    let killer = end.map(killer);
     let counts = |event: &Value| {
         let is_repeated = count(&event["count"]).max(count(&event["series"]["count"])) >= FAILED_PROBES;
-        event["reason"] == "Unhealthy"
-            && if has_ended { !text(&event["message"]).starts_with("Readiness") } else { is_repeated }
+        let has_killed = |killer: Option<&str>| killer.is_some_and(|probe| text(&event["message"]).starts_with(probe));
+        event["reason"] == "Unhealthy" && killer.map_or(is_repeated, has_killed)
     };
     let said = text(&newest(events, counts)?["message"]);
     let probe = ["Readiness", "Liveness", "Startup"].into_iter().find(|probe| said.starts_with(probe))?.to_lowercase();
@@ -206,9 +218,9 @@ fn failing_probe(container: &str, events: &[Value], has_ended: bool) -> Option<C
 }
 
 /// What keeps a pod that has a node from getting as far as its containers.
-fn of_set_up(warnings: &[Value]) -> Option<Cause> {
+fn of_set_up(events: &[Value]) -> Option<Cause> {
     let reasons = ["FailedMount", "FailedAttachVolume", "FailedCreatePodSandBox"];
-    let event = newest(warnings, |event| reasons.contains(&text(&event["reason"])))?;
+    let event = newest(events, |event| reasons.contains(&text(&event["reason"])))?;
     Some(match missing_in(text(&event["message"])) {
         Some(missing) => cause("MissingConfiguration", &missing),
         None if event["reason"] == reasons[2] => {
@@ -255,7 +267,7 @@ mod tests {
         let event = event.map(
             |(reason, message)| json!({"reason": reason, "message": message, "count": 3, "involvedObject": about}),
         );
-        eskadra_api::cause::in_words(&of_pod(&pod, event.as_slice())).unwrap_or_default()
+        eskadra_api::cause::in_words(&of_pod(&pod, event.as_slice(), &eskadra_api::now())).unwrap_or_default()
     }
 
     fn waiting(reason: &str, message: &str) -> Value {
@@ -290,8 +302,8 @@ mod tests {
             (ended("StartError"), None, "the container app cannot start"),
             (
                 ended("Error"),
-                Some(("Unhealthy", "Liveness probe failed: hunter2")),
-                "the liveness probe of the container app fails",
+                Some(("Unhealthy", "Startup probe failed: hunter2")),
+                "the container app keeps exiting, with code 137",
             ),
             (waiting(config, "configmap \"settings\" not found"), None, "the ConfigMap settings is missing"),
             (waiting(config, "couldn't find key word in Secret shop/db"), None, "the Secret db has no key word"),
@@ -317,11 +329,30 @@ mod tests {
     }
 
     #[test]
+    fn a_probe_is_the_cause_once_it_has_killed_and_an_old_end_is_none() {
+        let event = |reason, message| json!({"reason": reason, "message": message, "involvedObject": {"fieldPath": "spec.containers{app}"}});
+        let events = [
+            event("Unhealthy", "Liveness probe failed: hunter2"),
+            event("Killing", "Container app failed liveness probe"),
+        ];
+        let killed = json!({"terminated": {"exitCode": 137}});
+        let found = failing_probe("app", &events, Some(&killed["terminated"])).unwrap();
+        assert_eq!(found.message, "the liveness probe of the container app fails");
+        let recovered = json!({"state": {"running": {"startedAt": "2020-01-01T00:00:00Z"}}, "lastState": killed});
+        assert_eq!(
+            said(recovered, Some(("Unhealthy", "Readiness probe failed"))),
+            "the readiness probe of the container app fails"
+        );
+    }
+
+    #[test]
     fn a_schedulers_refusal_is_told_from_an_unbound_claim() {
         let refused = |message: &str| {
             let conditions = json!([{"type": "PodScheduled", "reason": "Unschedulable", "message": message}]);
             let spec = json!({"volumes": [{"persistentVolumeClaim": {"claimName": "data"}}]});
-            of_pod(&json!({"spec": spec, "status": {"conditions": conditions}}), &[]).remove(0).message
+            of_pod(&json!({"spec": spec, "status": {"conditions": conditions}}), &[], &eskadra_api::now())
+                .remove(0)
+                .message
         };
         let full = "0/2 nodes are available: 2 Insufficient cpu";
         assert_eq!(refused(&format!("{full}. preemption: 0/2 nodes are available.")), format!("no node fits: {full}"));

@@ -193,6 +193,11 @@ impl Injected {
         self.texts.is_empty() && !self.is_unknown
     }
 
+    /// Whether any text may be injected. [`hide`](Self::hide) then finds only those in quotes.
+    pub fn is_unknown(&self) -> bool {
+        self.is_unknown
+    }
+
     /// For a message. Servers put the values that they refuse in quotes.
     pub fn hide(&self, message: &str) -> String {
         if let Some((start, _)) = message.split_once('"').filter(|_| self.is_unknown) {

@@ -42,7 +42,7 @@ async fn log(uri: Uri) -> Body {
     let (is_set, number) = (|name| query.get(name) == Some(&"true"), |name| query.get(name)?.parse::<i64>().ok());
     let pod = uri.path().split('/').nth(3).unwrap_or_default();
     if pod.contains("chatty") {
-        let chunks = number("limitBytes").map_or(usize::MAX, |bytes| (bytes >> 16).unsigned_abs() as usize);
+        let chunks = number("limitBytes").map_or(usize::MAX, |bytes| (bytes >> 16).unsigned_abs().max(1) as usize);
         return Body::from_stream(
             stream::repeat(Ok::<_, Infallible>("a simulated line of 32 bytes ..\n".repeat(2048))).take(chunks),
         );

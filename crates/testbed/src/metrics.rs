@@ -138,7 +138,7 @@ async fn discovery(Path((group, version)): Path<(String, String)>) -> Response {
 async fn usage(State(meter): State<Meter>, Path(namespace): Path<String>, RawQuery(query): RawQuery) -> Response {
     let item = |pod: &Value, cpu: String| {
         let container = json!({"name": pod["spec"]["containers"][0]["name"], "usage": {"cpu": cpu, "memory": "64Mi"}});
-        json!({"metadata": {"name": pod["metadata"]["name"]}, "timestamp": Time(Timestamp::now()), "window": "1s", "containers": [container]})
+        json!({"metadata": {"namespace": namespace, "name": pod["metadata"]["name"]}, "timestamp": Time(Timestamp::now()), "window": "1s", "containers": [container]})
     };
     meter.list(&namespace, query, item).await
 }

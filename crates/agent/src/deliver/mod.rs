@@ -214,6 +214,7 @@ async fn serve(link: &Arc<Link>) {
                 _ = poll.tick() => controller.copies.poll_unwatched(),
                 _ = tidy.tick() => {
                     controller.copies.stop_idle_watches();
+                    controller.diagnoses.lock().retain(|_, diagnosis| !diagnosis.has_lapsed());
                     controller.report_limiters.lock().retain(|_, report_limiter| !report_limiter.has_lapsed(Instant::now()));
                 }
             }

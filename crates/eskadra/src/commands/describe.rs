@@ -64,7 +64,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
             conceal(&mut object, None);
             describe::lines(&object).iter().for_each(|line| page.line(line));
             let is_troubled = kind == kinds::POD && causes::is_troubled(&object);
-            causes::of_pod(&object, &[])
+            causes::of_pod(&object, &[], &eskadra_api::now())
                 .iter()
                 .filter(|_| is_troubled)
                 .for_each(|cause| page.line(&format!("Cause: {}", cause.message)));

@@ -1,7 +1,7 @@
 //! `eskadra logs`
 
 use std::collections::BTreeSet;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use eskadra_api::cluster::Cluster;
@@ -131,8 +131,13 @@ fn tolerate<T: Default>(result: anyhow::Result<T>, about: &str) -> Result<T, Clo
 impl Workload<'_> {
     /// Returns how many logs were shown.
     async fn in_member(&self, cluster: &Cluster) -> Result<usize, ClosedPipe> {
-        let reached = async { self.options.members.reach(self.connection, cluster, Purpose::Reading).await.map(Some) };
-        let (name, Some(member)) = (cluster.name(), tolerate(reached.await, cluster.name())?) else { return Ok(0) };
+        let (name, reach) = (cluster.name(), || self.options.members.reach(self.connection, cluster, Purpose::Reading));
+        let mut reached = tolerate(reach().await.map(Some), name)?;
+        while reached.is_none() && self.options.follow {
+            tokio::time::sleep(POLL).await;
+            reached = reach().await.ok();
+        }
+        let Some(member) = reached else { return Ok(0) };
         if !self.options.follow {
             let runs = tolerate(self.runs(&member).await, name)?;
             let shown = join_all(runs.into_iter().map(|run| self.show(name, &member, run, true))).await;
@@ -194,7 +199,10 @@ impl Workload<'_> {
                 statuses.iter().find(|candidate| candidate["name"] == container).copied().unwrap_or(&Value::Null);
             // A container that has never started has no log yet.
             let is_waiting = status["state"]["waiting"].is_object() && status["lastState"]["terminated"].is_null();
-            let (uid, restarts) = (pod["metadata"]["uid"].to_string(), status["restartCount"].as_i64().unwrap_or(0));
+            let (uid, restarts) = (
+                pod["metadata"]["uid"].as_str().unwrap_or_default().to_owned(),
+                status["restartCount"].as_i64().unwrap_or(0),
+            );
             let has_begun = !is_waiting && (pod["status"]["phase"] != "Pending" || !status.is_null());
             has_begun.then(|| Run { pod: TemplateKey::of(pod).object, container: container.to_owned(), uid, restarts })
         };
@@ -211,51 +219,65 @@ impl Workload<'_> {
             ("sinceTime", options.since_time.map(|time| time.to_string()).unwrap_or_default()),
         ];
         start.retain(|_| was_there);
-        let mut heard_at = None;
+        let (mut last_time, mut is_broken) = (None, false);
         loop {
-            let before = heard_at;
-            let error = match self.copy(member, &run, &source, &start, &mut heard_at).await {
-                Ok(()) => return Ok(true),
-                Err(error) => error,
+            let before = last_time;
+            let copied = self.copy(member, &run, &source, &start, &mut last_time).await;
+            // A log also ends cleanly when its kubelet restarts.
+            let error = match copied {
+                Ok(()) if !self.resumes() || !still_runs(member, &run).await => return Ok(true),
+                Ok(()) => None,
+                Err(error) => Some(error),
             };
-            let is_refused = error.downcast_ref::<ApiError>().is_some_and(|it| !it.is_outage());
-            if !options.follow || is_refused || error.is::<ClosedPipe>() {
-                return tolerate(Err(error), &source);
-            }
-            if heard_at != before {
-                warn(&format!("{source} has broken off, and is taken up again; a few lines may repeat"));
+            if let Some(error) = error {
+                let is_refused =
+                    error.downcast_ref::<ApiError>().is_some_and(|it| it.code() < Some(500) && !it.is_outage());
+                if !self.resumes() || is_refused || error.is::<ClosedPipe>() {
+                    return tolerate(Err(error), &source);
+                }
+                if !std::mem::replace(&mut is_broken, true) || last_time != before {
+                    warn(&format!(
+                        "{source} has broken off, and will go on where it was: {}",
+                        describe(error.as_ref())
+                    ));
+                }
             }
             tokio::time::sleep(POLL).await;
-            if let Some(heard_at) = heard_at {
-                start = vec![("sinceSeconds", (heard_at.elapsed().as_secs() + 2).to_string())];
+            if let Some(time) = last_time {
+                start = vec![("sinceTime", format!("{time:.0}"))];
             }
         }
     }
 
+    fn resumes(&self) -> bool {
+        self.options.follow && self.options.limit_bytes.is_none()
+    }
+
+    /// Leaves out the lines up to `last_time`, and keeps that at the time of the last line.
     async fn copy(
         &self,
         member: &Server,
         run: &Run,
         source: &str,
         start: &[(&str, String)],
-        heard_at: &mut Option<Instant>,
+        last_time: &mut Option<Timestamp>,
     ) -> anyhow::Result<()> {
-        let options = self.options;
+        let (options, printed_until) = (self.options, *last_time);
         let (flag, limit) =
             (|is_set: bool| if is_set { "true" } else { "" }, options.limit_bytes.map(|bytes| bytes.to_string()));
         let mut query = vec![
             ("container", run.container.as_str()),
             ("follow", flag(options.follow)),
             ("previous", flag(options.previous)),
-            ("timestamps", flag(options.timestamps)),
+            ("timestamps", flag(options.timestamps || self.resumes())),
             ("limitBytes", limit.as_deref().unwrap_or_default()),
         ];
         query.extend(start.iter().map(|(name, value)| (*name, value.as_str())));
         let mut log = Box::pin(member.api(&kinds::POD).log(&run.pod, &query).await?);
         let patience = if options.follow { Duration::MAX } else { SILENCE };
         let prefix = if options.prefix { format!("[{}] ", one_line(source)) } else { String::new() };
+        let (mut is_repeat, mut begins_line) = (false, true);
         loop {
-            *heard_at = Some(Instant::now());
             let (mut line, mut part) = (Vec::new(), log.as_mut().take(LONGEST_LINE));
             if tokio::time::timeout(patience, part.read_until(b'\n', &mut line))
                 .await
@@ -264,7 +286,25 @@ impl Workload<'_> {
             {
                 return Ok(());
             }
-            terminal::print(&format!("{prefix}{}\n", String::from_utf8_lossy(&line).trim_end_matches(['\n', '\r'])))?;
+            let line = String::from_utf8_lossy(&line);
+            let is_timed = std::mem::replace(&mut begins_line, line.ends_with('\n')) && self.resumes();
+            let timed = line
+                .split_once(' ')
+                .filter(|_| is_timed)
+                .and_then(|(time, text)| Some((time.parse::<Timestamp>().ok()?, text)));
+            if let Some((time, _)) = timed {
+                (is_repeat, *last_time) = (Some(time) <= printed_until, Some(time).max(*last_time));
+            }
+            let text = timed.filter(|_| !options.timestamps).map_or(&*line, |(_, text)| text);
+            if !is_repeat {
+                terminal::print(&format!("{prefix}{}\n", text.trim_end_matches(['\n', '\r'])))?;
+            }
         }
     }
+}
+
+/// A member that does not answer may.
+async fn still_runs(member: &Server, run: &Run) -> bool {
+    let pod = member.api(&kinds::POD).get_as::<Value>(&run.pod).await;
+    pod.map_or(true, |pod| pod.is_some_and(|pod| pods::still_runs(&pod, &run.uid, &run.container, run.restarts)))
 }

@@ -1,6 +1,6 @@
 //! Reaches what the hub has sent to members: directly where the caller can, and else through the gateway.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail, ensure};
 use eskadra_api::cluster::Cluster;
@@ -10,7 +10,7 @@ use eskadra_plan::is_forbidden;
 use eskadra_runtime::{Server, describe};
 use futures::StreamExt;
 use serde_json::Value;
-use tokio::sync::OnceCell;
+use tokio::sync::Mutex;
 
 use super::members::{Access, Contexts};
 use super::parse;
@@ -19,6 +19,8 @@ use crate::terminal::warn;
 
 /// A member that the hub reaches may be out of reach of the caller's network.
 const DIRECT_DEADLINE: Duration = Duration::from_secs(2);
+/// For a command that goes on.
+const GATEWAY_RETRY: Duration = Duration::from_secs(5);
 /// Members that are asked side by side.
 const CONCURRENCY: usize = 256;
 
@@ -33,7 +35,7 @@ pub struct Members {
     #[arg(long, value_name = "URL", env = "ESKADRA_GATEWAY_URL", value_parser = parse::server_url)]
     gateway_url: Option<String>,
     #[arg(skip)]
-    gateway: OnceCell<Result<Client, String>>,
+    gateway: Mutex<Option<(Instant, Result<Client, String>)>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -60,13 +62,15 @@ pub struct Answer<T> {
 }
 
 impl Members {
-    async fn gateway(&self, connection: &Connection) -> Result<&Client, &String> {
-        let connect = || async {
-            Client::connect(&connection.hub, self.gateway_url.as_deref())
-                .await
-                .map_err(|error| describe(error.as_ref()))
-        };
-        self.gateway.get_or_init(connect).await.as_ref()
+    async fn gateway(&self, connection: &Connection) -> Result<Client, String> {
+        let mut last = self.gateway.lock().await;
+        if let Some((_, known)) = last.as_ref().filter(|(at, known)| known.is_ok() || at.elapsed() < GATEWAY_RETRY) {
+            return known.clone();
+        }
+        let found = Client::connect(&connection.hub, self.gateway_url.as_deref())
+            .await
+            .map_err(|error| describe(error.as_ref()));
+        last.insert((Instant::now(), found)).1.clone()
     }
 
     pub async fn list(&self, connection: &Connection) -> anyhow::Result<Vec<Cluster>> {

@@ -1,14 +1,26 @@
 //! Forwards connections to a port of a pod.
 
+use std::collections::BTreeSet;
 use std::str::FromStr;
+use std::time::Duration;
 
 use anyhow::{Context, bail};
 use eskadra_api::ObjectKey;
 use eskadra_interpreter::fields::along;
 use eskadra_runtime::{ApiError, Server};
-use k8s_openapi::api::core::v1::Pod;
+use futures::{SinkExt, StreamExt};
 use serde_json::{Value, json};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
+use tokio::sync::Notify;
+use tokio::time::timeout;
+use tokio_tungstenite::tungstenite::Message;
+
+use super::{BUFFER_BYTES, PING_PERIOD};
+
+/// The first byte of a message. The other channel has errors.
+const DATA: u8 = 0;
+const REPLY_PATIENCE: Duration = Duration::from_secs(5);
 
 /// As for kubectl: `80`, `8080:80`, `:80` for any free port, or a port's name in the place of its number.
 #[derive(Clone, Debug, PartialEq)]
@@ -54,39 +66,54 @@ impl Mapping {
     }
 }
 
-/// Fails if the pod would refuse a connection.
-pub async fn check(member: &Server, pod: &ObjectKey, port: u16) -> Result<(), ApiError> {
-    open(member, pod, port).await.map(|forwarder| forwarder.abort())
+/// Fails if a connection to the pod would be refused.
+pub async fn check(member: &Server, pod: &ObjectKey, port: u16) -> anyhow::Result<()> {
+    open(member, pod, port).await.map(drop)
 }
 
-async fn open(member: &Server, pod: &ObjectKey, port: u16) -> Result<kube::api::Portforwarder, ApiError> {
-    Ok(kube::Api::<Pod>::namespaced(member.client(), pod.namespace().unwrap_or_default())
-        .portforward(&pod.name, &[port])
-        .await?)
+async fn open(member: &Server, pod: &ObjectKey, port: u16) -> anyhow::Result<kube::client::Connection> {
+    let pods = kube::core::Request::new(format!("/api/v1/namespaces/{}/pods", pod.namespace().unwrap_or_default()));
+    Ok(member.client().connect(pods.portforward(&pod.name, &[port])?).await.map_err(ApiError::from)?)
 }
 
 /// Carries one connection until either side has closed it.
 pub async fn carry(member: &Server, pod: &ObjectKey, port: u16, mut local: TcpStream) -> anyhow::Result<()> {
-    let mut forwarder = open(member, pod, port).await?;
-    let (mut remote, failure) =
-        forwarder.take_stream(port).zip(forwarder.take_error(port)).context("the port was not opened")?;
     local.set_nodelay(true)?;
-    let failure = async {
-        match failure.await {
-            Some(message) => message,
-            None => std::future::pending().await,
+    let ((mut to_pod, mut from_pod), (mut reader, mut writer)) =
+        (open(member, pod, port).await?.into_stream().split(), local.split());
+    let has_received = Notify::new();
+    let sending = async {
+        let mut buffer = vec![0; BUFFER_BYTES];
+        loop {
+            let message = match timeout(PING_PERIOD, reader.read(&mut buffer)).await {
+                Ok(Ok(length @ 1..)) => Message::binary([&[DATA], &buffer[..length]].concat()),
+                Ok(_) => break,
+                Err(_) => Message::Ping(Default::default()),
+            };
+            if to_pod.send(message).await.is_err() {
+                break;
+            }
         }
+        // The protocol cannot close one direction, and a client that has said all may still wait for its reply.
+        while timeout(REPLY_PATIENCE, has_received.notified()).await.is_ok() {}
     };
-    let ended = tokio::select! {
-        biased;
-        message = failure => Some(message),
-        // A client that goes away in the middle is no failure of ours.
-        _ = tokio::io::copy_bidirectional(&mut local, &mut remote) => None,
+    let receiving = async {
+        let mut begun = BTreeSet::new();
+        while let Some(Ok(message)) = from_pod.next().await {
+            let Message::Binary(bytes) = message else { continue };
+            match bytes.split_first() {
+                // Each channel's first message has the port.
+                Some((channel, _)) if begun.insert(*channel) => {}
+                Some((&DATA, data)) if writer.write_all(data).await.is_ok() => has_received.notify_one(),
+                Some((&DATA, _)) | None => break,
+                Some((_, complaint)) => bail!("{}", String::from_utf8_lossy(complaint)),
+            }
+        }
+        Ok(())
     };
-    forwarder.abort();
-    match ended {
-        Some(message) => bail!("{message}"),
-        None => Ok(()),
+    tokio::select! {
+        () = sending => Ok(()),
+        ended = receiving => ended,
     }
 }
 

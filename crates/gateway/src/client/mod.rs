@@ -22,6 +22,11 @@ const GREETING_DEADLINE: Duration = Duration::from_secs(3);
 /// Longer than the gateway's own, so that its answer says which hop has failed.
 const DEADLINE: Duration = Duration::from_secs(10);
 
+const BUFFER_BYTES: usize = 32 << 10;
+/// Below the idle limits of load balancers.
+const PING_PERIOD: Duration = Duration::from_secs(20);
+
+#[derive(Clone)]
 pub struct Client(Server);
 
 impl Client {

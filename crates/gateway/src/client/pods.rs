@@ -32,3 +32,12 @@ pub fn fitness(pod: &Value) -> (bool, bool, bool) {
     let is_running = pod["status"]["phase"] == "Running";
     (is_running, pod["metadata"]["deletionTimestamp"].is_null(), is_running && !causes::is_troubled(pod))
 }
+
+/// Whether this is the pod of that UID, and still runs that run of its container.
+pub fn still_runs(pod: &Value, uid: &str, container: &str, restarts: i64) -> bool {
+    let statuses =
+        [fields::along(pod, "status.initContainerStatuses"), fields::along(pod, "status.containerStatuses")].concat();
+    let is_it = |status: &&Value| status["name"] == container && status["restartCount"] == restarts;
+    pod["metadata"]["uid"] == uid
+        && statuses.into_iter().find(is_it).is_some_and(|status| status["state"]["running"].is_object())
+}

@@ -5,17 +5,25 @@ use std::io::{IsTerminal, Read};
 use anyhow::{Context, bail};
 use eskadra_api::ObjectKey;
 use eskadra_runtime::{ApiError, Server};
-use futures::SinkExt;
-use futures::future::OptionFuture;
-use k8s_openapi::api::core::v1::Pod;
+use futures::{Sink, SinkExt, Stream, StreamExt};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Status;
-use kube::api::{AttachParams, TerminalSize};
+use kube::api::AttachParams;
 use rustix::termios::{self, OptionalActions, Termios};
-use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
+use serde_json::json;
+use tokio::io::AsyncWriteExt;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
+use tokio_tungstenite::tungstenite::{self, Message};
 
-const BUFFER_BYTES: usize = 64 << 10;
+use super::{BUFFER_BYTES, PING_PERIOD};
+
+/// The first byte of each message.
+const STDIN: u8 = 0;
+const STDOUT: u8 = 1;
+const STDERR: u8 = 2;
+const STATUS: u8 = 3;
+const RESIZE: u8 = 4;
+const CLOSE: u8 = 255;
 
 pub struct Session<'a> {
     pub container: &'a str,
@@ -28,35 +36,70 @@ pub struct Session<'a> {
 impl Session<'_> {
     /// Returns the process's exit code.
     pub async fn run(&self, member: &Server, pod: &ObjectKey) -> anyhow::Result<u8> {
-        let size = Some(BUFFER_BYTES);
-        let parameters = AttachParams {
-            max_stdin_buf_size: size,
-            max_stdout_buf_size: size,
-            max_stderr_buf_size: size,
-            ..AttachParams::default()
+        let parameters =
+            AttachParams::default().container(self.container).stdin(self.stdin).tty(self.tty).stderr(!self.tty);
+        let pods = kube::core::Request::new(format!("/api/v1/namespaces/{}/pods", pod.namespace().unwrap_or_default()));
+        let request = match self.command {
+            Some(command) => pods.exec(&pod.name, command, &parameters),
+            None => pods.attach(&pod.name, &parameters),
         };
-        let parameters = parameters.container(self.container).stdin(self.stdin).tty(self.tty).stderr(!self.tty);
-        let pods = kube::Api::<Pod>::namespaced(member.client(), pod.namespace().unwrap_or_default());
-        let opened = match self.command {
-            Some(command) => pods.exec(&pod.name, command, &parameters).await,
-            None => pods.attach(&pod.name, &parameters).await,
-        };
-        let mut process = opened.map_err(ApiError::from)?;
+        let connection = member.client().connect(request?).await.map_err(ApiError::from)?;
         let _raw = (self.tty && self.stdin).then(RawMode::enter).transpose()?;
-        let (stdin, sizes) = (process.stdin(), process.terminal_size());
-        let inputs = async {
-            tokio::join!(OptionFuture::from(stdin.map(feed)), OptionFuture::from(sizes.map(follow_size)));
+        let can_close = connection.supports_stream_close();
+        // kube's own client reads nothing while it waits to send, and a process that echoes its input would hang.
+        let (to_pod, from_pod) = connection.into_stream().split();
+        let sending = async {
+            self.send(to_pod, can_close).await;
             std::future::pending().await
         };
-        let (stdout, stderr) =
-            (drain(process.stdout(), tokio::io::stdout()), drain(process.stderr(), tokio::io::stderr()));
-        let status = OptionFuture::from(process.take_status());
-        let outputs = async { tokio::try_join!(stdout, stderr, async { Ok(status.await.flatten()) }) };
-        let (.., status) = tokio::select! {
-            ended = outputs => ended?,
-            never = inputs => never,
+        tokio::select! {
+            status = receive(from_pod) => exit_code(&status?),
+            never = sending => never,
+        }
+    }
+
+    /// Ends when the pod takes no more.
+    async fn send(&self, mut to_pod: impl Sink<Message> + Unpin, can_close: bool) -> Option<()> {
+        let (mut input, mut resizes) = (self.stdin.then(read_input), signal(SignalKind::window_change()).ok()?);
+        let (mut pings, mut next) = (tokio::time::interval(PING_PERIOD), self.size());
+        loop {
+            if let Some(message) = next {
+                to_pod.send(message).await.ok()?;
+            }
+            next = tokio::select! {
+                Some(chunk) = async { Some(input.as_mut()?.recv().await) } => {
+                    input = input.take().filter(|_| chunk.is_some());
+                    chunk.or(can_close.then(|| vec![CLOSE, STDIN])).map(Message::binary)
+                }
+                _ = resizes.recv() => self.size(),
+                _ = pings.tick() => Some(Message::Ping(Default::default())),
+            };
+        }
+    }
+
+    fn size(&self) -> Option<Message> {
+        let size = termios::tcgetwinsize(std::io::stdin()).ok().filter(|_| self.tty)?;
+        Some(Message::binary(
+            [&[RESIZE], json!({"Width": size.ws_col, "Height": size.ws_row}).to_string().as_bytes()].concat(),
+        ))
+    }
+}
+
+async fn receive(mut from_pod: impl Stream<Item = tungstenite::Result<Message>> + Unpin) -> anyhow::Result<Status> {
+    let (mut stdout, mut stderr) = (tokio::io::stdout(), tokio::io::stderr());
+    loop {
+        let message = from_pod.next().await.and_then(Result::ok);
+        let Message::Binary(bytes) =
+            message.context("the connection has broken, so it is not known how the process ended")?
+        else {
+            continue;
         };
-        exit_code(&status.context("the connection has broken, so it is not known how the process ended")?)
+        match bytes.split_first() {
+            Some((&STDOUT, text)) => stdout.write_all(text).await.and(stdout.flush().await)?,
+            Some((&STDERR, text)) => stderr.write_all(text).await.and(stderr.flush().await)?,
+            Some((&STATUS, status)) if !status.is_empty() => return Ok(serde_json::from_slice(status)?),
+            _ => {}
+        }
     }
 }
 
@@ -72,35 +115,16 @@ fn exit_code(status: &Status) -> anyhow::Result<u8> {
     }
 }
 
-async fn drain(from: Option<impl AsyncRead + Unpin>, mut to: impl AsyncWrite + Unpin) -> std::io::Result<()> {
-    match from {
-        Some(mut from) => tokio::io::copy(&mut from, &mut to).await.map(drop),
-        None => Ok(()),
-    }
-}
-
 /// A thread of its own reads, as the runtime would wait for a key before it lets the program end.
-async fn feed(mut process: impl AsyncWrite + Unpin) -> std::io::Result<()> {
-    let (sender, mut chunks) = mpsc::channel(1);
+fn read_input() -> mpsc::Receiver<Vec<u8>> {
+    let (sender, chunks) = mpsc::channel(1);
     std::thread::spawn(move || {
         let mut buffer = vec![0; BUFFER_BYTES];
         while let Ok(length @ 1..) = std::io::stdin().read(&mut buffer)
-            && sender.blocking_send(buffer[..length].to_vec()).is_ok()
+            && sender.blocking_send([&[STDIN], &buffer[..length]].concat()).is_ok()
         {}
     });
-    while let Some(chunk) = chunks.recv().await {
-        process.write_all(&chunk).await?;
-    }
-    process.shutdown().await
-}
-
-async fn follow_size(mut sizes: futures::channel::mpsc::Sender<TerminalSize>) -> Option<()> {
-    let mut changes = signal(SignalKind::window_change()).ok()?;
-    loop {
-        let size = termios::tcgetwinsize(std::io::stdin()).ok()?;
-        sizes.send(TerminalSize { width: size.ws_col, height: size.ws_row }).await.ok()?;
-        changes.recv().await?;
-    }
+    chunks
 }
 
 /// Keys go to the container as they are pressed, until this is dropped.

@@ -23,8 +23,6 @@ const STRUCTURE: [&str; 11] = [
 /// Below these, a text shows only if the manifest has it now, from its own author.
 const SETTINGS: [&str; 6] = ["value", "args", "command", "annotations", "data", "binaryData"];
 
-/// The default hides every setting.
-#[derive(Default)]
 pub(super) struct Concealment {
     injected: Injected,
     authors_texts: HashSet<String>,
@@ -47,21 +45,25 @@ impl Concealment {
     }
 
     pub(super) fn apply(&self, value: &mut Value) {
-        self.visit(value, false);
+        self.visit(value, "", false);
     }
 
-    fn visit(&self, value: &mut Value, is_setting: bool) {
+    fn visit(&self, value: &mut Value, within: &str, is_setting: bool) {
         match value {
             Value::String(text) if is_setting && !self.authors_texts.contains(text) => *text = HIDDEN.to_owned(),
+            Value::String(text) if self.injected.is_unknown() => *text = HIDDEN.to_owned(),
             Value::String(text) if !is_setting && !self.injected.is_empty() => *text = self.injected.hide(text),
-            Value::Array(items) => items.iter_mut().for_each(|item| self.visit(item, is_setting)),
+            Value::Array(items) => items.iter_mut().for_each(|item| self.visit(item, within, is_setting)),
             Value::Object(fields) => {
-                for (key, field) in
-                    fields.iter_mut().filter(|(key, _)| is_setting || !STRUCTURE.contains(&key.as_str()))
+                let names_another =
+                    within.ends_with("Ref") || ["imagePullSecrets", "configMap", "secret"].contains(&within);
+                for (key, field) in fields
+                    .iter_mut()
+                    .filter(|(key, _)| is_setting || names_another || !STRUCTURE.contains(&key.as_str()))
                 {
                     let is_controllers =
                         ["deployment.kubernetes.io/", "batch.kubernetes.io/"].iter().any(|it| key.starts_with(it));
-                    self.visit(field, (is_setting && !is_controllers) || SETTINGS.contains(&key.as_str()));
+                    self.visit(field, key, (is_setting && !is_controllers) || SETTINGS.contains(&key.as_str()));
                 }
             }
             _ => {}

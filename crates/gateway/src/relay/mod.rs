@@ -19,8 +19,8 @@ use serde_json::json;
 
 use self::ownership::Ownership;
 use self::reading::Reading;
-pub(crate) use self::reading::{entries_of, single_entry};
 use crate::api_request::ApiRequest;
+use crate::places::Places;
 use crate::problem::Problem;
 use crate::streams::{self, MAX_OBJECT_BYTES, PROTOCOL};
 use crate::{Request, Response};
@@ -28,15 +28,18 @@ use crate::{Request, Response};
 const ORDER: HeaderName = HeaderName::from_static("eskadra-order");
 /// Before the caller's name and groups, so that none means in a member what it does on the hub.
 const PREFIX: &str = "eskadra:";
+/// For a request's body to arrive.
+const UPLOAD_TIME: Duration = Duration::from_secs(60);
 /// On each call of a reading.
 const DEADLINE: Duration = Duration::from_secs(4);
 /// No other header of a caller's reaches a member.
-const PASSED_ON: [&str; 12] = [
+const PASSED_ON: [&str; 13] = [
     "accept",
     "accept-encoding",
     "content-encoding",
     "content-type",
     "if-none-match",
+    "origin",
     "user-agent",
     "sec-websocket-extensions",
     "sec-websocket-key",
@@ -110,9 +113,12 @@ pub(crate) struct Relay {
     /// Who runs it, for messages.
     speaker: String,
     consent: Consent,
-    member: Server,
     for_streams: kube::Client,
     ownership: Ownership,
+    /// An agent that ran out of memory would stop delivering too.
+    gets: Places,
+    lists: Places,
+    watches: Places,
 }
 
 impl Relay {
@@ -126,7 +132,9 @@ impl Relay {
     ) -> Result<Self, kube::Error> {
         let (member, for_streams) = (member.with_deadline(DEADLINE), streams::client(member.config())?);
         let ownership = Ownership::new(cluster, &member, &hub.with_deadline(DEADLINE), hub_id);
-        Ok(Self { cluster: cluster.to_owned(), speaker, consent, member, for_streams, ownership })
+        let [gets, lists, watches] = [("gets", 16, 48), ("lists", 2, 4), ("watches", 32, 128)]
+            .map(|(name, each, all)| Places::new(name, each, all));
+        Ok(Self { cluster: cluster.to_owned(), speaker, consent, for_streams, ownership, gets, lists, watches })
     }
 
     /// For the member's owner, who cannot read the gateway's log.
@@ -161,6 +169,7 @@ impl Relay {
             return reading.answer().await;
         }
         reading.ensure_pod_is_ours().await?;
+        let body = if head.headers.contains_key(PROTOCOL) { body } else { Body::empty() };
         self.pass_on(&head, with_query(&asked.path()), HeaderMap::new(), body).await
     }
 
@@ -178,11 +187,13 @@ impl Relay {
         identity: HeaderMap,
         body: Body,
     ) -> Result<Response, Problem> {
-        let (protocol, too_large) = (head.headers.get(PROTOCOL), "the request was cut short, or has more than 8 MiB");
+        let (protocol, too_large) = (head.headers.get(PROTOCOL), "the request was cut short, or has more than 4 MiB");
         let (whole, from_caller) = if protocol.is_some() { (Body::empty(), body) } else { (body, Body::empty()) };
-        let whole = axum::body::to_bytes(whole, MAX_OBJECT_BYTES)
+        let whole = tokio::time::timeout(UPLOAD_TIME, axum::body::to_bytes(whole, MAX_OBJECT_BYTES))
             .await
-            .map_err(|_| Problem::new(StatusCode::PAYLOAD_TOO_LARGE, too_large))?;
+            .ok()
+            .and_then(Result::ok);
+        let whole = whole.ok_or_else(|| Problem::new(StatusCode::PAYLOAD_TOO_LARGE, too_large))?;
         let request = http::Request::builder().method(&head.method).uri(path_and_query).body(whole.into());
         let mut request = request.map_err(Problem::bad_request)?;
         let headers = request.headers_mut();

@@ -11,6 +11,7 @@ use eskadra_api::{ApiKind, GroupKind, ObjectKey, TemplateKey, annotation, kinds,
 use eskadra_interpreter::fields::along;
 use eskadra_runtime::{ApiError, Catalog, Server};
 use serde_json::Value;
+use tokio::time::Instant;
 
 use super::concealment::Concealment;
 use crate::memo::Memo;
@@ -84,22 +85,33 @@ impl Ownership {
         }
     }
 
-    pub(super) async fn of(&self, object: &Value) -> Result<Verdict, Failure> {
-        self.follow(object["metadata"]["namespace"].as_str(), Some(self.link_of(object))).await
+    /// A Work is written before its copy. So one that is read after `seen_at` knows what is injected into the object.
+    pub(super) async fn of(&self, object: &Value, seen_at: Option<Instant>) -> Result<Verdict, Failure> {
+        self.follow(object["metadata"]["namespace"].as_str(), Some(self.link_of(object)), seen_at).await
     }
 
-    pub(super) async fn of_reference(&self, namespace: Option<&str>, reference: Reference) -> Result<Verdict, Failure> {
-        self.follow(namespace, Some(Link::Owner(reference))).await
+    pub(super) async fn of_reference(
+        &self,
+        namespace: Option<&str>,
+        reference: Reference,
+        seen_at: Option<Instant>,
+    ) -> Result<Verdict, Failure> {
+        self.follow(namespace, Some(Link::Owner(reference)), seen_at).await
     }
 
-    async fn follow(&self, namespace: Option<&str>, mut link: Option<Link>) -> Result<Verdict, Failure> {
+    async fn follow(
+        &self,
+        namespace: Option<&str>,
+        mut link: Option<Link>,
+        seen_at: Option<Instant>,
+    ) -> Result<Verdict, Failure> {
         for _ in 0..=MAX_OWNERS {
             link = match link {
                 Some(Link::Owner(owner)) => self.look_up(namespace, &owner).await.map_err(Failure::Member)?,
                 Some(Link::Work { work, copy }) => {
                     let is_its =
                         |key: &ObjectKey| key.name == copy && key.namespace().is_none_or(|it| Some(it) == namespace);
-                    let sent = self.sent_by(&work).await.map_err(Failure::Hub)?.filter(|(key, _)| is_its(key));
+                    let sent = self.sent_by(&work, seen_at).await.map_err(Failure::Hub)?.filter(|(key, _)| is_its(key));
                     return Ok(sent.map_or(Verdict::Unknown, |(_, concealment)| Verdict::Ours(concealment)));
                 }
                 Some(Link::End) => return Ok(Verdict::Foreign),
@@ -156,7 +168,11 @@ impl Ownership {
         Ok(self.catalog.get(String::new(), fetch).await?.all().find(|served| served.group_kind() == wanted).cloned())
     }
 
-    async fn sent_by(&self, work: &str) -> Result<Option<(ObjectKey, Arc<Concealment>)>, ApiError> {
+    async fn sent_by(
+        &self,
+        work: &str,
+        since: Option<Instant>,
+    ) -> Result<Option<(ObjectKey, Arc<Concealment>)>, ApiError> {
         let read = async {
             let key = ObjectKey::namespaced(&self.execution_namespace, work);
             let work: Option<Work> = self.hub.api(&kinds::WORK).get_as(&key).await?;
@@ -164,6 +180,6 @@ impl Ownership {
                 Some((TemplateKey::of(work.manifests().first()?).object, Arc::new(Concealment::of(&work))))
             }))
         };
-        self.works.get(work.to_owned(), read).await
+        self.works.get_newer(since, work.to_owned(), read).await
     }
 }

@@ -5,8 +5,10 @@ mod watch;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
 
-use axum::body::Body;
+use axum::body::{Body, Bytes};
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD as BASE64;
 use eskadra_api::{ApiKind, kinds};
@@ -22,16 +24,17 @@ use self::registries::Target;
 pub(crate) use self::registries::keep_statuses;
 use crate::Response;
 use crate::api_request::ApiRequest;
+use crate::lists::{MAX_LIST_BYTES, is_table, take_entries, version_of, with_entries};
 use crate::problem::{Problem, json_response};
-use crate::relay::{Order, Scope, entries_of};
+use crate::relay::{Order, Scope};
 use crate::server::Gateway;
 use crate::server::callers::{Right, User};
 
 const FROM_CLUSTER: &str = "resource.karmada.io/cached-from-cluster";
 /// Members that are asked side by side.
 const CONCURRENCY: usize = 64;
-/// Of all members' answers together.
-const MAX_BYTES: usize = 64 << 20;
+/// On the rest of a list that has begun.
+const PATIENCE: Duration = Duration::from_secs(20);
 /// Clients refuse a reply with many headers. The list's own metadata names every member that is missing.
 const MAX_WARNINGS: usize = 20;
 const MISSING: &str = "eskadra.dev/missing-clusters";
@@ -46,9 +49,7 @@ impl Versions {
     }
 
     fn note(&mut self, target: &Target, reply: &Value) {
-        self.0.extend(
-            reply["metadata"]["resourceVersion"].as_str().map(|version| (Self::key(target), version.to_owned())),
-        );
+        self.0.extend(version_of(reply).map(|version| (Self::key(target), version.to_owned())));
     }
 
     fn encode(&self) -> String {
@@ -94,8 +95,10 @@ pub(crate) async fn answer(
     }
     gateway.callers.require(user, Right::to(asked.verb(&head.method)?, &asked)).await?;
     let kind = gateway.hub_catalog().await.map_err(Problem::of_hub)?.all().find(|kind| asked.is(kind)).cloned();
-    let kind =
-        kind.ok_or_else(|| Problem::new(StatusCode::NOT_FOUND, format!("the hub does not serve {}", asked.resource)))?;
+    // A right in one namespace must not find what is in none.
+    let kind = kind
+        .filter(|kind| kind.namespaced || asked.namespace.is_none())
+        .ok_or_else(|| Problem::new(StatusCode::NOT_FOUND, format!("the hub serves no {} there", asked.resource)))?;
     let (order, mut headers) = (gateway.order_to_read(Scope::Search, user, true).await?, HeaderMap::new());
     headers.extend(head.headers.get(ACCEPT).map(|accept| (ACCEPT, accept.clone())));
     let search = Search { gateway: gateway.clone(), kind, asked, order, headers };
@@ -173,102 +176,95 @@ impl Search {
         Err(Problem::new(head.status, status["message"].as_str().unwrap_or_default()))
     }
 
-    async fn list_in(&self, target: Target) -> (Target, Result<(axum::body::Bytes, Option<String>), Problem>) {
-        let mut asked = self.asked.clone();
+    /// `bytes` counts what the lists of one search have brought so far.
+    async fn list_in(&self, target: &Target, bytes: &AtomicUsize) -> Result<(Value, Option<String>), Problem> {
+        let mut asked = ApiRequest { is_watch: false, ..self.asked.clone() };
         if let Some(name) = asked.name.take() {
             let escaped = name.replace('\\', r"\\").replace(',', r"\,").replace('=', r"\=");
             asked.parameters.insert("fieldSelector", format!("metadata.name={escaped}"));
         }
+        let (body, remark) = self.ask(target, asked).await?;
         let read = async {
-            let (body, remark) = self.ask(&target, asked).await?;
-            let bytes = tokio::time::timeout(watch::PATIENCE, axum::body::to_bytes(body, MAX_BYTES))
-                .await
-                .ok()
-                .and_then(Result::ok);
-            Ok((
-                bytes.ok_or_else(|| Problem::unavailable("its answer was cut short, or has more than 64 MiB"))?,
-                remark,
-            ))
+            let (mut chunks, mut text) = (body.into_data_stream(), Vec::new());
+            while let Some(chunk) = chunks.next().await {
+                let fits = |chunk: &Bytes| bytes.fetch_add(chunk.len(), Ordering::Relaxed) <= MAX_LIST_BYTES;
+                text.extend_from_slice(&chunk.ok().filter(fits)?);
+            }
+            serde_json::from_slice(&text).ok().filter(Value::is_object)
         };
-        let answer = read.await;
-        (target, answer)
+        let list = tokio::time::timeout(PATIENCE, read).await.ok().flatten();
+        Ok((list.ok_or_else(|| Problem::unavailable("its answer was cut short, or is no list"))?, remark))
     }
 
     async fn list(&self, by_name_lists: bool) -> Result<Response, Problem> {
-        let (targets, api_version) = (self.targets(), self.asked.api_version());
-        let mut warnings = Vec::from_iter(
-            targets.is_empty().then(|| format!("no ResourceRegistry covers this search of {}", self.asked.resource)),
-        );
-        let (mut list, mut entries, mut versions, mut missing, mut size) =
-            (None, Vec::new(), Versions::default(), BTreeSet::new(), 0);
-        let mut answers = futures::stream::iter(Vec::from_iter(targets.into_iter().map(|target| self.list_in(target))))
-            .buffered(CONCURRENCY);
-        while let Some((target, answer)) = answers.next().await {
-            let parsed = answer.and_then(|(bytes, remark)| {
-                size += bytes.len();
-                warnings.extend(remark);
-                serde_json::from_slice::<Value>(&bytes)
-                    .ok()
-                    .filter(Value::is_object)
-                    .ok_or_else(|| Problem::unavailable("its answer is no list"))
-            });
-            if size > MAX_BYTES {
-                return Err(Problem::new(
-                    StatusCode::PAYLOAD_TOO_LARGE,
-                    "the search finds more than 64 MiB; narrow it by namespace or label",
-                ));
+        let place = self.gateway.searches.wait(&self.order.user).await?;
+        let (targets, bytes) = (self.targets(), AtomicUsize::new(0));
+        let uncovered = || format!("no ResourceRegistry covers this search of {}", self.asked.resource);
+        let mut warnings = Vec::from_iter(targets.is_empty().then(uncovered));
+        let (mut list, mut entries, mut versions, mut missing) =
+            (None, Vec::new(), Versions::default(), BTreeSet::new());
+        let answers = Vec::from_iter(targets.iter().map(|target| self.list_in(target, &bytes)));
+        let mut answers = futures::stream::iter(answers).buffered(CONCURRENCY).zip(futures::stream::iter(&targets));
+        while let Some((answer, target)) = answers.next().await {
+            if bytes.load(Ordering::Relaxed) > MAX_LIST_BYTES {
+                let message = "the search finds more than 32 MiB; narrow it by namespace or label";
+                return Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, message));
             }
-            match parsed {
-                Ok(mut part) => {
-                    versions.note(&target, &part);
-                    let field = entries_of(&part);
-                    let mut found =
-                        part.get_mut(field).and_then(Value::as_array_mut).map(std::mem::take).unwrap_or_default();
-                    found.iter_mut().for_each(|entry| mark(entry, &target.0));
-                    entries.extend(found);
+            match answer {
+                Ok((mut part, remark)) => {
+                    warnings.extend(remark);
+                    versions.note(target, &part);
+                    for mut entry in take_entries(&mut part) {
+                        mark(&mut entry, &target.0);
+                        entries.push(entry.to_string());
+                    }
                     list.get_or_insert(part);
                 }
                 Err(problem) => {
                     warnings.push(format!("{} is missing: {}", target.0, problem.message));
-                    missing.insert(target.0);
+                    missing.insert(&target.0);
                 }
             }
         }
-        let mut list =
-            list.unwrap_or_else(|| json!({"apiVersion": api_version, "kind": format!("{}List", self.kind.kind)}));
+        let empty = || json!({"apiVersion": self.asked.api_version(), "kind": format!("{}List", self.kind.kind)});
+        let mut list = list.unwrap_or_else(empty);
         list["metadata"] = json!({"resourceVersion": versions.encode()});
         if !missing.is_empty() {
             list["metadata"][MISSING] = json!(missing);
         }
         add_cluster_column(&mut list);
-        let (field, name) = (entries_of(&list), self.asked.name.as_deref().filter(|_| !by_name_lists));
-        let reply = match (name, &mut entries[..]) {
-            (Some(name), []) if missing.is_empty() => {
-                Err(Problem::not_found(name, format!("no member has {} {name:?}", self.asked.resource)))
+        let resource = &self.asked.resource;
+        let reply = match self.asked.name.as_deref().filter(|_| !by_name_lists) {
+            Some(name) if entries.is_empty() && missing.is_empty() => {
+                Err(Problem::not_found(name, format!("no member has {resource} {name:?}")))
             }
-            (Some(name), []) => {
-                Err(Problem::unavailable(format!("no member that answers has {} {name:?}", self.asked.resource)))
+            Some(name) if entries.is_empty() => {
+                Err(Problem::unavailable(format!("no member that answers has {resource} {name:?}")))
             }
-            (Some(_), [object]) if field == "items" => {
-                fields::set(object, &["apiVersion"], api_version);
-                fields::set(object, &["kind"], self.kind.kind.as_ref());
-                Ok(object.take())
-            }
-            (Some(name), several) if field == "items" => {
-                let members =
-                    Vec::from_iter(several.iter().filter_map(|object| fields::annotation(object, FROM_CLUSTER)));
-                Err(Problem::new(
-                    StatusCode::CONFLICT,
-                    format!("{name} is in {}; list it with a field selector", members.join(", ")),
-                ))
-            }
-            _ => {
-                list[field] = entries.into();
-                Ok(list)
-            }
+            Some(name) if !is_table(&list) => self.only_one(name, &entries),
+            _ => Ok(with_entries(&list, &entries)),
         };
-        let mut response = reply.map_or_else(Problem::into_response, |reply| json_response(reply.to_string()));
+        let mut response = reply.map_or_else(Problem::into_response, |reply| json_response(place.hand_over(reply)));
         warn(&mut response, warnings);
         Ok(response)
+    }
+
+    fn only_one(&self, name: &str, entries: &[String]) -> Result<String, Problem> {
+        let mut objects: Vec<Value> = entries.iter().flat_map(|entry| serde_json::from_str(entry)).collect();
+        if let [object] = &mut objects[..] {
+            return Ok(self.with_kind(object.take()).to_string());
+        }
+        let members = Vec::from_iter(objects.iter().filter_map(|object| fields::annotation(object, FROM_CLUSTER)));
+        Err(Problem::new(
+            StatusCode::CONFLICT,
+            format!("{name} is in {}; list it with a field selector", members.join(", ")),
+        ))
+    }
+
+    /// An item of a list lacks it.
+    fn with_kind(&self, mut object: Value) -> Value {
+        fields::set(&mut object, &["apiVersion"], self.asked.api_version());
+        fields::set(&mut object, &["kind"], self.kind.kind.as_ref());
+        object
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::convert::Infallible;
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 use std::time::Duration;
 
 use axum::body::Body;
@@ -13,33 +14,24 @@ use futures::future::join_all;
 use http::StatusCode;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
-use tokio::time::{interval, sleep};
+use tokio::time::{interval, sleep, timeout};
 
 use super::registries::Target;
 use super::{MISSING, Search, Versions, add_cluster_column, mark, warn};
 use crate::Response;
+use crate::lists::{is_table, single_entry, take_entries, version_of};
 use crate::problem::{Problem, json_response};
-use crate::relay::single_entry;
 use crate::streams::json_lines;
 
 /// How soon a member that has failed is tried again, and how often new ones are looked for.
 const PERIOD: Duration = Duration::from_secs(2);
-/// On the rest of a list that has begun.
-pub(super) const PATIENCE: Duration = Duration::from_secs(20);
 
 enum News {
-    Event(Value),
+    /// With the member's version from which a later watch would go on, if this event has one.
+    Event(Value, Option<String>),
+    /// All up to this version has been told.
+    Reached(String),
     IsMissing(bool),
-}
-
-impl Search {
-    /// Without a version, it begins with all that the member has.
-    async fn watch_in(&self, target: &Target, version: Option<&String>) -> Result<(Body, Option<String>), Problem> {
-        let mut asked = self.asked.clone();
-        asked.parameters.retain(|name, _| name.ends_with("Selector"));
-        asked.parameters.extend(version.map(|version| ("resourceVersion", version.clone())));
-        self.ask(target, asked).await
-    }
 }
 
 fn expired() -> Problem {
@@ -50,15 +42,17 @@ pub(super) async fn open(search: Search) -> Result<Response, Problem> {
     let given = search.asked.parameters.get("resourceVersion").filter(|version| !["", "0"].contains(&version.as_str()));
     let versions = given.map_or(Some(Versions::default()), |version| Versions::decode(version)).ok_or_else(expired)?;
     let (targets, search) = (search.targets(), Arc::new(search));
-    let opened =
-        join_all(targets.iter().map(|target| search.watch_in(target, versions.0.get(&Versions::key(target))))).await;
+    let known =
+        Vec::from_iter(targets.iter().filter_map(|target| Some((target, versions.0.get(&Versions::key(target))?))));
+    // The objects of a member that has left would stay in the caller's cache.
+    if known.len() < versions.0.len() {
+        return Err(expired());
+    }
+    let opened = join_all(known.iter().map(|(target, version)| search.watch_in(target, version))).await;
     let (mut warnings, mut bodies) = (Vec::new(), BTreeMap::new());
-    for (target, opened) in targets.into_iter().zip(opened) {
+    for ((target, _), opened) in known.into_iter().zip(opened) {
         match opened {
-            Ok((body, remark)) => {
-                warnings.extend(remark);
-                bodies.insert(target, body);
-            }
+            Ok(body) => drop(bodies.insert(target.clone(), body)),
             Err(problem) => warnings.push(format!("{} is missing until it answers: {}", target.0, problem.message)),
         }
     }
@@ -66,11 +60,8 @@ pub(super) async fn open(search: Search) -> Result<Response, Problem> {
     let lasts =
         search.asked.parameters.get("timeoutSeconds").and_then(|it| it.parse().ok()).filter(|seconds| *seconds > 0);
     let merging = eskadra_runtime::spawn(async move {
-        let _ = tokio::time::timeout(
-            lasts.map_or(Duration::MAX, Duration::from_secs),
-            merge(search, versions, bodies, sender),
-        )
-        .await;
+        let _ =
+            timeout(lasts.map_or(Duration::MAX, Duration::from_secs), merge(search, versions, bodies, sender)).await;
     });
     let lines = futures::stream::poll_fn(move |context| {
         let _running = &merging;
@@ -95,28 +86,31 @@ async fn merge(
         let (target, news): (Target, News) = tokio::select! {
             _ = tick.tick() => {
                 let targets = search.targets();
-                // Its objects would stay in the caller's cache.
                 if followers.keys().any(|target| !targets.contains(target)) {
                     return to_caller.send(json!({"type": "ERROR", "object": expired().status()})).await.ok();
                 }
                 for target in targets {
                     let (version, body) = (versions.0.get(&Versions::key(&target)).cloned(), opened.remove(&target));
-                    let follower = || eskadra_runtime::spawn(follow(search.clone(), target.clone(), version, body, sender.clone()));
-                    followers.entry(target.clone()).or_insert_with(follower);
+                    let follower = Follower { search: search.clone(), target: target.clone(), version, news: sender.clone() };
+                    followers.entry(target).or_insert_with(|| eskadra_runtime::spawn(follower.run(body)));
                 }
                 continue;
             }
             news = news.recv() => news?,
         };
         let event = match news {
-            News::Event(event) if event["type"] == "ERROR" => return to_caller.send(event).await.ok(),
-            News::Event(mut event) => {
+            News::Event(event, _) if event["type"] == "ERROR" => return to_caller.send(event).await.ok(),
+            News::Event(mut event, version) => {
+                versions.0.extend(version.map(|version| (Versions::key(&target), version)));
                 let object = event.get_mut("object")?;
-                versions.note(&target, object);
                 mark(single_entry(object), &target.0);
                 add_cluster_column(object);
                 fields::set(object, &["metadata", "resourceVersion"], versions.encode());
                 event
+            }
+            News::Reached(version) => {
+                versions.0.insert(Versions::key(&target), version);
+                continue;
             }
             News::IsMissing(is_missing) => {
                 let is_news = if is_missing { missing.insert(target.0) } else { missing.remove(&target.0) };
@@ -125,31 +119,71 @@ async fn merge(
                 }
                 let names = Vec::from_iter(missing.iter().map(String::as_str)).join(",");
                 let metadata = json!({"resourceVersion": versions.encode(), "annotations": {MISSING: names}});
-                json!({"type": "BOOKMARK", "object": {"apiVersion": search.asked.api_version(), "kind": search.kind.kind, "metadata": metadata}})
+                json!({"type": "BOOKMARK", "object": search.with_kind(json!({"metadata": metadata}))})
             }
         };
         to_caller.send(event).await.ok()?;
     }
 }
 
-async fn follow(
+impl Search {
+    async fn watch_in(&self, target: &Target, version: &str) -> Result<Body, Problem> {
+        let mut asked = self.asked.clone();
+        asked.parameters.retain(|name, _| name.ends_with("Selector"));
+        // Without bookmarks, a quiet member's version would grow too old to go on from.
+        asked.parameters.extend([("resourceVersion", version.to_owned()), ("allowWatchBookmarks", "true".to_owned())]);
+        self.ask(target, asked).await.map(|(body, _)| body)
+    }
+}
+
+struct Follower {
     search: Arc<Search>,
     target: Target,
-    mut version: Option<String>,
-    mut opened: Option<Body>,
+    /// `None` until the caller has all that the member had at some version.
+    version: Option<String>,
     news: mpsc::Sender<(Target, News)>,
-) {
-    loop {
-        if opened.is_none() {
-            opened = search.watch_in(&target, version.as_ref()).await.ok().map(|(body, _)| body);
-        }
-        let _ = news.send((target.clone(), News::IsMissing(opened.is_none()))).await;
-        if let Some(mut events) = opened.take().map(json_lines) {
-            while let Some(Ok(event)) = events.next().await {
-                version = event["object"]["metadata"]["resourceVersion"].as_str().map(str::to_owned).or(version);
-                let _ = news.send((target.clone(), News::Event(event))).await;
+}
+
+impl Follower {
+    async fn tell(&self, news: News) {
+        let _ = self.news.send((self.target.clone(), news)).await;
+    }
+
+    async fn run(mut self, mut opened: Option<Body>) {
+        loop {
+            if opened.is_none() {
+                opened = self.open().await;
             }
+            self.tell(News::IsMissing(opened.is_none())).await;
+            if let Some(mut events) = opened.take().map(json_lines) {
+                while let Some(Ok(event)) = events.next().await {
+                    let version = version_of(&event["object"]).map(str::to_owned);
+                    self.version = version.clone().or(self.version.take());
+                    self.tell(match version {
+                        Some(version) if event["type"] == "BOOKMARK" => News::Reached(version),
+                        version => News::Event(event, version),
+                    })
+                    .await;
+                }
+            }
+            sleep(PERIOD).await;
         }
-        sleep(PERIOD).await;
+    }
+
+    async fn open(&mut self) -> Option<Body> {
+        if self.version.is_none() {
+            let (mut list, _) = self.search.list_in(&self.target, &AtomicUsize::new(0)).await.ok()?;
+            for entry in take_entries(&mut list) {
+                let mut object = if is_table(&list) { list.clone() } else { self.search.with_kind(entry.clone()) };
+                if is_table(&list) {
+                    object["rows"] = json!([entry]);
+                }
+                self.tell(News::Event(json!({"type": "ADDED", "object": object}), None)).await;
+            }
+            let version = version_of(&list)?.to_owned();
+            self.tell(News::Reached(version.clone())).await;
+            self.version = Some(version);
+        }
+        self.search.watch_in(&self.target, self.version.as_ref()?).await.ok()
     }
 }

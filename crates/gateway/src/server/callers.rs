@@ -1,25 +1,18 @@
 //! Who calls, and what they may do. The hub answers both, as it does for an aggregated API server.
 
-use std::collections::HashMap;
-use std::sync::Arc;
-
 use eskadra_api::digest::digest;
 use eskadra_api::kinds;
 use eskadra_runtime::Server;
 use http::header::AUTHORIZATION;
 use http::{HeaderMap, StatusCode};
-use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::api_request::ApiRequest;
 use crate::memo::Memo;
 use crate::problem::Problem;
 
 const AUTHENTICATED: &str = "system:authenticated";
-/// Of one user at one replica. Each may hold a window's worth of memory.
-const REQUESTS_AT_ONCE: usize = 1024;
 /// Each takes a question to the hub.
 const MAX_IMPERSONATED_GROUPS: usize = 64;
 
@@ -84,13 +77,12 @@ pub(crate) struct Callers {
     tokens: Memo<User>,
     rights: Memo<()>,
     rare_rights: Memo<bool>,
-    places: Mutex<HashMap<String, Arc<Semaphore>>>,
 }
 
 impl Callers {
     pub(super) fn new(hub: &Server) -> Self {
-        let (tokens, rights, rare_rights, places) = Default::default();
-        Self { hub: hub.clone(), tokens, rights, rare_rights, places }
+        let (tokens, rights, rare_rights) = Default::default();
+        Self { hub: hub.clone(), tokens, rights, rare_rights }
     }
 
     /// `certified` is whom the connection's client certificate names.
@@ -170,17 +162,6 @@ impl Callers {
             }
         };
         self.rare_rights.get(user.question(right).to_string(), review).await
-    }
-
-    /// Held for as long as a reply lasts.
-    pub(super) fn take_place(&self, user: &User) -> Result<OwnedSemaphorePermit, Problem> {
-        let mut places = self.places.lock();
-        if !places.contains_key(&user.username) {
-            places.retain(|_, places| places.available_permits() < REQUESTS_AT_ONCE);
-        }
-        let its = places.entry(user.username.clone()).or_insert_with(|| Arc::new(Semaphore::new(REQUESTS_AT_ONCE)));
-        let message = format!("the gateway takes {REQUESTS_AT_ONCE} requests and streams of one user at a time");
-        its.clone().try_acquire_owned().map_err(|_| Problem::new(StatusCode::TOO_MANY_REQUESTS, message))
     }
 }
 

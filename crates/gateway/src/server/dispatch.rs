@@ -13,6 +13,7 @@ use serde_json::json;
 use super::callers::{Right, User};
 use super::{Gateway, tunnels};
 use crate::api_request::ApiRequest;
+use crate::places::Place;
 use crate::problem::{Problem, json_response};
 use crate::relay::{Order, Scope};
 use crate::route::{HEALTH, Route};
@@ -23,7 +24,7 @@ use crate::{Request, Response, search};
 const READING_DEADLINE: Duration = Duration::from_secs(8);
 
 pub(super) async fn answer(gateway: &Arc<Gateway>, certified: Option<User>, request: Request) -> Response {
-    let (method, uri) = (request.method().clone(), request.uri().clone());
+    let (method, uri, headers) = (request.method().clone(), request.uri().clone(), request.headers().clone());
     let route = match Route::of(uri.path()) {
         Some(Route::Peer { member }) => {
             return tunnels::lend(gateway, member, request).unwrap_or_else(Problem::into_response);
@@ -37,21 +38,38 @@ pub(super) async fn answer(gateway: &Arc<Gateway>, certified: Option<User>, requ
         Route::Tunnel { member } => (Some(member), uri.path()),
         _ => (None, uri.path()),
     };
-    let (headers, mut caller, mut acting_as) = (request.headers().clone(), None, None);
+    let mut access = Access { user: None, acting_as: None, member, method, path, code: None, cause: None };
     let serve = async {
         let user = gateway.callers.identify(certified, &headers).await?;
-        caller = Some(user.username.clone());
+        access.user = Some(user.username.clone());
         let acting = gateway.callers.acting(&user, &headers).await?;
-        acting_as = (acting.username != user.username).then(|| acting.username.clone());
-        let place = gateway.callers.take_place(&acting)?;
-        follow(gateway, &acting, route, request, place).await
+        access.acting_as = (acting.username != user.username).then(|| acting.username.clone());
+        follow(gateway, &acting, route, request, gateway.requests.take(&acting.username)?).await
     };
     let reply = serve.await;
-    let code = reply.as_ref().map_or_else(|problem| problem.code, Response::status).as_u16();
-    let cause = reply.as_ref().err().map(|problem| problem.message.as_str());
-    // Not the query, as a command's arguments may be secret.
-    tracing::info!(user = caller, acting_as, member, %method, path, code, cause, "access");
-    reply.unwrap_or_else(Problem::into_response)
+    access.cause = reply.as_ref().err().map(|problem| problem.message.clone());
+    let reply = reply.unwrap_or_else(Problem::into_response);
+    access.code = Some(reply.status().as_u16());
+    reply
+}
+
+/// Logged when it is dropped, so also if the caller hangs up before the reply.
+struct Access<'a> {
+    user: Option<String>,
+    acting_as: Option<String>,
+    member: Option<&'a str>,
+    method: Method,
+    /// Not the query, as a command's arguments may be secret.
+    path: &'a str,
+    code: Option<u16>,
+    cause: Option<String>,
+}
+
+impl Drop for Access<'_> {
+    fn drop(&mut self) {
+        let Self { user, acting_as, member, method, path, code, cause } = &*self;
+        tracing::info!(user, acting_as, member, %method, path, code, cause, "access");
+    }
 }
 
 /// `place` is held until the reply has ended.
@@ -60,7 +78,7 @@ async fn follow(
     user: &User,
     route: Route<'_>,
     mut request: Request,
-    place: impl Send + 'static,
+    place: Place,
 ) -> Result<Response, Problem> {
     let switch = match route {
         Route::Tunnel { member } => return tunnels::take(gateway, user, member, request).await,
@@ -99,6 +117,13 @@ async fn follow(
         }
         Route::Tunnel { .. } | Route::Peer { .. } => return Err(Problem::bad_request("this path is not for users")),
     };
+    // kubectl would take the caller's credentials for the hub to wherever a member points.
+    if reply.status().is_redirection() && reply.status() != StatusCode::NOT_MODIFIED {
+        return Err(Problem::new(
+            StatusCode::BAD_GATEWAY,
+            "the member answers with a redirect, which the gateway does not pass on",
+        ));
+    }
     let reply = reply.map(|body| {
         Body::new(body.map_err(move |error| {
             let _held = &place;

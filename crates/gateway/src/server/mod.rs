@@ -27,6 +27,8 @@ use self::keys::Keys;
 use self::members::Members;
 pub use self::publication::HostService;
 use crate::memo::Memo;
+use crate::places::Places;
+use crate::streams::KEEPALIVE;
 use crate::{profiles, search};
 
 /// On a handshake, and on a request's headers.
@@ -50,6 +52,9 @@ pub(crate) struct Gateway {
     pub callers: Callers,
     pub members: Members,
     pub registries: Arc<Store<Registry>>,
+    /// Each may hold a window's worth of memory.
+    requests: Places,
+    pub searches: Places,
     catalog: Memo<Arc<Catalog>>,
     /// `None` until the hub has first answered.
     keys: watch::Sender<Option<Arc<Keys>>>,
@@ -75,6 +80,8 @@ pub async fn run(
         callers: Callers::new(&asked),
         members: Members::new(hub, settings.peers.clone()),
         registries: Store::new(hub, &kinds::REGISTRY),
+        requests: Places::new("requests and streams", 512, 16_384),
+        searches: Places::new("searches", 2, 4),
         catalog: Memo::default(),
         keys: watch::Sender::default(),
         hub: asked,
@@ -120,6 +127,9 @@ pub async fn run(
 
 async fn serve(gateway: Arc<Gateway>, stream: TcpStream) -> Option<()> {
     stream.set_nodelay(true).ok()?;
+    // Or a caller that vanishes would keep a quiet stream for ever.
+    rustix::net::sockopt::set_socket_keepalive(&stream, true).ok()?;
+    rustix::net::sockopt::set_tcp_keepidle(&stream, KEEPALIVE).ok()?;
     let keys = gateway.keys.borrow().clone()?;
     let stream = timeout(GREETING_DEADLINE, keys.acceptor.accept(stream)).await.ok()?.ok()?;
     let certified =

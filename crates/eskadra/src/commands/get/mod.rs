@@ -188,6 +188,7 @@ impl<'a> Query<'a> {
                 let kinds = named(&Catalog::fetch(&member, &Catalog::default()).await?);
                 return self.list_all(source(Some(member), kinds)).await;
             }
+            Way::Gateway(_) if of_hub.is_empty() => "the gateway serves only the hub's kinds".to_owned(),
             Way::Gateway(member) => match self.list_all(source(Some(member), of_hub.clone())).await {
                 // It has no tunnel, but its agent reports.
                 Err(error) if cluster.status.is_ready() && code_of(&error) == Some(503) => describe(error.as_ref()),
@@ -203,8 +204,10 @@ impl<'a> Query<'a> {
         let mut listings = Vec::new();
         for kind in &source.kinds {
             match self.list(&source, kind).await {
-                // The gateway has no discovery, and a member may lack a kind of the hub's.
-                Err(error) if code_of(&error) == Some(404) => {}
+                // A member may lack a kind of the hub's.
+                Err(error) if code_of(&error) == Some(404) => {
+                    warn(&format!("{} has no {}: {error}", source.cluster, kind.plural))
+                }
                 listing => listings.push(listing?),
             }
         }
@@ -222,10 +225,24 @@ impl<'a> Query<'a> {
         Ok(Listing::new(source.cluster, kind, member.api(kind).tables(self.namespace(kind), &parameters).await?))
     }
 
+    async fn can_call(&self, cluster: &Cluster) -> bool {
+        let Ok(member) = self.options.members.reach(self.connection, cluster, Purpose::Reading).await else {
+            return false;
+        };
+        let Some(kind) = self.kinds.split(',').flat_map(|word| self.connection.catalog.named(word)).next() else {
+            return false;
+        };
+        member.api(kind).tables::<Table>(self.namespace(kind), &[("fieldSelector", "metadata.name=-")]).await.is_ok()
+    }
+
     /// Never ends. A member that fails is told of once, and tried again.
     async fn follow(&self, cluster: &'a Cluster, mut source: Option<Source<'a>>, news: mpsc::Sender<Listing>) {
         let mut is_failing = source.is_none();
         loop {
+            // A member that could not be called may be by now.
+            if source.as_ref().is_some_and(|source| source.member.is_none()) && self.can_call(cluster).await {
+                source = None;
+            }
             let followed = match &source {
                 Some(source) => {
                     let watches = source.kinds.iter().map(|kind| self.watch(source, kind, &news));

@@ -150,13 +150,21 @@ impl Test<'_> {
     async fn sessions_work(&self) -> Result<()> {
         for member in MEMBERS {
             let mut exec = self.as_user(&format!("exec deploy/talker -i -C {member}"));
-            exec.args(["--", "busybox", "sh", "-c", "busybox wc -c; echo aside >&2; exit 7"]);
+            exec.args(["--", "busybox", "sh", "-c", "busybox cat; echo aside >&2; exit 7"]);
             let mut exec = exec.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
-            exec.stdin.take().context("no input")?.write_all(&vec![0; 5_000_000]).await?;
-            let ended = tokio::time::timeout(FOLLOWED_FOR, exec.wait_with_output()).await??;
+            let (mut input, sent) = (exec.stdin.take().context("no input")?, vec![7; 30_000_000]);
+            let feed = async {
+                input.write_all(&sent).await?;
+                drop(input);
+                Ok(())
+            };
+            let ((), ended) =
+                tokio::time::timeout(FOLLOWED_FOR, async { tokio::try_join!(feed, exec.wait_with_output()) }).await??;
+            let (code, remarks) = (ended.status.code(), String::from_utf8(ended.stderr)?);
             ensure!(
-                ended.status.code() == Some(7) && ended.stdout == b"5000000\n" && ended.stderr.ends_with(b"aside\n"),
-                "{ended:?}"
+                code == Some(7) && ended.stdout == sent && remarks.ends_with("aside\n"),
+                "{code:?}, {} bytes: {remarks}",
+                ended.stdout.len()
             );
 
             let (_attached, line) = first_line(&mut self.as_user(&format!("attach deploy/talker -C {member}"))).await?;
@@ -213,6 +221,7 @@ async fn fetches_the_page(port_forward: &mut Command) -> Result<()> {
         let (mut connection, mut page) =
             (tokio::net::TcpStream::connect(line.split(' ').nth(2).context("no address")?).await?, String::new());
         connection.write_all(b"GET / HTTP/1.0\r\n\r\n").await?;
+        connection.shutdown().await?;
         tokio::time::timeout(FOLLOWED_FOR, connection.read_to_string(&mut page)).await??;
         ensure!(page.ends_with("served\n"), "{page}");
     }

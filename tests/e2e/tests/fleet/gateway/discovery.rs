@@ -50,6 +50,8 @@ pub async fn a_search_names_each_items_member_and_those_that_are_missing(case: &
     .await?;
     eventually(30, async || says(&printed_by(&mut kubectl(&its_search, "get deploy")).await?, &["member3 local"]))
         .await?;
+    let nowhere = cache.replace("secrets/key", "namespaces");
+    refused(at_gateway(case, &viewer, "").await?.list(&nowhere).await, &["no namespaces there"])?;
     refused(printed_by(&mut kubectl(&its_search, "get secrets")).await, &["list secrets"])?;
     refused(printed_by(&mut kubectl(&its_search, "get deploy -A")).await, &["list deployments"])?;
 

@@ -3,10 +3,11 @@
 use anyhow::{Result, ensure};
 use eskadra_e2e::Case;
 use eskadra_testbed::{MetricsServer, Signal, eventually};
+use serde_json::json;
 
-use super::{BOTH, account_with, deploy, pod_of};
+use super::{BOTH, account_with, at_gateway, deploy, pod_of, workloads};
 use crate::inspect::{Stream, printed_by};
-use crate::says;
+use crate::{refused, says};
 
 pub async fn a_viewer_reads_pods_logs_and_events_of_both_kinds_of_member(case: &mut Case<'_>) -> Result<()> {
     case.play(
@@ -74,4 +75,21 @@ pub async fn a_member_that_hangs_is_left_out_and_its_hop_is_named(case: &mut Cas
         says(&partial?, &["1/1 Running", &format!("warning: {member} is left out: {hop}")])?;
     }
     Ok(())
+}
+
+pub async fn a_list_of_large_objects_is_paged_and_one_past_the_limit_is_refused(case: &mut Case<'_>) -> Result<()> {
+    case.play("- apply: {policy/main: {select: configmap, clusters: [member3]}}").await?;
+    for number in 0..36 {
+        let metadata = json!({"name": format!("large-{number}"), "labels": {"part": (number / 6).to_string()}});
+        let object = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"text": "x".repeat(1_000_000)}});
+        case.kube("hub").apply(&object, &case.namespace).await?;
+    }
+    let (admin, path) = (at_gateway(case, "hub", "").await?, workloads(case, "member3", "configmaps"));
+    eventually(120, async || refused(admin.list(&path).await.map(|found| found.len()), &["32 MiB"])).await?;
+    eventually(60, async || {
+        let found = admin.list(&format!("{path}?labelSelector=part%3D1")).await?;
+        ensure!(found.len() == 6, "{} are listed", found.len());
+        Ok(())
+    })
+    .await
 }

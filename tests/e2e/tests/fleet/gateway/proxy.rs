@@ -4,6 +4,9 @@ use anyhow::{Result, ensure};
 use eskadra_e2e::Case;
 use eskadra_testbed::{AGENT_PROCESS, Signal, eventually, output_of};
 
+use hyper_util::rt::TokioIo;
+use tokio::io::AsyncReadExt;
+
 use super::refusals::{WEBSOCKET, call};
 use super::{BOTH, account_with, at_gateway, deploy, pod_of, until_member3_has_a_tunnel, workloads};
 use crate::inspect::Stream;
@@ -12,9 +15,11 @@ use crate::{refused, says};
 /// Returns the kubeconfig's name.
 pub(super) async fn write_kubeconfig(case: &Case<'_>, user: &str, flag: &str) -> Result<String> {
     let name = format!("{}-{}", case.namespace, uuid::Uuid::new_v4());
-    output_of(case.fleet.eskadra_on(user, &format!("kubeconfig {flag} --output")).arg(case.fleet.kubeconfig(&name)))
-        .await
-        .map(|_| name)
+    output_of(
+        case.fleet.eskadra_on(user, &format!("kubeconfig {flag}")).arg("--output").arg(case.fleet.kubeconfig(&name)),
+    )
+    .await
+    .map(|_| name)
 }
 
 pub async fn kubectl_and_helm_work_in_a_member_under_its_own_rbac(case: &mut Case<'_>) -> Result<()> {
@@ -49,17 +54,21 @@ pub async fn kubectl_and_helm_work_in_a_member_under_its_own_rbac(case: &mut Cas
             .await?;
         watch.shows(&["note "]).await?;
         output_of(case.fleet.helm(&through).args(["uninstall", "note", "-n", &namespace])).await?;
-        let upgraded = format!("/api/v1/namespaces/{namespace}/configmaps?watch=true");
-        ensure!(
-            call(
-                &case.fleet.kube(&through).await?,
-                "GET",
-                &upgraded,
-                &[&WEBSOCKET[..], &[("origin", "https://localhost")]].concat()
-            )
-            .await?
-            .0 == 101
-        );
+        // A server sends this path elsewhere, and kubectl would follow with the hub's credentials.
+        says(
+            &call(&case.fleet.kube(&through).await?, "GET", "/openapi/v3/api/v1?hash=old", &[]).await?.1,
+            &["a redirect"],
+        )?;
+        let upgraded = format!("/api/v1/namespaces/{namespace}/configmaps?watch=true&resourceVersion=0");
+        let mut request = http::Request::get(upgraded).body(Vec::new().into())?;
+        for (name, value) in [&WEBSOCKET[..], &[("origin", "https://localhost")]].concat() {
+            request.headers_mut().insert(name, value.parse()?);
+        }
+        let reply = case.fleet.kube(&through).await?.client.send(request).await?;
+        ensure!(reply.status() == 101, "{reply:?}");
+        let (mut socket, mut frame) = (TokioIo::new(hyper::upgrade::on(reply).await?), [0; 48]);
+        socket.read_exact(&mut frame).await?;
+        says(&String::from_utf8_lossy(&frame), &["ADDED"])?;
     }
 
     let reader = account_with(case, "eskadra-viewer").await?;

@@ -62,10 +62,8 @@ pub async fn any_replica_serves_a_tunnel_until_its_agent_is_revoked(case: &mut C
     let binding = "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings/eskadra-agent-member3";
     let (hub, agent) = (case.kube("hub"), case.kube("hub").get(binding).await?["subjects"].take());
     hub.merge(binding, &serde_json::json!({"subjects": []})).await?;
-    eventually(90, async || {
-        refused(admin.list(&workloads(case, "member3", "pods")).await, &["the agent of member3 has no tunnel"])
-    })
-    .await?;
+    let logs = format!("logs {pod} -C member3 --limit-bytes 1 --gateway-url https://{second}");
+    eventually(90, async || refused(case.eskadra(&logs).await, &["the agent of member3 has no tunnel"])).await?;
     let rest = futures::io::copy(reader, &mut futures::io::sink()).await;
     ensure!(rest.is_err(), "a stream has ended as if it were whole");
     hub.merge(binding, &serde_json::json!({"subjects": agent})).await?;
