@@ -136,7 +136,9 @@ fn with_leading_flags_last(mut arguments: Vec<OsString>) -> Vec<OsString> {
     while let Some(word) = arguments.get(end).and_then(|word| word.to_str()) {
         let (flag, length) = word.split_once('=').map_or((word, 2), |(flag, _)| (flag, 1));
         if !["-n", "--namespace", "--context", "--kubeconfig"].contains(&flag) {
-            arguments[1..].rotate_left(end - 1);
+            // What follows `--` is another program's.
+            let stop = (end..arguments.len()).find(|at| arguments[*at] == "--").unwrap_or(arguments.len());
+            arguments[1..stop].rotate_left(end - 1);
             break;
         }
         end += length;
@@ -198,5 +200,12 @@ mod tests {
     #[test]
     fn the_command_line_is_well_formed() {
         <super::Cli as clap::CommandFactory>::command().debug_assert();
+    }
+
+    #[test]
+    fn leading_flags_stay_ours() {
+        let words = |line: &str| Vec::from_iter(line.split(' ').map(Into::into));
+        let moved = super::with_leading_flags_last(words("eskadra -n shop --context=a exec web -- id -n"));
+        assert_eq!(moved, words("eskadra exec web -n shop --context=a -- id -n"));
     }
 }

@@ -19,7 +19,8 @@ fn add_flags(command: &str, found: &mut BTreeSet<String>) {
                     .filter(|name| *name != "help")
                     .inspect(|name| add_flags(&format!("{command} {name}"), found));
             } else if !section.starts_with("Examples:") {
-                let flags = words.take_while(|word| word.starts_with('-')).map(|flag| flag.trim_end_matches(','));
+                let flags =
+                    words.take_while(|word| word.starts_with('-')).map(|flag| flag.split([',', '[']).next().unwrap());
                 found.extend(
                     flags.filter(|flag| !["-h", "--help"].contains(flag)).map(|flag| format!("{command} {flag}")),
                 );

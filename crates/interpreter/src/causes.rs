@@ -20,6 +20,9 @@ use crate::{condition, count, holds};
 const FAILED_PROBES: i64 = 3;
 /// A container that has run for so long is past whatever ended its last run.
 const RECOVERY_SECONDS: i64 = 120;
+/// The exit codes of a process that SIGKILL or SIGTERM has ended.
+const KILLED: i64 = 137;
+const TERMINATED: i64 = 143;
 
 fn cause(reason: &str, message: &str) -> Cause {
     Cause { reason: reason.to_owned(), message: message.to_owned() }
@@ -72,8 +75,11 @@ pub fn leading(found: impl IntoIterator<Item = Cause>) -> Vec<Cause> {
     counts.into_iter().take(MAX_CAUSES).map(|((reason, message), _)| Cause { reason, message }).collect()
 }
 
-/// Of a workload whose member refuses to make its pods. `events` are the workload's own events.
+/// Of a workload whose member refuses to make its pods, or has deleted them. `events` are the workload's own.
 pub fn of_controller(status: &Value, events: &[Value]) -> Option<Cause> {
+    if condition(status, "Failed").is_some_and(|failure| failure["reason"] == "DeadlineExceeded") {
+        return Some(cause("Failed", "it has run past its activeDeadlineSeconds"));
+    }
     let by_condition = condition(status, "ReplicaFailure").filter(|failure| failure["status"] == "True");
     let said = text(&by_condition.or(newest(events, |event| event["reason"] == "FailedCreate"))?["message"]);
     // Only these of a server's refusals are known to quote no value.
@@ -96,7 +102,7 @@ pub fn of_pod(pod: &Value, events: &[Value], now: &Time) -> Vec<Cause> {
     let containers = [along(status, "initContainerStatuses"), along(status, "containerStatuses")].concat();
     let waiting = containers.into_iter().filter(|container| container["ready"] != true);
     let causes = Vec::from_iter(waiting.filter_map(|container| of_container(pod, container, events, now)));
-    if causes.is_empty() && status["phase"] == "Pending" { Vec::from_iter(of_set_up(events)) } else { causes }
+    if causes.is_empty() && status["phase"] == "Pending" { Vec::from_iter(of_set_up(pod, events)) } else { causes }
 }
 
 fn unschedulable(pod: &Value, said: &str) -> Cause {
@@ -116,13 +122,15 @@ fn unschedulable(pod: &Value, said: &str) -> Cause {
 fn of_container(pod: &Value, container: &Value, events: &[Value], now: &Time) -> Option<Cause> {
     let (name, state) = (text(&container["name"]), &container["state"]);
     let said = text(&state["waiting"]["message"]);
+    let spec_in = |list| along(pod, list).into_iter().find(|spec| spec["name"] == name);
+    let (init, spec) = (spec_in("spec.initContainers"), spec_in("spec.containers"));
+    let spec = init.or(spec).unwrap_or(container);
     let part = format!("{{{name}}}");
     let its_events = || events.iter().filter(|event| text(&event["involvedObject"]["fieldPath"]).ends_with(&part));
     match text(&state["waiting"]["reason"]) {
         reason @ ("ErrImagePull" | "ImagePullBackOff" | "InvalidImageName" | "ErrImageNeverPull") => {
-            let specs = [along(pod, "spec.initContainers"), along(pod, "spec.containers")].concat();
             // The status has the name as the runtime spells it.
-            let image = text(&specs.into_iter().find(|spec| spec["name"] == name).unwrap_or(container)["image"]);
+            let image = text(&spec["image"]);
             let said = [reason, said].into_iter().chain(its_events().map(|event| text(&event["message"])));
             let why = why_not_pulled(&String::from_iter(said).replace(image, ""));
             return Some(cause("ImagePull", &format!("the image {image} cannot be pulled{why}")));
@@ -138,7 +146,8 @@ fn of_container(pod: &Value, container: &Value, events: &[Value], now: &Time) ->
     // Between restarts it runs, has ended, or waits, and the cause is the same throughout.
     let end = [&state["terminated"], &container["lastState"]["terminated"]].into_iter().find(|end| end.is_object());
     let started = text(&state["running"]["startedAt"]).parse().ok();
-    let end = end.filter(|_| started.is_none_or(|started| now.0.duration_since(started).as_secs() < RECOVERY_SECONDS));
+    let has_run_long = started.is_some_and(|started| now.0.duration_since(started).as_secs() >= RECOVERY_SECONDS);
+    let end = end.filter(|_| !has_run_long);
     let (is_restarted, its_events) = (pod["spec"]["restartPolicy"] != "Never", Vec::from_iter(its_events().cloned()));
     let probe = failing_probe(name, &its_events, end);
     match end.map(|end| (text(&end["reason"]), count(&end["exitCode"]), end)) {
@@ -148,10 +157,22 @@ fn of_container(pod: &Value, container: &Value, events: &[Value], now: &Time) ->
         Some(("StartError" | "ContainerCannotRun", _, end)) => Some(cannot_start(name, text(&end["message"]))),
         _ if probe.is_some() => probe,
         Some((_, 0, _)) if count(&container["restartCount"]) == 0 || !is_restarted => None,
+        // The probe's events have expired, and a kubelet sends few new ones about a pod that has had many.
+        Some((_, code @ (KILLED | TERMINATED), _))
+            if ["livenessProbe", "startupProbe"].iter().any(|it| spec[it].is_object()) =>
+        {
+            Some(cause(
+                "CrashLoop",
+                &format!("the container {name} keeps being stopped, with code {code}, as when a probe fails"),
+            ))
+        }
         Some((_, code, _)) if is_restarted => {
             Some(cause("CrashLoop", &format!("the container {name} keeps exiting, with code {code}")))
         }
         Some((_, code, _)) => Some(cause("Failed", &format!("the container {name} has exited with code {code}"))),
+        None if has_run_long && init.is_some_and(|spec| spec["restartPolicy"] != "Always") => {
+            Some(cause("CannotStart", &format!("the init container {name} has not finished in two minutes")))
+        }
         None => None,
     }
 }
@@ -192,8 +213,11 @@ fn cannot_start(container: &str, said: &str) -> Cause {
 /// Of a container that has had an `end`, only a probe counts for which its kubelet has stopped it.
 fn failing_probe(container: &str, events: &[Value], end: Option<&Value>) -> Option<Cause> {
     let killer = |end: &Value| {
-        let is_its =
-            |event: &Value| event["reason"] == "Killing" && text(&event["lastTimestamp"]) >= text(&end["startedAt"]);
+        // A kubelet stops counting a pod's events after 25, so a signal may have no event of its time.
+        let is_signal = matches!(count(&end["exitCode"]), KILLED | TERMINATED);
+        let is_its = |event: &Value| {
+            event["reason"] == "Killing" && (is_signal || text(&event["lastTimestamp"]) >= text(&end["startedAt"]))
+        };
         let said = text(&newest(events, is_its)?["message"]);
         ["Liveness", "Startup"]
             .into_iter()
@@ -218,15 +242,26 @@ fn failing_probe(container: &str, events: &[Value], end: Option<&Value>) -> Opti
 }
 
 /// What keeps a pod that has a node from getting as far as its containers.
-fn of_set_up(events: &[Value]) -> Option<Cause> {
+fn of_set_up(pod: &Value, events: &[Value]) -> Option<Cause> {
     let reasons = ["FailedMount", "FailedAttachVolume", "FailedCreatePodSandBox"];
     let event = newest(events, |event| reasons.contains(&text(&event["reason"])))?;
-    Some(match missing_in(text(&event["message"])) {
+    Some(match missing_in(text(&event["message"])).or_else(|| missing_from_volume(pod, text(&event["message"]))) {
         Some(missing) => cause("MissingConfiguration", &missing),
         None if event["reason"] == reasons[2] => {
             cause("CannotStart", "its node cannot set up the pod's sandbox or network")
         }
         None => cause("CannotStart", "a volume cannot be attached or mounted"),
+    })
+}
+
+fn missing_from_volume(pod: &Value, said: &str) -> Option<String> {
+    let name = said.split_once("for volume \"")?.1.split_once('"')?.0;
+    let key = said.split_once("references non-existent ")?.1.split_once(" key: ")?.1;
+    let volume = along(pod, "spec.volumes").into_iter().find(|volume| volume["name"] == name).unwrap_or(&Value::Null);
+    Some(match (volume["secret"]["secretName"].as_str(), volume["configMap"]["name"].as_str()) {
+        (Some(secret), _) => format!("the Secret {secret} has no key {key}"),
+        (_, Some(config_map)) => format!("the ConfigMap {config_map} has no key {key}"),
+        _ => format!("the volume {name} has no key {key}"),
     })
 }
 
@@ -335,7 +370,7 @@ mod tests {
             event("Unhealthy", "Liveness probe failed: hunter2"),
             event("Killing", "Container app failed liveness probe"),
         ];
-        let killed = json!({"terminated": {"exitCode": 137}});
+        let killed = json!({"terminated": {"exitCode": 137, "startedAt": "2020-01-01T00:00:00Z"}});
         let found = failing_probe("app", &events, Some(&killed["terminated"])).unwrap();
         assert_eq!(found.message, "the liveness probe of the container app fails");
         let recovered = json!({"state": {"running": {"startedAt": "2020-01-01T00:00:00Z"}}, "lastState": killed});
@@ -343,6 +378,28 @@ mod tests {
             said(recovered, Some(("Unhealthy", "Readiness probe failed"))),
             "the readiness probe of the container app fails"
         );
+    }
+
+    #[test]
+    fn a_volumes_key_a_long_init_a_signal_and_a_deadline_are_named() {
+        let of = |spec: Value, status: Value, events: &[Value]| {
+            of_pod(&json!({"spec": spec, "status": status}), events, &eskadra_api::now()).remove(0).message
+        };
+        let message = "MountVolume.SetUp failed for volume \"v\" : references non-existent secret key: word";
+        let spec = json!({"volumes": [{"name": "v", "secret": {"secretName": "db"}}]});
+        let events = [json!({"reason": "FailedMount", "message": message})];
+        assert_eq!(of(spec, json!({"phase": "Pending"}), &events), "the Secret db has no key word");
+
+        let status = json!({"initContainerStatuses": [{"name": "wait", "state": {"running": {"startedAt": "2020-01-01T00:00:00Z"}}}]});
+        let found = of(json!({"initContainers": [{"name": "wait"}]}), status, &[]);
+        assert_eq!(found, "the init container wait has not finished in two minutes");
+
+        let status = json!({"containerStatuses": [{"name": "app", "lastState": {"terminated": {"exitCode": 137}}}]});
+        let found = of(json!({"containers": [{"name": "app", "livenessProbe": {}}]}), status, &[]);
+        assert_eq!(found, "the container app keeps being stopped, with code 137, as when a probe fails");
+
+        let status = json!({"conditions": [{"type": "Failed", "status": "True", "reason": "DeadlineExceeded"}]});
+        assert_eq!(of_controller(&status, &[]).unwrap().message, "it has run past its activeDeadlineSeconds");
     }
 
     #[test]

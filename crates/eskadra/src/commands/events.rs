@@ -81,7 +81,9 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
         for (cluster, result) in clusters.iter().zip(join_all(clusters.iter().map(look)).await) {
             match result {
                 Ok(events) => {
-                    failing.remove(cluster.name());
+                    if failing.remove(cluster.name()) {
+                        remark(&format!("{} is followed again.", cluster.name()));
+                    }
                     printer.print([(cluster.name().to_owned(), events)])?;
                 }
                 Err(error) if failing.insert(cluster.name()) => {

@@ -64,6 +64,7 @@ async fn run(options: &Attach, command: Option<&[String]>) -> anyhow::Result<Exi
     let Answer { member, server, value: pod } = options.members.one_pod(&connection, &kind, &key).await?;
     let container =
         options.container.as_deref().or(pods::default_container(&pod)).context("the pod has no container")?;
+    pods::ensure_one_has(std::slice::from_ref(&pod), container)?;
     let key = TemplateKey::of(&pod).object;
     // A process that runs already has a terminal or not.
     let spec = fields::along(&pod, "spec.containers").into_iter().find(|spec| spec["name"] == container);

@@ -44,6 +44,9 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     join(&hub, kubeconfig.context(UNUSABLE)?, options.member.new_cluster(route), options.allow, remark, stop_signal)
         .await?;
     let name = options.member.name;
+    if let Some(allowed) = options.allow {
+        remark(&format!("Within 10 s, all that it allows beyond reading is: {allowed}."));
+    }
     say(&format!("{name} has joined. To follow it: kubectl wait --for=condition=Ready mcl/{name}"));
     Ok(())
 }

@@ -9,13 +9,14 @@ use anyhow::{Context, ensure};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use eskadra_api::{ObjectKey, annotation, kinds};
+use eskadra_gateway::client::Client;
 use eskadra_runtime::secrets::Secret;
 use eskadra_runtime::{Server, kubeconfig};
 use kube::config::Kubeconfig;
 use serde_json::{Value, json};
 
 use super::{DEADLINE, parse};
-use crate::terminal::{remark, say};
+use crate::terminal::{remark, say, warn};
 
 const FORWARDED: &str = "https://127.0.0.1:6443";
 
@@ -95,6 +96,14 @@ async fn for_gateway(options: &Options, subject: &str) -> anyhow::Result<Entries
             // A team may not read Clusters, and then learns of a slip at its first request.
             if let Ok(None) = hub.api(&kinds::CLUSTER).get(&ObjectKey::cluster_scoped(member)).await {
                 anyhow::bail!("the fleet has no member {member}");
+            }
+            // kubectl would not show this refusal, as it comes while kubectl looks for the kinds.
+            let try_it = async {
+                let gateway = Client::connect(&hub, options.server.as_deref()).await?;
+                anyhow::Ok(gateway.proxy(member).get_text("/version", "*/*").await?)
+            };
+            if let Err(error) = try_it.await {
+                warn(&format!("it does not work yet: {}", eskadra_runtime::describe(error.as_ref())));
             }
             format!("{member}, which will know you as eskadra:{}", hub.whoami().await?)
         }

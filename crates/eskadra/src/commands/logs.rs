@@ -1,27 +1,31 @@
 //! `eskadra logs`
 
-use std::collections::BTreeSet;
-use std::time::Duration;
+use std::cell::Cell;
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, anyhow, bail, ensure};
+use clap::builder::TypedValueParser;
 use eskadra_api::cluster::Cluster;
 use eskadra_api::selector::LabelSelector;
 use eskadra_api::{ApiKind, ObjectKey, TemplateKey, kinds};
-use eskadra_gateway::client::pods;
-use eskadra_interpreter::fields;
-use eskadra_runtime::{ApiError, Server, describe};
+use eskadra_gateway::client::pods::{self, Progress};
+use eskadra_runtime::{Server, describe};
 use futures::future::join_all;
 use futures::stream::FuturesUnordered;
 use futures::{AsyncBufReadExt, AsyncReadExt, StreamExt};
 use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
+use tokio::sync::watch;
 
-use super::reach::{Members, Purpose};
+use super::reach::{BROKEN, Members, Purpose, code_of};
 use super::target::{Connection, InNamespace};
 use crate::terminal::{self, ClosedPipe, one_line, warn};
 
 /// How often `--follow` looks for new pods.
 const POLL: Duration = Duration::from_secs(2);
+/// How long `--follow` waits for a Job to reach a member.
+const ARRIVAL: Duration = Duration::from_secs(20);
 /// How long a member may send nothing, unless it is followed.
 const SILENCE: Duration = Duration::from_secs(10);
 /// A longer line is printed in parts.
@@ -43,15 +47,18 @@ pub struct Options {
     selector: Option<LabelSelector>,
     #[command(flatten)]
     place: InNamespace,
-    /// Go on, with the pods that start later too.
+    /// Go on, with the pods that start later too, until a pod or a Job that is named has finished.
     #[arg(short, long, conflicts_with = "previous")]
     follow: bool,
     /// The container [default: the pod's default one, or its first]
     #[arg(short, long)]
     container: Option<String>,
     /// Every container, init containers included.
-    #[arg(long, conflicts_with = "container")]
+    #[arg(long, value_name = "BOOL", action = clap::ArgAction::Set, num_args = 0..=1, require_equals = true, default_value_t = false, default_missing_value = "true", conflicts_with = "container")]
     all_containers: bool,
+    /// kubectl needs it for what is always so here.
+    #[arg(long, value_name = "BOOL", action = clap::ArgAction::Set, num_args = 0..=1, require_equals = true, default_value_t = true, default_missing_value = "true", value_parser = clap::builder::PossibleValuesParser::new(["true"]).map(|_| true), hide = true)]
+    all_pods: bool,
     /// Only this many of each container's last lines; -1 for all.
     #[arg(long, value_name = "N", default_value_t = -1, allow_negative_numbers = true)]
     tail: i64,
@@ -82,38 +89,49 @@ struct Workload<'a> {
     connection: &'a Connection,
     /// `None` for the pods of a selector.
     object: Option<(ApiKind, TemplateKey)>,
+    has_unstarted_container: Cell<bool>,
 }
 
-/// One run of one container.
+/// One container of one pod, through all its restarts.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-struct Run {
+struct Container {
     pod: ObjectKey,
-    container: String,
+    name: String,
     uid: String,
-    restarts: i64,
+}
+
+/// What one member has at one moment.
+#[derive(Default)]
+struct Sight {
+    /// Those that have a log.
+    containers: BTreeMap<Container, Progress>,
+    has_object: bool,
+    has_finished: bool,
 }
 
 pub async fn run(options: Options) -> anyhow::Result<()> {
     let connection = options.place.connect().await?;
     let object = (!options.object.is_empty()).then(|| connection.object(&options.object.join("/"))).transpose()?;
-    let clusters = match &object {
-        // One that is followed may move to any member.
+    let what = object.as_ref().map_or_else(|| "such a pod".to_owned(), |(_, key)| key.title());
+    let workload =
+        Workload { options: &options, connection: &connection, object, has_unstarted_container: Cell::new(false) };
+    let clusters = match &workload.object {
         Some((_, key)) => {
-            options.members.holding(&connection, key, |it| options.follow && it.status.is_ready()).await?
+            let may_move_to =
+                |cluster: &Cluster| options.follow && !workload.comes_to_an_end() && cluster.status.is_ready();
+            options.members.holding(&connection, key, may_move_to).await?
         }
         None => options.members.list(&connection).await?,
     };
-    let what = object.as_ref().map_or_else(|| "such a pod".to_owned(), |(_, key)| key.title());
-    let workload = Workload { options: &options, connection: &connection, object };
     let mut members = FuturesUnordered::from_iter(clusters.iter().map(|cluster| workload.in_member(cluster)));
     let mut shown = 0;
     while let Some(count) = members.next().await {
         shown += count?;
     }
-    ensure!(
-        shown > 0,
-        "no member that could be asked has a log of {what}; `eskadra explain` says why a pod has not started"
-    );
+    if shown == 0 && workload.has_unstarted_container.get() {
+        bail!("{what} has no log yet; `eskadra explain` says why, and --all-containers includes init containers");
+    }
+    ensure!(shown > 0, "no member that could be asked has such a log of {what}");
     Ok(())
 }
 
@@ -129,89 +147,113 @@ fn tolerate<T: Default>(result: anyhow::Result<T>, about: &str) -> Result<T, Clo
 }
 
 impl Workload<'_> {
-    /// Returns how many logs were shown.
-    async fn in_member(&self, cluster: &Cluster) -> Result<usize, ClosedPipe> {
-        let (name, reach) = (cluster.name(), || self.options.members.reach(self.connection, cluster, Purpose::Reading));
-        let mut reached = tolerate(reach().await.map(Some), name)?;
-        while reached.is_none() && self.options.follow {
-            tokio::time::sleep(POLL).await;
-            reached = reach().await.ok();
-        }
-        let Some(member) = reached else { return Ok(0) };
-        if !self.options.follow {
-            let runs = tolerate(self.runs(&member).await, name)?;
-            let shown = join_all(runs.into_iter().map(|run| self.show(name, &member, run, true))).await;
-            return shown.into_iter().map(|shown| shown.map(usize::from)).sum();
-        }
-        let (mut begun, mut logs, mut last_error) = (BTreeSet::new(), FuturesUnordered::new(), None);
-        let mut has_listed = false;
-        for round in 0.. {
-            let look = async {
-                tokio::time::sleep(if round == 0 { Duration::ZERO } else { POLL }).await;
-                self.runs(&member).await
-            };
-            let mut look = std::pin::pin!(look);
-            let found = loop {
-                tokio::select! {
-                    found = &mut look => break found,
-                    Some(shown) = logs.next() => {
-                        shown?;
-                    }
-                }
-            };
-            let error = found.as_ref().err().map(ToString::to_string);
-            if std::mem::replace(&mut last_error, error.clone()) == error && error.is_some() {
-                continue;
-            }
-            let runs = tolerate(found, name)?;
-            logs.extend(runs.difference(&begun).map(|run| self.show(name, &member, run.clone(), !has_listed)));
-            if error.is_none() {
-                (begun, has_listed) = (runs, true);
-            }
-        }
-        Ok(begun.len())
+    fn is(&self, group_and_kind: (&str, &str)) -> bool {
+        self.object.as_ref().is_some_and(|(_, key)| key.kind.as_pair() == group_and_kind)
     }
 
-    async fn runs(&self, member: &Server) -> anyhow::Result<BTreeSet<Run>> {
-        let pods = match (&self.object, &self.options.selector) {
-            (Some((kind, key)), _) => pods::of(member, kind, &key.object).await?,
-            (None, selector) => {
-                let selector = selector.as_ref().map(ToString::to_string).unwrap_or_default();
+    fn comes_to_an_end(&self) -> bool {
+        self.is(("", "Pod")) || self.is(("batch", "Job"))
+    }
+
+    /// Returns how many logs were shown.
+    async fn in_member(&self, cluster: &Cluster) -> Result<usize, ClosedPipe> {
+        let name = cluster.name();
+        let first_look = async || {
+            let member = self.options.members.reach(self.connection, cluster, Purpose::Reading).await?;
+            anyhow::Ok(Some((self.look(&member).await?, member)))
+        };
+        let mut first = tolerate(first_look().await, name)?;
+        while first.is_none() && self.options.follow && !self.comes_to_an_end() {
+            tokio::time::sleep(POLL).await;
+            first = first_look().await.unwrap_or_default();
+        }
+        let Some((sight, member)) = first else { return Ok(0) };
+        if self.options.follow {
+            return self.follow(name, &member, sight).await;
+        }
+        let (_sender, sights) = watch::channel(sight);
+        let containers = Vec::from_iter(sights.borrow().containers.keys().cloned());
+        let shown = join_all(containers.into_iter().map(|it| self.show(name, &member, it, sights.clone(), true))).await;
+        shown.into_iter().map(|shown| shown.map(usize::from)).sum()
+    }
+
+    async fn follow(&self, cluster: &str, member: &Server, first: Sight) -> Result<usize, ClosedPipe> {
+        let (sights, mut logs, mut shown) = (watch::Sender::new(Sight::default()), FuturesUnordered::new(), 0);
+        let (began, mut was_seen, mut last_error, mut next) = (Instant::now(), false, None, Ok(first));
+        for round in 0.. {
+            let error = next.as_ref().err().map(ToString::to_string);
+            let is_news = std::mem::replace(&mut last_error, error.clone()) != error || error.is_none();
+            if is_news && let Some(sight) = tolerate(next.map(Some), cluster)? {
+                let before = sights.send_replace(sight);
+                for new in sights.borrow().containers.keys().filter(|it| !before.containers.contains_key(it)) {
+                    logs.push(self.show(cluster, member, new.clone(), sights.subscribe(), round == 0));
+                }
+                was_seen |= sights.borrow().has_object;
+            }
+            let is_done = |sight: &Sight| match sight.has_object {
+                true => sight.has_finished,
+                false => was_seen || self.is(("", "Pod")) || began.elapsed() > ARRIVAL,
+            };
+            let mut look = std::pin::pin!(async {
+                tokio::time::sleep(POLL).await;
+                self.look(member).await
+            });
+            next = loop {
+                if logs.is_empty() && self.comes_to_an_end() && is_done(&sights.borrow()) {
+                    return Ok(shown);
+                }
+                tokio::select! {
+                    sight = &mut look => break sight,
+                    Some(ended) = logs.next() => shown += usize::from(ended?),
+                }
+            };
+        }
+        Ok(shown)
+    }
+
+    async fn look(&self, member: &Server) -> anyhow::Result<Sight> {
+        let (options, mut sight) = (self.options, Sight::default());
+        let pods = match &self.object {
+            Some((kind, key)) => {
+                let Some(object) = member.api(kind).get_as::<Value>(&key.object).await? else { return Ok(sight) };
+                (sight.has_object, sight.has_finished) = (true, pods::has_finished(&object));
+                pods::of_object(member, kind, object).await?
+            }
+            None => {
+                let selector = options.selector.as_ref().map(ToString::to_string).unwrap_or_default();
                 pods::selected(member, Some(&self.connection.namespace), &selector).await?
             }
         };
-        Ok(pods.iter().flat_map(|pod| self.runs_of(pod)).collect())
-    }
-
-    fn runs_of(&self, pod: &Value) -> Vec<Run> {
-        let names = |path| fields::along(pod, path).into_iter().filter_map(Value::as_str);
-        let containers = match self.options.container.as_deref() {
-            _ if self.options.all_containers => {
-                names("spec.initContainers.name").chain(names("spec.containers.name")).collect()
+        options.container.iter().try_for_each(|name| pods::ensure_one_has(&pods, name))?;
+        for pod in &pods {
+            let one = options.container.as_deref().or(pods::default_container(pod));
+            for name in if options.all_containers { pods::containers(pod) } else { Vec::from_iter(one) } {
+                let Some(progress) = pods::progress(pod, name) else {
+                    self.has_unstarted_container.set(true);
+                    continue;
+                };
+                sight.has_finished |= progress.is_over && self.is(("", "Pod")) && !options.all_containers;
+                let uid = pod["metadata"]["uid"].to_string();
+                sight
+                    .containers
+                    .insert(Container { pod: TemplateKey::of(pod).object, name: name.to_owned(), uid }, progress);
             }
-            named => Vec::from_iter(named.or(pods::default_container(pod))),
-        };
-        let statuses =
-            [fields::along(pod, "status.initContainerStatuses"), fields::along(pod, "status.containerStatuses")]
-                .concat();
-        let run = |container: &str| {
-            let status =
-                statuses.iter().find(|candidate| candidate["name"] == container).copied().unwrap_or(&Value::Null);
-            // A container that has never started has no log yet.
-            let is_waiting = status["state"]["waiting"].is_object() && status["lastState"]["terminated"].is_null();
-            let (uid, restarts) = (
-                pod["metadata"]["uid"].as_str().unwrap_or_default().to_owned(),
-                status["restartCount"].as_i64().unwrap_or(0),
-            );
-            let has_begun = !is_waiting && (pod["status"]["phase"] != "Pending" || !status.is_null());
-            has_begun.then(|| Run { pod: TemplateKey::of(pod).object, container: container.to_owned(), uid, restarts })
-        };
-        containers.into_iter().filter_map(run).collect()
+        }
+        Ok(sight)
     }
 
-    /// A container that starts while we follow is shown from its first line. A log that breaks off is taken up again.
-    async fn show(&self, cluster: &str, member: &Server, run: Run, was_there: bool) -> Result<bool, ClosedPipe> {
-        let (options, source) = (self.options, format!("{cluster}/{}/{}", run.pod.name, run.container));
+    /// A run that starts while we follow is shown from its first line. A log that breaks off is taken up again.
+    ///
+    /// One call shows all of a container's runs: its status lags, so a request for one run may well get the next.
+    async fn show(
+        &self,
+        cluster: &str,
+        member: &Server,
+        container: Container,
+        mut sights: watch::Receiver<Sight>,
+        was_there: bool,
+    ) -> Result<bool, ClosedPipe> {
+        let (options, source) = (self.options, format!("{cluster}/{}/{}", container.pod.name, container.name));
         let number = |number: Option<u64>| number.map(|count| count.to_string()).unwrap_or_default();
         let mut start = vec![
             ("tailLines", number(options.tail.try_into().ok())),
@@ -219,34 +261,38 @@ impl Workload<'_> {
             ("sinceTime", options.since_time.map(|time| time.to_string()).unwrap_or_default()),
         ];
         start.retain(|_| was_there);
-        let (mut last_time, mut is_broken) = (None, false);
-        loop {
+        let progress = |sight: &Sight| sight.containers.get(&container).copied();
+        let (mut last_time, mut is_broken, mut now) = (None, false, progress(&sights.borrow_and_update()));
+        while let Some(at_opening) = now {
             let before = last_time;
-            let copied = self.copy(member, &run, &source, &start, &mut last_time).await;
-            // A log also ends cleanly when its kubelet restarts.
-            let error = match copied {
-                Ok(()) if !self.resumes() || !still_runs(member, &run).await => return Ok(true),
-                Ok(()) => None,
-                Err(error) => Some(error),
-            };
-            if let Some(error) = error {
-                let is_refused =
-                    error.downcast_ref::<ApiError>().is_some_and(|it| it.code() < Some(500) && !it.is_outage());
-                if !self.resumes() || is_refused || error.is::<ClosedPipe>() {
+            let copied = self.copy(member, &container, &source, &start, &mut last_time).await;
+            let refusal = copied.as_ref().err().and_then(code_of);
+            let has_broken = match copied {
+                Ok(()) if !self.resumes() || at_opening.is_over => break,
+                Ok(()) => false,
+                Err(error) if !self.resumes() || error.is::<ClosedPipe>() || matches!(refusal, Some(401 | 403)) => {
                     return tolerate(Err(error), &source);
                 }
-                if !std::mem::replace(&mut is_broken, true) || last_time != before {
-                    warn(&format!(
-                        "{source} has broken off, and will go on where it was: {}",
-                        describe(error.as_ref())
-                    ));
+                // It is between two runs, or its pod has just gone.
+                Err(_) if matches!(refusal, Some(400 | 404)) && !at_opening.is_over => false,
+                Err(error) if matches!(refusal, Some(400 | 404)) => return tolerate(Err(error), &source),
+                Err(error) => {
+                    if !std::mem::replace(&mut is_broken, true) || last_time != before {
+                        warn(&format!("{source} will go on where it was: {}", describe(error.as_ref())));
+                    }
+                    true
                 }
-            }
+            };
             tokio::time::sleep(POLL).await;
-            if let Some(time) = last_time {
-                start = vec![("sinceTime", format!("{time:.0}"))];
+            // A log also ends cleanly when its kubelet restarts.
+            let has_more = |sight: &Sight| has_broken || at_opening.is_running || progress(sight) != Some(at_opening);
+            now = sights.wait_for(has_more).await.ok().and_then(|sight| progress(&sight));
+            match last_time {
+                Some(time) => start = vec![("sinceTime", format!("{time:.0}"))],
+                None => start.retain(|_| now.is_some_and(|now| now.restarts == at_opening.restarts)),
             }
         }
+        Ok(true)
     }
 
     fn resumes(&self) -> bool {
@@ -257,7 +303,7 @@ impl Workload<'_> {
     async fn copy(
         &self,
         member: &Server,
-        run: &Run,
+        container: &Container,
         source: &str,
         start: &[(&str, String)],
         last_time: &mut Option<Timestamp>,
@@ -266,24 +312,21 @@ impl Workload<'_> {
         let (flag, limit) =
             (|is_set: bool| if is_set { "true" } else { "" }, options.limit_bytes.map(|bytes| bytes.to_string()));
         let mut query = vec![
-            ("container", run.container.as_str()),
+            ("container", container.name.as_str()),
             ("follow", flag(options.follow)),
             ("previous", flag(options.previous)),
             ("timestamps", flag(options.timestamps || self.resumes())),
             ("limitBytes", limit.as_deref().unwrap_or_default()),
         ];
         query.extend(start.iter().map(|(name, value)| (*name, value.as_str())));
-        let mut log = Box::pin(member.api(&kinds::POD).log(&run.pod, &query).await?);
+        let mut log = Box::pin(member.api(&kinds::POD).log(&container.pod, &query).await?);
         let patience = if options.follow { Duration::MAX } else { SILENCE };
         let prefix = if options.prefix { format!("[{}] ", one_line(source)) } else { String::new() };
         let (mut is_repeat, mut begins_line) = (false, true);
         loop {
             let (mut line, mut part) = (Vec::new(), log.as_mut().take(LONGEST_LINE));
-            if tokio::time::timeout(patience, part.read_until(b'\n', &mut line))
-                .await
-                .context("it has stopped sending")??
-                == 0
-            {
+            let read = tokio::time::timeout(patience, part.read_until(b'\n', &mut line)).await;
+            if read.context("it has stopped sending")?.map_err(|_| anyhow!(BROKEN))? == 0 {
                 return Ok(());
             }
             let line = String::from_utf8_lossy(&line);
@@ -301,10 +344,4 @@ impl Workload<'_> {
             }
         }
     }
-}
-
-/// A member that does not answer may.
-async fn still_runs(member: &Server, run: &Run) -> bool {
-    let pod = member.api(&kinds::POD).get_as::<Value>(&run.pod).await;
-    pod.map_or(true, |pod| pod.is_some_and(|pod| pods::still_runs(&pod, &run.uid, &run.container, run.restarts)))
 }

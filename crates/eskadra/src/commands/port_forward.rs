@@ -5,14 +5,14 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use anyhow::Context;
 use eskadra_api::{ObjectKey, TemplateKey, kinds};
 use eskadra_gateway::client::forward::{self, Mapping};
-use eskadra_runtime::{ApiError, Server, describe};
+use eskadra_runtime::{Server, describe};
 use futures::StreamExt;
 use futures::future::try_join_all;
 use futures::stream::FuturesUnordered;
 use serde_json::Value;
 use tokio::net::TcpListener;
 
-use super::reach::{Answer, Members};
+use super::reach::{Answer, Members, code_of};
 use super::target::InNamespace;
 use crate::terminal::{remark, say, warn};
 
@@ -85,7 +85,8 @@ async fn serve(listener: &TcpListener, member: &Server, pod: &ObjectKey, port: u
         tokio::select! {
             accepted = listener.accept() => connections.push(forward::carry(member, pod, port, accepted?.0)),
             Some(ended) = connections.next() => match ended {
-                Err(error) if error.downcast_ref::<ApiError>().is_some_and(|it| matches!(it.code(), Some(401 | 403 | 404))) => return Err(error),
+                Err(error) if code_of(&error) == Some(404) => anyhow::bail!("the pod {} has gone; start again for another", pod.name),
+                Err(error) if matches!(code_of(&error), Some(401 | 403)) => return Err(error),
                 Err(error) => warn(&format!("a connection to port {port} has failed: {}", describe(error.as_ref()))),
                 Ok(()) => {}
             },

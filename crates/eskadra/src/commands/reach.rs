@@ -7,7 +7,7 @@ use eskadra_api::cluster::Cluster;
 use eskadra_api::{ApiKind, ObjectKey, TemplateKey, kinds};
 use eskadra_gateway::client::{Client, pods};
 use eskadra_plan::is_forbidden;
-use eskadra_runtime::{Server, describe};
+use eskadra_runtime::{ApiError, Server, describe};
 use futures::StreamExt;
 use serde_json::Value;
 use tokio::sync::Mutex;
@@ -23,6 +23,9 @@ const DIRECT_DEADLINE: Duration = Duration::from_secs(2);
 const GATEWAY_RETRY: Duration = Duration::from_secs(5);
 /// Members that are asked side by side.
 const CONCURRENCY: usize = 256;
+
+/// In the place of what TLS and HTTP libraries say of a stream that is cut.
+pub const BROKEN: &str = "the connection has broken";
 
 #[derive(clap::Args)]
 pub struct Members {
@@ -158,13 +161,7 @@ impl Members {
                 Err(error) => failures.push((cluster.name(), describe(error.as_ref()))),
             }
         }
-        if let Some((_, cause)) =
-            failures.first().filter(|(_, first)| answers.is_empty() && failures.iter().all(|(_, it)| it == first))
-        {
-            bail!("{cause}");
-        }
-        failures.iter().for_each(|(member, cause)| warn(&format!("{member} is left out: {cause}")));
-        ensure!(failures.is_empty() || !answers.is_empty(), "no member could be read");
+        leave_out(&failures, !answers.is_empty())?;
         Ok(answers)
     }
 
@@ -199,4 +196,22 @@ impl Members {
         );
         Ok(Answer { member: member.clone(), server: server.clone(), value: pod.clone() })
     }
+}
+
+/// Of a server's refusal.
+pub fn code_of(error: &anyhow::Error) -> Option<u16> {
+    error.downcast_ref::<ApiError>()?.code()
+}
+
+/// Warns of each member that has failed. It is an error if none has answered.
+pub fn leave_out(failures: &[(&str, String)], has_answers: bool) -> anyhow::Result<()> {
+    if let [(_, cause), others @ ..] = failures
+        && !has_answers
+        && others.iter().all(|(_, other)| other == cause)
+    {
+        bail!("{cause}");
+    }
+    failures.iter().for_each(|(member, cause)| warn(&format!("{member} is left out: {cause}")));
+    ensure!(failures.is_empty() || has_answers, "no member could be read");
+    Ok(())
 }

@@ -3,6 +3,7 @@
 pub mod describe;
 pub mod events;
 pub mod forward;
+pub mod jsonpath;
 pub mod pods;
 pub mod session;
 pub mod usage;

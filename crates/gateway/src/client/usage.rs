@@ -39,7 +39,9 @@ pub async fn read(member: &Server, of: Of<'_>, selector: &str) -> anyhow::Result
         Of::Pods(namespace) | Of::Containers(namespace) => (&POD_METRICS, namespace),
     };
     let listed: Vec<Metrics> = match member.api(kind).list_slim(namespace, &[("labelSelector", selector)]).await {
-        Err(error) if error.is_not_found() => anyhow::bail!("it has no metrics API; metrics-server provides one"),
+        Err(error) if error.is_not_found() => {
+            anyhow::bail!("there is no metrics API; metrics-server provides one in a member")
+        }
         listed => listed?,
     };
     let mut found = Vec::new();

@@ -140,7 +140,8 @@ impl Relay {
     /// For the member's owner, who cannot read the gateway's log.
     pub(crate) fn log(&self, request: &Request) {
         let (user, scope) = Order::of(request.headers()).map(|order| (order.user, order.scope)).unzip();
-        tracing::info!(user, ?scope, method = %request.method(), path = request.uri().path(), "access");
+        let scope = scope.map(tracing::field::debug);
+        tracing::info!(user, scope, method = %request.method(), path = request.uri().path(), "access");
     }
 
     pub(crate) async fn answer(self: Arc<Self>, request: Request) -> Response {

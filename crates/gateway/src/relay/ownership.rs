@@ -1,8 +1,9 @@
 //! Whether an object in a member is a copy of this hub's, or is owned by one.
 //!
 //! Labels get copied, so they prove nothing. An object's owners are followed, by UID, to one that names this hub, that
-//! our field manager applied, and that has a Work.
+//! our field manager applied, and that has a Work. A claim counts as owned by the StatefulSet whose pod would mount it.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use eskadra_api::keys::FIELD_MANAGER;
@@ -18,6 +19,7 @@ use crate::memo::Memo;
 
 /// A CronJob's pod is two steps from it, and an operator may add a few.
 const MAX_OWNERS: usize = 6;
+static STATEFUL_SET: ApiKind = ApiKind::namespaced("apps", "v1", "StatefulSet", "statefulsets");
 
 #[derive(Clone)]
 pub(super) enum Verdict {
@@ -67,19 +69,23 @@ pub(super) struct Ownership {
     hub: Server,
     hub_id: String,
     links: Memo<Option<Link>>,
+    /// By namespace, and then by what their names start with.
+    claims: Memo<Arc<HashMap<String, Link>>>,
     works: Memo<Option<(ObjectKey, Arc<Concealment>)>>,
     catalog: Memo<Arc<Catalog>>,
 }
 
 impl Ownership {
     pub(super) fn new(cluster: &str, member: &Server, hub: &Server, hub_id: &str) -> Self {
-        let (execution_namespace, (links, works, catalog)) = (names::execution_namespace(cluster), Default::default());
+        let (execution_namespace, (links, claims, works, catalog)) =
+            (names::execution_namespace(cluster), Default::default());
         Self {
             execution_namespace,
             member: member.clone(),
             hub: hub.clone(),
             hub_id: hub_id.to_owned(),
             links,
+            claims,
             works,
             catalog,
         }
@@ -88,6 +94,11 @@ impl Ownership {
     /// A Work is written before its copy. So one that is read after `seen_at` knows what is injected into the object.
     pub(super) async fn of(&self, object: &Value, seen_at: Option<Instant>) -> Result<Verdict, Failure> {
         self.follow(object["metadata"]["namespace"].as_str(), Some(self.link_of(object)), seen_at).await
+    }
+
+    pub(super) async fn of_claim(&self, claim: &Value, seen_at: Option<Instant>) -> Result<Verdict, Failure> {
+        let link = self.link_of_claim(claim).await.map_err(Failure::Member)?;
+        self.follow(claim["metadata"]["namespace"].as_str(), Some(link), seen_at).await
     }
 
     pub(super) async fn of_reference(
@@ -132,6 +143,24 @@ impl Ownership {
         controller.map_or(Link::End, |owner| Link::Owner(Reference::of(owner)))
     }
 
+    async fn link_of_claim(&self, claim: &Value) -> Result<Link, ApiError> {
+        let (key, link) = (TemplateKey::of(claim).object, self.link_of(claim));
+        let stem = key.name.rsplit_once('-').filter(|(_, ordinal)| ordinal.parse::<u32>().is_ok());
+        let (Some((stem, _)), Link::End) = (stem, &link) else { return Ok(link) };
+        let read = async {
+            let mut links = HashMap::new();
+            for set in self.member.api(&STATEFUL_SET).list_as::<Value>(key.namespace()).await? {
+                let templates =
+                    along(&set, "spec.volumeClaimTemplates.metadata.name").into_iter().filter_map(Value::as_str);
+                let name = TemplateKey::of(&set).object.name;
+                links.extend(templates.map(|template| (format!("{template}-{name}"), self.link_of(&set))));
+            }
+            Ok::<_, ApiError>(Arc::new(links))
+        };
+        let links = self.claims.get(key.namespace().unwrap_or_default().to_owned(), read).await?;
+        Ok(links.get(stem).cloned().unwrap_or(Link::End))
+    }
+
     async fn look_up(&self, namespace: Option<&str>, reference: &Reference) -> Result<Option<Link>, ApiError> {
         let Reference { api_version, kind, name, uid } = reference;
         let read = async {
@@ -144,7 +173,12 @@ impl Ownership {
                 found => found?,
             };
             let is_it = |object: &Value| uid.as_ref().is_none_or(|uid| object["metadata"]["uid"] == **uid);
-            Ok(object.filter(is_it).map(|object| self.link_of(&object)))
+            match object.filter(is_it) {
+                Some(claim) if kind.group_kind().as_pair() == ("", "PersistentVolumeClaim") => {
+                    self.link_of_claim(&claim).await.map(Some)
+                }
+                object => Ok(object.map(|object| self.link_of(&object))),
+            }
         };
         self.links.get(format!("{namespace:?} {api_version} {kind} {name} {uid:?}"), read).await
     }
@@ -155,7 +189,7 @@ impl Ownership {
             kinds::POD.clone(),
             kinds::REPLICA_SET.clone(),
             kinds::DEPLOYMENT.clone(),
-            ApiKind::namespaced("apps", "v1", "StatefulSet", "statefulsets"),
+            STATEFUL_SET.clone(),
             ApiKind::namespaced("apps", "v1", "DaemonSet", "daemonsets"),
             ApiKind::namespaced("batch", "v1", "Job", "jobs"),
             ApiKind::namespaced("batch", "v1", "CronJob", "cronjobs"),

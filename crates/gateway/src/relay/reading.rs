@@ -193,6 +193,7 @@ impl Reading {
         let uid = uid_of(entry);
         let verdict = match (self.judge(entry, Instant::now()).await?, progress.shown.remove(&uid)) {
             (Verdict::Unknown, Some(earlier)) => earlier,
+            (Verdict::Foreign, Some(earlier)) if is_deleted => earlier,
             // The caller may have it from an earlier list than ours.
             (Verdict::Unknown, None) if is_deleted && version <= progress.listed_at => {
                 let status =
@@ -224,6 +225,7 @@ impl Reading {
                 let pod = Reference::of(&json!({"apiVersion": "v1", "kind": "Pod", "name": metadata["name"]}));
                 ownership.of_reference(metadata["namespace"].as_str(), pod, None).await
             }
+            ("", "persistentvolumeclaims") => ownership.of_claim(object, seen_at).await,
             _ => ownership.of(object, seen_at).await,
         };
         verdict.map_err(|failure| match failure {

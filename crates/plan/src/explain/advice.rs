@@ -74,7 +74,12 @@ pub fn troubles(binding: &Binding) -> Vec<Trouble> {
     let since = unhealthy.clone().map(|report| report.unhealthy_since.as_ref()).min().flatten();
     let unhealthy = Vec::from_iter(unhealthy.map(|report| report.cluster_name.as_str())).join(", ");
     if let Some(causes) = binding.status.causes_in_words() {
-        let what = if unhealthy.is_empty() { causes } else { format!("unhealthy in {unhealthy}: {causes}") };
+        // The members are named once if all have the one cause.
+        let is_all = |rest: &&str| {
+            binding.status.aggregated_status.iter().flat_map(|it| &it.causes).all(|it| it.message == *rest)
+        };
+        let once = causes.strip_prefix(&format!("in {unhealthy}, ")).filter(is_all).unwrap_or(&causes);
+        let what = if unhealthy.is_empty() { causes.clone() } else { format!("unhealthy in {unhealthy}: {once}") };
         // A wait or a pending move only follows from it.
         let first_lesser = troubles.iter().take_while(|trouble| trouble.severity == Severity::Failing).count();
         troubles.insert(first_lesser, Trouble::new(Severity::Failing, &what, MEND_THE_CAUSE));

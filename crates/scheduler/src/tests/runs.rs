@@ -120,6 +120,23 @@ fn replicas_that_cannot_start_move_once_and_do_not_come_straight_back() {
 }
 
 #[test]
+fn replicas_that_a_members_quota_refuses_move_after_thirty_seconds() {
+    let (mut binding, fleet) = (binding(8, dynamic()), fleet(&[50, 50]));
+    assert_eq!(run(&mut binding, &fleet), "a:4 b:4");
+    let refusal = json!({"type": "ReplicaFailure", "status": "True", "message": "exceeded quota: team"});
+    let status = json!({"replicas": 1, "updatedReplicas": 1, "conditions": [refusal]});
+    let report =
+        json!({"clusterName": "a", "applied": true, "replicas": 4, "unhealthySince": at(10), "status": status});
+    binding.status.aggregated_status = from_value(json!([report])).unwrap();
+    binding.status.last_scheduled_time = Some(at(0));
+    binding.status.scheduler_observed_generation = binding.metadata.generation;
+    let recheck = run_as(&mut binding, &fleet, Mobility::Free, 39).recheck;
+    assert_eq!((shares(&binding), recheck.map(|delay| delay.as_secs())), ("a:4 b:4".into(), Some(1)));
+    run_as(&mut binding, &fleet, Mobility::Free, 40);
+    assert_eq!(shares(&binding), "a:1 b:7");
+}
+
+#[test]
 fn a_revision_that_cannot_start_takes_no_working_replica_with_it() {
     let jam = |cluster: &mut Cluster, second| {
         let pods = StuckPods { workload: "apps/Deployment/shop/web".into(), pods: 3, since: Some(at(second)) };

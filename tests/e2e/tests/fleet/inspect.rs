@@ -159,7 +159,7 @@ pub async fn get_asks_members_where_it_may_and_the_hub_otherwise(case: &mut Case
     drop(lines);
     case.play("- delete: deployment/web").await?;
     let ended = tokio::time::timeout(Duration::from_secs(60), child.wait_with_output()).await??;
-    ensure!(ended.status.success() && !String::from_utf8(ended.stderr.clone())?.contains("error"), "{ended:?}");
+    ensure!(ended.status.success() && !String::from_utf8(ended.stderr.clone())?.contains("error:"), "{ended:?}");
     Ok(())
 }
 

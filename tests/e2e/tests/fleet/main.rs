@@ -221,6 +221,7 @@ fn all_tests() -> anyhow::Result<Vec<Test>> {
         editor::helm_4_waits_and_rolls_back_for_an_editor,
         gateway::a_member_that_hangs_is_left_out_and_its_hop_is_named,
         gateway::a_list_of_large_objects_is_paged_and_one_past_the_limit_is_refused,
+        gateway::a_stateful_sets_claims_are_shown_and_no_others,
         gateway::an_agent_opens_no_tunnel_but_its_own,
         gateway::exec_and_the_proxy_are_for_a_members_owner_to_allow,
         gateway::templates_are_delivered_while_the_gateway_is_down,

@@ -2,23 +2,27 @@
 
 mod known;
 mod print;
+mod style;
 mod table;
 
+use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::time::Duration;
 
-use anyhow::{bail, ensure};
+use anyhow::{anyhow, bail, ensure};
 use eskadra_api::cluster::Cluster;
 use eskadra_api::selector::LabelSelector;
 use eskadra_api::{ApiKind, TemplateKey, kinds};
-use eskadra_runtime::{ApiError, Catalog, Server, describe};
+use eskadra_runtime::{Catalog, Server, describe};
 use futures::future::join_all;
 use futures::{AsyncBufReadExt, StreamExt};
 use serde::Deserialize;
 use tokio::sync::mpsc;
 
-use self::print::{Format, Printer, Style};
+use self::print::Printer;
+use self::style::Style;
 use self::table::{Listing, Row, Table};
-use super::reach::{Members, Purpose, Way};
+use super::reach::{BROKEN, Members, Purpose, Way, code_of, leave_out};
 use super::target::{Connection, Target, nearest_kind};
 use crate::terminal::{remark, warn};
 
@@ -40,21 +44,20 @@ const EXAMPLES: &str = "Examples:
 pub struct Options {
     #[command(flatten)]
     target: Target,
+    /// More names.
+    #[arg(value_name = "NAME")]
+    more_names: Vec<String>,
     /// List every namespace.
     #[arg(short = 'A', long)]
     all_namespaces: bool,
     /// Only objects with these labels, as for kubectl: app=web,tier!=db,env in (a,b)
     #[arg(short = 'l', long, value_name = "SELECTOR")]
     selector: Option<LabelSelector>,
-    /// How they are written. A Secret's values are never shown.
-    #[arg(short, long, value_enum)]
-    output: Option<Format>,
+    #[command(flatten)]
+    style: Style,
     /// Go on, and print each change.
     #[arg(short, long)]
     watch: bool,
-    /// Print no headings.
-    #[arg(long)]
-    no_headers: bool,
     /// Only objects with these fields, as for kubectl: status.phase=Pending
     #[arg(long, value_name = "SELECTOR")]
     field_selector: Option<String>,
@@ -66,13 +69,17 @@ struct Query<'a> {
     options: &'a Options,
     connection: &'a Connection,
     kinds: &'a str,
-    name: Option<&'a str>,
+    /// None for all.
+    names: Vec<&'a str>,
+    /// Each is told once, though every member gives it.
+    refusals: RefCell<BTreeSet<String>>,
 }
 
 /// Where a member's objects are read, and which kinds are meant there.
 struct Source<'a> {
     cluster: &'a str,
     member: Option<Server>,
+    is_direct: bool,
     kinds: Vec<ApiKind>,
 }
 
@@ -84,9 +91,10 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     {
         bail!("a {} is on the hub, and not in the members; use `kubectl get` or `eskadra status`", hub_kind.kind);
     }
-    let query = Query { options: &options, connection: &connection, kinds, name };
+    let names = Vec::from_iter(name.into_iter().chain(options.more_names.iter().map(String::as_str)));
+    let query = Query { options: &options, connection: &connection, kinds, names, refusals: RefCell::default() };
     let clusters = options.members.list(&connection).await?;
-    let (mut sources, mut listings, mut failures) = (Vec::new(), Vec::new(), 0);
+    let (mut sources, mut listings, mut failures) = (Vec::new(), Vec::new(), Vec::new());
     for (cluster, first) in
         clusters.iter().zip(join_all(clusters.iter().map(|cluster| query.first_look(cluster))).await)
     {
@@ -96,13 +104,12 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
                 listings.extend(found);
             }
             Err(error) => {
-                warn(&format!("{} is left out: {}", cluster.name(), describe(error.as_ref())));
+                failures.push((cluster.name(), describe(error.as_ref())));
                 sources.push((cluster, None));
-                failures += 1;
             }
         }
     }
-    ensure!(failures == 0 || failures < clusters.len(), "no member could be read");
+    leave_out(&failures, failures.len() < clusters.len())?;
     // A member may have a kind that the hub has not.
     let is_news = |listing: &Listing| connection.catalog.versions(&listing.kind.group_kind()).is_empty();
     if let Some(word) = kinds.split(',').find(|word| connection.catalog.named(word).is_empty()) {
@@ -125,11 +132,16 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
             Some(name) => bail!("no member has {kinds} {name}{}", place.unwrap_or_default()),
             None => remark(&format!("No resources found{}.", place.unwrap_or_default())),
         }
+        if sources.iter().flat_map(|(_, source)| source).any(|it| it.member.is_some() && !it.is_direct) {
+            remark("The gateway shows only what the hub has sent.");
+        }
     }
-    let Options { output, watch, no_headers, all_namespaces, .. } = options;
-    let mut printer = Printer::new(Style { output, watch, no_headers, all_namespaces });
+    let found = BTreeSet::from_iter(listings.iter().flat_map(|listing| &listing.rows).map(|row| row.key().name));
+    let mut printer = Printer::new(&options.style, options.watch, options.all_namespaces, query.names.len() == 1);
     printer.first(listings)?;
     if !options.watch {
+        let missing = Vec::from_iter(query.names.iter().copied().filter(|name| !found.contains(*name)));
+        ensure!(missing.is_empty(), "no member has {kinds} {}", missing.join(" or "));
         return Ok(());
     }
     let (sender, mut news) = mpsc::channel(64);
@@ -146,27 +158,29 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     }
 }
 
-fn code_of(error: &anyhow::Error) -> Option<u16> {
-    error.downcast_ref::<ApiError>()?.code()
-}
-
 impl<'a> Query<'a> {
     fn namespace(&self, kind: &ApiKind) -> Option<&'a str> {
         (kind.namespaced && !self.options.all_namespaces).then_some(&self.connection.namespace)
     }
 
+    fn takes(&self, name: &str) -> bool {
+        self.names.is_empty() || self.names.contains(&name)
+    }
+
     /// Whether an object that the hub knows of is asked for.
     fn covers(&self, kind: &ApiKind, key: &TemplateKey) -> bool {
         key.kind == kind.group_kind()
-            && self.name.is_none_or(|name| name == key.object.name)
+            && self.takes(&key.object.name)
             && self.namespace(kind).is_none_or(|namespace| Some(namespace) == key.object.namespace())
     }
 
     fn parameters(&self) -> [(&'static str, String); 3] {
-        let is_whole = matches!(self.options.output, Some(Format::Json | Format::Yaml));
+        let is_whole = self.options.style.needs_whole_objects();
         let escaped = |name: &str| name.replace('\\', r"\\").replace(',', r"\,").replace('=', r"\=");
         let fields = self
-            .name
+            .names
+            .first()
+            .filter(|_| self.names.len() == 1)
             .map(|name| format!("metadata.name={}", escaped(name)))
             .into_iter()
             .chain(self.options.field_selector.clone());
@@ -180,13 +194,13 @@ impl<'a> Query<'a> {
     async fn first_look(&self, cluster: &'a Cluster) -> anyhow::Result<(Source<'a>, Vec<Listing>)> {
         let named =
             |catalog: &Catalog| Vec::from_iter(self.kinds.split(',').flat_map(|word| catalog.named(word)).cloned());
-        let source = |member, kinds| Source { cluster: cluster.name(), member, kinds };
+        let source = |member, kinds| Source { cluster: cluster.name(), member, is_direct: false, kinds };
         let of_hub = named(&self.connection.catalog);
         let purpose = if of_hub == [kinds::NODE.clone()] { Purpose::ReadingNodes } else { Purpose::Reading };
         let why = match self.options.members.way_to(self.connection, cluster, purpose).await? {
             Way::Direct(member) => {
                 let kinds = named(&Catalog::fetch(&member, &Catalog::default()).await?);
-                return self.list_all(source(Some(member), kinds)).await;
+                return self.list_all(Source { is_direct: true, ..source(Some(member), kinds) }).await;
             }
             Way::Gateway(_) if of_hub.is_empty() => "the gateway serves only the hub's kinds".to_owned(),
             Way::Gateway(member) => match self.list_all(source(Some(member), of_hub.clone())).await {
@@ -200,16 +214,26 @@ impl<'a> Query<'a> {
         self.list_all(source(None, of_hub)).await
     }
 
-    async fn list_all(&self, source: Source<'a>) -> anyhow::Result<(Source<'a>, Vec<Listing>)> {
-        let mut listings = Vec::new();
+    async fn list_all(&self, mut source: Source<'a>) -> anyhow::Result<(Source<'a>, Vec<Listing>)> {
+        let (mut listings, mut refusals) = (Vec::new(), Vec::new());
         for kind in &source.kinds {
             match self.list(&source, kind).await {
                 // A member may lack a kind of the hub's.
                 Err(error) if code_of(&error) == Some(404) => {
                     warn(&format!("{} has no {}: {error}", source.cluster, kind.plural))
                 }
+                Err(error) if code_of(&error) == Some(403) => refusals.push(error),
                 listing => listings.push(listing?),
             }
+        }
+        // `all` has kinds that few roles may read.
+        for refusal in refusals {
+            if listings.is_empty() {
+                return Err(refusal);
+            } else if self.refusals.borrow_mut().insert(refusal.to_string()) {
+                warn(&refusal.to_string());
+            }
+            source.kinds.retain(|kind| listings.iter().any(|listing| listing.kind == *kind));
         }
         Ok((source, listings))
     }
@@ -222,7 +246,10 @@ impl<'a> Query<'a> {
         let Some(member) = &source.member else { return known::list(self, source.cluster, kind).await };
         let parameters = self.parameters();
         let parameters = parameters.each_ref().map(|(name, value)| (*name, value.as_str()));
-        Ok(Listing::new(source.cluster, kind, member.api(kind).tables(self.namespace(kind), &parameters).await?))
+        let mut listing =
+            Listing::new(source.cluster, kind, member.api(kind).tables(self.namespace(kind), &parameters).await?);
+        listing.rows.retain(|row| self.takes(&row.key().name));
+        Ok(listing)
     }
 
     async fn can_call(&self, cluster: &Cluster) -> bool {
@@ -244,14 +271,21 @@ impl<'a> Query<'a> {
                 source = None;
             }
             let followed = match &source {
-                Some(source) => {
+                Some(source) if !is_failing => {
                     let watches = source.kinds.iter().map(|kind| self.watch(source, kind, &news));
                     futures::future::try_join_all(watches).await.map(drop)
                 }
+                Some(source) => futures::future::try_join_all(source.kinds.iter().map(|kind| self.list(source, kind)))
+                    .await
+                    .map(drop),
                 None => self.first_look(cluster).await.map(|(found, _)| source = Some(found)),
             };
-            if let (Err(error), false) = (&followed, is_failing) {
-                warn(&format!("{} is not being followed: {}", cluster.name(), describe(error.as_ref())));
+            match (&followed, is_failing) {
+                (Err(error), false) => {
+                    warn(&format!("{} is not being followed: {}", cluster.name(), describe(error.as_ref())))
+                }
+                (Ok(()), true) => remark(&format!("{} is followed again.", cluster.name())),
+                _ => {}
             }
             is_failing = followed.is_err();
             tokio::time::sleep(POLL).await;
@@ -276,9 +310,14 @@ impl<'a> Query<'a> {
         let events = member.api(kind).watch_tables(self.namespace(kind), &parameters).await?.lines();
         let mut events = std::pin::pin!(events.take_until(tokio::time::sleep(RENEWAL)));
         while let Some(line) = events.next().await {
-            let Event { type_, object } = serde_json::from_str(&line?)?;
-            let rows =
-                object.rows.into_iter().flatten().map(|row| Row { is_gone: type_ == "DELETED", ..row }).collect();
+            let Event { type_, object } = serde_json::from_str(&line.map_err(|_| anyhow!(BROKEN))?)?;
+            let rows = object
+                .rows
+                .into_iter()
+                .flatten()
+                .filter(|row| self.takes(&row.key().name))
+                .map(|row| Row { is_gone: type_ == "DELETED", ..row })
+                .collect();
             let change = Listing {
                 rows,
                 columns: columns.clone(),

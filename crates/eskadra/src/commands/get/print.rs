@@ -3,34 +3,24 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use eskadra_api::{ApiKind, GroupKind, ObjectKey};
+use eskadra_gateway::client::jsonpath::Path;
 use eskadra_interpreter::fields;
 use eskadra_plan::conceal;
 use serde_json::{Value, json};
 
+use super::style::{Format, Style};
 use super::table::{Listing, Row};
 use crate::terminal::{self, Columns};
 
 /// On each object of `-o json` and `-o yaml`: the member that it is from.
 const CLUSTER: &str = "eskadra.dev/cluster";
 
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-pub(super) enum Format {
-    Wide,
-    Name,
-    Json,
-    Yaml,
-}
-
-/// The flags that bear on how listings look.
-pub(super) struct Style {
-    pub output: Option<Format>,
-    pub watch: bool,
-    pub no_headers: bool,
-    pub all_namespaces: bool,
-}
-
-pub(super) struct Printer {
-    style: Style,
+pub(super) struct Printer<'a> {
+    style: &'a Style,
+    is_watch: bool,
+    has_namespaces: bool,
+    /// One object was asked for by its name, so a template is not applied to a list.
+    is_named: bool,
     /// By kind: the names of the columns that its heading has, and their widths.
     layouts: BTreeMap<GroupKind, (Vec<String>, Columns)>,
     /// By member and kind, what was last printed.
@@ -38,19 +28,32 @@ pub(super) struct Printer {
     has_several_kinds: bool,
 }
 
-impl Printer {
-    pub(super) fn new(style: Style) -> Self {
-        Self { style, layouts: BTreeMap::new(), printed: BTreeMap::new(), has_several_kinds: false }
+impl<'a> Printer<'a> {
+    pub(super) fn new(style: &'a Style, is_watch: bool, has_namespaces: bool, is_named: bool) -> Self {
+        let (layouts, printed) = Default::default();
+        Self { style, is_watch, has_namespaces, is_named, layouts, printed, has_several_kinds: false }
     }
 
     pub(super) fn first(&mut self, mut listings: Vec<Listing>) -> anyhow::Result<()> {
         let order = Vec::from_iter(listings.iter().map(|listing| listing.kind.group_kind()));
         self.has_several_kinds = BTreeSet::from_iter(&order).len() > 1;
+        if let Some(path) = &self.style.sort_by {
+            listings = listings.into_iter().flat_map(Listing::into_single_rows).collect();
+            listings
+                .sort_by_cached_key(|listing| listing.rows.first().map(|row| sort_key(path, &object(listing, row))));
+        }
         listings.sort_by_key(|listing| order.iter().position(|kind| *kind == listing.kind.group_kind()));
-        if let (Some(format @ (Format::Json | Format::Yaml)), false) = (self.style.output, self.style.watch) {
-            let items =
-                Vec::from_iter(listings.iter().flat_map(|listing| listing.rows.iter().map(|row| object(listing, row))));
-            return terminal::print(&serialise(format, &json!({"apiVersion": "v1", "kind": "List", "items": items}))?);
+        let items =
+            || Vec::from_iter(listings.iter().flat_map(|listing| listing.rows.iter().map(|row| object(listing, row))));
+        let list = || json!({"apiVersion": "v1", "kind": "List", "items": items()});
+        match self.style.output.as_ref().filter(|_| !self.is_watch) {
+            Some(Format::JsonPath(template)) if self.is_named => {
+                return terminal::print(&Vec::from_iter(items().iter().map(|it| template.fill(it, &clean))).join("\n"));
+            }
+            Some(Format::JsonPath(template)) => return terminal::print(&template.fill(&list(), &clean)),
+            Some(Format::Json) => return terminal::print(&format!("{:#}\n", list())),
+            Some(Format::Yaml) => return terminal::print(&eskadra_plan::yaml(&list())?),
+            _ => {}
         }
         for listing in &listings {
             listing.rows.iter().for_each(|row| drop(self.line(listing, row)));
@@ -72,16 +75,17 @@ impl Printer {
         for row in &listing.rows {
             let before = if row.is_gone { last.remove(&row.key()) } else { last.insert(row.key(), row.clone()) };
             if row.is_gone || before.is_none_or(|before| before.object != row.object) {
-                text += &match self.style.output {
+                text += &match &self.style.output {
                     Some(Format::Name) => format!(
                         "{}/{}/{}\n",
                         listing.cluster,
                         prefix(&listing.kind),
                         terminal::one_line(&row.key().name)
                     ),
-                    Some(format @ Format::Json) => serialise(format, &object(&listing, row))?,
-                    Some(format @ Format::Yaml) => format!("---\n{}", serialise(format, &object(&listing, row))?),
-                    Some(Format::Wide) | None => self.line(&listing, row) + "\n",
+                    Some(Format::Json) => format!("{:#}\n", object(&listing, row)),
+                    Some(Format::Yaml) => format!("---\n{}", eskadra_plan::yaml(&object(&listing, row))?),
+                    Some(Format::JsonPath(template)) => template.fill(&object(&listing, row), &clean),
+                    Some(Format::Wide | Format::CustomColumns(_)) | None => self.line(&listing, row) + "\n",
                 };
             }
         }
@@ -98,34 +102,42 @@ impl Printer {
     }
 
     fn has_headings(&self) -> bool {
-        !self.style.no_headers && matches!(self.style.output, None | Some(Format::Wide))
+        !self.style.no_headers && matches!(self.style.output, None | Some(Format::Wide | Format::CustomColumns(_)))
     }
 
     /// Members may differ in their columns, so cells go by name, under the first member's headings.
     fn line(&mut self, listing: &Listing, row: &Row) -> String {
-        let has_namespace = listing.kind.namespaced && self.style.all_namespaces;
+        let has_namespace = listing.kind.namespaced && self.has_namespaces && !self.style.has_own_columns();
+        let added = self.style.added_columns(|| object(listing, row));
         let (names, columns) = self.layouts.entry(listing.kind.group_kind()).or_insert_with(|| {
             let shown =
-                listing.columns.iter().filter(|column| column.priority == 0 || self.style.output == Some(Format::Wide));
+                listing.columns.iter().filter(|column| self.style.shows(column)).map(|column| column.name.as_str());
             let leading = ["Cluster"].into_iter().chain(has_namespace.then_some("Namespace"));
-            let names = Vec::from_iter(leading.chain(shown.map(|column| column.name.as_str())).map(str::to_owned));
+            let names =
+                Vec::from_iter(leading.chain(shown).chain(added.iter().map(|(name, _)| *name)).map(str::to_owned));
             let mut columns = Columns::default();
             columns.fit(&names);
             (names, columns)
         });
         let leading = [listing.cluster.clone()].into_iter().chain(row.key().namespace.filter(|_| has_namespace));
-        let of_object = names.iter().skip(1 + usize::from(has_namespace)).map(|name| {
-            match listing.columns.iter().zip(&row.cells).find(|(column, _)| column.name == *name).map(|(_, cell)| cell)
-            {
-                Some(Value::String(text)) if name == "Name" && self.has_several_kinds => {
-                    format!("{}/{text}", prefix(&listing.kind))
+        let of_object =
+            names[1 + usize::from(has_namespace)..names.len() - added.len()].iter().map(|name| {
+                match listing
+                    .columns
+                    .iter()
+                    .zip(&row.cells)
+                    .find(|(column, _)| column.name == *name)
+                    .map(|(_, cell)| cell)
+                {
+                    Some(Value::String(text)) if name == "Name" && self.has_several_kinds => {
+                        format!("{}/{text}", prefix(&listing.kind))
+                    }
+                    Some(Value::String(text)) => text.clone(),
+                    None | Some(Value::Null) => "<none>".to_owned(),
+                    Some(other) => other.to_string(),
                 }
-                Some(Value::String(text)) => text.clone(),
-                None | Some(Value::Null) => "<none>".to_owned(),
-                Some(other) => other.to_string(),
-            }
-        });
-        let cells = Vec::from_iter(leading.chain(of_object));
+            });
+        let cells = Vec::from_iter(leading.chain(of_object).chain(added.into_iter().map(|(_, cell)| cell)));
         columns.fit(&cells);
         columns.line(&cells) + if row.is_gone { "   (deleted)" } else { "" }
     }
@@ -145,6 +157,11 @@ fn object(listing: &Listing, row: &Row) -> Value {
     object
 }
 
-fn serialise(format: Format, value: &Value) -> anyhow::Result<String> {
-    Ok(if format == Format::Json { format!("{value:#}\n") } else { eskadra_plan::yaml(value)? })
+fn clean(text: &str) -> String {
+    terminal::printable(text).to_string()
+}
+
+/// Whole numbers go by their size, and all else by its text.
+fn sort_key(path: &Path, object: &Value) -> (Option<i64>, String) {
+    (path.find(object).first().and_then(|found| found.as_i64()), path.text(object, " "))
 }

@@ -57,4 +57,14 @@ impl Listing {
         let rows = pages.into_iter().flat_map(|page| page.rows).flatten().collect();
         Self { cluster: cluster.to_owned(), kind: kind.clone(), columns, rows, is_whole: true, version }
     }
+
+    /// So that the rows of several members can be put in any order.
+    pub(super) fn into_single_rows(self) -> impl Iterator<Item = Self> {
+        self.rows.into_iter().map(move |row| Self {
+            rows: vec![row],
+            columns: self.columns.clone(),
+            is_whole: false,
+            ..Self::new(&self.cluster, &self.kind, Vec::new())
+        })
+    }
 }

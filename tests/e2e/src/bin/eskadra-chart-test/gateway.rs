@@ -85,7 +85,12 @@ impl Test<'_> {
             eventually(120, async || output_of(&mut self.as_user(&format!("logs deploy/talker -C {member}"))).await)
                 .await?;
         }
-        tokio::try_join!(self.logs_are_followed(), self.causes_are_found(), self.sessions_work())?;
+        tokio::try_join!(
+            self.logs_are_followed(),
+            self.a_jobs_log_has_each_line_once_and_ends(),
+            self.causes_are_found(),
+            self.sessions_work()
+        )?;
         self.kubectl(HUB, &format!("--namespace={NAMESPACE} delete deployments --selector=test=gateway")).await?;
         self.close_the_pull_member("--delete").await
     }
@@ -145,6 +150,23 @@ impl Test<'_> {
         let warnings = String::from_utf8(logs.wait_with_output().await?.stderr)?;
         ensure!(warnings.is_empty(), "a log has broken off: {warnings}");
         Ok(())
+    }
+
+    /// Its container fails twice, and is restarted in place.
+    async fn a_jobs_log_has_each_line_once_and_ends(&self) -> Result<()> {
+        let script = "echo >> /dev/shm/runs; run=$(busybox wc -l < /dev/shm/runs); echo start $run; busybox sleep 6; echo end $run; [ $run = 3 ]";
+        let pod = json!({"restartPolicy": "OnFailure", "containers": [{"name": "app", "image": "nginx:1.28", "command": shell(script)}]});
+        let job = json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "retry"}, "spec": {"template": {"spec": pod}}});
+        let placement = json!({"clusterAffinity": {"clusterNames": [PULL_MEMBER]}});
+        let spec = json!({"resourceSelectors": [{"apiVersion": "batch/v1", "kind": "Job"}], "placement": placement});
+        let policy = json!({"apiVersion": "policy.karmada.io/v1alpha1", "kind": "PropagationPolicy", "metadata": {"name": "retry"}, "spec": spec});
+        for object in [policy, job] {
+            self.0.access.kube(HUB).await?.apply(&object, NAMESPACE).await?;
+        }
+        let mut logs = self.as_user("logs job/retry --follow --prefix=false");
+        let said = tokio::time::timeout(2 * FOLLOWED_FOR, output_of(logs.kill_on_drop(true))).await??;
+        ensure!(said == "start 1\nend 1\nstart 2\nend 2\nstart 3\nend 3\n", "{said}");
+        self.kubectl(HUB, &format!("--namespace={NAMESPACE} delete job retry")).await.map(drop)
     }
 
     async fn sessions_work(&self) -> Result<()> {

@@ -26,7 +26,7 @@ pub async fn a_cause_shows_wherever_a_workload_does_and_goes_with_its_mend(case:
     .await?;
     eventually(30, async || says(&case.kubectl("describe deployment web").await?, &["PodsFailing", IMAGE])).await?;
     says(&case.eskadra("explain deploy/web").await?, &[IMAGE, "Correct that"])?;
-    says(&case.eskadra("status").await?, &[&format!("in member1, member3, {IMAGE}")])?;
+    says(&case.eskadra("status").await?, &[&format!("unhealthy in member1, member3: {IMAGE}")])?;
     case.play(
         "
         - patch: {deployment/web: {image: 'registry.example/shop/app:1'}}

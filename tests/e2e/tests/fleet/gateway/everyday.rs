@@ -37,6 +37,15 @@ pub async fn a_viewer_reads_pods_logs_and_events_of_both_kinds_of_member(case: &
         &["Cluster: member3", "Controlled By: ReplicaSet/colour-", "Phase: Running"],
     )?;
     says(&run("describe deploy/colour").await?, &["Cluster: member1", "ScalingReplicaSet"])?;
+    let columns =
+        run("get pods -o custom-columns=APP:.metadata.labels.app --show-labels --sort-by .metadata.name").await?;
+    says(&columns, &["CLUSTER APP LABELS", "member3 colour app=colour,pod-template-hash="])?;
+    ensure!(run("get deploy colour -o jsonpath={.status.readyReplicas}").await?.split_whitespace().eq(["1", "1"]));
+    says(&run("get pods -o jsonpath={.items[*].metadata.name}").await?, &[&pod])?;
+    refused(run(&format!("get pod {pod} absent")).await, &["no member has pod absent"])?;
+    refused(run("logs deploy/colour -c absent").await, &["no container absent, only"])?;
+    let all = printed_by(&mut command("get all")).await?;
+    ensure!(all.matches("replicationcontrollers").count() == 1 && all.contains(&format!("pod/{pod}")), "{all}");
     says(&run("events").await?, &["member1", "member3", "SuccessfulCreate ReplicaSet/colour-"])?;
     let logs = run("logs deploy/colour --tail 2").await?;
     ensure!(BOTH.iter().all(|member| logs.matches(&format!("[{member}/colour-")).count() == 2), "{logs}");
@@ -61,7 +70,7 @@ pub async fn a_member_that_hangs_is_left_out_and_its_hop_is_named(case: &mut Cas
     let top = eventually(60, async || run("top pod").await).await;
     metrics.stop().await?;
     let top = top?;
-    says(&top, &["member3 web-", "member1 is left out: it has no metrics API"])?;
+    says(&top, &["member3 web-", "member1 is left out: there is no metrics API"])?;
     ensure!(!top.contains("local"), "{top}");
 
     for (process, member, hop) in [
@@ -90,6 +99,30 @@ pub async fn a_list_of_large_objects_is_paged_and_one_past_the_limit_is_refused(
         let found = admin.list(&format!("{path}?labelSelector=part%3D1")).await?;
         ensure!(found.len() == 6, "{} are listed", found.len());
         Ok(())
+    })
+    .await
+}
+
+pub async fn a_stateful_sets_claims_are_shown_and_no_others(case: &mut Case<'_>) -> Result<()> {
+    let spec = json!({"accessModes": ["ReadWriteOnce"], "storageClassName": "absent", "resources": {"requests": {"storage": "1Gi"}}});
+    let templates = json!([{"metadata": {"name": "data"}, "spec": spec}]);
+    case.play(&format!(
+        "
+        - apply:
+            policy/main: {{select: statefulset, clusters: [member3]}}
+            statefulset/db: {{replicas: 1, .spec.volumeClaimTemplates: {templates}}}
+        - {{expect: {{statefulset/db: {{spec.replicas: 1}}}}, in: member3}}"
+    ))
+    .await?;
+    let claim =
+        json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "local-db-0"}, "spec": spec});
+    case.kube("member3").apply(&claim, &case.namespace).await?;
+    let viewer = account_with(case, "eskadra-viewer").await?;
+    let words = format!("describe pvc -C member3 -n {}", case.namespace);
+    eventually(60, async || {
+        let said = printed_by(&mut case.fleet.eskadra_on(&viewer, &words)).await?;
+        ensure!(!said.contains("local-db-0"), "{said}");
+        says(&said, &["Name: data-db-0", "ProvisioningFailed"])
     })
     .await
 }
