@@ -149,7 +149,12 @@ impl Ownership {
         let (Some((stem, _)), Link::End) = (stem, &link) else { return Ok(link) };
         let read = async {
             let mut links = HashMap::new();
-            for set in self.member.api(&STATEFUL_SET).list_as::<Value>(key.namespace()).await? {
+            let sets = match self.member.api(&STATEFUL_SET).list_as::<Value>(key.namespace()).await {
+                // The hub could not have sent one.
+                Err(error) if error.is_forbidden() => Vec::new(),
+                listed => listed?,
+            };
+            for set in sets {
                 let templates =
                     along(&set, "spec.volumeClaimTemplates.metadata.name").into_iter().filter_map(Value::as_str);
                 let name = TemplateKey::of(&set).object.name;

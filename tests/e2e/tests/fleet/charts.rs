@@ -134,7 +134,8 @@ pub async fn a_bad_value_is_named(case: &mut Case<'_>) -> Result<()> {
     let namespace = format!("{}-mode", case.namespace);
     case.play("- {apply: namespace/$NS-mode, in: member1}").await?;
     let in_host_mode = render(case, "eskadra", &namespace, &["--set=hub.mode=host"]).await?;
-    let mut hub = in_host_mode.into_iter().find(|object| object["kind"] == "Deployment").context("no Deployment")?;
+    let is_hub = |object: &Value| object["kind"] == "Deployment" && object["metadata"]["name"] == "eskadra-hub";
+    let mut hub = in_host_mode.into_iter().find(is_hub).context("no Deployment")?;
     hub["spec"]["replicas"] = json!(0);
     case.kube(HOST).apply(&hub, &namespace).await?;
     let mut helm = case.fleet.helm(HOST);
